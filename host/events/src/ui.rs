@@ -1,0 +1,109 @@
+//! Events that show the user something or ask a question. The front end draws them; whatever
+//! comes from a plugin is drawn under its name.
+
+use crate::Card;
+
+data! {
+    /// A line in the transcript.
+    pub struct UiNotice {
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub plugin: Option<String>,
+        pub level: Level,
+        pub text: String,
+    }
+
+    #[derive(Copy, Eq)]
+    #[serde(rename_all = "snake_case")]
+    pub enum Level {
+        Warning,
+        Error,
+        #[serde(other)]
+        Info,
+    }
+
+    /// A card in the transcript.
+    pub struct UiCard {
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub plugin: Option<String>,
+        pub title: String,
+        pub card: Card,
+    }
+
+    /// Sets a plugin's panel above the editor; `null` removes it.
+    pub struct UiPanel {
+        pub plugin: String,
+        pub key: String,
+        pub card: Option<Card>,
+    }
+
+    /// Sets a plugin's footer item; `null` removes it.
+    pub struct UiFooter {
+        pub plugin: String,
+        pub key: String,
+        pub text: Option<String>,
+    }
+
+    /// Text for the editor, such as a prompt handed back by a cancel. What the user has typed
+    /// is kept, after it.
+    pub struct UiDraft {
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub plugin: Option<String>,
+        pub text: String,
+    }
+
+    /// Work waits for the user's answer, until the matching `ask/close`.
+    pub struct AskOpen {
+        pub id: u64,
+        /// The plugin that asks. Plugins cannot ask for approvals.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub plugin: Option<String>,
+        pub question: Question,
+    }
+
+    pub struct AskClose {
+        pub id: u64,
+    }
+
+    #[serde(rename_all = "snake_case")]
+    pub enum Question {
+        /// Only a deliberate action may answer this, never typing.
+        Approval(Approval),
+        /// Answered by `Choice`.
+        Select { title: String, choices: Vec<Choice> },
+        /// Answered by `Yes`.
+        Confirm { title: String, detail: Vec<Card> },
+        /// Answered by `Text`. A secret is masked.
+        Input { title: String, secret: bool },
+    }
+
+    /// A request for a right. Answered by `Yes`, `YesForSession` or `No`.
+    pub struct Approval {
+        /// Such as `Run this command outside the sandbox?`
+        pub title: String,
+        /// Why it needs asking.
+        pub reason: String,
+        /// The exact command, diff or permissions.
+        pub detail: Vec<Card>,
+        /// What a yes for the session would cover. Without it, that answer is not offered.
+        pub scope: Option<String>,
+        /// The tool call that waits, if any.
+        pub call: Option<String>,
+    }
+
+    pub struct Choice {
+        pub label: String,
+        /// Shown dim beside the label, and searched with it.
+        pub detail: String,
+    }
+
+    #[serde(rename_all = "snake_case")]
+    pub enum Answer {
+        Yes,
+        YesForSession,
+        /// Declined or dismissed, with a reason for the model if the user gave one.
+        No(Option<String>),
+        /// An index into the choices.
+        Choice(usize),
+        Text(String),
+    }
+}

@@ -1,0 +1,5 @@
+//! Models: one streaming interface over every provider.
+
+mod model;
+
+pub use model::*;

@@ -1,0 +1,79 @@
+//! What the agent knows of a model.
+
+use std::{io, sync::Arc, time::Duration};
+
+use async_trait::async_trait;
+use tellin_events::{AssistantMessage, ChunkKind, Message, RequestPrefix};
+
+/// One request, in the log's provider-neutral form.
+#[derive(Clone, Copy)]
+pub struct Request<'a> {
+    pub prefix: &'a Arc<RequestPrefix>,
+    /// Every call is followed by its one result. Unchanged messages keep their `Arc` from one
+    /// request to the next, so a client may cache their encoding.
+    pub messages: &'a [Message],
+    /// How many leading messages predate the latest compaction or change of prefix. Signatures
+    /// in those were made over a history that no longer exists.
+    pub rewritten: usize,
+    /// One of the model's `efforts`; `None` leaves the provider's default.
+    pub effort: Option<&'a str>,
+    /// The estimated size of this request in tokens, for clamping the output limit.
+    pub input_tokens: u64,
+    /// The same for all of a conversation's requests, for the provider's prompt cache.
+    pub cache_key: &'a str,
+    /// Reads an image's bytes by its hash.
+    pub blob: &'a (dyn Fn(&str) -> io::Result<Vec<u8>> + Sync),
+}
+
+/// Told of each piece of a reply as it arrives. Empty text says only that a block has begun.
+pub type OnDelta<'a> = &'a mut (dyn FnMut(ChunkKind, &str) + Send);
+
+/// What is known of a model. Unknown stays `None`.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct ModelInfo {
+    /// `provider/id`.
+    pub name: String,
+    /// The context window in tokens; for a local server, the loaded one.
+    pub window: Option<u64>,
+    /// The reasoning efforts that it takes, lowest first.
+    pub efforts: Vec<String>,
+    pub scripted: bool,
+}
+
+#[async_trait]
+pub trait Model: Send + Sync {
+    /// What is known now, without I/O.
+    fn info(&self) -> ModelInfo;
+
+    /// Asks the server for what `info` lacks. Returns at once when there is nothing to learn,
+    /// and a failure only leaves it unknown.
+    async fn discover(&self) {}
+
+    /// Makes one attempt. Dropping the future cancels it. A reply is never empty, and its calls
+    /// have distinct, non-empty ids.
+    async fn stream(
+        &self,
+        request: Request<'_>,
+        on_delta: OnDelta<'_>,
+    ) -> Result<AssistantMessage, ModelError>;
+}
+
+/// A failed attempt. The message has the provider's own words, and says what to do next.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[error("{message}")]
+pub struct ModelError {
+    pub fault: Fault,
+    pub message: String,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Fault {
+    /// Worth another attempt. `reason` is a few words for the status line, such as `rate limited`.
+    Transient {
+        reason: &'static str,
+        retry_after: Option<Duration>,
+    },
+    /// The request does not fit the context window.
+    Overflow,
+    Permanent,
+}

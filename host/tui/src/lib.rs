@@ -1,0 +1,1 @@
+//! tellin's tui.

@@ -1,0 +1,1 @@
+//! A scripted model server and a PTY driver, for tests and benchmarks.
