@@ -1,1 +1,5 @@
 //! A scripted model server and a PTY driver, for tests and benchmarks.
+
+mod pty;
+
+pub use pty::*;
