@@ -172,6 +172,9 @@ data! {
         pub summary: Option<String>,
         /// The `seq` from which messages stay verbatim.
         pub keep_from: u64,
+        /// Earlier messages that stay verbatim too: instructions and the current request.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub keep: Vec<u64>,
         /// Long tool results before this `seq` are cut down to their ends.
         #[serde(default, skip_serializing_if = "is_default")]
         pub prune_before: u64,

@@ -1,5 +1,6 @@
 //! Models: one streaming interface over every provider.
 
 mod model;
+pub mod retry;
 
 pub use model::*;

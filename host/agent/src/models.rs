@@ -1,0 +1,84 @@
+//! Which model and effort the next request uses.
+
+use std::sync::Arc;
+
+use tellin_events::ModelSelect;
+use tellin_model::{Model, ModelInfo};
+
+use crate::Agent;
+
+/// Opens a model by `provider/id`, without I/O.
+pub type OpenModel = Box<dyn Fn(&str) -> Result<Arc<dyn Model>, String> + Send + Sync>;
+
+#[derive(Default)]
+pub(crate) struct Selection {
+    model: Option<Arc<dyn Model>>,
+    effort: Option<String>,
+    announced: Option<ModelSelect>,
+}
+
+impl Agent {
+    /// Uses the model `provider/id` from the next request on.
+    pub fn select_model(&self, name: &str) -> Result<(), String> {
+        self.set_model((self.0.config.open_model)(name)?);
+        Ok(())
+    }
+
+    pub fn set_model(&self, model: Arc<dyn Model>) {
+        {
+            let mut selection = self.0.selection.lock();
+            let efforts = model.info().efforts;
+            selection.effort.take_if(|effort| !efforts.contains(effort));
+            selection.model = Some(model.clone());
+        }
+        self.announce_model();
+        let agent = self.clone();
+        self.0.runtime.spawn(async move {
+            model.discover().await;
+            agent.announce_model();
+        });
+    }
+
+    /// What is known of the model in use.
+    pub fn model(&self) -> Option<ModelInfo> {
+        self.0.selection.lock().model.as_ref().map(|model| model.info())
+    }
+
+    pub fn effort(&self) -> Option<String> {
+        self.0.selection.lock().effort.clone()
+    }
+
+    /// `None` leaves the effort to the provider.
+    pub fn set_effort(&self, effort: Option<String>) {
+        self.0.selection.lock().effort = effort;
+        self.announce_model();
+    }
+
+    /// Moves to the model's next effort; after the highest comes the provider's default.
+    pub fn cycle_effort(&self) {
+        let efforts = self.model().unwrap_or_default().efforts;
+        let current = self.effort().and_then(|effort| efforts.iter().position(|e| *e == effort));
+        self.set_effort(efforts.get(current.map_or(0, |index| index + 1)).cloned());
+    }
+
+    pub(crate) fn selected(&self) -> Result<(Arc<dyn Model>, Option<String>), String> {
+        let selection = self.0.selection.lock();
+        let model = selection.model.clone().ok_or("No model is set. Choose one with /model.")?;
+        Ok((model, selection.effort.clone()))
+    }
+
+    /// Emits `model/select` if the selection, or what is known of it, has changed.
+    pub(crate) fn announce_model(&self) {
+        let mut selection = self.0.selection.lock();
+        let Some(ModelInfo { name, window, scripted, .. }) =
+            selection.model.as_ref().map(|m| m.info())
+        else {
+            return;
+        };
+        let now = ModelSelect { model: name, effort: selection.effort.clone(), window, scripted };
+        if selection.announced.as_ref() != Some(&now) {
+            selection.announced = Some(now.clone());
+            self.emit(now);
+        }
+    }
+}

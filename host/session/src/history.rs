@@ -1,0 +1,212 @@
+//! The model's history: the messages of the next request, and their size.
+
+use std::sync::Arc;
+
+use tellin_events::{
+    AssistantMessage, Block, Body, CompactSummary, Content, Event, Message, RequestPrefix, Source,
+    Stop, ToolResult, UserMessage,
+};
+
+/// What a pruned tool result keeps of each end, in bytes.
+const PRUNED_END: usize = 200;
+const TOKENS_PER_MESSAGE: u64 = 8;
+const TOKENS_PER_IMAGE: u64 = 1200;
+
+/// Always valid for a provider, whatever records were lost: a result has its call, and a call
+/// has its result before any other message.
+#[derive(Clone, Default)]
+pub struct History {
+    prefix: Arc<RequestPrefix>,
+    messages: Vec<Message>,
+    /// Each message's `seq`; zero for a summary.
+    seqs: Vec<u64>,
+    unanswered: Vec<String>,
+    rewritten: usize,
+    estimate: u64,
+    /// The provider's latest count of the context, and our estimate at that moment.
+    measured: Option<(u64, u64)>,
+}
+
+impl History {
+    pub fn apply(&mut self, event: &Event) {
+        match &event.body {
+            Body::RequestPrefix(prefix) => {
+                self.estimate += prefix_tokens(prefix);
+                self.estimate = self.estimate.saturating_sub(prefix_tokens(&self.prefix));
+                self.prefix = prefix.clone();
+                self.rewritten = self.messages.len();
+            }
+            Body::UserMessage(message) => {
+                self.close_calls(event.seq);
+                self.push(event.seq, Message::User(message.clone()));
+            }
+            Body::AssistantMessage(reply) => self.add_reply(event.seq, reply),
+            Body::ToolResult(result) => {
+                if let Some(index) = self.unanswered.iter().position(|id| *id == result.id) {
+                    self.unanswered.remove(index);
+                    self.push(event.seq, Message::Tool(result.clone()));
+                }
+            }
+            Body::CompactSummary(summary) => {
+                self.close_calls(event.seq);
+                self.compact(summary);
+            }
+            Body::TurnStart(_) | Body::StepStart(_) | Body::CompactStart(_) => {
+                self.close_calls(event.seq);
+            }
+            _ => {}
+        }
+    }
+
+    pub fn prefix(&self) -> &Arc<RequestPrefix> {
+        &self.prefix
+    }
+
+    pub fn messages(&self) -> &[Message] {
+        &self.messages
+    }
+
+    /// The `seq` of each message; zero for a summary.
+    pub fn seqs(&self) -> &[u64] {
+        &self.seqs
+    }
+
+    /// The ids of the latest reply's calls that have no result yet.
+    pub fn unanswered(&self) -> &[String] {
+        &self.unanswered
+    }
+
+    /// How many leading messages predate the latest compaction or change of prefix.
+    pub fn rewritten(&self) -> usize {
+        self.rewritten
+    }
+
+    /// The size of the next request: the provider's latest count, adjusted for what has changed.
+    pub fn tokens(&self) -> u64 {
+        match self.measured {
+            None => self.estimate,
+            Some((counted, then)) if self.estimate >= then => {
+                counted.saturating_add(self.estimate - then)
+            }
+            Some((counted, then)) => counted.saturating_mul(self.estimate) / then,
+        }
+    }
+
+    /// The size of the next request by `message_tokens` alone.
+    pub fn estimate(&self) -> u64 {
+        self.estimate
+    }
+
+    /// Shortens the history as a `compact/summary` says.
+    pub fn compact(&mut self, compaction: &CompactSummary) {
+        let old =
+            std::mem::take(&mut self.seqs).into_iter().zip(std::mem::take(&mut self.messages));
+        let (head, tail): (Vec<_>, Vec<_>) = old.partition(|(seq, _)| *seq < compaction.keep_from);
+        self.estimate = prefix_tokens(&self.prefix);
+        for (seq, message) in head {
+            if matches!(message, Message::User(_)) && compaction.keep.contains(&seq) {
+                self.push(seq, message);
+            }
+        }
+        if let Some(summary) = &compaction.summary {
+            let text = format!("[Summary of the conversation so far]\n{summary}");
+            let message = UserMessage { source: Source::Host, ..UserMessage::text(text) };
+            self.push(0, Message::User(Arc::new(message)));
+        }
+        let orphan = |(_, message): &(u64, Message)| matches!(message, Message::Tool(_));
+        for (seq, message) in tail.into_iter().skip_while(orphan) {
+            self.push(seq, if seq < compaction.prune_before { pruned(&message) } else { message });
+        }
+        self.rewritten = self.messages.len();
+    }
+
+    fn add_reply(&mut self, seq: u64, reply: &Arc<AssistantMessage>) {
+        self.close_calls(seq);
+        if reply.stop == Stop::Failed {
+            return;
+        }
+        let says_something = reply.blocks.iter().any(|block| match block {
+            Block::Text { text, .. } => !text.trim().is_empty(),
+            Block::ToolCall { .. } => true,
+            Block::Reasoning { .. } => false,
+        });
+        if says_something {
+            self.unanswered = reply.calls().map(|(id, ..)| id.to_owned()).collect();
+            self.push(seq, Message::Assistant(reply.clone()));
+        }
+        if let Some(usage) = reply.usage.filter(|usage| usage.input > 0) {
+            self.measured = Some((usage.input.saturating_add(usage.output), self.estimate));
+        }
+    }
+
+    /// Answers calls whose results were lost with a damaged record.
+    fn close_calls(&mut self, next_seq: u64) {
+        for id in std::mem::take(&mut self.unanswered) {
+            let lost = ToolResult::error("Outcome unknown: the record of this result is damaged.");
+            self.push(
+                next_seq.saturating_sub(1),
+                Message::Tool(Arc::new(ToolResult { id, ..lost })),
+            );
+        }
+    }
+
+    fn push(&mut self, seq: u64, message: Message) {
+        self.estimate += message_tokens(&message);
+        self.seqs.push(seq);
+        self.messages.push(message);
+    }
+}
+
+/// A rough size: four bytes to a token.
+pub fn message_tokens(message: &Message) -> u64 {
+    let of_content = |content: &[Content]| -> u64 {
+        let sizes = content.iter().map(|part| match part {
+            Content::Text(text) => text_tokens(text),
+            Content::Image { .. } => TOKENS_PER_IMAGE,
+        });
+        sizes.sum()
+    };
+    let of_block = |block: &Block| match block {
+        Block::Reasoning { text, .. } | Block::Text { text, .. } => text_tokens(text),
+        Block::ToolCall { arguments, .. } => TOKENS_PER_MESSAGE + text_tokens(arguments),
+    };
+    TOKENS_PER_MESSAGE
+        + match message {
+            Message::User(message) => of_content(&message.content),
+            Message::Tool(result) => of_content(&result.content),
+            Message::Assistant(reply) => reply.blocks.iter().map(of_block).sum(),
+        }
+}
+
+fn text_tokens(text: &str) -> u64 {
+    text.len().div_ceil(4) as u64
+}
+
+fn prefix_tokens(prefix: &RequestPrefix) -> u64 {
+    let tools = prefix.tools.iter().map(|tool| {
+        text_tokens(&tool.description)
+            + text_tokens(&tool.parameters.to_string())
+            + TOKENS_PER_MESSAGE
+    });
+    text_tokens(&prefix.system) + tools.sum::<u64>()
+}
+
+/// A long tool result cut down to its ends. Any other message is unchanged.
+pub fn pruned(message: &Message) -> Message {
+    let Message::Tool(result) = message else { return message.clone() };
+    let cut = |part: &Content| match part {
+        Content::Text(text) if text.len() > 3 * PRUNED_END => {
+            let head = &text[..text.floor_char_boundary(PRUNED_END)];
+            let tail = &text[text.ceil_char_boundary(text.len() - PRUNED_END)..];
+            Content::Text(format!("{head}\n[… older output removed to save context …]\n{tail}"))
+        }
+        Content::Text(_) => part.clone(),
+        Content::Image { .. } => Content::Text("[image removed to save context]".into()),
+    };
+    Message::Tool(Arc::new(ToolResult {
+        id: result.id.clone(),
+        content: result.content.iter().map(cut).collect(),
+        is_error: result.is_error,
+        ..ToolResult::default()
+    }))
+}

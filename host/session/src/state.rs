@@ -1,0 +1,59 @@
+//! Everything that the agent derives from a session's events.
+
+use std::sync::Arc;
+
+use tellin_events::{Body, Event, Usage, UserQueued};
+
+use crate::History;
+
+#[derive(Clone, Default)]
+pub struct State {
+    pub history: History,
+    /// Accepted prompts that have not reached the model, oldest first.
+    pub queue: Vec<Arc<UserQueued>>,
+    /// All requests: steps, summaries and plugins' own.
+    pub usage: Usage,
+    /// The number of the latest turn, and whether it still lacks its `turn/end`.
+    pub turn: u32,
+    pub turn_is_open: bool,
+    /// The `seq` of the latest `turn/start`.
+    pub turn_seq: u64,
+    /// The model of the latest step.
+    pub model: Option<String>,
+    pub name: Option<String>,
+    pub last_seq: u64,
+}
+
+impl State {
+    pub fn of(events: &[Event]) -> Self {
+        let mut state = Self::default();
+        events.iter().for_each(|event| state.apply(event));
+        state
+    }
+
+    pub fn apply(&mut self, event: &Event) {
+        self.last_seq = self.last_seq.max(event.seq);
+        self.history.apply(event);
+        match &event.body {
+            Body::UserQueued(queued) => self.queue.push(queued.clone()),
+            Body::UserMessage(message) => self.queue.retain(|q| Some(q.id) != message.queued),
+            Body::UserWithdrawn(taken) => self.queue.retain(|q| !taken.ids.contains(&q.id)),
+            Body::TurnStart(start) => {
+                (self.turn, self.turn_seq, self.turn_is_open) = (start.turn, event.seq, true);
+            }
+            Body::TurnEnd(_) => self.turn_is_open = false,
+            Body::StepStart(start) => self.model = Some(start.model.clone()),
+            Body::SessionName(named) => self.name = Some(named.name.clone()),
+            Body::AssistantMessage(reply) => self.spend(reply.usage),
+            Body::CompactSummary(summary) => self.spend(summary.usage),
+            Body::PluginUsage(spent) => self.spend(Some(spent.usage)),
+            _ => {}
+        }
+    }
+
+    fn spend(&mut self, usage: Option<Usage>) {
+        if let Some(usage) = usage {
+            self.usage = self.usage.plus(usage);
+        }
+    }
+}
