@@ -1,12 +1,28 @@
 //! The project's chores, run as `cargo xtask TASK`.
 
+mod plugins;
+mod schema;
+mod toolchain;
+
+use std::path::{Path, PathBuf};
+
 use clap::Parser;
 
 /// The project's chores.
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
-enum Task {}
+enum Task {
+    /// Rebuild the stale components in plugins/dist, and the events' schema and types.
+    Plugins(plugins::Args),
+}
 
 fn main() -> anyhow::Result<()> {
-    match Task::parse() {}
+    match Task::parse() {
+        Task::Plugins(args) => plugins::rebuild(&args),
+    }
+}
+
+/// The top of the checkout.
+fn root() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("xtask is in the checkout").to_owned()
 }

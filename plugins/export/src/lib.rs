@@ -1,0 +1,60 @@
+//! `/export [FILE]` writes the transcript to the workspace, as Markdown or as one HTML page.
+
+mod html;
+mod markdown;
+mod transcript;
+
+use tellin_sdk::{Command, HostError, Plugin, Result, files, permissions, session, ui};
+
+tellin_sdk::plugin!(init);
+
+fn init(plugin: &mut Plugin) {
+    permissions::session();
+    permissions::read(".");
+    permissions::write(".");
+    let command = Command::new("export", "Save the transcript as Markdown or HTML")
+        .hint("[md | html | FILE]")
+        .choices(&[("md", "Markdown"), ("html", "One page, with timing bars")]);
+    plugin.command(command, export);
+}
+
+fn export(args: &str) -> Result<String> {
+    let id = session::info()?.id;
+    let (path, is_ours) = match &*args.trim().to_ascii_lowercase() {
+        "" | "md" | "markdown" => (format!("tellin-{id}.md"), true),
+        "html" => (format!("tellin-{id}.html"), true),
+        _ => (args.trim().to_owned(), false),
+    };
+    let render = match &*path.rsplit('.').next().unwrap_or_default().to_ascii_lowercase() {
+        "md" | "markdown" => markdown::render,
+        "html" | "htm" => html::render,
+        _ => return Err("Give md, html, or a file name that ends in .md or .html.".into()),
+    };
+    let entries = transcript::read()?;
+    if entries.is_empty() {
+        return Err("There is nothing to export yet.".into());
+    }
+    if !is_ours && exists(&path)? && !ui::confirm(&format!("Replace {path}?"), &[])? {
+        return Err(format!("{path} exists, and was left as it is. Give another name.").into());
+    }
+    let text = render(&format!("tellin session {id}"), &entries);
+    files::write(&path, inert(&text).as_bytes())?;
+    Ok(format!("Exported to {path}"))
+}
+
+fn exists(path: &str) -> Result<bool> {
+    match files::read(path) {
+        Ok(_) | Err(HostError::Limit(_)) => Ok(true),
+        Err(HostError::NotFound(_)) => Ok(false),
+        Err(error) => Err(error.into()),
+    }
+}
+
+/// Replaces what would act on a terminal that prints the file, or reorder its text.
+fn inert(text: &str) -> String {
+    let is_active = |c: char| {
+        (c.is_control() && !matches!(c, '\n' | '\t'))
+            || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+    };
+    text.replace("\r\n", "\n").replace(is_active, "\u{fffd}")
+}

@@ -1,0 +1,35 @@
+//! The transcript as Markdown. The model's answers are Markdown already; all else is fenced.
+
+use crate::transcript::Entry;
+
+pub fn render(title: &str, entries: &[Entry]) -> String {
+    let blocks = entries.iter().map(|entry| match entry {
+        Entry::Prompt { author, text } => format!("## {author}\n\n{}", fenced(text)),
+        Entry::Step(header) => format!("## Assistant\n\n*{}*", header.timing),
+        Entry::Reasoning(text) => format!("**Thinking**\n\n{}", fenced(text)),
+        Entry::Answer(text) => answer(text.trim()),
+        Entry::Call { name, input } => {
+            format!("**Tool**\n\n{}", fenced(&format!("{name} {input}")))
+        }
+        Entry::Output { title, text } => format!("**{title}**\n\n{}", fenced(text)),
+        Entry::Note(text) => format!("*{text}*"),
+    });
+    format!("# {title}\n\n{}\n", blocks.collect::<Vec<_>>().join("\n\n"))
+}
+
+/// An answer that a viewer would not show as text (it may hold HTML or a remote image), or that
+/// was cut off inside a fence and would swallow the rest, is fenced whole.
+fn answer(text: &str) -> String {
+    let has_tag = text.split('<').skip(1).any(|rest| {
+        rest.starts_with(|c: char| c.is_ascii_alphabetic() || matches!(c, '/' | '!' | '?'))
+    });
+    let is_open = ["```", "~~~"].iter().any(|fence| text.matches(fence).count() % 2 == 1);
+    if has_tag || is_open || text.contains("![") { fenced(text) } else { text.to_owned() }
+}
+
+/// In a fence that nothing inside can close.
+fn fenced(text: &str) -> String {
+    let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+    let fence = "`".repeat(longest.max(2) + 1);
+    format!("{fence}text\n{}\n{fence}", text.trim_end())
+}

@@ -1,0 +1,145 @@
+//! The human's transcript, read from the log: all of it, whatever was compacted.
+
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use serde_json::value::RawValue;
+use tellin_sdk::events::{Phase, Progress, Source, tenths};
+use tellin_sdk::steps::{Step, Steps};
+use tellin_sdk::{Result, clock, session};
+
+pub enum Entry {
+    /// A message in the user's role, under its author's name.
+    Prompt {
+        author: String,
+        text: String,
+    },
+    Step(Header),
+    Reasoning(String),
+    Answer(String),
+    Call {
+        name: String,
+        input: String,
+    },
+    Output {
+        title: &'static str,
+        text: String,
+    },
+    Note(String),
+}
+
+pub struct Header {
+    /// Such as `Model wait 0.8s · Response 0.4s`.
+    pub timing: String,
+    /// Milliseconds in each of `Phase::ALL`.
+    pub spent: [u64; 4],
+}
+
+/// The fields that are read, of all the kinds below. One reader keeps the component small.
+#[derive(Deserialize)]
+struct Data {
+    #[serde(default)]
+    content: Vec<Part>,
+    #[serde(default)]
+    blocks: Vec<Block>,
+    #[serde(default)]
+    source: Source,
+    #[serde(default)]
+    is_error: bool,
+    display: Option<String>,
+    name: Option<String>,
+    input: Option<Box<RawValue>>,
+    error: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Part {
+    Text(String),
+    Image(IgnoredAny),
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Block {
+    Reasoning { text: String },
+    Text { text: String },
+    ToolCall(IgnoredAny),
+}
+
+const KINDS: &[&str] = &[
+    "user/message",
+    "step/start",
+    "assistant/message",
+    "tool/call",
+    "tool/result",
+    "turn/end",
+    "compact/end",
+];
+
+pub fn read() -> Result<Vec<Entry>> {
+    let mut steps = Steps::default();
+    steps.catch_up()?;
+    let mut steps = steps.all.iter().peekable();
+    let mut entries = Vec::new();
+    session::replay(KINDS, 0, |event| {
+        let data: Data = event.data()?;
+        match (&*event.kind, data.error) {
+            ("user/message", _) => {
+                let text = data.display.unwrap_or_else(|| text_of(data.content));
+                entries.extend(author(data.source).map(|author| Entry::Prompt { author, text }));
+            }
+            ("step/start", _) => {
+                entries.extend(steps.next_if(|step| step.seq == event.seq).map(header));
+            }
+            ("assistant/message", _) => entries.extend(data.blocks.into_iter().filter_map(block)),
+            ("tool/call", _) => entries.push(Entry::Call {
+                name: data.name.unwrap_or_default(),
+                input: data.input.map(|input| input.get().to_owned()).unwrap_or_default(),
+            }),
+            ("tool/result", _) => {
+                let title = if data.is_error { "Error" } else { "Result" };
+                entries.push(Entry::Output { title, text: text_of(data.content) });
+            }
+            ("turn/end", Some(text)) => entries.push(Entry::Output { title: "Error", text }),
+            ("compact/end", None) => {
+                entries.push(Entry::Note("… earlier context was compacted …".into()));
+            }
+            _ => {}
+        }
+        Ok(())
+    })?;
+    Ok(entries)
+}
+
+/// Nobody, for what only the model was meant to read.
+fn author(source: Source) -> Option<String> {
+    match source {
+        Source::User | Source::Shell => Some("You".into()),
+        Source::Plugin(name) => Some(format!("Plugin {name}")),
+        Source::Instructions(_) | Source::Host => None,
+    }
+}
+
+fn block(block: Block) -> Option<Entry> {
+    match block {
+        Block::Reasoning { text } if !text.trim().is_empty() => Some(Entry::Reasoning(text)),
+        Block::Text { text } if !text.trim().is_empty() => Some(Entry::Answer(text)),
+        _ => None,
+    }
+}
+
+fn header(step: &Step) -> Entry {
+    let now = clock::now() / 1000;
+    let bucket = |(phase, ms): (Phase, u64)| format!("{} {}", phase.bucket(), tenths(ms));
+    let mut parts: Vec<_> = step.timing.buckets(now).map(bucket).collect();
+    parts.extend((step.timing.progress() == Progress::Interrupted).then(|| "Interrupted".into()));
+    Entry::Step(Header { timing: parts.join(" · "), spent: step.spent(now) })
+}
+
+fn text_of(content: Vec<Part>) -> String {
+    let text = |part| match part {
+        Part::Text(text) => text,
+        Part::Image(_) => "[image]".into(),
+    };
+    content.into_iter().map(text).collect::<Vec<_>>().join("\n\n")
+}

@@ -1,0 +1,819 @@
+// The types of a tellin script plugin. A plugin is one module:
+//
+//   export const permissions: Tellin.Permissions = { exec: ["git"] };
+//   export default function (t: Tellin) { … }
+//
+// The default export runs before anything is granted, so it can only register handlers and set
+// timers. A call that the host refuses throws a `Tellin.HostError`.
+
+interface Tellin {
+  /** The name that the plugin was loaded under. */
+  readonly name: string;
+  /** The `[plugins.NAME.settings]` table of config.toml. */
+  readonly settings: Record<string, any>;
+  /** Whether the user has cancelled the current call. */
+  cancelled(): boolean;
+  sleep(ms: number): Promise<void>;
+
+  /** Adds `/name`. The handler is given the rest of the line, and what it returns is shown. */
+  command(
+    name: string,
+    spec: Tellin.CommandSpec,
+    run: (args: string) => Tellin.Awaitable<Tellin.Card | void>,
+  ): void;
+  /** Adds a tool for the model. The input has been checked against `parameters`. */
+  tool<Input = any>(
+    name: string,
+    spec: Tellin.ToolSpec,
+    run: (input: Input, call: { id: string }) => Tellin.Awaitable<string | Tellin.ToolOutput>,
+  ): void;
+  /** Subscribes to a kind, a family such as `turn/*`, or `*`. Content is empty without `session`. */
+  on<P extends Tellin.Pattern>(pattern: P, handler: (event: Tellin.Event<P>) => unknown): void;
+  /** Runs once the plugin has its permissions, and again whenever another session is opened. */
+  onStart(handler: () => unknown): void;
+  /** Is told how many events were dropped because the plugin fell behind. */
+  onMissed(handler: (count: number) => unknown): void;
+
+  /** Checks each tool call. It can only restrict, and throwing denies. Asks for `session`. */
+  guard(
+    check: (call: Tellin.ToolCall & { readOnly: boolean }) => Tellin.Awaitable<Tellin.Verdict | void>,
+  ): void;
+  /** Rewrites each prompt; returning nothing keeps it. Asks for `session`. */
+  transformInput(edit: (text: string) => Tellin.Awaitable<string | void>): void;
+  /** Rewrites each tool result; returning nothing keeps it. Asks for `session`. */
+  transformResult(
+    edit: (
+      result: Tellin.ToolOutput & { text: string },
+      call: Tellin.ToolCall,
+    ) => Tellin.Awaitable<string | Tellin.ToolOutput | void>,
+  ): void;
+  /** Adds to the system prompt. Each change costs the provider's cache. Asks for `session`. */
+  promptSection(write: () => Tellin.Awaitable<string | void>): void;
+  /** Writes compaction's summary; returning nothing leaves it to tellin. Asks for `session`. */
+  summarizer(
+    write: (messages: Tellin.Message[], keep?: string) => Tellin.Awaitable<string | void>,
+  ): void;
+
+  /** Drawn by tellin under the plugin's name. */
+  readonly ui: {
+    notice(text: string, level?: "info" | "warning" | "error"): void;
+    /** A card in the transcript. */
+    show(title: string, card: Tellin.Card): void;
+    /** Sets or removes a panel above the editor. The screen follows at most once a second. */
+    panel(key: string, card?: Tellin.Card): void;
+    /** Sets or removes a footer item. The screen follows at most once a second. */
+    footer(key: string, text?: string): void;
+    /** Adds to the live output of the tool call that is running. */
+    progress(text: string): void;
+    /** Nothing if the user dismissed it or nobody can be asked. */
+    select<C extends Tellin.Choice>(title: string, choices: C[]): Promise<C | undefined>;
+    confirm(title: string, ...detail: Tellin.Card[]): Promise<boolean>;
+    input(title: string): Promise<string | undefined>;
+  };
+  /** Shared by all sessions. */
+  readonly state: Tellin.State;
+  readonly session: {
+    /** Follows resume, fork and rewind. */
+    readonly state: Tellin.State;
+    info(): Tellin.SessionInfo;
+    /** The logged events that match any pattern. Content is empty without `session`. */
+    events<P extends Tellin.Pattern>(...patterns: P[]): IteratorObject<Tellin.Event<P>>;
+    /** The history as the model sees it now. Needs `session`. */
+    messages(): Tellin.Message[];
+  };
+  /** Needs `agent`. Nothing here waits for the work that it starts: the outcome comes as events. */
+  readonly agent: {
+    /** Sends a prompt; `context` adds it to the next request without causing one. */
+    send(content: Tellin.Content | Tellin.Content[], delivery?: Tellin.Data.Delivery): void;
+    /** Throws `busy` during a turn, and `not-found` when there is nothing to compact. */
+    compact(keep?: string): void;
+    cancel(): void;
+    /** Puts text in the editor. */
+    setDraft(text: string): void;
+    /** Selects `provider/id`. */
+    setModel(name: string): void;
+    tools(): { name: string; description: string; readOnly: boolean; active: boolean }[];
+    /** Offers the model only these tools, or all again. */
+    setActiveTools(names?: string[]): void;
+  };
+  /** Needs `model`. A request outside the conversation, booked to the plugin. */
+  readonly model: {
+    complete(request: {
+      /** `provider/id`; by default the session's model. */
+      model?: string;
+      system?: string;
+      messages?: { role: Tellin.Message["role"]; content: Tellin.Content | Tellin.Content[] }[];
+      /** A last message from the user. */
+      prompt?: string;
+    }): Promise<{ text: string; usage?: Tellin.Usage }>;
+  };
+  /** Needs `read` or `write` for the path, which is relative to the workspace. */
+  readonly files: {
+    read(path: string): Promise<string>;
+    readBytes(path: string): Promise<Uint8Array>;
+    write(path: string, data: string | Uint8Array): Promise<void>;
+    list(path: string): Promise<Tellin.FileEntry[]>;
+  };
+  /** Runs a program with no shell, in the sandbox. Needs `exec` for the program. */
+  exec(
+    program: string,
+    args?: string[],
+    options?: { cwd?: string; stdin?: string | Uint8Array; timeoutMs?: number },
+  ): Promise<{ exitCode?: number; stdout: string; stderr: string }>;
+}
+
+declare namespace Tellin {
+  /** What the plugin needs. It stays off until the user has granted all of it. */
+  interface Permissions {
+    /** The conversation's content. */
+    session?: boolean;
+    agent?: boolean;
+    model?: boolean;
+    /** Paths: relative to the workspace, absolute, or from `~/`. Each covers all below it. */
+    read?: string[];
+    write?: string[];
+    /** Hosts for `fetch`, such as `api.github.com`, `*.example.com` or `localhost:8080`. */
+    http?: string[];
+    /** Programs, by name or absolute path. */
+    exec?: string[];
+    /** Headers that tellin fills from an environment variable, unseen by the plugin. */
+    secrets?: { host: string; header: string; variable: string; prefix?: string }[];
+  }
+
+  interface CommandSpec {
+    description: string;
+    /** How to write the arguments, such as `[what to keep]`. */
+    hint?: string;
+    /** A chord with `ctrl` or `alt`, such as `ctrl+alt+p`, where it is otherwise unbound. */
+    key?: string;
+    /** Suggests whole argument strings, given what is typed so far. */
+    complete?(args: string): Awaitable<Choice[]>;
+  }
+
+  interface ToolSpec {
+    description: string;
+    /** A JSON Schema for the input, which is an object. */
+    parameters?: object;
+    /** The tool changes nothing but the plugin's own state and display. */
+    readOnly?: boolean;
+  }
+
+  interface ToolCall {
+    id: string;
+    name: string;
+    input: any;
+  }
+
+  interface ToolOutput {
+    content: Content | Content[];
+    isError?: boolean;
+    /** Drawn in place of `content`. The model never sees it. */
+    card?: Card;
+    /** A few words for the card's edge. */
+    status?: string;
+  }
+
+  type Verdict = { ask: string } | { deny: string };
+  type Choice = string | { label: string; detail?: string };
+  type Content = string | { text: string } | { image: { mediaType: string; data: Uint8Array } };
+  /** A string is shown as it is, line for line. */
+  type Card = string | Data.Card;
+  type Awaitable<T> = T | Promise<T>;
+
+  interface Message {
+    role: "user" | "assistant" | "tool";
+    content: Content[];
+    /** The text parts of `content`. */
+    text: string;
+    calls: ToolCall[];
+    /** The id of the call that a tool message answers. */
+    answers?: string;
+  }
+
+  /** Values are stored as JSON. */
+  interface State {
+    get<T = any>(key: string): T | undefined;
+    set(key: string, value: unknown): void;
+    delete(key: string): void;
+    keys(): string[];
+  }
+
+  interface SessionInfo {
+    id: string;
+    workspace: string;
+    model: string;
+    mode: Data.Mode;
+    /** A turn or a compaction is under way. */
+    busy: boolean;
+    /** A user can answer dialogs. */
+    interactive: boolean;
+    /** The estimated size of the next request, in tokens. */
+    context: number;
+    /** The model's context window, where known. */
+    window?: number;
+    usage: Usage;
+  }
+
+  interface Usage {
+    input: number;
+    output: number;
+    cacheRead: number;
+    cacheWrite: number;
+    /** US dollars, where the price is known. */
+    cost?: number;
+  }
+
+  interface FileEntry {
+    name: string;
+    kind: "file" | "folder" | "link" | "other";
+    size: number;
+  }
+
+  interface HostError extends Error {
+    code: "denied" | "cancelled" | "busy" | "not-found" | "invalid" | "limit" | "failed";
+  }
+
+  type Kind = keyof Data.Kinds;
+  type Pattern = Kind | "*" | `${string}/*`;
+  type Matching<P> = P extends `${infer Family}*` ? Extract<Kind, `${Family}${string}`> : P & Kind;
+  /** `time` is in epoch milliseconds. */
+  type Event<P extends Pattern = "*"> = {
+    [K in Kind]: { seq: number; time: number; type: K; data: Data.Kinds[K] };
+  }[Matching<P>];
+
+  type PairsInit = Iterable<readonly [string, string]> | Record<string, string>;
+  interface PairList extends Iterable<[string, string]> {
+    get(name: string): string | null;
+    getAll(name: string): string[];
+    has(name: string): boolean;
+    append(name: string, value: string): void;
+    set(name: string, value: string): void;
+    delete(name: string): void;
+    entries(): IteratorObject<[string, string]>;
+    keys(): IteratorObject<string>;
+    values(): IteratorObject<string>;
+    forEach(visit: (value: string, name: string) => void): void;
+  }
+}
+
+// The globals, beyond the language's own. There is no Node, no DOM and no `Intl`; dates are in UTC.
+
+/** Writes to the plugin's log, which `/plugins` shows. */
+declare const console: Record<"log" | "info" | "debug" | "warn" | "error", (...data: any[]) => void>;
+declare function setTimeout(handler: (...args: any[]) => void, ms?: number, ...args: any[]): number;
+declare function setInterval(handler: (...args: any[]) => void, ms?: number, ...args: any[]): number;
+declare function clearTimeout(id?: number): void;
+declare function clearInterval(id?: number): void;
+declare function queueMicrotask(handler: () => void): void;
+declare function atob(base64: string): string;
+declare function btoa(binary: string): string;
+declare const performance: { now(): number };
+declare const crypto: {
+  getRandomValues<T extends ArrayBufferView>(array: T): T;
+  randomUUID(): string;
+};
+
+declare class TextEncoder {
+  encode(text?: string): Uint8Array;
+}
+
+/** UTF-8 only. */
+declare class TextDecoder {
+  constructor(label?: "utf-8", options?: { fatal?: boolean; ignoreBOM?: boolean });
+  decode(data?: ArrayBuffer | ArrayBufferView, options?: { stream?: boolean }): string;
+}
+
+declare class URL {
+  constructor(url: string | URL, base?: string | URL);
+  static canParse(url: string, base?: string): boolean;
+  href: string;
+  protocol: string;
+  username: string;
+  password: string;
+  host: string;
+  hostname: string;
+  port: string;
+  pathname: string;
+  search: string;
+  hash: string;
+  readonly origin: string;
+  readonly searchParams: URLSearchParams;
+}
+
+interface URLSearchParams extends Tellin.PairList {
+  readonly size: number;
+  sort(): void;
+}
+declare const URLSearchParams: new (init?: string | Tellin.PairsInit) => URLSearchParams;
+
+type Headers = Tellin.PairList;
+declare const Headers: new (init?: Tellin.PairsInit) => Headers;
+
+declare class AbortSignal {
+  private constructor();
+  static timeout(ms: number): AbortSignal;
+}
+
+interface Response {
+  readonly status: number;
+  readonly ok: boolean;
+  /** After redirects. */
+  readonly url: string;
+  readonly headers: Headers;
+  text(): Promise<string>;
+  json(): Promise<any>;
+  bytes(): Promise<Uint8Array>;
+  arrayBuffer(): Promise<ArrayBuffer>;
+}
+
+/** Needs `http` for the host, and for the host of every redirect. The body is read whole. */
+declare function fetch(
+  url: string | URL,
+  options?: {
+    method?: string;
+    headers?: Tellin.PairsInit;
+    body?: string | URLSearchParams | ArrayBuffer | ArrayBufferView;
+    signal?: AbortSignal;
+  },
+): Promise<Response>;
+
+// All below is generated from tellin's event types.
+
+declare namespace Tellin.Data {
+  /** The data of each kind of event. */
+  interface Kinds {
+    "session/start": SessionStart;
+    "session/resume": SessionResume;
+    "session/name": SessionName;
+    "request/prefix": RequestPrefix;
+    "turn/start": TurnStart;
+    "turn/end": TurnEnd;
+    "step/start": StepStart;
+    "step/end": StepEnd;
+    "user/queued": UserQueued;
+    "user/withdrawn": UserWithdrawn;
+    "user/message": UserMessage;
+    "assistant/chunk": AssistantChunk;
+    "assistant/message": AssistantMessage;
+    "tool/call": ToolCall;
+    "tool/result": ToolResult;
+    "llm/retry": LlmRetry;
+    "compact/start": CompactStart;
+    "compact/summary": CompactSummary;
+    "compact/end": CompactEnd;
+    "command/run": CommandRun;
+    "command/done": CommandDone;
+    "file/change": FileChange;
+    "file/restore": FileRestore;
+    "plugin/state": PluginState;
+    "plugin/usage": PluginUsage;
+    "ui/notice": UiNotice;
+    "ui/card": UiCard;
+    "session/saving": SessionSaving;
+    "session/usage": SessionUsage;
+    "model/select": ModelSelect;
+    "mode/select": ModeSelect;
+    "turn/cancel": TurnCancel;
+    "tool/output": ToolOutput;
+    "job/count": JobCount;
+    "plugin/wait": PluginWait;
+    "ask/open": AskOpen;
+    "ask/close": AskClose;
+    "command/list": CommandList;
+    "ui/panel": UiPanel;
+    "ui/footer": UiFooter;
+    "ui/draft": UiDraft;
+  }
+
+  /** The first record of every log. */
+  type SessionStart = {
+    /** The log's format version. */
+    version: number;
+    id: string;
+    /** The workspace. */
+    cwd: string;
+    /** The session that this one was forked from. */
+    parent?: string | null;
+  };
+
+  /** A process opened the session again. Whatever was open before this record is over. */
+  type SessionResume = Record<string, never>;
+
+  type SessionName = {
+    name: string;
+  };
+
+  /** The system prompt and tools of every request from here on. Logged when they change. */
+  type RequestPrefix = {
+    system: string;
+    tools: Array<ToolSpec>;
+  };
+
+  /** A tool as the model is told of it. */
+  type ToolSpec = {
+    name: string;
+    description: string;
+    /** A JSON Schema for the input. */
+    parameters: any;
+  };
+
+  /** A prompt set the agent to work. Turns count from 1. */
+  type TurnStart = {
+    turn: number;
+  };
+
+  type TurnEnd = {
+    turn: number;
+    outcome: Outcome;
+    /** What went wrong and what to do next. */
+    error?: string | null;
+  };
+
+  /** How a turn or a step ended. */
+  type Outcome = "completed" | "cancelled" | "failed" | "max_steps" | "interrupted";
+
+  /** A model request begins. Steps count from 1 within a turn; each attempt has its own start. */
+  type StepStart = {
+    turn: number;
+    step: number;
+    /** `provider/id`. */
+    model: string;
+  };
+
+  /** The request and the tools that it called are done. */
+  type StepEnd = {
+    turn: number;
+    step: number;
+    outcome: Outcome;
+  };
+
+  /** A prompt was accepted. It waits until a `user/message` or `user/withdrawn` names it. */
+  type UserQueued = {
+    /** Unique within the session. */
+    id: number;
+    delivery: Delivery;
+    message: UserMessage;
+  };
+
+  /** When a prompt reaches the model. */
+  type Delivery = "steer" | "follow_up" | "context";
+
+  /** A message joined the model's history, in the user's role. */
+  type UserMessage = {
+    /** Exactly what the model sees. */
+    content: Array<Content>;
+    /** What the transcript shows, where that differs: the line as it was typed. */
+    display?: string | null;
+    source?: Source;
+    /** The `user/queued` that this delivers. */
+    queued?: number | null;
+  };
+
+  /** A part of a prompt or of a tool's result. */
+  type Content = {
+    text: string;
+  } | {
+    image: {
+      media_type: string;
+      blob: string;
+    };
+  };
+
+  /** Who wrote a `user/message`. */
+  type Source = "user" | "shell" | {
+    plugin: string;
+  } | {
+    instructions: string;
+  } | "host";
+
+  /** Waiting prompts were taken back, and will not reach the model. */
+  type UserWithdrawn = {
+    ids: Array<number>;
+  };
+
+  /** The model's stream moved on. Without `delta` it is a block start, and only those are logged. */
+  type AssistantChunk = {
+    kind: ChunkKind;
+    delta?: string | null;
+  };
+
+  type ChunkKind = "reasoning" | "text" | "tool_call";
+
+  /** The model's whole reply. It replaces the deltas that came before it. */
+  type AssistantMessage = {
+    /** `provider/id`. Reasoning and opaque data are only ever sent back to this model. */
+    model: string;
+    blocks: Array<Block>;
+    stop: Stop;
+    usage?: Usage | null;
+  };
+
+  /** A part of a reply. `opaque` is what the provider wants back: signatures, encrypted items. */
+  type Block = {
+    reasoning: {
+      text: string;
+      opaque?: any;
+    };
+  } | {
+    text: {
+      text: string;
+      opaque?: any;
+    };
+  } | {
+    tool_call: {
+      id: string;
+      name: string;
+      /** The JSON text as the model wrote it, which may be malformed. */
+      arguments: string;
+      opaque?: any;
+    };
+  };
+
+  /** Why a reply ended. */
+  type Stop = "done" | "length" | "refusal" | "cancelled" | "failed";
+
+  /** What one or more requests used. */
+  type Usage = {
+    /** All input tokens, cached ones included. */
+    input: number;
+    /** All output tokens, reasoning included. */
+    output: number;
+    cache_read?: number;
+    cache_write?: number;
+    /** US dollars; absent where the price is unknown. */
+    cost?: number | null;
+  };
+
+  /** A tool call is about to be validated, guarded, approved and run. */
+  type ToolCall = {
+    id: string;
+    name: string;
+    /** The parsed arguments, or their text where they are not JSON. */
+    input: any;
+  };
+
+  /** The one result of a call. */
+  type ToolResult = {
+    id: string;
+    content: Array<Content>;
+    is_error?: boolean;
+    /** Drawn in place of `content`. */
+    card?: Card | null;
+    /** A few words for the card's right edge, such as `exit 101`. */
+    status?: string | null;
+  };
+
+  /** Data for the host to draw. The model never sees it. */
+  type Card = {
+    text: string;
+  } | {
+    markdown: string;
+  } | {
+    diff: {
+      path: string;
+      unified: string;
+    };
+  } | {
+    table: {
+      header: Array<string>;
+      rows: Array<Array<string>>;
+    };
+  };
+
+  /** A request failed and will be made again. If a step is open, this discards it and its output, and it gets no `step/end`. */
+  type LlmRetry = {
+    /** The coming retry, from 1 to `max`. */
+    attempt: number;
+    max: number;
+    delay_ms: number;
+    /** A few words, such as `rate limited`. */
+    reason: string;
+    /** The whole message, in the provider's words. */
+    error: string;
+  };
+
+  /** Compaction begins. `turn` is `null` when the agent was idle. */
+  type CompactStart = {
+    turn: number | null;
+  };
+
+  /** The model's history was shortened. The transcript never is. */
+  type CompactSummary = {
+    /** Stands in for the messages before `keep_from`. Absent when output was only pruned. */
+    summary: string | null;
+    /** The `seq` from which messages stay verbatim. */
+    keep_from: number;
+    /** Earlier messages that stay verbatim too: instructions and the current request. */
+    keep?: Array<number>;
+    /** Long tool results before this `seq` are cut down to their ends. */
+    prune_before?: number;
+    /** Estimates of the context's size. */
+    tokens_before: number;
+    tokens_after: number;
+    usage?: Usage | null;
+  };
+
+  type CompactEnd = {
+    turn: number | null;
+    /** Why nothing changed. */
+    error?: string | null;
+  };
+
+  /** A slash command begins. */
+  type CommandRun = {
+    /** Unique within the session. */
+    id: number;
+    /** Without the slash. `!` is the user's shell command. */
+    name: string;
+    args: string;
+    /** The plugin that runs it; absent for the host's own commands. */
+    plugin?: string | null;
+  };
+
+  type CommandDone = {
+    id: number;
+    output?: Card | null;
+    error?: string | null;
+  };
+
+  /** A file tool is about to change a file. The hashes name blobs; `null` means no file. */
+  type FileChange = {
+    path: string;
+    before: string | null;
+    after: string | null;
+  };
+
+  /** The `file/change` events with these `seq`s were undone. */
+  type FileRestore = {
+    changes: Array<number>;
+  };
+
+  /** A plugin set a key of its per-session state; `null` removes it. */
+  type PluginState = {
+    plugin: string;
+    key: string;
+    value: string | null;
+  };
+
+  /** A plugin made a model request of its own. */
+  type PluginUsage = {
+    plugin: string;
+    usage: Usage;
+  };
+
+  /** A line in the transcript. */
+  type UiNotice = {
+    plugin?: string | null;
+    level: Level;
+    text: string;
+  };
+
+  type Level = "warning" | "error" | "info";
+
+  /** A card in the transcript. */
+  type UiCard = {
+    plugin?: string | null;
+    title: string;
+    card: Card;
+  };
+
+  /** Writing the log failed, or works again. */
+  type SessionSaving = {
+    error: string | null;
+  };
+
+  /** The session's totals changed. */
+  type SessionUsage = {
+    total: Usage;
+    /** The estimated size of the next request, in tokens. */
+    context: number;
+  };
+
+  /** The model in use, or what is known of it, changed. */
+  type ModelSelect = {
+    /** `provider/id`. */
+    model: string;
+    effort: string | null;
+    /** The context window in tokens, where known. */
+    window: number | null;
+    /** The replies come from a script, not from a model. */
+    scripted?: boolean;
+  };
+
+  type ModeSelect = {
+    mode: Mode;
+    /** Whether commands can really be confined here. Where not, each one asks. */
+    sandboxed: boolean;
+  };
+
+  /** How much the agent's tools may do without asking. */
+  type Mode = "read-only" | "workspace" | "full";
+
+  /** The user cancelled, and the turn is winding down. */
+  type TurnCancel = Record<string, never>;
+
+  /** More output from a running call, for its card. */
+  type ToolOutput = {
+    id: string;
+    text: string;
+  };
+
+  /** The number of background jobs changed. */
+  type JobCount = {
+    running: number;
+  };
+
+  /** The turn began, or stopped, waiting for a plugin. */
+  type PluginWait = {
+    plugin: string;
+    waiting: boolean;
+  };
+
+  /** Work waits for the user's answer, until the matching `ask/close`. */
+  type AskOpen = {
+    id: number;
+    /** The plugin that asks. Plugins cannot ask for approvals. */
+    plugin?: string | null;
+    question: Question;
+  };
+
+  type Question = {
+    approval: Approval;
+  } | {
+    select: {
+      title: string;
+      choices: Array<Choice>;
+    };
+  } | {
+    confirm: {
+      title: string;
+      detail: Array<Card>;
+    };
+  } | {
+    input: {
+      title: string;
+      secret: boolean;
+    };
+  };
+
+  /** A request for a right. Answered by `Yes`, `YesForSession` or `No`. */
+  type Approval = {
+    /** Such as `Run this command outside the sandbox?` */
+    title: string;
+    /** Why it needs asking. */
+    reason: string;
+    /** The exact command, diff or permissions. */
+    detail: Array<Card>;
+    /** What a yes for the session would cover. Without it, that answer is not offered. */
+    scope: string | null;
+    /** The tool call that waits, if any. */
+    call: string | null;
+  };
+
+  type Choice = {
+    label: string;
+    /** Shown dim beside the label, and searched with it. */
+    detail: string;
+  };
+
+  type AskClose = {
+    id: number;
+  };
+
+  /** The set of commands changed. */
+  type CommandList = {
+    commands: Array<CommandSpec>;
+  };
+
+  /** A slash command as help and completion show it. */
+  type CommandSpec = {
+    /** Without the slash. */
+    name: string;
+    description: string;
+    /** How to write the arguments, such as `[what to keep]`. */
+    hint?: string | null;
+    /** A chord that runs it, such as `ctrl+alt+p`. It counts only where it is otherwise unbound. */
+    key?: string | null;
+    plugin?: string | null;
+  };
+
+  /** Sets a plugin's panel above the editor; `null` removes it. */
+  type UiPanel = {
+    plugin: string;
+    key: string;
+    card: Card | null;
+  };
+
+  /** Sets a plugin's footer item; `null` removes it. */
+  type UiFooter = {
+    plugin: string;
+    key: string;
+    text: string | null;
+  };
+
+  /** Text for the editor, such as a prompt handed back by a cancel. What the user has typed is kept, after it. */
+  type UiDraft = {
+    plugin?: string | null;
+    text: string;
+  };
+}

@@ -1,0 +1,119 @@
+//! The one native function that the prelude is given: `native(name, ...args)` calls the WIT import
+//! of that name, or does what JavaScript cannot do for itself.
+
+use rquickjs::function::Rest;
+use rquickjs::{Ctx, Exception, Result, Value};
+
+use crate::bindings::tellin::plugin::types::{Card, Choice, Content, Level};
+use crate::bindings::tellin::plugin::{
+    agent, clock, exec, files, host, http, model, permissions, register, session, state, ui,
+};
+use crate::bindings::tellin::script::sources;
+use crate::convert::{Js, part, throw};
+use crate::{modules, web};
+
+pub fn call<'js>(ctx: Ctx<'js>, name: String, args: Rest<Value<'js>>) -> Result<Value<'js>> {
+    let ctx = &ctx;
+    let mut args = args.0.into_iter();
+    let mut next = || args.next().unwrap_or_else(|| Value::new_undefined(ctx.clone()));
+    let raise = |error| throw(ctx, error);
+
+    macro_rules! functions {
+        ($($name:literal ($($arg:ident: $type:ty),*) => $body:expr;)*) => {
+            match &*name {
+                $($name => {
+                    $(let $arg: $type = part(ctx, concat!($name, ": ", stringify!($arg)), next())?;)*
+                    Js::into_js($body, ctx)
+                })*
+                "script.require" => {
+                    Ok(modules::require(ctx, &String::from_js(ctx, next())?)?.into_value())
+                }
+                _ => Err(Exception::throw_reference(ctx, &format!("There is no import {name}"))),
+            }
+        };
+    }
+
+    functions! {
+        "register.command"(spec: register::CommandSpec) => register::command(&spec);
+        "register.tool"(spec: register::ToolSpec) => register::tool(&spec);
+        "register.subscribe"(pattern: String) => register::subscribe(&pattern);
+        "register.guard"() => register::guard();
+        "register.inputTransform"() => register::input_transform();
+        "register.resultTransform"() => register::result_transform();
+        "register.promptSection"() => register::prompt_section();
+        "register.summarizer"() => register::summarizer();
+
+        "permissions.session"() => permissions::session();
+        "permissions.agent"() => permissions::agent();
+        "permissions.model"() => permissions::model();
+        "permissions.read"(path: String) => permissions::read(&path);
+        "permissions.write"(path: String) => permissions::write(&path);
+        "permissions.http"(host: String) => permissions::http(&host);
+        "permissions.exec"(program: String) => permissions::exec(&program);
+        "permissions.secret"(header: permissions::SecretHeader) => permissions::secret(&header);
+
+        "host.name"() => host::name();
+        "host.settings"() => host::settings();
+        "host.log"(level: Level, text: String) => host::log(level, &text);
+        "host.cancelled"() => host::cancelled();
+        "host.random"() => host::random().to_le_bytes().to_vec();
+
+        "clock.sleep"(ms: u32) => clock::sleep(ms).map_err(raise)?;
+        "clock.setTimer"(id: u32, ms: u32, repeat: bool) =>
+            clock::set_timer(id, ms, repeat).map_err(raise)?;
+        "clock.clearTimer"(id: u32) => clock::clear_timer(id);
+
+        "ui.notice"(level: Level, text: String) => ui::notice(level, &text).map_err(raise)?;
+        "ui.show"(title: String, card: Card) => ui::show(&title, &card).map_err(raise)?;
+        "ui.panel"(key: String, card: Option<Card>) => ui::panel(&key, card.as_ref()).map_err(raise)?;
+        "ui.footer"(key: String, text: Option<String>) =>
+            ui::footer(&key, text.as_deref()).map_err(raise)?;
+        "ui.progress"(text: String) => ui::progress(&text).map_err(raise)?;
+        "ui.select"(title: String, choices: Vec<Choice>) =>
+            ui::select(&title, &choices).map_err(raise)?;
+        "ui.confirm"(title: String, detail: Vec<Card>) => ui::confirm(&title, &detail).map_err(raise)?;
+        "ui.input"(title: String) => ui::input(&title).map_err(raise)?;
+
+        "state.get"(scope: state::Scope, key: String) => state::get(scope, &key).map_err(raise)?;
+        "state.set"(scope: state::Scope, key: String, value: Option<String>) =>
+            state::set(scope, &key, value.as_deref()).map_err(raise)?;
+        "state.keys"(scope: state::Scope) => state::keys(scope).map_err(raise)?;
+
+        "session.info"() => session::info().map_err(raise)?;
+        "session.events"(patterns: Vec<String>, start: u64) =>
+            session::events(&patterns, start).map_err(raise)?;
+        "session.messages"() => session::messages().map_err(raise)?;
+
+        "agent.send"(content: Vec<Content>, delivery: agent::Delivery) =>
+            agent::send(&content, delivery).map_err(raise)?;
+        "agent.compact"(keep: Option<String>) => agent::compact(keep.as_deref()).map_err(raise)?;
+        "agent.cancel"() => agent::cancel().map_err(raise)?;
+        "agent.setDraft"(text: String) => agent::set_draft(&text).map_err(raise)?;
+        "agent.setModel"(name: String) => agent::set_model(&name).map_err(raise)?;
+        "agent.tools"() => agent::tools().map_err(raise)?;
+        "agent.setActiveTools"(names: Option<Vec<String>>) =>
+            agent::set_active_tools(names.as_deref()).map_err(raise)?;
+
+        "model.complete"(request: model::Request) => model::complete(&request).map_err(raise)?;
+        "files.read"(path: String) => files::read(&path).map_err(raise)?;
+        "files.write"(path: String, data: Vec<u8>) => files::write(&path, &data).map_err(raise)?;
+        "files.list"(path: String) => files::list(&path).map_err(raise)?;
+        "http.fetch"(request: http::Request) => http::fetch(&request).map_err(raise)?;
+        "exec.run"(command: exec::Command) => exec::run(&command).map_err(raise)?;
+
+        "script.entry"() => sources::entry();
+        "script.runJobs"() => run_jobs(ctx)?;
+        "text.encode"(text: Vec<u8>) => text;
+        "text.decode"(bytes: Vec<u8>) => String::from_utf8_lossy(&bytes).into_owned();
+        "text.isUtf8"(bytes: Vec<u8>) => str::from_utf8(&bytes).is_ok();
+        "url.parse"(text: String, base: Option<String>) => web::parse_url(&text, base.as_deref());
+        "url.set"(href: String, name: String, value: String) => web::set_url_part(&href, &name, &value);
+        "form.parse"(query: String) => web::parse_form(&query);
+        "form.encode"(pairs: Vec<(String, String)>) => web::encode_form(pairs);
+    }
+}
+
+/// Runs promise jobs until none is left.
+fn run_jobs(ctx: &Ctx) -> Result<()> {
+    ctx.drain_jobs().map_err(|job| job.into_value(ctx).map_or_else(|error| error, |v| ctx.throw(v)))
+}

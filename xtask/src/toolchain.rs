@@ -1,0 +1,93 @@
+//! Finds or installs the compilers that build WebAssembly guests.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs};
+
+use anyhow::{Context, Result, ensure};
+
+pub const TARGET: &str = "wasm32-unknown-unknown";
+const RUST: &str = "1.96.0";
+
+/// A Rust compiler with the wasm target, and a clang for QuickJS.
+pub struct Toolchain {
+    /// The conda environment that holds them, unless the machine's own will do.
+    prefix: Option<PathBuf>,
+}
+
+impl Toolchain {
+    pub fn ensure() -> Result<Toolchain> {
+        let machine = Toolchain { prefix: None };
+        if machine.is_complete() {
+            return Ok(machine);
+        }
+        let prefix = cache()?.join(format!("guest-rust-{RUST}"));
+        let conda = Toolchain { prefix: Some(prefix.clone()) };
+        if !conda.is_complete() {
+            eprintln!("Installing the guest toolchain in {}", prefix.display());
+            let packages = [format!("rust={RUST}"), format!("rust-std-{TARGET}={RUST}")];
+            let mut install = Command::new("micromamba");
+            install.args(["create", "--quiet", "--yes", "--channel", "conda-forge", "--prefix"]);
+            run(install.arg(&prefix).args(packages).arg("clang=23")).with_context(|| {
+                format!("Install micromamba, or install clang and run `rustup target add {TARGET}`")
+            })?;
+        }
+        Ok(conda)
+    }
+
+    /// A command for which `cargo`, `rustc` and `clang` are this toolchain's.
+    pub fn command(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
+        let mut command = Command::new(program);
+        // What the cargo that runs us set for the host build must not steer the guest's.
+        for name in ["CARGO", "CARGO_TARGET_DIR", "RUSTC", "RUSTC_BOOTSTRAP", "RUSTFLAGS"] {
+            command.env_remove(name);
+        }
+        command.env_remove("CARGO_RESOLVER_FEATURE_UNIFICATION");
+        if let Some(prefix) = &self.prefix {
+            prepend_path(&mut command, &prefix.join("bin"));
+            command.env("CC_wasm32_unknown_unknown", prefix.join("bin/clang"));
+            let hosts = fs::read_dir(prefix.join("lib/rustlib")).into_iter().flatten().flatten();
+            if let Some(ar) = hosts.map(|host| host.path().join("bin/llvm-ar")).find(|p| p.exists())
+            {
+                command.env("AR_wasm32_unknown_unknown", ar);
+            }
+        }
+        command
+    }
+
+    pub fn sysroot(&self) -> Result<PathBuf> {
+        let output = self.command("rustc").args(["--print", "sysroot"]).output()?;
+        Ok(String::from_utf8(output.stdout)?.trim().into())
+    }
+
+    fn is_complete(&self) -> bool {
+        let targets = self.command("clang").arg("--print-targets").output();
+        targets.is_ok_and(|output| String::from_utf8_lossy(&output.stdout).contains("wasm32"))
+            && self.sysroot().is_ok_and(|root| root.join("lib/rustlib").join(TARGET).exists())
+    }
+}
+
+/// Where installed tools are kept, so that every checkout shares them.
+pub fn cache() -> Result<PathBuf> {
+    let default = || Some(env::home_dir()?.join(".cache"));
+    let cache = env::var_os("XDG_CACHE_HOME").map(PathBuf::from).or_else(default);
+    Ok(cache.context("There is no home folder. Set XDG_CACHE_HOME.")?.join("tellin"))
+}
+
+/// Puts `folder` first on the command's `PATH`.
+pub fn prepend_path(command: &mut Command, folder: &Path) {
+    let set = command.get_envs().find(|(name, _)| *name == "PATH").and_then(|(_, value)| value);
+    let rest = set.map(ToOwned::to_owned).or_else(|| env::var_os("PATH")).unwrap_or_default();
+    let mut path = folder.as_os_str().to_owned();
+    path.extend([":".as_ref(), rest.as_os_str()]);
+    command.env("PATH", path);
+}
+
+/// Runs a command to a successful end.
+pub fn run(command: &mut Command) -> Result<()> {
+    let words = std::iter::once(command.get_program()).chain(command.get_args());
+    let line = words.map(|word| word.to_string_lossy()).collect::<Vec<_>>().join(" ");
+    let status = command.status().with_context(|| format!("Could not start `{line}`"))?;
+    ensure!(status.success(), "`{line}` failed with {status}");
+    Ok(())
+}
