@@ -1,5 +1,7 @@
 //! A scripted model server and a PTY driver, for tests and benchmarks.
 
 mod pty;
+mod server;
 
 pub use pty::*;
+pub use server::*;
