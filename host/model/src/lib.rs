@@ -1,6 +1,30 @@
 //! Models: one streaming interface over every provider.
+//!
+//! [`Providers`] opens a [`Model`] by name. Behind it, `remote` makes the requests, `history`
+//! prepares and caches their messages, and each of the three protocols only encodes and decodes.
 
+mod anthropic;
+mod catalogue;
+mod chat;
+mod demo;
+mod dialect;
+mod discovery;
+mod endpoint;
+mod failure;
+mod history;
+pub mod http;
 mod model;
+mod protocol;
+mod providers;
+mod remote;
+mod reply;
+mod responses;
 pub mod retry;
+mod settings;
+mod stream;
 
+pub use demo::demo;
+pub use dialect::{HostedProvider, hosted_providers, local_servers};
 pub use model::*;
+pub use providers::Providers;
+pub use settings::*;

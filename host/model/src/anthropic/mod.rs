@@ -1,0 +1,169 @@
+//! Anthropic Messages: the request.
+//!
+//! A reasoning block's opaque data is `{"signature": …}`, or `{"redacted": …}`.
+
+mod decode;
+
+use serde::Serialize;
+use serde_json::{Value, json, value::RawValue};
+
+use crate::Request;
+use crate::catalogue::{BUDGETS, Efforts};
+use crate::dialect::Dialect;
+use crate::history::{Entry, Outcome, Part, Said};
+use crate::protocol::{Decoder, Items, Protocol, Target, object_schema, text};
+
+/// The API demands a limit. This one is for a model of which nothing is known.
+const DEFAULT_OUTPUT: u64 = 8192;
+const SMALLEST_BUDGET: u64 = 1024;
+
+pub(crate) struct Anthropic;
+
+#[derive(Serialize)]
+struct Message<'a> {
+    role: &'static str,
+    content: Vec<Block<'a>>,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+enum Block<'a> {
+    Text {
+        text: &'a str,
+    },
+    Image {
+        source: Image<'a>,
+    },
+    Thinking {
+        thinking: &'a str,
+        signature: &'a str,
+    },
+    RedactedThinking {
+        data: &'a str,
+    },
+    ToolUse {
+        id: &'a str,
+        name: &'a str,
+        input: &'a RawValue,
+    },
+    ToolResult {
+        tool_use_id: &'a str,
+        content: Vec<Block<'a>>,
+        #[serde(skip_serializing_if = "std::ops::Not::not")]
+        is_error: bool,
+    },
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename = "base64")]
+struct Image<'a> {
+    media_type: &'a str,
+    data: &'a str,
+}
+
+impl Protocol for Anthropic {
+    fn history_field(&self) -> &'static str {
+        "messages"
+    }
+
+    fn fields(&self, target: &Target, request: &Request) -> Value {
+        let limit = target.fit(target.facts.max_output.unwrap_or(DEFAULT_OUTPUT), request);
+        let cached = json!({ "type": "ephemeral" });
+        // The mark at the top follows the end of the history. The one on the system prompt lets
+        // that and the tools outlive a compaction and serve other conversations.
+        let mut fields = json!({
+            "model": target.id, "max_tokens": limit, "stream": true, "cache_control": cached,
+        });
+        let system = &request.prefix.system;
+        if !system.trim().is_empty() {
+            fields["system"] = json!([{ "type": "text", "text": system, "cache_control": cached }]);
+        }
+        match (&target.facts.efforts, request.effort) {
+            (Some(Efforts::Levels(_)), Some("none")) => {
+                fields["thinking"] = json!({ "type": "disabled" })
+            }
+            (Some(Efforts::Levels(_)), effort) => {
+                fields["thinking"] = json!({ "type": "adaptive", "display": "summarized" });
+                if let Some(effort) = effort {
+                    fields["output_config"] = json!({ "effort": effort });
+                }
+            }
+            (Some(Efforts::Budget), Some(effort)) => {
+                let wanted = BUDGETS.iter().find(|(name, _)| *name == effort);
+                let budget = wanted.map_or(0, |(_, tokens)| *tokens).min(limit / 2);
+                if budget >= SMALLEST_BUDGET {
+                    fields["thinking"] = json!({ "type": "enabled", "budget_tokens": budget });
+                }
+            }
+            _ => {}
+        }
+        if !request.prefix.tools.is_empty() {
+            let tools = request.prefix.tools.iter().map(|tool| {
+                let mut spec = json!({ "name": tool.name, "description": tool.description });
+                spec["input_schema"] = object_schema(tool);
+                spec
+            });
+            fields["tools"] = tools.collect();
+        }
+        fields
+    }
+
+    fn write_entry(&self, _: &Dialect, entry: &Entry, out: &mut Items) {
+        match entry {
+            Entry::User { parts, .. } => {
+                out.push(&Message { role: "user", content: parts.iter().map(part).collect() });
+            }
+            Entry::Assistant { said, results } => {
+                let content = said.iter().filter_map(reply_block).collect();
+                out.push(&Message { role: "assistant", content });
+                if !results.is_empty() {
+                    out.push(&Message {
+                        role: "user",
+                        content: results.iter().map(result).collect(),
+                    });
+                }
+            }
+        }
+    }
+
+    /// 5 MB once in base64.
+    fn largest_image(&self) -> usize {
+        (5 << 20) / 4 * 3
+    }
+
+    fn decoder(&self) -> Box<dyn Decoder> {
+        Box::<decode::Events>::default()
+    }
+}
+
+fn part<'a>(part: &'a Part) -> Block<'a> {
+    match part {
+        Part::Text(text) => Block::Text { text },
+        Part::Image { media_type, base64 } => {
+            Block::Image { source: Image { media_type, data: base64 } }
+        }
+    }
+}
+
+fn reply_block<'a>(said: &'a Said) -> Option<Block<'a>> {
+    match said {
+        Said::Text { text, .. } => Some(Block::Text { text }),
+        Said::Call { id, name, arguments, .. } => {
+            Some(Block::ToolUse { id, name, input: arguments })
+        }
+        Said::Reasoning { text: thinking, opaque } => {
+            match (text(&opaque["signature"]), text(&opaque["redacted"])) {
+                ("", "") => None,
+                ("", data) => Some(Block::RedactedThinking { data }),
+                (signature, _) => Some(Block::Thinking { thinking, signature }),
+            }
+        }
+    }
+}
+
+/// An error's content may only be text.
+fn result<'a>(outcome: &'a Outcome) -> Block<'a> {
+    let parts = outcome.parts.iter().filter(|part| !(outcome.is_error && part.is_image()));
+    let content = parts.map(part).collect();
+    Block::ToolResult { tool_use_id: &outcome.id, content, is_error: outcome.is_error }
+}

@@ -1,0 +1,176 @@
+//! One provider's server: its address, its key, and the only place where that key is used.
+
+use std::time::Duration;
+
+use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderValue};
+use reqwest::{Method, Response};
+use serde_json::Value;
+use tokio::time::timeout;
+use url::{Position, Url};
+
+use crate::dialect::Dialect;
+use crate::failure::{Failure, Kind, page_words};
+use crate::{Api, ModelError, ProviderSettings, http};
+
+const LARGEST_ERROR: usize = 64 << 10;
+const LARGEST_DOCUMENT: usize = 32 << 20;
+
+/// Not `Debug`, since it holds the key.
+pub(crate) struct Endpoint {
+    pub name: String,
+    pub base: Url,
+    pub api: Api,
+    pub dialect: &'static Dialect,
+    pub key: Option<String>,
+    /// How the user gives this provider a key.
+    pub key_hint: String,
+    pub settings: ProviderSettings,
+}
+
+/// How long each kind of silence may last.
+#[derive(Clone, Copy)]
+pub(crate) struct Deadlines {
+    pub response: Duration,
+    pub idle: Duration,
+    pub content: Duration,
+}
+
+impl Deadlines {
+    pub fn new(settings: &ProviderSettings, local: bool) -> Deadlines {
+        const WEEK: f64 = 7.0 * 86_400.0;
+        let limit = |setting: Option<f64>, hosted: f64| {
+            // A local server is silent while it reads the prompt, which can take many minutes.
+            let seconds = setting.unwrap_or(if local { 1800.0 } else { hosted });
+            Duration::from_secs_f64(if seconds > 0.0 { seconds.min(WEEK) } else { WEEK })
+        };
+        Deadlines {
+            response: limit(settings.response_timeout, 300.0),
+            idle: limit(settings.idle_timeout, 300.0),
+            content: limit(settings.content_timeout, 900.0),
+        }
+    }
+}
+
+/// Reads a base URL as people write it, and the protocol if it ends in that protocol's path.
+pub(crate) fn parse_base(text: &str, api: Option<Api>) -> Option<(Url, Option<Api>)> {
+    let mut url = Url::parse(text.trim()).ok()?;
+    if !matches!(url.scheme(), "http" | "https") {
+        return None;
+    }
+    let path = url.path().trim_end_matches('/').to_owned();
+    let whole = Api::ALL.into_iter().find_map(|api| Some((path.strip_suffix(api.path())?, api)));
+    // Anthropic's own clients take the base without its version.
+    let lacks_version = path.is_empty() || (api == Some(Api::Anthropic) && !path.ends_with("/v1"));
+    match whole {
+        Some((base, _)) => url.set_path(base),
+        None if lacks_version => url.set_path(&format!("{path}/v1")),
+        None => url.set_path(&path),
+    }
+    Some((url, api.or(whole.map(|(_, api)| api))))
+}
+
+impl Endpoint {
+    /// `path` below the base URL.
+    pub fn url(&self, path: &str) -> Url {
+        let mut url = self.base.clone();
+        url.set_path(&format!("{}{path}", self.base.path().trim_end_matches('/')));
+        url
+    }
+
+    /// `path` beside the base URL's `/v1`, where local servers have their own API.
+    pub fn native_url(&self, path: &str) -> Url {
+        let mut url = self.base.clone();
+        let root = self.base.path().trim_end_matches('/');
+        url.set_path(&format!("{}{path}", root.strip_suffix("/v1").unwrap_or(root)));
+        url
+    }
+
+    /// Posts `body`, or gets without one. Any status but success is a failure.
+    pub async fn send(&self, url: Url, body: Option<Vec<u8>>) -> Result<Response, Failure> {
+        let client = http::client(&url).map_err(Failure::from_transport)?;
+        let mut request = match body {
+            Some(body) => client.post(url).header(CONTENT_TYPE, "application/json").body(body),
+            None => client.request(Method::GET, url),
+        };
+        if self.api == Api::Anthropic {
+            request = request.header("anthropic-version", "2023-06-01");
+        }
+        if let Some(key) = &self.key {
+            let (name, value) = match self.api {
+                Api::Anthropic => ("x-api-key", key.clone()),
+                _ => (AUTHORIZATION.as_str(), format!("Bearer {key}")),
+            };
+            let mut value = HeaderValue::try_from(value)
+                .map_err(|_| Failure::new(Kind::Key, "the key has a line break in it"))?;
+            value.set_sensitive(true);
+            request = request.header(name, value);
+        }
+        let mut response = request.send().await.map_err(Failure::from_transport)?;
+        if response.status().is_success() {
+            return Ok(response);
+        }
+        let body = read_up_to(&mut response, LARGEST_ERROR).await.unwrap_or_default();
+        Err(Failure::from_response(response.status().as_u16(), response.headers(), &body))
+    }
+
+    /// A request whose answer is one JSON document.
+    pub async fn fetch(
+        &self,
+        url: Url,
+        body: Option<Value>,
+        patience: Duration,
+    ) -> Result<Value, Failure> {
+        let exchange = async {
+            let body = body.map(|body| body.to_string().into_bytes());
+            let mut response = self.send(url, body).await?;
+            let bytes = read_up_to(&mut response, LARGEST_DOCUMENT).await;
+            let bytes = bytes.map_err(Failure::from_transport)?;
+            serde_json::from_slice(&bytes).map_err(|_| {
+                Failure::new(Kind::NotAStream, page_words(&String::from_utf8_lossy(&bytes)))
+            })
+        };
+        let late = |_| Failure::new(Kind::Unreachable, format!("no answer within {patience:?}"));
+        timeout(patience, exchange).await.map_err(late)?
+    }
+
+    /// The message for a person. Servers echo keys, so the key is taken out.
+    pub fn explain(&self, mut failure: Failure) -> ModelError {
+        // Shorter ones are placeholders such as `none`, which would match ordinary words.
+        if let Some(key) = self.key.as_ref().filter(|key| key.len() >= 8) {
+            failure.words = failure.words.replace(key, "[key]");
+        }
+        // Without the user, password and query, which can be secrets too.
+        let place = &self.base[Position::BeforeHost..Position::AfterPath];
+        failure.explain(&self.name, &format!("{}://{place}", self.base.scheme()), &self.key_hint)
+    }
+}
+
+async fn read_up_to(response: &mut Response, limit: usize) -> reqwest::Result<Vec<u8>> {
+    let mut body = Vec::new();
+    while body.len() < limit
+        && let Some(chunk) = response.chunk().await?
+    {
+        body.extend_from_slice(&chunk);
+    }
+    Ok(body)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_base_url_is_read_as_people_write_it() {
+        let cases = [
+            ("http://h:1", None, "http://h:1/v1", None),
+            (" http://h/v1/ ", None, "http://h/v1", None),
+            ("http://h/v1/responses", None, "http://h/v1", Some(Api::Responses)),
+            ("http://h/chat/completions?v=1", None, "http://h/?v=1", Some(Api::Chat)),
+            ("https://h/claude", Some(Api::Anthropic), "https://h/claude/v1", Some(Api::Anthropic)),
+        ];
+        for (text, api, base, found) in cases {
+            assert_eq!(parse_base(text, api), Some((base.parse().unwrap(), found)));
+        }
+        assert_eq!(parse_base("localhost:8080", None), None);
+    }
+}

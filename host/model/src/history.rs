@@ -1,0 +1,283 @@
+//! Makes the provider-neutral history valid for one model, and keeps its encoding from one
+//! request to the next.
+
+use std::borrow::Cow;
+use std::hash::{DefaultHasher, Hasher};
+use std::sync::Arc;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde_json::{Value, value::RawValue};
+use tellin_events::{AssistantMessage, Block, Content, Message, ToolResult};
+
+use crate::Request;
+use crate::protocol::{Items, Protocol, Target};
+
+/// A prompt, or a reply with the results of its calls.
+pub(crate) enum Entry<'a> {
+    User { parts: Vec<Part<'a>>, after_results: bool },
+    Assistant { said: Vec<Said<'a>>, results: Vec<Outcome<'a>> },
+}
+
+/// Text is never blank.
+#[derive(Clone)]
+pub(crate) enum Part<'a> {
+    Text(&'a str),
+    Image { media_type: &'a str, base64: String },
+}
+
+/// A block of a reply. Reasoning and opaque data are here only for the model that made them.
+pub(crate) enum Said<'a> {
+    Reasoning { text: &'a str, opaque: &'a Value },
+    Text { text: &'a str, opaque: &'a Value },
+    Call { id: Cow<'a, str>, name: Cow<'a, str>, arguments: &'a RawValue, opaque: &'a Value },
+}
+
+/// A call's result. It has at least one part of text.
+pub(crate) struct Outcome<'a> {
+    pub id: Cow<'a, str>,
+    pub parts: Vec<Part<'a>>,
+    pub is_error: bool,
+}
+
+impl Part<'_> {
+    pub fn is_image(&self) -> bool {
+        matches!(self, Part::Image { .. })
+    }
+
+    /// The text parts, joined by blank lines.
+    pub fn text_of<'a>(parts: &[Part<'a>]) -> Cow<'a, str> {
+        let texts = parts.iter().filter_map(|part| match part {
+            Part::Text(text) => Some(*text),
+            Part::Image { .. } => None,
+        });
+        join(texts, "\n\n")
+    }
+}
+
+pub(crate) fn data_url(media_type: &str, base64: &str) -> String {
+    format!("data:{media_type};base64,{base64}")
+}
+
+/// Copies only where there are several texts.
+pub(crate) fn join<'a>(texts: impl Iterator<Item = &'a str>, separator: &str) -> Cow<'a, str> {
+    let joined = texts.map(Cow::Borrowed).reduce(|mut all, next| {
+        all.to_mut().extend([separator, &next]);
+        all
+    });
+    joined.unwrap_or_default()
+}
+
+/// A call id that every API takes: Mistral wants exactly nine letters or digits.
+pub(crate) fn portable_id(mut seed: u64) -> String {
+    const DIGITS: &[u8; 62] = b"0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ";
+    let digit = |_| {
+        let digit = DIGITS[(seed % 62) as usize];
+        seed /= 62;
+        char::from(digit)
+    };
+    (0..9).map(digit).collect()
+}
+
+/// Everything besides the messages that their encoding depends on.
+#[derive(Clone, Default, PartialEq)]
+struct Conditions {
+    model: String,
+    dialect: &'static str,
+    images: bool,
+    unsigned: usize,
+}
+
+/// The latest request's history, encoded. The next one usually only adds to it.
+#[derive(Default)]
+pub(crate) struct Encoded {
+    conditions: Conditions,
+    /// Holding these keeps their addresses from being reused.
+    messages: Vec<Message>,
+    /// After each entry: how many messages and bytes there are so far.
+    marks: Vec<(usize, usize)>,
+    items: Items,
+}
+
+impl Encoded {
+    /// The request's history, as array elements that each end in a comma. The first `unsigned`
+    /// messages go without their reasoning and signatures.
+    pub fn update(
+        &mut self,
+        protocol: &dyn Protocol,
+        target: &Target,
+        request: &Request,
+        unsigned: usize,
+    ) -> &[u8] {
+        let messages = request.messages;
+        let conditions = Conditions {
+            model: target.name.clone(),
+            dialect: target.dialect.name,
+            images: target.facts.images != Some(false),
+            unsigned,
+        };
+        let same = self.messages.iter().zip(messages).take_while(|(a, b)| is_same(a, b)).count();
+        let same = if conditions == self.conditions { same } else { 0 };
+        self.marks.truncate(self.marks.partition_point(|&(count, _)| count <= same));
+        if self.marks.last().is_some_and(|&(count, _)| is_result(messages.get(count))) {
+            self.marks.pop();
+        }
+        let (mut done, bytes) = self.marks.last().copied().unwrap_or_default();
+        self.conditions = conditions;
+        self.items.0.truncate(bytes);
+        self.messages.truncate(done);
+        self.messages.extend_from_slice(&messages[done..]);
+
+        let source = Source {
+            request,
+            conditions: &self.conditions,
+            largest_image: protocol.largest_image(),
+        };
+        while done < messages.len() {
+            let results = messages[done + 1..].iter().take_while(|m| is_result(Some(m))).count();
+            if let Some(entry) = source.entry(done, results) {
+                protocol.write_entry(target.dialect, &entry, &mut self.items);
+            }
+            done += 1 + results;
+            self.marks.push((done, self.items.0.len()));
+        }
+        &self.items.0
+    }
+}
+
+fn is_same(a: &Message, b: &Message) -> bool {
+    match (a, b) {
+        (Message::User(a), Message::User(b)) => Arc::ptr_eq(a, b),
+        (Message::Assistant(a), Message::Assistant(b)) => Arc::ptr_eq(a, b),
+        (Message::Tool(a), Message::Tool(b)) => Arc::ptr_eq(a, b),
+        _ => false,
+    }
+}
+
+fn is_result(message: Option<&Message>) -> bool {
+    matches!(message, Some(Message::Tool(_)))
+}
+
+struct Source<'a> {
+    request: &'a Request<'a>,
+    conditions: &'a Conditions,
+    largest_image: usize,
+}
+
+impl<'a> Source<'a> {
+    /// The message at `index`, with the `results` that follow it. Nothing, if it says nothing.
+    fn entry(&self, index: usize, results: usize) -> Option<Entry<'a>> {
+        let messages = self.request.messages;
+        match &messages[index] {
+            Message::User(message) => {
+                let parts = self.parts(&message.content, "(empty)");
+                Some(Entry::User { parts, after_results: is_result(messages[..index].last()) })
+            }
+            Message::Assistant(message) => {
+                self.reply(index, message, &messages[index + 1..][..results])
+            }
+            Message::Tool(_) => None,
+        }
+    }
+
+    fn reply(
+        &self,
+        index: usize,
+        message: &'a AssistantMessage,
+        following: &'a [Message],
+    ) -> Option<Entry<'a>> {
+        let own = message.model == self.conditions.model;
+        let signed = own && index >= self.conditions.unsigned;
+        let kept =
+            |opaque: &'a Option<Value>| opaque.as_ref().filter(|_| signed).unwrap_or(&Value::Null);
+        let (mut said, mut results) = (Vec::new(), Vec::new());
+        for block in &message.blocks {
+            match block {
+                Block::Reasoning { text, opaque: Some(opaque) } if signed => {
+                    said.push(Said::Reasoning { text, opaque });
+                }
+                Block::Text { text, opaque } if !text.trim().is_empty() => {
+                    said.push(Said::Text { text, opaque: kept(opaque) });
+                }
+                Block::ToolCall { id, name, arguments, opaque } => {
+                    let result = following.iter().find_map(|message| match message {
+                        Message::Tool(result) if result.id == *id => Some(&**result),
+                        _ => None,
+                    });
+                    let id = if own { Cow::from(id) } else { foreign_id(id, index).into() };
+                    results.push(self.outcome(id.clone(), result));
+                    let (name, arguments) = (valid_name(name), valid_arguments(arguments));
+                    said.push(Said::Call { id, name, arguments, opaque: kept(opaque) });
+                }
+                Block::Reasoning { .. } | Block::Text { .. } => {}
+            }
+        }
+        // APIs refuse reasoning that leads to nothing, as after a cancel.
+        while matches!(said.last()?, Said::Reasoning { .. }) {
+            said.pop();
+        }
+        Some(Entry::Assistant { said, results })
+    }
+
+    fn outcome(&self, id: Cow<'a, str>, result: Option<&'a ToolResult>) -> Outcome<'a> {
+        let Some(result) = result else {
+            return Outcome { id, parts: vec![Part::Text("(no result)")], is_error: true };
+        };
+        let mut parts = self.parts(&result.content, "(no output)");
+        if parts.iter().all(Part::is_image) {
+            parts.insert(0, Part::Text("(an image)"));
+        }
+        Outcome { id, parts, is_error: result.is_error }
+    }
+
+    fn parts(&self, content: &'a [Content], if_empty: &'static str) -> Vec<Part<'a>> {
+        let parts = content.iter().filter_map(|part| match part {
+            Content::Text(text) => (!text.trim().is_empty()).then_some(Part::Text(text)),
+            Content::Image { media_type, blob } => Some(self.image(media_type, blob)),
+        });
+        let parts: Vec<_> = parts.collect();
+        if parts.is_empty() { vec![Part::Text(if_empty)] } else { parts }
+    }
+
+    fn image(&self, media_type: &'a str, blob: &str) -> Part<'a> {
+        if !self.conditions.images {
+            return Part::Text("[An image was left out: this model did not take it.]");
+        }
+        if !matches!(media_type, "image/png" | "image/jpeg" | "image/gif" | "image/webp") {
+            return Part::Text("[An image was left out: it is not PNG, JPEG, GIF or WebP.]");
+        }
+        match (self.request.blob)(blob) {
+            Ok(bytes) if bytes.len() > self.largest_image => {
+                Part::Text("[An image was left out: it is too large for this provider.]")
+            }
+            Ok(bytes) => Part::Image { media_type, base64: BASE64_STANDARD.encode(bytes) },
+            Err(_) => Part::Text("[An image was left out: its stored copy cannot be read.]"),
+        }
+    }
+}
+
+/// Another model's ids may be too long, have other characters, or repeat from reply to reply.
+fn foreign_id(id: &str, index: usize) -> String {
+    let mut hasher = DefaultHasher::new();
+    hasher.write(id.as_bytes());
+    hasher.write_usize(index);
+    portable_id(hasher.finish())
+}
+
+fn valid_name(name: &str) -> Cow<'_, str> {
+    let is_allowed = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == '-';
+    match name.len() {
+        0 => "unnamed".into(),
+        1..=64 if name.chars().all(is_allowed) => name.into(),
+        _ => name.chars().take(64).map(|c| if is_allowed(c) { c } else { '_' }).collect(),
+    }
+}
+
+/// Servers refuse a history in which a call's arguments are not a JSON object.
+fn valid_arguments(text: &str) -> &RawValue {
+    // Reading raw JSON does not check that escapes make whole characters.
+    let is_whole = || !text.contains("\\u") || serde_json::from_str::<Value>(text).is_ok();
+    match serde_json::from_str::<&RawValue>(text) {
+        Ok(raw) if raw.get().starts_with('{') && is_whole() => raw,
+        _ => serde_json::from_str("{}").expect("an empty object is JSON"),
+    }
+}

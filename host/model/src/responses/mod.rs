@@ -1,0 +1,165 @@
+//! OpenAI Responses, with nothing stored on the server: the request.
+//!
+//! A reasoning block's opaque data is `{"item": …}`, the item as it came. Text and calls keep
+//! their item's `id`, and text its `phase`.
+
+mod decode;
+
+use std::borrow::Cow;
+
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use crate::Request;
+use crate::dialect::Dialect;
+use crate::history::{Entry, Part, Said, data_url};
+use crate::protocol::{Decoder, Items, Protocol, Target, object_schema};
+
+pub(crate) struct Responses;
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+enum Item<'a> {
+    Message {
+        role: &'static str,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        id: Option<&'a str>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        phase: Option<&'a str>,
+        content: Vec<Piece<'a>>,
+    },
+    FunctionCall {
+        #[serde(skip_serializing_if = "Option::is_none")]
+        id: Option<&'a str>,
+        call_id: &'a str,
+        name: &'a str,
+        arguments: &'a str,
+    },
+    FunctionCallOutput {
+        call_id: &'a str,
+        output: Output<'a>,
+    },
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+enum Piece<'a> {
+    InputText { text: &'a str },
+    InputImage { image_url: String, detail: &'static str },
+    OutputText { text: &'a str, annotations: [(); 0] },
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+enum Output<'a> {
+    Text(Cow<'a, str>),
+    Pieces(Vec<Piece<'a>>),
+}
+
+impl Protocol for Responses {
+    fn history_field(&self) -> &'static str {
+        "input"
+    }
+
+    fn fields(&self, target: &Target, request: &Request) -> Value {
+        let mut fields = json!({
+            "model": target.id,
+            "stream": true,
+            "store": false,
+            "prompt_cache_key": request.cache_key,
+        });
+        if !request.prefix.system.is_empty() {
+            fields["instructions"] = request.prefix.system.as_str().into();
+        }
+        if let Some(limit) = target.output_limit {
+            fields["max_output_tokens"] = target.fit(limit, request).into();
+        }
+        if target.facts.efforts.is_some() {
+            fields["include"] = json!(["reasoning.encrypted_content"]);
+            fields["reasoning"] = json!({ "summary": "auto" });
+            if let Some(effort) = request.effort {
+                fields["reasoning"]["effort"] = effort.into();
+            }
+        }
+        if !request.prefix.tools.is_empty() {
+            let tools = request.prefix.tools.iter().map(|tool| {
+                // Strict mode would make every optional parameter required.
+                let mut spec = json!({
+                    "type": "function", "name": tool.name, "description": tool.description,
+                    "strict": false,
+                });
+                spec["parameters"] = object_schema(tool);
+                spec
+            });
+            fields["tools"] = tools.collect();
+        }
+        fields
+    }
+
+    fn write_entry(&self, _: &Dialect, entry: &Entry, out: &mut Items) {
+        match entry {
+            Entry::User { parts, .. } => {
+                out.push(&Item::Message {
+                    role: "user",
+                    id: None,
+                    phase: None,
+                    content: pieces(parts),
+                });
+            }
+            Entry::Assistant { said, results } => {
+                write_reply(said, out);
+                for result in results {
+                    let output = match result.parts.iter().any(Part::is_image) {
+                        true => Output::Pieces(pieces(&result.parts)),
+                        false => Output::Text(Part::text_of(&result.parts)),
+                    };
+                    out.push(&Item::FunctionCallOutput { call_id: &result.id, output });
+                }
+            }
+        }
+    }
+
+    fn decoder(&self) -> Box<dyn Decoder> {
+        Box::<decode::Events>::default()
+    }
+}
+
+fn write_reply(said: &[Said], out: &mut Items) {
+    // An item's id is refused unless the reasoning that led to it is there too.
+    let mut has_reasoning = false;
+    for block in said {
+        match block {
+            Said::Reasoning { opaque, .. } => {
+                // Without its content, the server would look for an item that it did not store.
+                let item = &opaque["item"];
+                has_reasoning =
+                    item["encrypted_content"].is_string() || !item["content"][0].is_null();
+                if has_reasoning {
+                    out.push(item);
+                }
+            }
+            Said::Text { text, opaque } => out.push(&Item::Message {
+                role: "assistant",
+                id: opaque["id"].as_str().filter(|_| has_reasoning),
+                phase: opaque["phase"].as_str(),
+                content: vec![Piece::OutputText { text, annotations: [] }],
+            }),
+            Said::Call { id, name, arguments, opaque } => out.push(&Item::FunctionCall {
+                id: opaque["id"].as_str().filter(|_| has_reasoning),
+                call_id: id,
+                name,
+                arguments: arguments.get(),
+            }),
+        }
+    }
+}
+
+fn pieces<'a>(parts: &[Part<'a>]) -> Vec<Piece<'a>> {
+    let piece = |part: &Part<'a>| match part {
+        Part::Text(text) => Piece::InputText { text },
+        Part::Image { media_type, base64 } => {
+            Piece::InputImage { image_url: data_url(media_type, base64), detail: "auto" }
+        }
+    };
+    parts.iter().map(piece).collect()
+}

@@ -1,0 +1,103 @@
+//! A stand-in for the agent: it keeps a history and answers every call.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde_json::json;
+use tellin_events::*;
+use tellin_model::*;
+use tellin_testkit::ModelServer;
+
+pub struct Conversation {
+    pub prefix: Arc<RequestPrefix>,
+    pub messages: Vec<Message>,
+    pub rewritten: usize,
+    pub effort: Option<&'static str>,
+    pub input_tokens: u64,
+    /// Those of the latest step.
+    pub deltas: Vec<(ChunkKind, String)>,
+}
+
+impl Conversation {
+    pub fn new(prompt: &str) -> Self {
+        let parameters =
+            json!({ "type": "object", "properties": { "path": { "type": "string" } } });
+        let read = ToolSpec { name: "read".into(), description: "Read a file".into(), parameters };
+        let mut conversation = Self {
+            prefix: Arc::new(RequestPrefix { system: "Be brief.".into(), tools: vec![read] }),
+            messages: Vec::new(),
+            rewritten: 0,
+            effort: None,
+            input_tokens: 100,
+            deltas: Vec::new(),
+        };
+        conversation.say(prompt);
+        conversation
+    }
+
+    pub fn say(&mut self, prompt: &str) {
+        self.messages.push(Message::User(Arc::new(UserMessage::text(prompt))));
+    }
+
+    /// Makes one request, and leaves the history as it is.
+    pub async fn ask(&mut self, model: &Arc<dyn Model>) -> Result<AssistantMessage, ModelError> {
+        let request = Request {
+            prefix: &self.prefix,
+            messages: &self.messages,
+            rewritten: self.rewritten,
+            effort: self.effort,
+            input_tokens: self.input_tokens,
+            cache_key: "conversation-1",
+            blob: &|hash| Ok(hash.as_bytes().to_vec()),
+        };
+        self.deltas.clear();
+        model.stream(request, &mut |kind, text| self.deltas.push((kind, text.to_owned()))).await
+    }
+
+    /// Makes one request, and adds the reply and a result for each of its calls.
+    pub async fn step(&mut self, model: &Arc<dyn Model>) -> Arc<AssistantMessage> {
+        self.step_with(model, |_, _| ToolResult::text("contents")).await
+    }
+
+    pub async fn step_with(
+        &mut self,
+        model: &Arc<dyn Model>,
+        run: impl Fn(&str, &str) -> ToolResult,
+    ) -> Arc<AssistantMessage> {
+        let reply = Arc::new(self.ask(model).await.unwrap());
+        self.messages.push(Message::Assistant(reply.clone()));
+        for (id, name, arguments) in reply.calls() {
+            self.messages.push(Message::Tool(Arc::new(ToolResult {
+                id: id.into(),
+                ..run(name, arguments)
+            })));
+        }
+        reply
+    }
+
+    pub fn streamed(&self, kind: ChunkKind) -> String {
+        self.deltas.iter().filter(|(of, _)| *of == kind).map(|(_, text)| text.as_str()).collect()
+    }
+}
+
+/// Providers from the JSON form of the settings' `providers` table.
+pub fn providers(settings: serde_json::Value, environment: &[(&str, &str)]) -> Providers {
+    let environment: BTreeMap<String, String> =
+        environment.iter().map(|&(name, value)| (name.into(), value.into())).collect();
+    let settings = serde_json::from_value(settings).unwrap();
+    Providers::new(settings, move |name| environment.get(name).cloned(), BTreeMap::new())
+}
+
+/// Opens `name` on `server`, with more settings for its provider.
+pub fn open_with(
+    server: &ModelServer,
+    name: &str,
+    mut settings: serde_json::Value,
+) -> Arc<dyn Model> {
+    settings["base_url"] = server.url().into();
+    providers(json!({ name.split('/').next().unwrap(): settings }), &[]).open(name).unwrap()
+}
+
+pub fn open(server: &ModelServer, api: Api) -> Arc<dyn Model> {
+    open_with(server, "local/mock", json!({ "api": api.name() }))
+}

@@ -1,0 +1,4 @@
+//! The clients, against the strict scripted server.
+
+mod conversation;
+mod protocols;
