@@ -112,6 +112,7 @@ pub(crate) static DIALECTS: [Dialect; 11] = [
         base_url: "https://openrouter.ai/api/v1",
         hosted: Some(("OPENROUTER_API_KEY", "anthropic/claude-sonnet-5.6")),
         effort_field: EffortField::Nested,
+        cache_key: true,
         router: true,
         ..PLAIN
     },
@@ -120,6 +121,7 @@ pub(crate) static DIALECTS: [Dialect; 11] = [
         base_url: "https://api.mistral.ai/v1",
         hosted: Some(("MISTRAL_API_KEY", "mistral-large-latest")),
         stream_options: false,
+        cache_key: true,
         demands_reply_to_results: true,
         ..PLAIN
     },
@@ -127,6 +129,7 @@ pub(crate) static DIALECTS: [Dialect; 11] = [
         name: "groq",
         base_url: "https://api.groq.com/openai/v1",
         hosted: Some(("GROQ_API_KEY", "openai/gpt-oss-120b")),
+        stream_options: false,
         output_limit_field: "max_completion_tokens",
         ..PLAIN
     },

@@ -12,6 +12,8 @@ use crate::{Api, Price};
 
 pub(crate) const PATIENCE: Duration = Duration::from_secs(5);
 const MOST_PAGES: usize = 20;
+/// The default of the releases of Ollama that do not tell the window.
+const OLD_OLLAMA_WINDOW: u64 = 4096;
 
 /// Where lists give the window. llama.cpp's `n_ctx_train` is not the loaded one, so it is not here.
 const WINDOW_FIELDS: [&str; 6] = [
@@ -143,7 +145,9 @@ pub(crate) async fn loaded_window(endpoint: &Endpoint, dialect: &Dialect, id: &s
             let running = fetch("/api/ps").await?;
             let untagged = |name: &str| name.trim_end_matches(":latest").to_lowercase();
             let is_it = |model: &&Value| model["name"].as_str().map(untagged) == Some(untagged(id));
-            items(&running["models"]).find(is_it)?["context_length"].as_u64()
+            items(&running["models"]).find(is_it)?["context_length"]
+                .as_u64()
+                .or(Some(OLD_OLLAMA_WINDOW))
         }
         LoadedWindow::LmStudio => {
             let all = fetch("/api/v1/models").await?;

@@ -129,7 +129,7 @@ impl Endpoint {
                 Failure::new(Kind::NotAStream, page_words(&String::from_utf8_lossy(&bytes)))
             })
         };
-        let late = |_| Failure::new(Kind::Unreachable, format!("no answer within {patience:?}"));
+        let late = |_| Failure::new(Kind::TimedOut, format!("no answer within {patience:?}"));
         timeout(patience, exchange).await.map_err(late)?
     }
 

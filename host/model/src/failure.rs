@@ -197,7 +197,7 @@ impl Failure {
                 format!("Cannot trust {who} at {place}"),
                 "Add its authority to the system's certificates, or name it in SSL_CERT_FILE.",
             ),
-            Kind::TimedOut => (format!("{who} timed out"), "Try again, or raise that setting."),
+            Kind::TimedOut => (format!("{who} timed out"), AGAIN),
             Kind::Broken => (format!("The reply from {who} broke off"), AGAIN),
             Kind::NotAStream => (
                 format!("{who} at {place} did not answer as a model server does"),

@@ -78,13 +78,19 @@ pub(crate) fn portable_id(mut seed: u64) -> String {
     (0..9).map(digit).collect()
 }
 
+/// How many leading messages go without their images, and without their reasoning and signatures.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(crate) struct Omissions {
+    pub images: usize,
+    pub signatures: usize,
+}
+
 /// Everything besides the messages that their encoding depends on.
 #[derive(Clone, Default, PartialEq)]
 struct Conditions {
     model: String,
     dialect: &'static str,
-    images: bool,
-    unsigned: usize,
+    omissions: Omissions,
 }
 
 /// The latest request's history, encoded. The next one usually only adds to it.
@@ -99,22 +105,17 @@ pub(crate) struct Encoded {
 }
 
 impl Encoded {
-    /// The request's history, as array elements that each end in a comma. The first `unsigned`
-    /// messages go without their reasoning and signatures.
+    /// The request's history, as array elements that each end in a comma.
     pub fn update(
         &mut self,
         protocol: &dyn Protocol,
         target: &Target,
         request: &Request,
-        unsigned: usize,
+        omissions: Omissions,
     ) -> &[u8] {
         let messages = request.messages;
-        let conditions = Conditions {
-            model: target.name.clone(),
-            dialect: target.dialect.name,
-            images: target.facts.images != Some(false),
-            unsigned,
-        };
+        let conditions =
+            Conditions { model: target.name.clone(), dialect: target.dialect.name, omissions };
         let same = self.messages.iter().zip(messages).take_while(|(a, b)| is_same(a, b)).count();
         let same = if conditions == self.conditions { same } else { 0 };
         self.marks.truncate(self.marks.partition_point(|&(count, _)| count <= same));
@@ -169,7 +170,7 @@ impl<'a> Source<'a> {
         let messages = self.request.messages;
         match &messages[index] {
             Message::User(message) => {
-                let parts = self.parts(&message.content, "(empty)");
+                let parts = self.parts(index, &message.content, "(empty)");
                 Some(Entry::User { parts, after_results: is_result(messages[..index].last()) })
             }
             Message::Assistant(message) => {
@@ -186,7 +187,7 @@ impl<'a> Source<'a> {
         following: &'a [Message],
     ) -> Option<Entry<'a>> {
         let own = message.model == self.conditions.model;
-        let signed = own && index >= self.conditions.unsigned;
+        let signed = own && index >= self.conditions.omissions.signatures;
         let kept =
             |opaque: &'a Option<Value>| opaque.as_ref().filter(|_| signed).unwrap_or(&Value::Null);
         let (mut said, mut results) = (Vec::new(), Vec::new());
@@ -204,7 +205,7 @@ impl<'a> Source<'a> {
                         _ => None,
                     });
                     let id = if own { Cow::from(id) } else { foreign_id(id, index).into() };
-                    results.push(self.outcome(id.clone(), result));
+                    results.push(self.outcome(index, id.clone(), result));
                     let (name, arguments) = (valid_name(name), valid_arguments(arguments));
                     said.push(Said::Call { id, name, arguments, opaque: kept(opaque) });
                 }
@@ -218,20 +219,28 @@ impl<'a> Source<'a> {
         Some(Entry::Assistant { said, results })
     }
 
-    fn outcome(&self, id: Cow<'a, str>, result: Option<&'a ToolResult>) -> Outcome<'a> {
+    fn outcome(
+        &self,
+        index: usize,
+        id: Cow<'a, str>,
+        result: Option<&'a ToolResult>,
+    ) -> Outcome<'a> {
         let Some(result) = result else {
             return Outcome { id, parts: vec![Part::Text("(no result)")], is_error: true };
         };
-        let mut parts = self.parts(&result.content, "(no output)");
+        let mut parts = self.parts(index, &result.content, "(no output)");
         if parts.iter().all(Part::is_image) {
             parts.insert(0, Part::Text("(an image)"));
         }
         Outcome { id, parts, is_error: result.is_error }
     }
 
-    fn parts(&self, content: &'a [Content], if_empty: &'static str) -> Vec<Part<'a>> {
+    fn parts(&self, index: usize, content: &'a [Content], if_empty: &'static str) -> Vec<Part<'a>> {
         let parts = content.iter().filter_map(|part| match part {
             Content::Text(text) => (!text.trim().is_empty()).then_some(Part::Text(text)),
+            Content::Image { .. } if index < self.conditions.omissions.images => {
+                Some(Part::Text("[An image was left out: this model did not take it.]"))
+            }
             Content::Image { media_type, blob } => Some(self.image(media_type, blob)),
         });
         let parts: Vec<_> = parts.collect();
@@ -239,9 +248,6 @@ impl<'a> Source<'a> {
     }
 
     fn image(&self, media_type: &'a str, blob: &str) -> Part<'a> {
-        if !self.conditions.images {
-            return Part::Text("[An image was left out: this model did not take it.]");
-        }
         if !matches!(media_type, "image/png" | "image/jpeg" | "image/gif" | "image/webp") {
             return Part::Text("[An image was left out: it is not PNG, JPEG, GIF or WebP.]");
         }

@@ -16,6 +16,7 @@ pub mod http;
 mod model;
 mod protocol;
 mod providers;
+mod refusals;
 mod remote;
 mod reply;
 mod responses;

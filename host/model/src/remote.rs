@@ -2,8 +2,9 @@
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
+use reqwest::Response;
 use serde_json::Value;
-use tellin_events::{AssistantMessage, Content, Message};
+use tellin_events::AssistantMessage;
 use tokio::sync::OnceCell;
 use tokio::time::timeout;
 
@@ -13,21 +14,9 @@ use crate::endpoint::{Deadlines, Endpoint};
 use crate::failure::{Failure, Kind};
 use crate::history::Encoded;
 use crate::protocol::{Items, Target};
+use crate::refusals::Refusals;
 use crate::reply::Reply;
 use crate::{Api, Model, ModelError, ModelInfo, OnDelta, Request, discovery, http, stream};
-
-/// Fields that a request can do without, should a server refuse them by name: each one's parent
-/// and name.
-const OPTIONAL_FIELDS: [(&str, &str); 5] = [
-    ("", "stream_options"),
-    ("", "prompt_cache_key"),
-    ("", "cache_control"),
-    ("/reasoning", "summary"),
-    ("/thinking", "display"),
-];
-
-/// Ollama's smallest default, assumed when it does not tell.
-const OLLAMA_WINDOW: u64 = 4096;
 
 pub(crate) struct Remote {
     endpoint: Endpoint,
@@ -40,11 +29,7 @@ struct Learned {
     id: Option<String>,
     dialect: &'static Dialect,
     facts: Facts,
-    refused_fields: Vec<(&'static str, &'static str)>,
-    refused_images: bool,
-    /// How many leading messages have signatures that the server refused, and in which history:
-    /// its cache key and how much of it was rewritten.
-    refused_signatures: (usize, String, usize),
+    refusals: Refusals,
     has_answered: bool,
 }
 
@@ -54,9 +39,7 @@ impl Remote {
             id: id.map(str::to_owned),
             dialect: endpoint.dialect,
             facts: Facts::default(),
-            refused_fields: Vec::new(),
-            refused_images: false,
-            refused_signatures: Default::default(),
+            refusals: Refusals::default(),
             has_answered: false,
         });
         Remote { endpoint, learned, discovered: OnceCell::new(), history: Mutex::default() }
@@ -76,9 +59,6 @@ impl Remote {
             // No setting makes room that the server did not allocate.
             facts.window = facts.window.into_iter().chain(learned.facts.window).min();
         }
-        if learned.refused_images {
-            facts.images = Some(false);
-        }
         let name = format!("{}/{id}", self.endpoint.name);
         Target { id, name, dialect, facts, output_limit }
     }
@@ -94,11 +74,14 @@ impl Remote {
         if !before.id.is_empty() && before.facts.window.is_some() && is_fixed {
             return Ok(());
         }
+        // llama.cpp answers 503 while it loads its model.
+        let is_down = |failure: &Failure| match failure.kind {
+            Kind::Overloaded => http::is_loopback(&endpoint.base),
+            kind => matches!(kind, Kind::Refused | Kind::Unreachable),
+        };
         let models = match discovery::list(endpoint, discovery::PATIENCE).await {
             Ok(models) => models,
-            Err(failure) if before.id.is_empty() || failure.kind == Kind::Refused => {
-                return Err(failure);
-            }
+            Err(failure) if before.id.is_empty() || is_down(&failure) => return Err(failure),
             // The list is optional, and must not delay every request.
             Err(_) => return Ok(()),
         };
@@ -132,55 +115,40 @@ impl Remote {
     }
 
     /// Asks again, since a server that loads models on demand may have loaded this one anew.
-    async fn refresh_window(&self, target: &Target) -> Option<u64> {
-        let window = discovery::loaded_window(&self.endpoint, target.dialect, &target.id).await?;
-        self.learned.lock().facts.window = Some(window);
-        Some(window)
+    async fn refresh_window(&self, target: &Target) {
+        let window = discovery::loaded_window(&self.endpoint, target.dialect, &target.id).await;
+        let facts = &mut self.learned.lock().facts;
+        facts.window = window.or(facts.window);
     }
 
-    /// Ollama drops the oldest messages of a request that does not fit, and says nothing. So the
-    /// overflow that it should report is made here, with an eighth to spare for the estimate.
-    fn check_ollama_window(&self, request: &Request) -> Result<(), Failure> {
-        let window = self.target().facts.window.unwrap_or(OLLAMA_WINDOW);
-        if request.input_tokens <= window - window / 8 {
-            return Ok(());
-        }
-        let words = format!(
-            "about {} tokens, and Ollama has this model loaded with {window}, so it would drop \
-             older messages. Start Ollama with a larger OLLAMA_CONTEXT_LENGTH",
-            request.input_tokens
-        );
-        Err(Failure::new(Kind::Overflow, words))
+    /// Everything but the history.
+    fn fields(&self, target: &Target, request: &Request) -> Value {
+        let efforts = target.facts.effort_names();
+        let effort = request.effort.filter(|effort| efforts.iter().any(|known| known == effort));
+        let mut fields =
+            self.endpoint.api.protocol().fields(target, &Request { effort, ..*request });
+        self.learned.lock().refusals.strip(&mut fields);
+        fields
     }
 
-    fn body(&self, target: &Target, request: &Request) -> Vec<u8> {
+    fn body(&self, target: &Target, request: &Request, fields: &Value) -> Vec<u8> {
         let protocol = self.endpoint.api.protocol();
-        let effort =
-            request.effort.filter(|effort| target.facts.effort_names().iter().any(|e| e == effort));
-        let mut fields = protocol.fields(target, &Request { effort, ..*request });
-        let binds_history = self.endpoint.api == Api::Anthropic || target.id.contains("claude");
-        let mut unsigned = if binds_history { request.rewritten } else { 0 };
-        {
-            let learned = self.learned.lock();
-            for (parent, name) in &learned.refused_fields {
-                if let Some(Value::Object(parent)) = fields.pointer_mut(parent) {
-                    parent.shift_remove(*name);
-                }
-            }
-            let (count, key, rewritten) = &learned.refused_signatures;
-            if key == request.cache_key && *rewritten == request.rewritten {
-                unsigned = unsigned.max(*count);
-            }
+        let mut omissions = self.learned.lock().refusals.omissions(request);
+        if self.endpoint.api == Api::Anthropic || target.id.contains("claude") {
+            omissions.signatures = omissions.signatures.max(request.rewritten);
+        }
+        if target.facts.images == Some(false) {
+            omissions.images = usize::MAX;
         }
         let mut body = Items::default();
-        body.push(&fields);
+        body.push(fields);
         body.0.truncate(body.0.len() - "},".len());
         body.0.extend(format!(",\"{}\":[", protocol.history_field()).bytes());
         protocol.write_preamble(&request.prefix.system, &mut body);
         // A one-off question must not evict the conversation.
         let (mut conversation, mut one_off) = (self.history.lock(), Encoded::default());
         let cache = if request.messages.len() > 1 { &mut *conversation } else { &mut one_off };
-        let history = cache.update(protocol, target, request, unsigned);
+        let history = cache.update(protocol, target, request, omissions);
         let mut body = body.0;
         body.reserve_exact(history.len() + 2);
         body.extend_from_slice(history);
@@ -189,37 +157,16 @@ impl Remote {
         body
     }
 
-    /// If a refusal names something that the request can do without, leaves that out from now on.
-    /// Otherwise one image or stale signature would block the conversation for good.
-    fn adapt(&self, failure: &Failure, request: &Request) -> bool {
-        // llama.cpp refuses images with a 500, and OpenRouter with a 404.
-        if !matches!(failure.status, Some(400 | 404 | 415 | 422 | 500)) {
-            return false;
+    /// Sends the request, and again at once without whatever optional part the server refuses.
+    async fn send(&self, target: &Target, request: &Request<'_>) -> Result<Response, Failure> {
+        let url = self.endpoint.url(self.endpoint.api.path());
+        loop {
+            let fields = self.fields(target, request);
+            match self.endpoint.send(url.clone(), Some(self.body(target, request, &fields))).await {
+                Err(failure) if self.learned.lock().refusals.learn(&failure, request, &fields) => {}
+                outcome => return outcome,
+            }
         }
-        let words = failure.words.to_lowercase();
-        let says = |phrases: &[&str]| phrases.iter().any(|phrase| words.contains(phrase));
-        let mut learned = self.learned.lock();
-        let is_named = |field: &&(&str, &str)| {
-            words.contains(field.1) && !learned.refused_fields.contains(field)
-        };
-        let signatures = (request.messages.len(), request.cache_key.to_owned(), request.rewritten);
-        if failure.kind == Kind::Overflow {
-            return false;
-        } else if let Some(field) = OPTIONAL_FIELDS.iter().find(is_named) {
-            learned.refused_fields.push(*field);
-        } else if says(&["image", "vision", "multimodal", "multi-modal"])
-            && !learned.refused_images
-            && request.messages.iter().any(has_image)
-        {
-            learned.refused_images = true;
-        } else if says(&["signature", "different conversation", "encrypted", "cannot be modified"])
-            && learned.refused_signatures != signatures
-        {
-            learned.refused_signatures = signatures;
-        } else {
-            return false;
-        }
-        true
     }
 
     async fn attempt(
@@ -229,30 +176,22 @@ impl Remote {
     ) -> Result<AssistantMessage, Failure> {
         let endpoint = &self.endpoint;
         self.discover_once().await?;
-        let mut target = self.target();
+        let target = self.target();
         let loads = target.dialect.loaded_window;
         let is_local = loads != LoadedWindow::Fixed || http::is_loopback(&endpoint.base);
         let deadlines = Deadlines::new(&endpoint.settings, is_local);
         if loads == LoadedWindow::Ollama {
             // Loading also undoes another client's choice of window, as the request itself would.
             discovery::ollama_load(endpoint, &target.id, deadlines.response).await;
-            if self.refresh_window(&target).await.is_some() || request.messages.len() > 1 {
-                self.check_ollama_window(request)?;
-            }
+            self.refresh_window(&target).await;
+            check_ollama_window(self.target().facts.window, request)?;
         }
-        let response = loop {
-            let sending =
-                endpoint.send(endpoint.url(endpoint.api.path()), Some(self.body(&target, request)));
-            match timeout(deadlines.response, sending).await {
-                Ok(Err(failure)) if self.adapt(&failure, request) => target = self.target(),
-                Ok(response) => break response?,
-                Err(_) => {
-                    let words =
-                        format!("no response within {:?} (response_timeout)", deadlines.response);
-                    return Err(Failure::new(Kind::TimedOut, words));
-                }
-            }
+        let late = |_| {
+            let words = format!("no response within {:?} (response_timeout)", deadlines.response);
+            Failure::new(Kind::TimedOut, words)
         };
+        let response =
+            timeout(deadlines.response, self.send(&target, request)).await.map_err(late)??;
         self.learned.lock().has_answered = true;
         let mut reply = Reply::new(on_delta);
         let mut decoder = endpoint.api.protocol().decoder();
@@ -268,13 +207,16 @@ impl Remote {
     }
 }
 
-fn has_image(message: &Message) -> bool {
-    let content = match message {
-        Message::User(message) => &message.content,
-        Message::Tool(result) => &result.content,
-        Message::Assistant(_) => return false,
-    };
-    content.iter().any(|part| matches!(part, Content::Image { .. }))
+/// Ollama drops the oldest messages of a request that does not fit, and says nothing. So the
+/// overflow that it should report is made here, with an eighth to spare for the estimate.
+fn check_ollama_window(window: Option<u64>, request: &Request) -> Result<(), Failure> {
+    let tokens = request.input_tokens;
+    let Some(window) = window.filter(|window| tokens > window - window / 8) else { return Ok(()) };
+    let words = format!(
+        "about {tokens} tokens, and Ollama has this model loaded with {window}, so it would drop \
+         older messages. Start Ollama with a larger OLLAMA_CONTEXT_LENGTH"
+    );
+    Err(Failure::new(Kind::Overflow, words))
 }
 
 #[async_trait]

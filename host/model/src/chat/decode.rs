@@ -18,6 +18,8 @@ struct Chunk<'a> {
     choices: Option<Vec<Choice<'a>>>,
     usage: Option<Box<Value>>,
     error: Option<Box<Value>>,
+    /// Where Groq tells the usage, and why it stopped early.
+    x_groq: Option<Box<Value>>,
 }
 
 #[derive(Default, Deserialize)]
@@ -72,14 +74,20 @@ pub(super) struct Chunks {
 impl Decoder for Chunks {
     fn event(&mut self, data: &str, reply: &mut Reply) -> Result<bool, Failure> {
         if data.trim() == "[DONE]" {
+            reply.stop.get_or_insert(Stop::Done);
             return Ok(true);
         }
         let chunk: Chunk = parse(data)?;
         if let Some(error) = &chunk.error {
             return Err(Failure::from_event(error));
         }
-        if let Some(usage) = chunk.usage.filter(|usage| usage["prompt_tokens"].is_u64()) {
-            reply.usage = Some(read_usage(&usage));
+        let groq = chunk.x_groq.as_deref();
+        if let Some(error) = groq.filter(|groq| groq["error"].is_string()) {
+            return Err(Failure::from_event(error));
+        }
+        let usage = chunk.usage.as_deref().or(groq.map(|groq| &groq["usage"]));
+        if let Some(usage) = usage.filter(|usage| usage["prompt_tokens"].is_u64()) {
+            reply.usage = Some(read_usage(usage));
         }
         let Some(choice) = chunk.choices.as_deref().and_then(<[_]>::first) else {
             return Ok(false);
@@ -179,6 +187,7 @@ impl Chunks {
 
     /// Gemini sends no index and some gateways always send 0, so a new id also opens a new call.
     fn call(&mut self, call: &CallDelta, reply: &mut Reply) -> Result<(), Failure> {
+        self.think_tags.flush(reply);
         let name = call.function.as_ref().map_or("", |function| &function.name);
         let known = call.index.map_or(self.latest_call, |index| self.calls.get(&index).copied());
         let known = known.filter(|&block| {

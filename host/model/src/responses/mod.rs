@@ -26,6 +26,8 @@ enum Item<'a> {
         id: Option<&'a str>,
         #[serde(skip_serializing_if = "Option::is_none")]
         phase: Option<&'a str>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        status: Option<&'static str>,
         content: Vec<Piece<'a>>,
     },
     FunctionCall {
@@ -103,6 +105,7 @@ impl Protocol for Responses {
                     role: "user",
                     id: None,
                     phase: None,
+                    status: None,
                     content: pieces(parts),
                 });
             }
@@ -142,6 +145,7 @@ fn write_reply(said: &[Said], out: &mut Items) {
                 role: "assistant",
                 id: opaque["id"].as_str().filter(|_| has_reasoning),
                 phase: opaque["phase"].as_str(),
+                status: Some("completed"),
                 content: vec![Piece::OutputText { text, annotations: [] }],
             }),
             Said::Call { id, name, arguments, opaque } => out.push(&Item::FunctionCall {
