@@ -1,0 +1,184 @@
+//! What `write` and `edit` share: judging a change, recording it for undo, and making it.
+
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
+
+use tellin_agent::{Agent, CallContext, Verdict};
+use tellin_events::{Approval, Body, FileChange, FileRestore, ToolResult};
+use tellin_session::Blobs;
+
+use super::diff::Unified;
+use super::{MAX_FILE, diff_card, read_resolved, write_resolved};
+use crate::Toolbox;
+use crate::builtin::{Outcome, blocking};
+
+/// A file's new bytes, and what the model is told once they are written.
+pub(super) struct Rewritten {
+    pub bytes: Vec<u8>,
+    pub report: String,
+}
+
+/// A request to change one file.
+pub(super) trait Rewrite: Send + 'static {
+    fn path(&self) -> &str;
+
+    /// `before` is `None` where there is no file. `name` is the path as it is shown.
+    fn rewrite(&self, before: Option<&[u8]>, name: &str) -> Result<Rewritten, String>;
+}
+
+pub(super) struct Change {
+    path: PathBuf,
+    before: Option<Vec<u8>>,
+    after: Rewritten,
+}
+
+/// A file's bytes, or `None` where there is no file.
+pub(super) fn contents(path: &Path) -> io::Result<Option<Vec<u8>>> {
+    match read_resolved(path, MAX_FILE) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        read => read.map(Some),
+    }
+}
+
+impl Toolbox {
+    pub(super) async fn check_change(
+        &self,
+        request: impl Rewrite,
+        context: &CallContext,
+    ) -> Verdict {
+        let (tools, agent) = (self.clone(), context.agent.clone());
+        let judge = move || {
+            let path = tools.locate(request.path())?;
+            let Some(objection) = tools.write_objection(&path, agent.mode())? else {
+                return Ok(Verdict::Pass);
+            };
+            let name = tools.policy().show(&path);
+            // Why an edit does not match would quote the file to the model, unapproved.
+            let is_secret =
+                tools.is_secret(&path) && !tools.0.files.seen.lock().contains_key(&path);
+            let change = tools.plan(&request, path, &agent).map_err(|error| match is_secret {
+                true => format!("{name} may hold credentials. Read it first, which asks the user."),
+                false => error,
+            })?;
+            let before = change.before.as_deref().unwrap_or_default();
+            let approval = Approval {
+                title: format!(
+                    "{} {name}?",
+                    if change.before.is_some() { "Change" } else { "Create" }
+                ),
+                reason: objection.into(),
+                detail: vec![diff_card(name.clone(), before, &change.after.bytes)],
+                scope: Some(format!("changing {name}")),
+                call: None,
+            };
+            *tools.0.files.proposed.lock() = Some(change);
+            Ok(Verdict::Ask(approval))
+        };
+        blocking(judge).await.unwrap_or_else(Verdict::Deny)
+    }
+
+    pub(super) async fn run_change(&self, request: impl Rewrite, context: &CallContext) -> Outcome {
+        let (tools, agent, approved) = (self.clone(), context.agent.clone(), context.approved);
+        let make = blocking(move || {
+            let proposed = tools.0.files.proposed.lock().take().filter(|_| approved);
+            let path = match &proposed {
+                Some(change) => change.path.clone(),
+                None => tools.locate(request.path())?,
+            };
+            let change = match (tools.write_objection(&path, agent.mode())?, proposed) {
+                // Exactly what the user saw.
+                (_, Some(change)) => change,
+                (None, None) => tools.plan(&request, path, &agent)?,
+                (Some(_), None) => {
+                    return Err("Not changed: it now needs approval. Call again.".into());
+                }
+            };
+            tools.commit(change, &agent)
+        });
+        if approved { self.vouched(&context.agent, make).await } else { make.await }
+    }
+
+    fn plan(&self, request: &impl Rewrite, path: PathBuf, agent: &Agent) -> Result<Change, String> {
+        let name = self.policy().show(&path);
+        if path.to_str().is_none() {
+            return Err(format!(
+                "Cannot change {name}: its path is not UTF-8, so it could not be undone."
+            ));
+        }
+        let before = contents(&path).map_err(|error| format!("Cannot change {name}: {error}."))?;
+        if before.as_ref().is_some_and(|bytes| self.is_stale(&path, &Blobs::hash(bytes), agent)) {
+            return Err(stale(&name));
+        }
+        let after = request.rewrite(before.as_deref(), &name)?;
+        if after.bytes.len() as u64 > MAX_FILE {
+            return Err(format!("Cannot change {name}: it would be over {} MB.", MAX_FILE >> 20));
+        }
+        Ok(Change { path, before, after })
+    }
+
+    /// Whether the model knows this file only as it once was.
+    fn is_stale(&self, path: &Path, hash: &str, agent: &Agent) -> bool {
+        if let Some(seen) = self.0.files.seen.lock().get(path) {
+            return seen != hash;
+        }
+        // After a resume only the log remembers, and it does not say what a read found.
+        let last_use = agent.events().into_iter().rev().find_map(|event| match &event.body {
+            Body::FileChange(change) if Path::new(&change.path) == path => {
+                Some(change.after.as_deref() != Some(hash))
+            }
+            Body::ToolCall(call) if call.name == "read" => {
+                let read = Path::new(call.input["path"].as_str()?);
+                let is_same =
+                    read.file_name() == path.file_name() && self.resolve(read).ok()? == path;
+                is_same.then(|| modified_since(path, event.time))
+            }
+            _ => None,
+        });
+        last_use.unwrap_or(false)
+    }
+
+    fn commit(&self, Change { path, before, after }: Change, agent: &Agent) -> Outcome {
+        let name = self.policy().show(&path);
+        let failed = |error: io::Error| format!("Cannot change {name}: {error}. It is as it was.");
+        let blobs = agent.blobs();
+        let store = |bytes: &[u8]| {
+            blobs.put(bytes).map_err(|error| {
+                format!("Not changed: saving a copy of {name} for /undo failed: {error}.")
+            })
+        };
+        let (old, new) = (before.as_deref().map(store).transpose()?, store(&after.bytes)?);
+        if contents(&path).map_err(failed)? != before {
+            return Err(stale(&name));
+        }
+        if old.as_ref() != Some(&new) {
+            let logged = path.to_string_lossy().into_owned();
+            agent.emit(FileChange { path: logged, before: old, after: Some(new.clone()) });
+            write_resolved(&path, &after.bytes).map_err(failed).inspect_err(|_| retract(agent))?;
+        }
+        self.0.files.seen.lock().insert(path, new);
+
+        let diff = Unified::of(before.as_deref().unwrap_or_default(), &after.bytes);
+        let (status, card) = (Some(diff.size()), Some(diff.into_card(name)));
+        Ok(ToolResult { status, card, ..ToolResult::text(after.report) })
+    }
+}
+
+fn stale(name: &str) -> String {
+    format!(
+        "{name} has changed since it was read, so it was left alone. Read it again, then retry."
+    )
+}
+
+/// Goes by the time of the last change of status, which unlike the time of modification cannot be
+/// set back.
+fn modified_since(path: &Path, epoch_ms: i64) -> bool {
+    use std::os::unix::fs::MetadataExt;
+    path.metadata().is_ok_and(|file| file.ctime() * 1000 + file.ctime_nsec() / 1_000_000 > epoch_ms)
+}
+
+/// Marks the change that was just announced as not in effect.
+fn retract(agent: &Agent) {
+    let announced =
+        agent.events().into_iter().rfind(|event| matches!(event.body, Body::FileChange(_)));
+    agent.emit(FileRestore { changes: announced.map(|event| event.seq).into_iter().collect() });
+}

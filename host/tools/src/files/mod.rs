@@ -1,0 +1,57 @@
+//! The file tools, and undoing what they changed.
+
+mod access;
+mod change;
+mod diff;
+mod disk;
+mod edit;
+mod loose;
+mod read;
+mod replace;
+mod search;
+mod undo;
+
+use std::borrow::Cow;
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::time::Duration;
+
+pub(crate) use diff::diff_card;
+pub use disk::{read_resolved, write_resolved};
+pub(crate) use edit::{Edit, Write};
+use parking_lot::Mutex;
+pub(crate) use read::Read;
+pub(crate) use search::{Find, Grep};
+pub(crate) use undo::{Diff, Undo};
+
+/// The largest file that is changed, since each change stores a copy of it.
+const MAX_FILE: u64 = 32 << 20;
+const BOM: &[u8] = "\u{feff}".as_bytes();
+/// After this long, a diff settles for a result that is right but not the shortest.
+const DIFF_TIME: Duration = Duration::from_millis(200);
+
+#[derive(Default)]
+pub(crate) struct State {
+    /// The hash of each file as the model last read or wrote it.
+    seen: Mutex<HashMap<PathBuf, String>>,
+    /// The change that the user is being asked about. Changes run one at a time.
+    proposed: Mutex<Option<change::Change>>,
+}
+
+/// At most `limit` bytes of `text`, with a mark where it was cut.
+pub(crate) fn shorten(text: &str, limit: usize) -> Cow<'_, str> {
+    match text.len() > limit {
+        true => format!("{}…", &text[..text.floor_char_boundary(limit)]).into(),
+        false => text.into(),
+    }
+}
+
+/// As git judges it.
+fn is_binary(bytes: &[u8]) -> bool {
+    bytes[..bytes.len().min(8000)].contains(&0)
+}
+
+/// `1 file`, `2 files`.
+pub(crate) fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}

@@ -1,0 +1,285 @@
+//! Remembers a repository's hooks and configuration while confined processes run, and puts back
+//! what they change.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs::{self, Metadata, Permissions};
+use std::io;
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use tellin_events::Card;
+
+use super::config;
+use crate::files::{diff_card, read_resolved, write_resolved};
+use crate::policy::Policy;
+
+/// Hooks can be whole programs. A larger one is compared by its size and time alone.
+const MAX_FILE: u64 = 32 << 20;
+/// Submodules nest, and their names may hold slashes.
+const MAX_DEPTH: usize = 16;
+
+#[derive(Clone, Debug, PartialEq)]
+enum Node {
+    File {
+        bytes: Vec<u8>,
+        mode: u32,
+    },
+    Link(PathBuf),
+    /// Something that cannot be copied. It can be removed, but not brought back.
+    Opaque {
+        size: u64,
+        modified: Option<std::time::SystemTime>,
+    },
+}
+
+type Snapshot = BTreeMap<PathBuf, Node>;
+
+pub(crate) struct GitGuard {
+    stores: Vec<PathBuf>,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    watchers: usize,
+    baseline: Snapshot,
+}
+
+/// Held for as long as a confined process lives.
+pub(crate) struct Watch(Arc<GitGuard>);
+
+/// A change that was put back, and can be made again if the user approves.
+#[derive(Debug)]
+pub(crate) struct Reverted {
+    pub path: PathBuf,
+    /// Why putting it back failed, if it did.
+    pub failure: Option<io::Error>,
+    kept: Option<Node>,
+    wanted: Option<Node>,
+}
+
+impl GitGuard {
+    pub fn new(policy: &Policy) -> Arc<Self> {
+        let mut stores = vec![policy.workspace.join(".git")];
+        stores.extend(policy.repository.store.clone());
+        Arc::new(Self { stores, state: Mutex::default() })
+    }
+
+    pub fn watch(self: &Arc<Self>) -> Watch {
+        let mut state = self.state.lock();
+        if state.watchers == 0 {
+            state.baseline = self.snapshot();
+        }
+        state.watchers += 1;
+        Watch(self.clone())
+    }
+
+    /// Puts back what changed since watching began.
+    pub fn revert(&self) -> Vec<Reverted> {
+        let state = self.state.lock();
+        if state.watchers == 0 {
+            return Vec::new();
+        }
+        let now = self.snapshot();
+        // Sorted, so that a link which stands in for a folder goes before the folder is refilled.
+        let paths: BTreeSet<_> = state.baseline.keys().chain(now.keys()).collect();
+        let reverted = paths.into_iter().filter_map(|path| {
+            let (before, wanted) = (state.baseline.get(path), now.get(path));
+            if before == wanted {
+                return None;
+            }
+            let kept = allowed(path, before, wanted, self.was_deleted_whole(path));
+            (kept.as_ref() != wanted).then(|| Reverted {
+                failure: place(path, kept.as_ref()).err(),
+                path: path.clone(),
+                kept,
+                wanted: wanted.cloned(),
+            })
+        });
+        reverted.collect()
+    }
+
+    /// Takes the present state as the user's own.
+    pub fn accept(&self) {
+        let mut state = self.state.lock();
+        if state.watchers > 0 {
+            state.baseline = self.snapshot();
+        }
+    }
+
+    /// Makes changes again that the user has approved.
+    pub fn reapply(&self, changes: &[Reverted]) -> io::Result<()> {
+        let mut state = self.state.lock();
+        // Removals first: a folder may have to make way for a link.
+        for change in changes.iter().rev() {
+            place(&change.path, change.wanted.as_ref())?;
+            match change.wanted.clone() {
+                Some(node) => state.baseline.insert(change.path.clone(), node),
+                None => state.baseline.remove(&change.path),
+            };
+        }
+        Ok(())
+    }
+
+    /// Whether the repository, submodule or worktree that held this file is gone altogether.
+    fn was_deleted_whole(&self, path: &Path) -> bool {
+        let hooks = path.ancestors().filter(|folder| folder.ends_with("hooks"));
+        let hooks = hooks.filter(|hooks| self.stores.iter().any(|store| hooks.starts_with(store)));
+        let store = hooks.last().unwrap_or(path).parent();
+        store.is_some_and(|store| store.symlink_metadata().is_err())
+    }
+
+    fn snapshot(&self) -> Snapshot {
+        let mut snapshot = Snapshot::new();
+        for store in &self.stores {
+            record_store(store, 0, &mut snapshot);
+        }
+        snapshot
+    }
+}
+
+impl Watch {
+    pub fn revert(&self) -> Vec<Reverted> {
+        self.0.revert()
+    }
+}
+
+impl Drop for Watch {
+    fn drop(&mut self) {
+        self.0.state.lock().watchers -= 1;
+    }
+}
+
+impl Reverted {
+    pub fn card(&self, policy: &Policy) -> Card {
+        let text = |node: &Option<Node>| match node {
+            None => Vec::new(),
+            Some(Node::File { bytes, mode }) => {
+                [format!("(mode {mode:o})\n").as_bytes(), bytes].concat()
+            }
+            Some(Node::Link(target)) => format!("(link to {})\n", target.display()).into_bytes(),
+            Some(Node::Opaque { size, .. }) => format!("(unreadable, {size} bytes)\n").into_bytes(),
+        };
+        diff_card(policy.show(&self.path), &text(&self.kept), &text(&self.wanted))
+    }
+}
+
+/// What may stay of a change without approval.
+fn allowed(path: &Path, before: Option<&Node>, now: Option<&Node>, gone: bool) -> Option<Node> {
+    let in_worktree = path.ancestors().nth(2).is_some_and(|folder| folder.ends_with("worktrees"));
+    let is_config = path.ends_with("config") || path.ends_with("config.worktree");
+    match (before, now) {
+        (_, None) if gone => None,
+        (None, Some(Node::File { bytes, .. }))
+            if in_worktree && path.ends_with("commondir") && bytes == b"../..\n" =>
+        {
+            now.cloned()
+        }
+        (None | Some(Node::File { .. }), Some(Node::File { bytes, mode })) if is_config => {
+            let old = match before {
+                Some(Node::File { bytes, .. }) => bytes.as_slice(),
+                _ => &[],
+            };
+            Some(Node::File { bytes: config::with_programs_of(old, bytes), mode: *mode })
+        }
+        _ => before.cloned(),
+    }
+}
+
+/// Records a git folder, or a folder that holds some, as `modules` and `worktrees` do.
+fn record_store(store: &Path, depth: usize, snapshot: &mut Snapshot) {
+    if !record_unless_folder(store, snapshot) || depth > MAX_DEPTH {
+        return;
+    }
+    let names: Vec<_> = children(store).collect();
+    let is_store = depth == 0 || names.iter().any(|path| path.ends_with("HEAD"));
+    for path in names {
+        match path.file_name().and_then(|name| name.to_str()) {
+            _ if !is_store => record_store(&path, depth + 1, snapshot),
+            Some("modules" | "worktrees") if record_unless_folder(&path, snapshot) => {
+                children(&path).for_each(|inner| record_store(&inner, depth + 1, snapshot));
+            }
+            Some("hooks") => record_hooks(&path, 0, snapshot),
+            Some("config" | "config.worktree" | "commondir") => {
+                record_unless_folder(&path, snapshot);
+            }
+            _ => {}
+        }
+    }
+}
+
+fn record_hooks(path: &Path, depth: usize, snapshot: &mut Snapshot) {
+    if record_unless_folder(path, snapshot) && depth < MAX_DEPTH {
+        // Git never runs its samples.
+        let hooks = children(path).filter(|hook| hook.extension() != Some("sample".as_ref()));
+        hooks.for_each(|hook| record_hooks(&hook, depth + 1, snapshot));
+    }
+}
+
+/// Returns whether `path` is a real folder.
+fn record_unless_folder(path: &Path, snapshot: &mut Snapshot) -> bool {
+    let Ok(metadata) = path.symlink_metadata() else { return false };
+    if metadata.is_dir() {
+        reopen(path, &metadata);
+    } else {
+        let opaque = Node::Opaque { size: metadata.len(), modified: metadata.modified().ok() };
+        snapshot.insert(path.to_owned(), node(path, &metadata).unwrap_or(opaque));
+    }
+    metadata.is_dir()
+}
+
+/// A folder that its owner cannot list would hide a hook that git can still run.
+fn reopen(folder: &Path, metadata: &Metadata) {
+    let mode = metadata.permissions().mode();
+    if mode & 0o500 != 0o500 {
+        fs::set_permissions(folder, Permissions::from_mode(mode | 0o700)).ok();
+    }
+}
+
+fn node(path: &Path, metadata: &Metadata) -> io::Result<Node> {
+    if metadata.is_symlink() {
+        return path.read_link().map(Node::Link);
+    }
+    let mode = metadata.permissions().mode() & 0o777;
+    Ok(Node::File { bytes: read_resolved(path, MAX_FILE)?, mode })
+}
+
+fn children(folder: &Path) -> impl Iterator<Item = PathBuf> {
+    fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
+}
+
+/// Replaces whatever is at `path`, without writing through any link.
+fn place(path: &Path, node: Option<&Node>) -> io::Result<()> {
+    let folder = path.parent().ok_or(io::ErrorKind::InvalidInput)?;
+    if crate::policy::resolve(folder)? != folder {
+        return Err(io::Error::other("its folder was replaced by a link"));
+    }
+    if let Ok(metadata) = folder.metadata()
+        && metadata.permissions().mode() & 0o200 == 0
+    {
+        fs::set_permissions(folder, Permissions::from_mode(metadata.permissions().mode() | 0o200))?;
+    }
+    match path.symlink_metadata() {
+        // It may hold the user's data, so it is moved aside rather than deleted.
+        Ok(metadata) if metadata.is_dir() => {
+            let aside = tempfile::Builder::new().prefix("replaced-").tempdir_in(folder)?;
+            fs::rename(path, aside.keep())?;
+        }
+        Ok(_) => fs::remove_file(path)?,
+        Err(_) => {}
+    }
+    match node {
+        None => Ok(()),
+        Some(Node::File { bytes, mode }) => {
+            write_resolved(path, bytes)?;
+            fs::set_permissions(path, Permissions::from_mode(*mode))
+        }
+        Some(Node::Link(target)) => {
+            fs::create_dir_all(folder)?;
+            symlink(target, path)
+        }
+        Some(Node::Opaque { .. }) => Err(io::Error::other("tellin has no copy of it")),
+    }
+}

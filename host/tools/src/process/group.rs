@@ -1,0 +1,175 @@
+//! A child and everything that it started, ended as one.
+
+use std::io;
+use std::time::Duration;
+
+use rustix::process::{Pid, Signal, WaitId, WaitIdOptions};
+use tokio::signal::unix::{self, SignalKind};
+use tokio::time::{Instant, sleep};
+
+use super::{Exit, Launch, launch};
+
+/// How long processes get between TERM and KILL.
+const GRACE: Duration = Duration::from_secs(2);
+/// The kernel says nothing when a grandchild ends, so a group that is being ended is asked.
+const RECHECK: Duration = Duration::from_millis(10);
+
+/// The leader is reaped only in `end`. Until then its id cannot pass to a stranger, whom our
+/// signals would hit; after that, the members that remain hold the id.
+pub(super) struct Group {
+    leader: Pid,
+    child_changed: unix::Signal,
+    reaped: bool,
+}
+
+impl Group {
+    pub fn start(launch: Launch) -> io::Result<Self> {
+        let child_changed = unix::signal(SignalKind::child())?;
+        Ok(Self { leader: launch::start(launch)?, child_changed, reaped: false })
+    }
+
+    pub async fn leader_exit(&mut self) -> Exit {
+        loop {
+            if let Some(exit) = self.wait(WaitIdOptions::NOWAIT) {
+                return exit;
+            }
+            self.child_changed.recv().await;
+        }
+    }
+
+    /// Returns whether anything was still running.
+    pub async fn end(&mut self) -> bool {
+        let mut family = Family::of(self.leader);
+        let reaped = self.wait(WaitIdOptions::empty()).is_some();
+        let running = (!reaped || family.may_remain()) && family.signal(Some(Signal::TERM));
+        if running {
+            // A stopped process acts on TERM only once it runs again.
+            family.signal(Some(Signal::CONT));
+            let start = Instant::now();
+            // Even KILL does not end a process that is stuck in the kernel, so waiting has a limit.
+            while start.elapsed() < 2 * GRACE {
+                sleep(RECHECK).await;
+                self.wait(WaitIdOptions::empty());
+                if !family.signal((start.elapsed() >= GRACE).then_some(Signal::KILL)) {
+                    break;
+                }
+            }
+        }
+        self.wait(WaitIdOptions::empty());
+        running
+    }
+
+    fn wait(&mut self, options: WaitIdOptions) -> Option<Exit> {
+        if self.reaped {
+            return None;
+        }
+        let flags = options | WaitIdOptions::EXITED | WaitIdOptions::NOHANG;
+        let status = rustix::process::waitid(WaitId::Pid(self.leader), flags).ok()??;
+        self.reaped = options.is_empty();
+        let signal = status.terminating_signal().map(Exit::Signal);
+        status.exit_status().map(Exit::Code).or(signal)
+    }
+}
+
+impl Drop for Group {
+    /// Reached with processes alive only when the runtime goes away, as in a panic.
+    fn drop(&mut self) {
+        if !self.reaped {
+            Family::of(self.leader).signal(Some(Signal::KILL));
+        }
+    }
+}
+
+/// The leader's session, and the sessions that its descendants began. Programs such as `timeout`
+/// leave the process group, so on Linux the group alone is not enough.
+#[cfg(target_os = "linux")]
+struct Family {
+    sessions: Vec<i32>,
+}
+
+#[cfg(target_os = "linux")]
+impl Family {
+    fn of(leader: Pid) -> Self {
+        Self { sessions: vec![leader.as_raw_nonzero().get()] }
+    }
+
+    /// A quick test, once the leader is gone, that spares most commands the search of `/proc`.
+    fn may_remain(&self) -> bool {
+        let leader = self.sessions[0];
+        let newest = std::fs::read_to_string("/proc/sys/kernel/ns_last_pid").unwrap_or_default();
+        let Some(newest) =
+            newest.trim().parse().ok().filter(|pid: &i32| (0..64).contains(&(pid - leader)))
+        else {
+            return true;
+        };
+        Pid::from_raw(leader).is_some_and(|id| rustix::process::test_kill_process_group(id).is_ok())
+            || (leader + 1..=newest).filter_map(Living::read).any(|other| other.session == leader)
+    }
+
+    /// Signals every living member, and returns whether there was one.
+    fn signal(&mut self, signal: Option<Signal>) -> bool {
+        let entries = std::fs::read_dir("/proc").into_iter().flatten().flatten();
+        let pids = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok());
+        let mut others: Vec<Living> = pids.filter_map(Living::read).collect();
+        let mut members: Vec<i32> = Vec::new();
+        while let Some(index) = others.iter().position(|other| {
+            self.sessions.contains(&other.session) || members.contains(&other.parent)
+        }) {
+            let member = others.swap_remove(index);
+            if !self.sessions.contains(&member.session) {
+                self.sessions.push(member.session);
+            }
+            members.push(member.pid);
+        }
+        if let Some(signal) = signal {
+            for pid in members.iter().copied().filter_map(Pid::from_raw) {
+                rustix::process::kill_process(pid, signal).ok();
+            }
+        }
+        !members.is_empty()
+    }
+}
+
+#[cfg(target_os = "linux")]
+struct Living {
+    pid: i32,
+    parent: i32,
+    session: i32,
+}
+
+#[cfg(target_os = "linux")]
+impl Living {
+    fn read(pid: i32) -> Option<Self> {
+        let stat = std::fs::read(format!("/proc/{pid}/stat")).ok()?;
+        // The name, in parentheses, can hold any byte.
+        let fields = str::from_utf8(&stat[memchr::memrchr(b')', &stat)? + 1..]).ok()?;
+        let mut fields = fields.split_whitespace();
+        fields.next().filter(|state| *state != "Z")?;
+        Some(Self {
+            pid,
+            parent: fields.next()?.parse().ok()?,
+            session: fields.nth(1)?.parse().ok()?,
+        })
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+struct Family(Pid);
+
+#[cfg(not(target_os = "linux"))]
+impl Family {
+    fn of(leader: Pid) -> Self {
+        Self(leader)
+    }
+
+    fn may_remain(&self) -> bool {
+        true
+    }
+
+    fn signal(&mut self, signal: Option<Signal>) -> bool {
+        match signal {
+            Some(signal) => rustix::process::kill_process_group(self.0, signal).is_ok(),
+            None => rustix::process::test_kill_process_group(self.0).is_ok(),
+        }
+    }
+}

@@ -1,0 +1,94 @@
+//! The seccomp filter, which closes what Landlock does not: the network, the kernel's keyring and
+//! other processes' limits.
+#![allow(unsafe_code, reason = "seccomp has no safe probe")]
+
+use std::collections::BTreeMap;
+
+use seccompiler::SeccompCmpOp::{self, Eq, MaskedEq, Ne};
+use seccompiler::{
+    BackendError, BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCondition, SeccompFilter,
+    SeccompRule, TargetArch, sock_filter,
+};
+
+use super::{Rules, SIGNAL_SCOPE_ABI};
+
+/// The first Landlock version that judges a Unix socket by its path (Linux 7.1).
+const UNIX_SOCKET_ABI: i32 = 9;
+
+pub fn is_supported() -> bool {
+    // SAFETY: the kernel only reads the action, to say whether it knows it.
+    let known = unsafe {
+        libc::syscall(
+            libc::SYS_seccomp,
+            libc::SECCOMP_GET_ACTION_AVAIL,
+            0,
+            &libc::SECCOMP_RET_ERRNO,
+        )
+    };
+    known == 0 && TargetArch::try_from(std::env::consts::ARCH).is_ok()
+}
+
+/// Matches a call whose 32-bit arguments pass all of these tests.
+fn when(
+    tests: impl IntoIterator<Item = (u8, SeccompCmpOp, i32)>,
+) -> Result<SeccompRule, BackendError> {
+    let conditions = tests.into_iter().map(|(index, test, value)| {
+        SeccompCondition::new(index, SeccompCmpArgLen::Dword, test, u64::from(value as u32))
+    });
+    SeccompRule::new(conditions.collect::<Result<_, _>>()?)
+}
+
+pub fn filter(rules: &Rules) -> Result<BpfProgram, BackendError> {
+    // An empty list denies the call whatever its arguments. io_uring can open sockets unseen.
+    let always =
+        [libc::SYS_io_uring_setup, libc::SYS_keyctl, libc::SYS_add_key, libc::SYS_request_key];
+    let mut denied = BTreeMap::from(always.map(|call| (call, Vec::new())));
+
+    let mut families = Vec::new();
+    if rules.network {
+        families.extend([libc::AF_INET, libc::AF_INET6, libc::AF_NETLINK]);
+    }
+    if rules.abi >= UNIX_SOCKET_ABI {
+        families.push(libc::AF_UNIX);
+    } else {
+        // One end of a datagram pair can be pointed at any socket. Raw means the same here.
+        let kinds = [libc::SOCK_DGRAM, libc::SOCK_RAW].map(|kind| when([(1, MaskedEq(0xf), kind)]));
+        denied.insert(libc::SYS_socketpair, kinds.into_iter().collect::<Result<_, _>>()?);
+    }
+    let other_family = match families.as_slice() {
+        [] => Vec::new(),
+        allowed => vec![when(allowed.iter().map(|family| (0, Ne, *family)))?],
+    };
+    denied.insert(libc::SYS_socket, other_family);
+
+    // A lowered limit on CPU time kills a process as surely as a signal.
+    let sets_limit = SeccompCondition::new(2, SeccompCmpArgLen::Qword, Ne, 0)?;
+    let of_another = SeccompCondition::new(0, SeccompCmpArgLen::Dword, Ne, 0)?;
+    denied.insert(libc::SYS_prlimit64, vec![SeccompRule::new(vec![of_another, sets_limit])?]);
+
+    if rules.abi < SIGNAL_SCOPE_ABI {
+        // This stops `kill $PPID` and `pkill`, though not a process that aims at a thread's id.
+        let group = rustix::process::getpgrp().as_raw_nonzero().get();
+        let targets = [std::process::id() as i32, -group, -1].map(|pid| when([(0, Eq, pid)]));
+        let targets = targets.into_iter().collect::<Result<Vec<_>, _>>()?;
+        for call in [libc::SYS_kill, libc::SYS_tgkill, libc::SYS_pidfd_open] {
+            denied.insert(call, targets.clone());
+        }
+    }
+
+    let refusal = SeccompAction::Errno(libc::EPERM as u32);
+    let arch = std::env::consts::ARCH.try_into()?;
+    let filter = SeccompFilter::new(denied, SeccompAction::Allow, refusal, arch)?;
+    Ok([refuse_x32(), filter.try_into()?].concat())
+}
+
+/// x32 calls pass the filter's check of the architecture, but under other numbers.
+fn refuse_x32() -> BpfProgram {
+    const X32_BIT: u32 = 0x4000_0000;
+    let step = |code: u32, k, jf| sock_filter { code: code as u16, jt: 0, jf, k };
+    vec![
+        step(libc::BPF_LD | libc::BPF_W | libc::BPF_ABS, 0, 0),
+        step(libc::BPF_JMP | libc::BPF_JGE | libc::BPF_K, X32_BIT, 1),
+        step(libc::BPF_RET | libc::BPF_K, libc::SECCOMP_RET_ERRNO | libc::ENOSYS as u32, 0),
+    ]
+}

@@ -1,0 +1,200 @@
+//! The `bash` tool.
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+use parking_lot::Mutex;
+use serde::Deserialize;
+use serde_json::json;
+use tellin_agent::{CallContext, Verdict};
+use tellin_events::{Approval, ToolResult, ToolSpec};
+use tokio::sync::Notify;
+use tokio::time::sleep;
+
+use super::start::Trust;
+use crate::Toolbox;
+use crate::builtin::{Builtin, Outcome, spec};
+use crate::git::Reverted;
+use crate::process::Exit;
+
+const DEFAULT_TIMEOUT: f64 = 120.0;
+const MAX_TIMEOUT: f64 = 3600.0;
+
+/// The card shows only the latest output, so it gets at most this much, this often.
+const LIVE_BYTES: usize = 8 << 10;
+const LIVE_INTERVAL: Duration = Duration::from_millis(50);
+
+pub(crate) struct Bash(pub Toolbox);
+
+#[derive(Deserialize)]
+pub(crate) struct Input {
+    command: String,
+    timeout: Option<f64>,
+    #[serde(default)]
+    background: bool,
+    #[serde(default)]
+    unsandboxed: bool,
+}
+
+enum Stopped {
+    Exited(Exit),
+    TimedOut,
+    Cancelled,
+}
+
+#[async_trait]
+impl Builtin for Bash {
+    type Input = Input;
+
+    fn spec() -> ToolSpec {
+        spec(
+            "bash",
+            "Run a shell command in the workspace, in a fresh shell with no stdin. Returns stdout and \
+             stderr; long output is cut to its head and tail. By default a sandbox allows writing only \
+             to the workspace and $TMPDIR, and no network.",
+            json!({
+                "command": { "type": "string" },
+                "timeout": { "type": "number", "description": "Seconds, default 120" },
+                "background": { "type": "boolean", "description": "Start a job, such as a server, and return at once. Use this instead of &" },
+                "unsandboxed": { "type": "boolean", "description": "Ask the user to run it outside the sandbox. Only when the sandbox blocks it" },
+            }),
+            &["command"],
+        )
+    }
+
+    async fn check(&self, input: Input, context: &CallContext) -> Verdict {
+        self.0.judge_command(context.agent.mode(), &input.command, input.unsandboxed).1
+    }
+
+    async fn run(&self, input: Input, context: &CallContext) -> Outcome {
+        let (trust, verdict) =
+            self.0.judge_command(context.agent.mode(), &input.command, input.unsandboxed);
+        match verdict {
+            Verdict::Deny(reason) => return Err(reason),
+            Verdict::Ask(_) if !context.approved => {
+                return Err("Not run: the mode changed. Call again.".into());
+            }
+            _ => {}
+        }
+        match trust {
+            _ if input.background => self.0.start_job(&context.agent, &input.command, trust),
+            Trust::Confined(_) => self.foreground(&input, trust, context).await,
+            Trust::Unconfined => {
+                self.0.vouched(&context.agent, self.foreground(&input, trust, context)).await
+            }
+        }
+    }
+}
+
+impl Bash {
+    async fn foreground(&self, input: &Input, trust: Trust, context: &CallContext) -> Outcome {
+        let seconds = input
+            .timeout
+            .filter(|seconds| *seconds > 0.0)
+            .unwrap_or(DEFAULT_TIMEOUT)
+            .min(MAX_TIMEOUT);
+        let mut running = self.0.start_shell(&input.command, trust)?;
+        let (mut capture, live) = (self.0.capture(), Live::default());
+        let mut sink = |bytes: &[u8]| {
+            capture.push(bytes);
+            live.push(bytes);
+        };
+        let stopped = tokio::select! {
+            exit = running.until_exit(&mut sink) => Stopped::Exited(exit),
+            () = sleep(Duration::from_secs_f64(seconds)) => Stopped::TimedOut,
+            () = context.cancel.cancelled() => Stopped::Cancelled,
+            never = live.stream(context) => match never {},
+        };
+        let ended = running.end(&mut sink).await;
+
+        let output = capture.take();
+        let succeeded = matches!(stopped, Stopped::Exited(Exit::Code(0)));
+        let (status, note) = match stopped {
+            Stopped::Exited(exit) => (exit.to_string(), (!succeeded).then(|| exit.to_string())),
+            Stopped::Cancelled => {
+                ("cancelled".into(), Some("The user cancelled the command.".into()))
+            }
+            Stopped::TimedOut => (
+                "timed out".into(),
+                Some(format!(
+                    "Timed out after {seconds} s. Give a longer timeout, or set background."
+                )),
+            ),
+        };
+        let left_others = (ended.left_others && matches!(stopped, Stopped::Exited(_))).then(|| {
+            "Processes that it left running were stopped. Set background to keep one.".into()
+        });
+        let denial = self.0.explain_denial(trust, &output, succeeded);
+        let git = self.offer_reverted(&ended.reverted, context).await;
+
+        let notes =
+            [note, left_others, denial, git].into_iter().flatten().map(|note| format!("[{note}]"));
+        let output = Some(output.trim_end().to_owned()).filter(|output| !output.is_empty());
+        let text = output.into_iter().chain(notes).reduce(|text, line| text + "\n" + &line);
+        let text = text.unwrap_or_else(|| "(no output)".into());
+        Ok(ToolResult { is_error: !succeeded, status: Some(status), ..ToolResult::text(text) })
+    }
+
+    /// The changes are already undone, so that nothing is planted while the question waits.
+    async fn offer_reverted(&self, reverted: &[Reverted], context: &CallContext) -> Option<String> {
+        if reverted.is_empty() {
+            return None;
+        }
+        let approval = context.agent.approve(Approval {
+            title: "Keep this change to git's hooks or configuration?".into(),
+            reason: "Git would later run it outside the sandbox.".into(),
+            detail: reverted.iter().map(|change| change.card(self.0.policy())).collect(),
+            scope: None,
+            call: Some(context.id.clone()),
+        });
+        match context.cancel.run_until_cancelled(approval).await {
+            Some(Ok(())) => {
+                let error = self.0.git().reapply(reverted).err()?;
+                Some(format!("The approved change to .git could not be made again: {error}."))
+            }
+            refused => {
+                let report = self.0.report_reverted(&context.agent, reverted)?;
+                Some(
+                    refused
+                        .and_then(Result::err)
+                        .map_or(report.clone(), |why| format!("{report} {why}")),
+                )
+            }
+        }
+    }
+}
+
+/// Output on its way to the call's card.
+#[derive(Default)]
+struct Live {
+    pending: Mutex<Vec<u8>>,
+    arrived: Notify,
+}
+
+impl Live {
+    fn push(&self, bytes: &[u8]) {
+        let mut pending = self.pending.lock();
+        pending.extend(&bytes[bytes.len().saturating_sub(LIVE_BYTES)..]);
+        let excess = pending.len().saturating_sub(LIVE_BYTES);
+        pending.drain(..excess);
+        self.arrived.notify_one();
+    }
+
+    async fn stream(&self, context: &CallContext) -> std::convert::Infallible {
+        loop {
+            self.arrived.notified().await;
+            let text = {
+                let mut pending = self.pending.lock();
+                // A character may be cut in two by a read.
+                let unfinished =
+                    pending.utf8_chunks().last().map_or(0, |chunk| chunk.invalid().len());
+                let whole = pending.len() - unfinished;
+                String::from_utf8_lossy(pending.drain(..whole).as_slice()).into_owned()
+            };
+            if !text.is_empty() {
+                context.output(text);
+            }
+            sleep(LIVE_INTERVAL).await;
+        }
+    }
+}

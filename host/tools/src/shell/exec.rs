@@ -1,0 +1,107 @@
+//! Runs a program for a plugin: an argument list with no shell, always in the sandbox.
+
+use std::io;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use tellin_agent::{Agent, Verdict};
+use tellin_events::Mode;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::unix::pipe;
+
+use super::running::LAST_OUTPUT;
+use crate::process::{input_pipe, output_pipe};
+use crate::{SandboxState, Toolbox};
+
+#[derive(Clone, Debug)]
+pub struct Exec {
+    /// The program, looked up on `PATH` unless it has a slash, and its arguments.
+    pub argv: Vec<String>,
+    /// Relative to the workspace, which is the default.
+    pub cwd: Option<PathBuf>,
+    pub stdin: Vec<u8>,
+    pub timeout: Duration,
+    /// The most bytes kept of each stream.
+    pub max_output: usize,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct ExecOutput {
+    /// The exit status, or 128 plus the signal that ended it.
+    pub code: i32,
+    pub stdout: Vec<u8>,
+    pub stderr: Vec<u8>,
+    /// A stream went past `max_output`.
+    pub truncated: bool,
+}
+
+impl Toolbox {
+    /// Runs a program confined as a command would be; `full` mode counts as `workspace`, since a
+    /// plugin's grant is for the sandbox. It fails where there is none, and asks the user where
+    /// the sandbox cannot protect tellin's files. Dropping the future ends the program.
+    pub async fn exec(&self, agent: &Agent, exec: Exec) -> Result<ExecOutput, String> {
+        let argv: Vec<&str> = exec.argv.iter().map(String::as_str).collect();
+        let program = argv.first().ok_or("There is no program to run.")?;
+        if let SandboxState::Unavailable(why) = self.sandbox() {
+            return Err(format!(
+                "Cannot run {program}: plugins run programs only in the sandbox, and there is none ({why})."
+            ));
+        }
+        let mode = if agent.mode() == Mode::ReadOnly { Mode::ReadOnly } else { Mode::Workspace };
+        let line = shlex::try_join(argv.iter().copied())
+            .map_err(|error| format!("Cannot run {program}: {error}."))?;
+        let (trust, verdict) = self.judge_command(mode, &line, false);
+        if let Verdict::Ask(mut approval) = verdict {
+            approval.title = "Let a plugin run this command?".into();
+            agent.approve(approval).await?;
+        }
+
+        let start = || {
+            let cwd = self.resolve(exec.cwd.clone().unwrap_or_default())?;
+            let (stdin, stdout, stderr) = (input_pipe()?, output_pipe()?, output_pipe()?);
+            let process = self.start(&argv, &cwd, [stdin.1, stdout.1, stderr.1], trust)?;
+            Ok((process, stdin.0, stdout.0, stderr.0))
+        };
+        let (mut process, mut stdin, stdout, stderr) =
+            start().map_err(|error: io::Error| format!("Cannot run {program}: {error}."))?;
+
+        let (mut out, mut err) = (Vec::new(), Vec::new());
+        let feed = async {
+            // A program need not read its input.
+            stdin.write_all(&exec.stdin).await.ok();
+            drop(stdin);
+        };
+        let streams = async {
+            tokio::join!(
+                feed,
+                keep(stdout, &mut out, exec.max_output),
+                keep(stderr, &mut err, exec.max_output)
+            )
+        };
+        let finish = async {
+            let mut streams = std::pin::pin!(streams);
+            tokio::select! {
+                _ = &mut streams => {}
+                _ = process.exit() => drop(tokio::time::timeout(LAST_OUTPUT, streams).await),
+            }
+            process.exit().await
+        };
+        let exit = tokio::time::timeout(exec.timeout, finish).await;
+        self.report_reverted(agent, &process.end().await.reverted);
+
+        let exit = exit.map_err(|_| {
+            format!("{program} timed out after {:?} and was stopped.", exec.timeout)
+        })?;
+        let truncated = out.len().max(err.len()) > exec.max_output;
+        out.truncate(exec.max_output);
+        err.truncate(exec.max_output);
+        Ok(ExecOutput { code: exit.code(), stdout: out, stderr: err, truncated })
+    }
+}
+
+/// Keeps one byte more than `limit`, to show that there was more, and drains the rest.
+async fn keep(mut stream: pipe::Receiver, kept: &mut Vec<u8>, limit: usize) {
+    let mut first = (&mut stream).take((limit as u64).saturating_add(1));
+    while first.read_buf(kept).await.is_ok_and(|length| length > 0) {}
+    tokio::io::copy(&mut stream, &mut tokio::io::sink()).await.ok();
+}

@@ -1,0 +1,184 @@
+//! Decides how far a command is trusted, and starts it accordingly.
+
+use std::ffi::OsStr;
+use std::io;
+use std::os::fd::OwnedFd;
+use std::path::Path;
+use std::sync::Arc;
+
+use tellin_agent::{Agent, Verdict};
+use tellin_events::{Approval, Card, Level, Mode};
+
+use crate::git::Reverted;
+use crate::process::{Environment, Launch, Process, find_program};
+use crate::sandbox::{Confinement, Rules};
+use crate::{SandboxState, Toolbox};
+
+/// Nobody is there to page, edit or type a password.
+const NON_INTERACTIVE: [(&str, &str); 11] = [
+    ("DEBIAN_FRONTEND", "noninteractive"),
+    ("EDITOR", "false"),
+    ("GIT_EDITOR", "true"),
+    ("GIT_PAGER", "cat"),
+    ("GIT_TERMINAL_PROMPT", "0"),
+    ("MANPAGER", "cat"),
+    ("NO_COLOR", "1"),
+    ("PAGER", "cat"),
+    ("PYTHONUNBUFFERED", "1"),
+    ("TERM", "dumb"),
+    ("VISUAL", "false"),
+];
+
+/// Last words of variable names, as in `GITHUB_TOKEN` and `AWS_SECRET_ACCESS_KEY`.
+const CREDENTIAL_ENDINGS: [&str; 9] = [
+    "ACCESS_KEY",
+    "APIKEY",
+    "API_KEY",
+    "CREDENTIALS",
+    "PASSWORD",
+    "PRIVATE_KEY",
+    "SECRET",
+    "SECRET_KEY",
+    "TOKEN",
+];
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Trust {
+    /// In the sandbox, under this mode's rules.
+    Confined(Mode),
+    Unconfined,
+}
+
+impl Toolbox {
+    /// How `command` would run, and whether the user must be asked first.
+    pub(super) fn judge_command(
+        &self,
+        mode: Mode,
+        command: &str,
+        unsandboxed: bool,
+    ) -> (Trust, Verdict) {
+        let ask = |title: &str, reason: String, scope: &str| {
+            Verdict::Ask(Approval {
+                title: title.into(),
+                reason,
+                detail: vec![Card::Text(command.into())],
+                scope: Some(format!("{scope}: {command}")),
+                call: None,
+            })
+        };
+        let outside = |title, reason| {
+            (Trust::Unconfined, ask(title, reason, "this command, outside the sandbox"))
+        };
+        match (mode, self.sandbox()) {
+            (Mode::Full, _) => (Trust::Unconfined, Verdict::Pass),
+            (Mode::ReadOnly, _) if unsandboxed => (
+                Trust::Confined(mode),
+                Verdict::Deny("Nothing runs unsandboxed in read-only mode. The user can change that with /mode.".into()),
+            ),
+            (_, SandboxState::Unavailable(why)) => outside(
+                "Run this command without a sandbox?",
+                format!("There is no sandbox ({why}), so it would have all of the user's rights."),
+            ),
+            _ if unsandboxed => outside(
+                "Run this command outside the sandbox?",
+                "It would have all of the user's rights, the network included.".into(),
+            ),
+            _ => {
+                let verdict = self.policy().exposed(mode).map_or(Verdict::Pass, |path| {
+                    let reason = format!(
+                        "The writable folders overlap {}, so the sandbox cannot protect it. Starting \
+                         tellin in a project's own folder avoids this question.",
+                        path.display()
+                    );
+                    ask("Run this command?", reason, "this command")
+                });
+                (Trust::Confined(mode), verdict)
+            }
+        }
+    }
+
+    /// The one way to start a command. It never falls back to less confinement than was asked.
+    pub(super) fn start(
+        &self,
+        argv: &[&str],
+        cwd: &Path,
+        stdio: [OwnedFd; 3],
+        trust: Trust,
+    ) -> io::Result<Process> {
+        let (name, args) = argv.split_first().ok_or(io::ErrorKind::InvalidInput)?;
+        let mut env = self.child_environment();
+        env.extend(NON_INTERACTIVE.map(|(name, value)| (name.into(), value.into())));
+        env.insert("PWD".into(), cwd.into());
+        let (confinement, watch) = match trust {
+            Trust::Unconfined => (None, None),
+            Trust::Confined(mode) => {
+                self.confine_environment(&mut env)?;
+                (
+                    Some(self.confinement(mode)?),
+                    (mode == Mode::Workspace).then(|| self.git().watch()),
+                )
+            }
+        };
+        let program = find_program(name, &env, cwd)?;
+        let confinement = confinement.as_deref();
+        let launch = Launch { program: &program, args, env: &env, cwd, stdio, confinement };
+        self.0.supervisor.spawn(launch, watch)
+    }
+
+    fn confine_environment(&self, env: &mut Environment) -> io::Result<()> {
+        let is_kept = |name: &OsStr| self.0.settings.keep_env.iter().any(|kept| name == &**kept);
+        env.retain(|name, _| {
+            let upper = name.to_string_lossy().to_ascii_uppercase();
+            is_kept(name) || !CREDENTIAL_ENDINGS.iter().any(|ending| upper.ends_with(ending))
+        });
+        let tmp = &self.scratch()?.tmp;
+        env.extend(["TMPDIR", "TMP", "TEMP"].map(|name| (name.into(), tmp.into())));
+        // Go refuses to build at all without a writable cache.
+        env.entry("GOCACHE".into()).or_insert_with(|| tmp.join("go-build").into());
+        Ok(())
+    }
+
+    fn confinement(&self, mode: Mode) -> io::Result<Arc<Confinement>> {
+        let SandboxState::Active { abi } = *self.sandbox() else {
+            return Err(io::Error::other("there is no sandbox"));
+        };
+        let writes = mode != Mode::ReadOnly;
+        let mut confinements = self.0.shell.confinements.lock();
+        let cached = &mut confinements[usize::from(writes)];
+        if let Some(current) = cached.as_ref().filter(|cached| cached.is_current()) {
+            return Ok(current.clone());
+        }
+        let (policy, scratch) = (self.policy(), self.scratch()?);
+        let folders = policy.writable.iter().filter(|_| writes).chain([&scratch.tmp]);
+        let confinement = Confinement::new(&Rules {
+            abi,
+            writable: folders.map(|folder| folder.as_path()).collect(),
+            secrets: &policy.secrets,
+            network: self.0.settings.network,
+        })?;
+        Ok(cached.insert(Arc::new(confinement)).clone())
+    }
+
+    /// Tells the user of changes to `.git` that were put back, and returns that for the model.
+    pub(super) fn report_reverted(&self, agent: &Agent, reverted: &[Reverted]) -> Option<String> {
+        let lines = reverted.iter().map(|change| {
+            let path = self.policy().show(&change.path);
+            match &change.failure {
+                None => format!("A change to {path} was put back, because git would run it outside the sandbox."),
+                Some(error) => format!("{path} was changed and could not be put back: {error}. Check it before running git."),
+            }
+        });
+        let text = lines.reduce(|text, line| text + "\n" + &line)?;
+        agent.notice(Level::Warning, &text);
+        Some(text)
+    }
+
+    /// Runs work that the user has vouched for, so that its changes to `.git` stay even while a
+    /// confined job is being watched.
+    pub(crate) async fn vouched<T>(&self, agent: &Agent, work: impl Future<Output = T>) -> T {
+        self.report_reverted(agent, &self.git().revert());
+        let result = work.await;
+        self.git().accept();
+        result
+    }
+}

@@ -1,0 +1,52 @@
+//! `!command`: the user's own shell line. The user typed it, so it is not confined.
+
+use async_trait::async_trait;
+use tellin_agent::{Command, CommandContext, CommandResult};
+use tellin_events::{Card, CommandSpec, Delivery, Source, UserMessage};
+
+use super::start::Trust;
+use crate::Toolbox;
+use crate::process::Exit;
+
+pub(crate) struct UserShell(pub Toolbox);
+
+#[async_trait]
+impl Command for UserShell {
+    fn spec(&self) -> CommandSpec {
+        let description = "Run a shell command and show its output to the model".into();
+        CommandSpec { name: "!".into(), description, ..CommandSpec::default() }
+    }
+
+    async fn run(&self, line: &str, context: &CommandContext) -> CommandResult {
+        if line.is_empty() {
+            return Err("Type a command after the !, as in !git status.".into());
+        }
+        let mut capture = self.0.capture();
+        let run = async {
+            let mut running = self.0.start_shell(line, Trust::Unconfined)?;
+            let mut sink = |bytes: &[u8]| capture.push(bytes);
+            let exit = context.cancel.run_until_cancelled(running.until_exit(&mut sink)).await;
+            Ok::<_, String>((exit, running.end(&mut sink).await))
+        };
+        let (exit, ended) = self.0.vouched(&context.agent, run).await?;
+
+        let mut output = capture.take().trim_end().to_owned();
+        match exit {
+            Some(Exit::Code(0)) if output.is_empty() => output += "(no output)",
+            Some(Exit::Code(0)) => {}
+            Some(exit) => output += &format!("\n[{exit}]"),
+            None => output += "\n[cancelled]",
+        }
+        if exit.is_some() && ended.left_others {
+            output += "\n[Processes that it left running were stopped.]";
+        }
+        let output = output.trim_start_matches('\n');
+        let message = UserMessage {
+            display: Some(format!("!{line}")),
+            source: Source::Shell,
+            ..UserMessage::text(format!("I ran this in the shell:\n$ {line}\n{output}"))
+        };
+        context.agent.send(message, Delivery::Context);
+        Ok(Some(Card::Text(output.into())))
+    }
+}

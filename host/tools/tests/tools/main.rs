@@ -1,0 +1,9 @@
+//! The tools through a real agent, on real files and processes, with a scripted model.
+
+mod files;
+mod rig;
+#[cfg(target_os = "linux")]
+mod sandbox;
+#[cfg(target_os = "linux")]
+mod shell;
+mod undo;

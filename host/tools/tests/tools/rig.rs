@@ -1,0 +1,265 @@
+//! An agent in a temporary home, whose model makes the calls that a test gives it.
+
+use std::collections::VecDeque;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use parking_lot::Mutex;
+use serde_json::{Value, json};
+use tellin_agent::{Agent, Config, Subscriber};
+use tellin_events::*;
+use tellin_model::{Model, ModelError, ModelInfo, OnDelta, Request};
+use tellin_session::{Store, SystemClock};
+use tellin_tools::{Protected, SandboxSettings, Toolbox};
+use tempfile::TempDir;
+use tokio::sync::mpsc;
+
+const PATIENCE: Duration = Duration::from_secs(60);
+
+pub struct Options {
+    pub mode: Mode,
+    pub can_ask: bool,
+    pub settings: SandboxSettings,
+    /// The workspace, under the home folder.
+    pub workspace: &'static str,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            mode: Mode::Workspace,
+            can_ask: false,
+            settings: <_>::default(),
+            workspace: "project",
+        }
+    }
+}
+
+pub struct Rig {
+    pub agent: Agent,
+    pub tools: Toolbox,
+    pub home: PathBuf,
+    pub workspace: PathBuf,
+    script: Arc<Script>,
+    events: mpsc::UnboundedReceiver<Event>,
+    folder: Arc<TempDir>,
+}
+
+#[derive(Default)]
+struct Script(Mutex<VecDeque<Vec<Block>>>);
+
+#[async_trait]
+impl Model for Script {
+    fn info(&self) -> ModelInfo {
+        ModelInfo { name: "test/script".into(), ..ModelInfo::default() }
+    }
+
+    async fn stream(&self, _: Request<'_>, _: OnDelta<'_>) -> Result<AssistantMessage, ModelError> {
+        let done = || vec![Block::Text { text: "done".into(), opaque: None }];
+        Ok(AssistantMessage {
+            blocks: self.0.lock().pop_front().unwrap_or_else(done),
+            ..<_>::default()
+        })
+    }
+}
+
+struct Forward(mpsc::UnboundedSender<Event>);
+
+impl Subscriber for Forward {
+    fn replay(&self, _: &[Event]) {}
+
+    fn live(&self, event: &Event) {
+        self.0.send(event.clone()).ok();
+    }
+}
+
+impl Rig {
+    /// Headless, in the default mode.
+    pub fn new() -> Self {
+        Self::with(Options::default())
+    }
+
+    pub fn asking() -> Self {
+        Self::with(Options { can_ask: true, ..Options::default() })
+    }
+
+    /// For tests that are not about the sandbox, so that they pass where there is none.
+    pub fn sandboxed_if_possible() -> Self {
+        let rig = Self::new();
+        if !rig.tools.sandbox().is_active() {
+            rig.tools.set_mode(&rig.agent, Mode::Full);
+        }
+        rig
+    }
+
+    pub fn with(options: Options) -> Self {
+        Self::open(Arc::new(tempfile::tempdir().unwrap()), options)
+    }
+
+    /// A new process's view of the same folders and session.
+    pub async fn resumed(self, options: Options) -> Self {
+        self.agent.shutdown().await;
+        let events = self.agent.events();
+        let resumed = Self::open(self.folder.clone(), options);
+        let store = Store::at(self.home.join("tellin/sessions"));
+        resumed.agent.switch(store.fork(&self.agent.snapshot().id, events).unwrap()).unwrap();
+        resumed
+    }
+
+    /// Another agent in the same home folder.
+    pub fn beside(&self, options: Options) -> Self {
+        Self::open(self.folder.clone(), options)
+    }
+
+    fn open(folder: Arc<TempDir>, options: Options) -> Self {
+        let home = folder.path().canonicalize().unwrap();
+        let workspace = home.join(options.workspace);
+        fs::create_dir_all(&workspace).unwrap();
+        let config = Config {
+            cwd: workspace.clone(),
+            system_prompt: String::new(),
+            max_steps: None,
+            auto_compact: false,
+            can_ask: options.can_ask,
+            clock: Arc::new(SystemClock::default()),
+            open_model: Box::new(|_| Err("There is only the script.".into())),
+        };
+        let agent = Agent::new(config, Store::at(home.join("tellin/sessions")).create());
+        let script = Arc::new(Script::default());
+        agent.set_model(script.clone());
+        let protected = Protected {
+            folders: vec![home.join("tellin")],
+            secrets: vec![home.join("tellin/keys")],
+            key_variables: vec!["PROVIDER".into()],
+        };
+        let tools = Toolbox::new(&workspace, options.settings, protected).with_environment([
+            ("HOME", home.to_str().unwrap()),
+            ("PATH", &std::env::var("PATH").unwrap()),
+            ("PROVIDER", "made-up-key"),
+            ("SERVICE_TOKEN", "made-up-token"),
+        ]);
+        tools.install(&agent, options.mode);
+        let (sender, events) = mpsc::unbounded_channel();
+        agent.subscribe(Arc::new(Forward(sender)));
+        Self { agent, tools, home, workspace, script, events, folder }
+    }
+
+    /// Paths are relative to the workspace; `../x` is in the home folder.
+    pub fn put(&self, path: &str, bytes: impl AsRef<[u8]>) -> PathBuf {
+        let path = self.workspace.join(path);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(&path, bytes).unwrap();
+        path
+    }
+
+    pub fn get(&self, path: impl AsRef<Path>) -> Option<String> {
+        fs::read_to_string(self.workspace.join(path)).ok()
+    }
+
+    /// Starts a turn whose one reply makes these calls.
+    pub fn begin(&self, calls: &[(&str, Value)]) {
+        let blocks = calls.iter().enumerate().map(|(index, (name, input))| Block::ToolCall {
+            id: format!("call-{index}"),
+            name: (*name).into(),
+            arguments: input.to_string(),
+            opaque: None,
+        });
+        self.script.0.lock().push_back(blocks.collect());
+        self.agent.prompt("go".into(), Delivery::Steer);
+    }
+
+    /// The first coming event that `pick` takes.
+    pub async fn next<T>(&mut self, mut pick: impl FnMut(&Body) -> Option<T>) -> T {
+        loop {
+            let event = tokio::time::timeout(PATIENCE, self.events.recv()).await;
+            if let Some(picked) = pick(&event.expect("the event never came").unwrap().body) {
+                return picked;
+            }
+        }
+    }
+
+    pub async fn question(&mut self) -> Arc<AskOpen> {
+        self.next(|body| if let Body::AskOpen(ask) = body { Some(ask.clone()) } else { None }).await
+    }
+
+    /// Answers the next question, and returns it as JSON text.
+    pub async fn answer(&mut self, answer: Answer) -> String {
+        let ask = self.question().await;
+        self.agent.answer(ask.id, answer);
+        json!(ask.question).to_string()
+    }
+
+    /// The results of the running turn.
+    pub async fn results(&mut self) -> Vec<Seen> {
+        let mut results = Vec::new();
+        self.next(|body| {
+            match body {
+                Body::ToolResult(result) => results.push(Seen((**result).clone())),
+                Body::AskOpen(ask) => panic!("nothing should ask, but: {ask:?}"),
+                _ => {}
+            }
+            matches!(body, Body::TurnEnd(_)).then_some(())
+        })
+        .await;
+        results
+    }
+
+    pub async fn result(&mut self) -> Seen {
+        self.results().await.pop().unwrap()
+    }
+
+    pub async fn call(&mut self, name: &str, input: Value) -> Seen {
+        self.begin(&[(name, input)]);
+        self.result().await
+    }
+
+    pub async fn bash(&mut self, command: &str) -> Seen {
+        self.call("bash", json!({ "command": command })).await
+    }
+
+    /// What the running command shows, or its error, as JSON text.
+    pub async fn command_done(&mut self) -> String {
+        self.next(|body| {
+            if let Body::CommandDone(done) = body { Some(json!(done).to_string()) } else { None }
+        })
+        .await
+    }
+
+    pub async fn command(&mut self, line: &str) -> String {
+        self.agent.enter(line, Delivery::Steer);
+        self.command_done().await
+    }
+}
+
+/// A call's result.
+#[derive(Debug)]
+pub struct Seen(pub ToolResult);
+
+impl Seen {
+    #[track_caller]
+    pub fn ok(&self) -> String {
+        assert!(!self.0.is_error, "{self:?}");
+        Content::text_of(&self.0.content)
+    }
+
+    #[track_caller]
+    pub fn fails_with(&self, words: &str) -> String {
+        let text = Content::text_of(&self.0.content);
+        assert!(
+            self.0.is_error && text.contains(words),
+            "expected a failure with {words:?}: {self:?}"
+        );
+        text
+    }
+}
+
+pub fn edit(path: &str, old: &str, new: &str) -> Value {
+    json!({ "path": path, "old_string": old, "new_string": new })
+}
+
+pub fn write(path: &str, content: &str) -> Value {
+    json!({ "path": path, "content": content })
+}
