@@ -20,7 +20,9 @@ function explain(error) {
   if (error === null) return "It ran out of memory.";
   if (!(error instanceof Error)) return inspect(error);
   if ("code" in error && error.code === "cancelled") return error.message;
-  const frames = String(error.stack).split("\n").filter((frame) => !frame.includes("tellin:"));
+  const frames = String(error.stack)
+    .split("\n")
+    .filter((frame) => !frame.includes("tellin:"));
   native("host.log", "error", [String(error), ...frames].join("\n").trimEnd());
   const place = frames.join("\n").match(/([^\s(]+:\d+:\d+)\)?$/m)?.[1];
   const text = error.name === "Error" ? error.message : String(error);
@@ -127,7 +129,8 @@ const contentOut = (value) => [value ?? []].flat().map(textual);
 /** @param {any} choice */
 const choiceOut = (choice) => ({ detail: "", ...(choice?.label ? choice : { label: choice }) });
 /** @param {any[]} content */
-const textOf = (content) => content.flatMap((part) => part.text ?? part.other?.text ?? []).join("\n\n");
+const textOf = (content) =>
+  content.flatMap((part) => part.text ?? part.other?.text ?? []).join("\n\n");
 /** @param {any} call */
 const callIn = (call) => ({ ...call, input: JSON.parse(call.input) });
 /** @param {any} event */
@@ -147,8 +150,8 @@ const messageOut = ({ role, content, calls = [], answers }) => ({
 });
 /** @param {any} output */
 function outputOut(output) {
-  const { content, isError = false, card, status } =
-    typeof output === "object" && output ? output : { ...{}, content: output ?? "" };
+  const full = typeof output === "string" || output == null ? { content: output ?? "" } : output;
+  const { content, isError = false, card, status } = full;
   if (content === undefined) throw new TypeError("A tool returns a string or { content }.");
   return { content: contentOut(content), isError, card: textual(card), status };
 }
@@ -172,11 +175,13 @@ function checkRegistration(handler) {
 }
 
 /** @param {string} name @param {boolean} tellHost */
-const hook = (name, tellHost = true) => (/** @type {Handler} */ handler) => {
-  checkRegistration(handler);
-  if (tellHost && !hooks[name]) native(`register.${name}`);
-  (hooks[name] ??= []).push(handler);
-};
+const hook =
+  (name, tellHost = true) =>
+  (/** @type {Handler} */ handler) => {
+    checkRegistration(handler);
+    if (tellHost && !hooks[name]) native(`register.${name}`);
+    (hooks[name] ??= []).push(handler);
+  };
 
 /** @param {"plugin" | "session"} scope @returns {Tellin.State} */
 const state = (scope) => ({
@@ -203,7 +208,12 @@ const api = () => ({
   },
   tool(name, { description, parameters = { type: "object" }, readOnly = false }, run) {
     checkRegistration(run);
-    native("register.tool", { name, description, parameters: JSON.stringify(parameters), readOnly });
+    native("register.tool", {
+      name,
+      description,
+      parameters: JSON.stringify(parameters),
+      readOnly,
+    });
     tools.set(name, run);
   },
   on(pattern, handler) {
@@ -239,7 +249,7 @@ const api = () => ({
     info: () => native("session.info"),
     messages: () => native("session.messages").map(messageIn),
     *events(...patterns) {
-      for (let start = 0; ; ) {
+      for (let start = 0; ;) {
         const page = native("session.events", patterns.length ? patterns : ["*"], start);
         if (!page.length) return;
         start = page.at(-1).seq + 1;
@@ -258,7 +268,8 @@ const api = () => ({
   },
   model: {
     async complete({ model, system = "", messages = [], prompt }) {
-      const all = prompt === undefined ? messages : [...messages, { role: "user", content: prompt }];
+      const all =
+        prompt === undefined ? messages : [...messages, { role: "user", content: prompt }];
       return native("model.complete", { model, system, messages: all.map(messageOut) });
     },
   },
@@ -270,13 +281,20 @@ const api = () => ({
   },
   async exec(program, args = [], options = {}) {
     const { exitCode, stdout, stderr } = native("exec.run", { ...options, program, args });
-    return { exitCode, stdout: native("text.decode", stdout), stderr: native("text.decode", stderr) };
+    return {
+      exitCode,
+      stdout: native("text.decode", stdout),
+      stderr: native("text.decode", stderr),
+    };
   },
 });
 
 /** @param {Record<string, unknown>} permissions */
 function request(permissions) {
-  const [flags, lists] = [["session", "agent", "model"], ["read", "write", "http", "exec", "secrets"]];
+  const [flags, lists] = [
+    ["session", "agent", "model"],
+    ["read", "write", "http", "exec", "secrets"],
+  ];
   for (const [name, value] of Object.entries(permissions)) {
     if (flags.includes(name) && typeof value === "boolean") {
       if (value) native(`permissions.${name}`);
@@ -294,8 +312,10 @@ function request(permissions) {
 
 function defineGlobals() {
   /** @param {string} level */
-  const log = (level) => (/** @type {unknown[]} */ ...values) =>
-    native("host.log", level, values.map(inspect).join(" "));
+  const log =
+    (level) =>
+    (/** @type {unknown[]} */ ...values) =>
+      native("host.log", level, values.map(inspect).join(" "));
   const clear = (/** @type {number} */ id) => void timers.delete(id);
   const info = log("info");
   Object.assign(globalThis, {
@@ -314,7 +334,9 @@ function defineGlobals() {
     Object.defineProperty(globalThis, name, {
       configurable: true,
       get: () => (web ??= native("script.require", "tellin:web").default(native))?.[name],
-      set: (value) => Object.defineProperty(globalThis, name, { value, writable: true }),
+      set(value) {
+        Object.defineProperty(globalThis, name, { value, writable: true });
+      },
     });
   }
 }
@@ -329,8 +351,9 @@ const handlers = {
     if (typeof plugin.default !== "function") {
       throw new Error(`${entry} needs \`export default function (t) { … }\`.`);
     }
-    request(plugin.permissions ?? {});
-    settle(plugin.default(api()));
+    const [t, { permissions = {} }] = [api(), plugin];
+    request(typeof permissions === "function" ? permissions(t.settings) : permissions);
+    settle(plugin.default(t));
   },
   start() {
     isLoading = false;
@@ -377,17 +400,26 @@ const handlers = {
     for (const edit of hooks.resultTransform) {
       const current = changed ?? output;
       const result = settle(edit({ ...current, text: textOf(current.content) }, callIn(call)));
-      // A card would go on showing the old text.
-      const rest = { isError: current.isError, status: current.status };
-      if (result != null) changed = outputOut(typeof result === "string" ? { ...rest, content: result } : result);
+      if (result == null) continue;
+      // New text drops the card, which would go on showing the old.
+      const { isError, status } = current;
+      changed = outputOut(
+        typeof result === "string" ? { content: result, isError, status } : result,
+      );
     }
     return changed;
   },
   promptSection: () =>
-    hooks.promptSection.map((write) => settle(write())).filter(Boolean).join("\n\n") || undefined,
+    hooks.promptSection
+      .map((write) => settle(write()))
+      .filter(Boolean)
+      .join("\n\n") || undefined,
   summarize: (messages, keep) =>
-    hooks.summarizer.reduce((/** @type {unknown} */ summary, write) =>
-      summary ?? settle(write(messages.map(messageIn), keep)), undefined),
+    hooks.summarizer.reduce(
+      (/** @type {unknown} */ summary, write) =>
+        summary ?? settle(write(messages.map(messageIn), keep)),
+      undefined,
+    ),
 };
 
 /** Wraps a handler with what every call needs afterwards. @param {string} name */

@@ -123,7 +123,10 @@ interface Tellin {
 }
 
 declare namespace Tellin {
-  /** What the plugin needs. It stays off until the user has granted all of it. */
+  /**
+   * What the plugin needs. It stays off until the user has granted all of it. The `permissions`
+   * export is this, or a function from the plugin's settings to this.
+   */
   interface Permissions {
     /** The conversation's content. */
     session?: boolean;

@@ -3,7 +3,8 @@
 /** @typedef {[string, string][]} Pairs */
 /** @typedef {Iterable<readonly [string, unknown]> | Record<string, unknown>} PairsInit */
 
-/** Calls a WIT import, or one of the runtime's parsers. @type {(name: string, ...args: unknown[]) => any} */
+/** Calls a WIT import, or one of the runtime's parsers.
+ * @type {(name: string, ...args: unknown[]) => any} */
 let native;
 
 /** @param {ArrayBuffer | ArrayBufferView} data */
@@ -143,7 +144,8 @@ class Headers extends PairList {
 }
 
 class URLSearchParams extends PairList {
-  /** Writes a change back to the URL that owns the list. @type {((query: string) => void) | undefined} */
+  /** Writes a change back to the URL that owns the list.
+   * @type {((query: string) => void) | undefined} */
   _onChange;
 
   /** @param {string | PairsInit} init */
@@ -283,7 +285,8 @@ async function fetch(url, { method = "GET", headers, body, signal } = {}) {
   const sent = new Headers(headers);
   const isBinary = body instanceof ArrayBuffer || ArrayBuffer.isView(body);
   if (body != null && !isBinary && !sent.has("content-type")) {
-    const type = body instanceof URLSearchParams ? "application/x-www-form-urlencoded" : "text/plain";
+    const type =
+      body instanceof URLSearchParams ? "application/x-www-form-urlencoded" : "text/plain";
     sent.set("content-type", `${type};charset=UTF-8`);
   }
   const response = native("http.fetch", {

@@ -1,5 +1,6 @@
 //! The project's chores, run as `cargo xtask TASK`.
 
+mod guests;
 mod plugins;
 mod schema;
 mod toolchain;
@@ -14,11 +15,14 @@ use clap::Parser;
 enum Task {
     /// Rebuild the stale components in plugins/dist, and the events' schema and types.
     Plugins(plugins::Args),
+    /// Check all guest source, and build and run the Rust and Python examples and scaffolds.
+    Guests,
 }
 
 fn main() -> anyhow::Result<()> {
     match Task::parse() {
         Task::Plugins(args) => plugins::rebuild(&args),
+        Task::Guests => guests::check(),
     }
 }
 

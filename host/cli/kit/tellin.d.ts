@@ -1,0 +1,1 @@
+../../../plugins/js/tellin.d.ts
