@@ -6,6 +6,7 @@
 mod builtin;
 mod files;
 mod git;
+mod mcp;
 mod mode;
 mod policy;
 mod process;
@@ -16,6 +17,7 @@ mod shell;
 mod toolbox;
 
 pub use files::{read_resolved, write_resolved};
+pub use mcp::{Mcp, McpJson, McpServer, parse_mcp_json};
 pub use sandbox::SandboxState;
 pub use settings::{Protected, SandboxSettings};
 pub use shell::{Exec, ExecOutput};

@@ -20,7 +20,7 @@ pub(crate) use diff::diff_card;
 pub use disk::{read_resolved, write_resolved};
 pub(crate) use edit::{Edit, Write};
 use parking_lot::Mutex;
-pub(crate) use read::Read;
+pub(crate) use read::{IMAGE_BYTES, Read};
 pub(crate) use search::{Find, Grep};
 pub(crate) use undo::{Diff, Undo};
 

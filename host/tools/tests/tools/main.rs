@@ -1,6 +1,7 @@
 //! The tools through a real agent, on real files and processes, with a scripted model.
 
 mod files;
+mod mcp;
 mod rig;
 #[cfg(target_os = "linux")]
 mod sandbox;
