@@ -25,5 +25,5 @@ pub use extension::*;
 pub use input::{MAX_IMAGE_BYTES, image_type};
 pub use loading::{Loading, PluginWaiting};
 pub use models::OpenModel;
-pub use registry::Owner;
+pub use registry::{Owner, ToolInfo};
 pub use tokio_util::sync::CancellationToken;

@@ -32,6 +32,14 @@ impl fmt::Display for Owner {
     }
 }
 
+#[derive(Clone, Debug)]
+pub struct ToolInfo {
+    pub spec: ToolSpec,
+    pub read_only: bool,
+    /// The model is offered it.
+    pub active: bool,
+}
+
 /// Named things by owner, and the winner of each name.
 struct Names<T> {
     offered: BTreeMap<Owner, Vec<(String, T)>>,
@@ -142,6 +150,17 @@ impl Agent {
     pub fn tools(&self) -> Vec<ToolSpec> {
         let registry = self.0.registry.lock();
         registry.tools.winners.values().map(|(_, callable)| callable.tool.spec().clone()).collect()
+    }
+
+    /// As [`Agent::tools`], with what the agent knows of each.
+    pub fn tool_infos(&self) -> Vec<ToolInfo> {
+        let registry = self.0.registry.lock();
+        let info = |(name, (_, callable)): (&String, &(Owner, Arc<Callable>))| ToolInfo {
+            spec: callable.tool.spec().clone(),
+            read_only: callable.tool.read_only(),
+            active: registry.active.as_ref().is_none_or(|active| active.contains(name)),
+        };
+        registry.tools.winners.iter().map(info).collect()
     }
 
     pub(crate) fn hooks(&self) -> Vec<Arc<dyn Hooks>> {

@@ -47,7 +47,7 @@ pub fn client(url: &Url) -> reqwest::Result<Client> {
     Ok(slot.get_or_init(|| client).clone())
 }
 
-pub(crate) fn is_loopback(url: &Url) -> bool {
+pub fn is_loopback(url: &Url) -> bool {
     match url.host() {
         Some(Host::Domain(name)) => name == "localhost",
         Some(Host::Ipv4(address)) => address.is_loopback() || address.is_unspecified(),

@@ -48,7 +48,23 @@ impl Home {
         home.set("TELLIN_HOME", home.tellin()).set("PATH", "/usr/local/bin:/usr/bin:/bin");
         home.set("HOME", home.user()).set("SHELL", "/bin/sh").set("LANG", "C.UTF-8");
         home.set("TERM", "xterm-256color").set("COLORTERM", "truecolor").set("TZ", "UTC");
+        home.share_compiled_plugins();
         home
+    }
+
+    /// Compiling the bundled plugins afresh would take each test a second or more.
+    fn share_compiled_plugins(&self) {
+        let shared = std::env::current_exe().unwrap().with_file_name("compiled-plugins");
+        let cache = self.tellin().join("cache");
+        for folder in [&shared, &cache] {
+            std::fs::create_dir_all(folder).unwrap();
+        }
+        std::os::unix::fs::symlink(shared, cache.join("plugins")).unwrap();
+    }
+
+    /// Leaves this home with no compiled plugins.
+    pub fn empty_cache(&self) {
+        std::fs::remove_dir_all(self.tellin().join("cache")).unwrap();
     }
 
     /// `TELLIN_HOME`.

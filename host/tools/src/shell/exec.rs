@@ -23,6 +23,8 @@ pub struct Exec {
     pub timeout: Duration,
     /// The most bytes kept of each stream.
     pub max_output: usize,
+    /// Confine it as in `read-only` mode, whatever the mode is.
+    pub read_only: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -47,7 +49,8 @@ impl Toolbox {
                 "Cannot run {program}: plugins run programs only in the sandbox, and there is none ({why})."
             ));
         }
-        let mode = if agent.mode() == Mode::ReadOnly { Mode::ReadOnly } else { Mode::Workspace };
+        let read_only = exec.read_only || agent.mode() == Mode::ReadOnly;
+        let mode = if read_only { Mode::ReadOnly } else { Mode::Workspace };
         let line = shlex::try_join(argv.iter().copied())
             .map_err(|error| format!("Cannot run {program}: {error}."))?;
         let (trust, verdict) = self.judge_command(mode, &line, false);

@@ -31,7 +31,14 @@ fn with(settings: SandboxSettings) -> Options {
 
 fn exec(argv: &[&str]) -> Exec {
     let argv = argv.iter().map(|arg| (*arg).into()).collect();
-    Exec { argv, cwd: None, stdin: Vec::new(), timeout: Duration::from_secs(60), max_output: 100 }
+    Exec {
+        argv,
+        cwd: None,
+        stdin: Vec::new(),
+        timeout: Duration::from_secs(60),
+        max_output: 100,
+        read_only: false,
+    }
 }
 
 #[tokio::test]

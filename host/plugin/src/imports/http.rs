@@ -1,0 +1,233 @@
+//! `http`: every hop is checked against the grant, and connects only to addresses that were checked.
+
+use std::net::SocketAddr;
+use std::time::Duration;
+
+use reqwest::header::{self, HeaderMap, HeaderName, HeaderValue};
+use reqwest::{Client, Method, StatusCode, redirect};
+use url::{Host, Origin, Url};
+
+use super::{Guest, Link};
+use crate::hosts::{HostPattern, is_public};
+use crate::limits::{BODY_BYTES, IO_TIMEOUT, REDIRECTS, label};
+use crate::permission::Permission;
+use crate::runtime::api::http::{self, Request, Response};
+use crate::runtime::wit::Error;
+
+const HEADERS: usize = 100;
+/// These would change where the request goes or how it is framed, or hide an echoed secret.
+const RESERVED: [HeaderName; 7] = [
+    header::HOST,
+    header::CONNECTION,
+    header::CONTENT_LENGTH,
+    header::TRANSFER_ENCODING,
+    header::UPGRADE,
+    header::PROXY_AUTHORIZATION,
+    header::ACCEPT_ENCODING,
+];
+
+/// The latest origin's client, kept for its connections.
+pub struct PinnedClient {
+    origin: Origin,
+    client: Client,
+}
+
+struct Hop {
+    method: Method,
+    url: Url,
+    headers: HeaderMap,
+    body: Option<Vec<u8>>,
+}
+
+impl Hop {
+    fn first(request: Request) -> Result<Self, String> {
+        let url =
+            Url::parse(&request.url).map_err(|error| format!("The URL is invalid: {error}."))?;
+        let method = Method::from_bytes(request.method.to_uppercase().as_bytes()).ok();
+        let method = method.filter(|method| ![Method::CONNECT, Method::TRACE].contains(method));
+        let method =
+            method.ok_or_else(|| format!("{} is not a usable method.", label(request.method)))?;
+        if request.headers.len() > HEADERS {
+            return Err(format!("A request has at most {HEADERS} headers."));
+        }
+        let mut headers = HeaderMap::new();
+        for (name, value) in request.headers {
+            match (HeaderName::try_from(&name), HeaderValue::try_from(value)) {
+                (Ok(name), _) if RESERVED.contains(&name) => {}
+                (Ok(name), Ok(value)) => drop(headers.append(name, value)),
+                _ => return Err(format!("The header {:?} is invalid.", label(name))),
+            }
+        }
+        Ok(Self { method, url, headers, body: request.body })
+    }
+
+    /// Follows a redirect as the Fetch standard does. False if the response is none.
+    fn follow(&mut self, response: &reqwest::Response) -> bool {
+        let status = response.status();
+        let location = response.headers().get(header::LOCATION).and_then(|to| to.to_str().ok());
+        let location = location.filter(|_| matches!(status.as_u16(), 301..=303 | 307 | 308));
+        let Some(next) = location.and_then(|to| self.url.join(to).ok()) else { return false };
+        let becomes_get = match status {
+            StatusCode::SEE_OTHER => self.method != Method::HEAD,
+            StatusCode::MOVED_PERMANENTLY | StatusCode::FOUND => self.method == Method::POST,
+            _ => false,
+        };
+        if becomes_get {
+            (self.method, self.body) = (Method::GET, None);
+            self.headers.remove(header::CONTENT_TYPE);
+        }
+        if next.origin() != self.url.origin() {
+            self.headers.remove(header::AUTHORIZATION);
+            self.headers.remove(header::COOKIE);
+        }
+        self.url = next;
+        true
+    }
+}
+
+/// A URL's host as a grant would name it.
+fn authority(url: &Url, host: impl std::fmt::Display) -> String {
+    url.port().map_or_else(|| host.to_string(), |port| format!("{host}:{port}"))
+}
+
+/// A server that echoes a request must not hand the plugin its secret.
+fn conceal(mut bytes: Vec<u8>, secrets: &[String]) -> Vec<u8> {
+    for secret in secrets {
+        let found: Vec<_> = memchr::memmem::find_iter(&bytes, secret).collect();
+        found.into_iter().for_each(|start| bytes[start..start + secret.len()].fill(b'*'));
+    }
+    bytes
+}
+
+fn conceal_text(bytes: &[u8], secrets: &[String]) -> String {
+    String::from_utf8_lossy(&conceal(bytes.into(), secrets)).into()
+}
+
+fn unreachable(url: &Url, error: reqwest::Error) -> Error {
+    let cause = anyhow::Error::from(error.without_url());
+    Error::Failed(format!(
+        "The request to {} failed: {cause:#}.",
+        url.origin().ascii_serialization()
+    ))
+}
+
+impl Link {
+    async fn client(&mut self, url: &Url) -> Result<Client, Error> {
+        let Some(host) = url.host().filter(|_| matches!(url.scheme(), "http" | "https")) else {
+            return Err(Error::Invalid("A URL must begin with http:// or https://.".into()));
+        };
+        let patterns = self.manifest.permissions.iter().filter_map(|grant| match grant {
+            Permission::Http(host) => HostPattern::parse(host).ok(),
+            _ => None,
+        });
+        let (patterns, name) = (patterns.collect::<Vec<_>>(), authority(url, &host));
+        if !patterns.iter().any(|pattern| pattern.covers(url)) {
+            return Err(self.ungranted(&format!("reach {name}"), &Permission::Http(name)));
+        }
+        if let Some(pinned) = self.client.as_ref().filter(|pinned| pinned.origin == url.origin()) {
+            return Ok(pinned.client.clone());
+        }
+        let addresses: Vec<SocketAddr> = match host {
+            Host::Ipv4(address) => vec![(address, 0).into()],
+            Host::Ipv6(address) => vec![(address, 0).into()],
+            // With no addresses a direct connection fails, while a proxy may still know the name.
+            Host::Domain(name) => {
+                tokio::net::lookup_host((name, 0)).await.into_iter().flatten().collect()
+            }
+        };
+        let is_named = |address| patterns.iter().any(|pattern| pattern.names(url, address));
+        let mut ips = addresses.iter().map(SocketAddr::ip);
+        if let Some(private) = ips.find(|&address| !is_public(address) && !is_named(address)) {
+            let literal = SocketAddr::new(private, 0).to_string();
+            let needed = Permission::Http(authority(url, literal.trim_end_matches(":0")));
+            return Err(self.ungranted(&format!("reach {name}, a private address"), &needed));
+        }
+        let builder = tellin_model::http::builder(url).redirect(redirect::Policy::none());
+        let client = builder.resolve_to_addrs(&host.to_string(), &addresses).build();
+        let client = client.map_err(|error| unreachable(url, error))?;
+        self.client = Some(PinnedClient { origin: url.origin(), client: client.clone() });
+        Ok(client)
+    }
+
+    /// The hop's headers with those granted for its host, whose values are added to `secrets`.
+    fn with_secrets(&self, hop: &Hop, secrets: &mut Vec<String>) -> Result<HeaderMap, Error> {
+        let mut headers = hop.headers.clone();
+        for grant in &self.manifest.permissions {
+            let Permission::Secret(secret) = grant else { continue };
+            if !HostPattern::parse(&secret.host).is_ok_and(|pattern| pattern.covers(&hop.url)) {
+                continue;
+            }
+            let variable = &secret.variable;
+            if hop.url.scheme() != "https" && !tellin_model::http::is_loopback(&hop.url) {
+                return Err(self.denied(&format!("send ${variable} unencrypted"), "Use https."));
+            }
+            let unset = || {
+                let name = self.plugin.name();
+                Error::NotFound(format!(
+                    "Plugin {name} needs a secret. Set {variable} and restart tellin."
+                ))
+            };
+            let value = std::env::var(variable).map_err(|_| unset())?.trim().to_owned();
+            let whole = HeaderValue::try_from([&*secret.prefix, &value].concat()).ok();
+            let mut whole = whole.filter(|_| !value.is_empty()).ok_or_else(unset)?;
+            whole.set_sensitive(true);
+            headers.insert(HeaderName::try_from(&secret.header).map_err(|_| unset())?, whole);
+            secrets.push(value);
+        }
+        Ok(headers)
+    }
+
+    async fn fetch(&mut self, mut hop: Hop) -> Result<Response, Error> {
+        let mut secrets = Vec::new();
+        for _ in 0..=REDIRECTS {
+            let client = self.client(&hop.url).await?;
+            let mut request = client.request(hop.method.clone(), hop.url.clone());
+            request = request.headers(self.with_secrets(&hop, &mut secrets)?);
+            if let Some(body) = &hop.body {
+                request = request.body(body.clone());
+            }
+            // The name may have moved, so a failure looks it up again.
+            let response = request.send().await.inspect_err(|_| self.client = None);
+            let response = response.map_err(|error| unreachable(&hop.url, error))?;
+            if !hop.follow(&response) {
+                return self.receive(response, &secrets).await;
+            }
+        }
+        Err(self.over_limit(&format!("redirects, which is {REDIRECTS}")))
+    }
+
+    async fn receive(
+        &self,
+        mut response: reqwest::Response,
+        secrets: &[String],
+    ) -> Result<Response, Error> {
+        let (url, mut body) = (response.url().clone(), Vec::new());
+        while let Some(chunk) = response.chunk().await.map_err(|error| unreachable(&url, error))? {
+            self.within(body.len() + chunk.len(), BODY_BYTES, "a response")?;
+            body.extend_from_slice(&chunk);
+        }
+        let header = |(name, value): (&HeaderName, &HeaderValue)| {
+            (name.to_string(), conceal_text(value.as_bytes(), secrets))
+        };
+        Ok(Response {
+            status: response.status().as_u16(),
+            url: conceal_text(url.as_str().as_bytes(), secrets),
+            headers: response.headers().iter().map(header).collect(),
+            body: conceal(body, secrets),
+        })
+    }
+}
+
+impl http::Host for Guest {
+    async fn fetch(&mut self, request: Request) -> Result<Response, Error> {
+        let link = self.link()?;
+        let timeout = request.timeout_ms.map_or(IO_TIMEOUT, |ms| Duration::from_millis(ms.into()));
+        let hop = Hop::first(request).map_err(Error::Invalid)?;
+        let cancel = link.scope.cancel.clone().unwrap_or_default();
+        let outcome =
+            cancel.run_until_cancelled(tokio::time::timeout(timeout, link.fetch(hop))).await;
+        outcome.ok_or(Error::Cancelled)?.unwrap_or_else(|_| {
+            Err(Error::Limit(format!("The request took more than {} ms.", timeout.as_millis())))
+        })
+    }
+}

@@ -1,0 +1,178 @@
+//! `register` and `permissions`: building the manifest during `init`.
+
+use serde_json::Value;
+use tellin_events::{CommandSpec, ToolSpec};
+
+use super::Guest;
+use crate::discovery::is_name;
+use crate::limits::{LABEL_BYTES, REGISTRATIONS, TOOL_SPEC_BYTES, label, size};
+use crate::manifest::{Hook, KindSet, Manifest, PluginTool};
+use crate::permission::{Permission, SecretHeader};
+use crate::runtime::api::{permissions, register};
+
+const NAME_RULE: &str =
+    "must have 1 to 64 letters, digits, - and _, and begin with a letter or digit";
+
+impl Guest {
+    fn draft(&mut self, change: impl FnOnce(&mut Manifest) -> Result<(), String>) {
+        let Some(draft) = &mut self.draft else {
+            let late = "warning: a registration after init was ignored";
+            return self.plugin.log.lock().push(late.into());
+        };
+        let Ok(manifest) = draft else { return };
+        if let Err(error) = change(manifest).and_then(|()| check_counts(manifest)) {
+            *draft = Err(error);
+        }
+    }
+
+    fn request(&mut self, permission: Permission) {
+        self.draft(|manifest| {
+            permission.validate()?;
+            manifest.permissions.insert(permission);
+            Ok(())
+        });
+    }
+
+    fn hook(&mut self, hook: Hook) {
+        self.draft(|manifest| {
+            manifest.hooks.insert(hook);
+            manifest.permissions.insert(Permission::Session);
+            Ok(())
+        });
+    }
+}
+
+fn check_counts(manifest: &Manifest) -> Result<(), String> {
+    let counts = [
+        (manifest.commands.len(), "commands"),
+        (manifest.tools.len(), "tools"),
+        (manifest.subscriptions.len(), "subscriptions"),
+        (manifest.permissions.len(), "permissions"),
+    ];
+    match counts.into_iter().find(|(count, _)| *count > REGISTRATIONS) {
+        Some((_, what)) => Err(format!("it has more than {REGISTRATIONS} {what}")),
+        None => Ok(()),
+    }
+}
+
+fn check_name(noun: &str, name: &str, is_taken: bool) -> Result<(), String> {
+    if !is_name(name) || name.starts_with(['-', '_']) {
+        return Err(format!("the {noun} name {:?} {NAME_RULE}", label(name.into())));
+    }
+    if is_taken { Err(format!("it registers the {noun} {name} twice")) } else { Ok(()) }
+}
+
+/// A plain or shifted key would take over typing.
+fn is_chord(key: &str) -> bool {
+    let modifiers = key.rsplit_once('+').map_or("", |(modifiers, _)| modifiers);
+    let strong = |name: &str| ["ctrl", "alt"].iter().any(|known| name.eq_ignore_ascii_case(known));
+    key.len() <= 32 && modifiers.split('+').any(strong)
+}
+
+/// A provider refuses the whole request if one tool's input is not an object.
+fn object_schema(text: &str) -> Option<Value> {
+    let mut schema: serde_json::Map<_, _> = serde_json::from_str(text).ok()?;
+    (schema.entry("type").or_insert("object".into()) == "object").then(|| schema.into())
+}
+
+impl register::Host for Guest {
+    fn command(&mut self, spec: register::CommandSpec) {
+        let plugin = Some(self.plugin.name().to_owned());
+        let register::CommandSpec { name, description, hint, key } = spec;
+        self.draft(|manifest| {
+            let taken = manifest.commands.iter().any(|old| old.name.eq_ignore_ascii_case(&name));
+            check_name("command", &name, taken)?;
+            if key.as_deref().is_some_and(|key| !is_chord(key)) {
+                return Err(format!("the key of /{name} needs ctrl or alt, as in ctrl+alt+p"));
+            }
+            let (description, hint) = (label(description), hint.map(label));
+            manifest.commands.push(CommandSpec { name, description, hint, key, plugin });
+            Ok(())
+        });
+    }
+
+    fn tool(&mut self, spec: register::ToolSpec) {
+        let register::ToolSpec { name, description, parameters, read_only } = spec;
+        self.draft(|manifest| {
+            check_name("tool", &name, manifest.tools.iter().any(|old| old.spec.name == name))?;
+            if description.len() + parameters.len() > TOOL_SPEC_BYTES {
+                let most = size(TOOL_SPEC_BYTES);
+                return Err(format!("the description and schema of {name} are over {most}"));
+            }
+            let parameters = object_schema(&parameters).ok_or_else(|| {
+                format!("the parameters of {name} must be a JSON Schema of type \"object\"")
+            })?;
+            let spec = ToolSpec { name, description, parameters };
+            manifest.tools.push(PluginTool { spec, read_only });
+            Ok(())
+        });
+    }
+
+    fn subscribe(&mut self, pattern: String) {
+        let pattern = label(pattern);
+        // A later release may have the kind, so this is no error.
+        if pattern.len() > LABEL_BYTES || !KindSet::matching([&pattern]).meets(KindSet::ALL) {
+            return self.plugin.log.lock().push(format!("warning: no event is named {pattern}"));
+        }
+        self.draft(|manifest| {
+            manifest.subscriptions.insert(pattern);
+            Ok(())
+        });
+    }
+
+    fn guard(&mut self) {
+        self.hook(Hook::Guard);
+    }
+
+    fn input_transform(&mut self) {
+        self.hook(Hook::InputTransform);
+    }
+
+    fn result_transform(&mut self) {
+        self.hook(Hook::ResultTransform);
+    }
+
+    fn prompt_section(&mut self) {
+        self.hook(Hook::PromptSection);
+    }
+
+    fn summarizer(&mut self) {
+        self.hook(Hook::Summarizer);
+    }
+}
+
+impl permissions::Host for Guest {
+    fn session(&mut self) {
+        self.request(Permission::Session);
+    }
+
+    fn agent(&mut self) {
+        self.request(Permission::Agent);
+    }
+
+    fn model(&mut self) {
+        self.request(Permission::Model);
+    }
+
+    fn read(&mut self, path: String) {
+        self.request(Permission::Read(path));
+    }
+
+    fn write(&mut self, path: String) {
+        self.request(Permission::Write(path));
+    }
+
+    fn http(&mut self, host: String) {
+        self.request(Permission::Http(host));
+    }
+
+    fn exec(&mut self, program: String) {
+        self.request(Permission::Exec(program));
+    }
+
+    fn secret(&mut self, secret: permissions::SecretHeader) {
+        let permissions::SecretHeader { host, header, prefix, variable } = secret;
+        self.request(Permission::Http(host.clone()));
+        self.request(Permission::Secret(SecretHeader { host, header, prefix, variable }));
+    }
+}

@@ -1,0 +1,155 @@
+//! The limits that are the same for every plugin.
+
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+pub const KB: usize = 1024;
+pub const MB: usize = 1024 * KB;
+
+pub const FAULTS_IN_A_ROW: usize = 3;
+/// How long a cancelled call has to return before its instance is stopped.
+pub const CANCEL_GRACE: Duration = Duration::from_millis(500);
+
+pub const COMPONENT_BYTES: usize = 64 * MB;
+pub const SCRIPT_BYTES: usize = 16 * MB;
+pub const SCRIPT_FILES: usize = 2000;
+/// What one call may hand the host, in either an import's arguments or an export's result.
+pub const TRANSFER_BYTES: usize = 32 * MB;
+
+/// Of each of commands, tools and permissions.
+pub const REGISTRATIONS: usize = 64;
+pub const TOOL_SPEC_BYTES: usize = 32 * KB;
+pub const PROMPT_SECTION_BYTES: usize = 32 * KB;
+/// A prompt, a draft or a summary.
+pub const PROMPT_BYTES: usize = MB;
+pub const TOOL_TEXT_BYTES: usize = 100 * KB;
+pub const IMAGE_BYTES: usize = 5 * MB;
+pub const CONTENT_PARTS: usize = 32;
+pub const CARD_BYTES: usize = 256 * KB;
+pub const PANEL_BYTES: usize = 8 * KB;
+/// A notice, an error, a reason or a line of the log.
+pub const MESSAGE_BYTES: usize = 4 * KB;
+/// A title, a label, a key or a footer item.
+pub const LABEL_BYTES: usize = 256;
+pub const CHOICES: usize = 1000;
+/// Panels and footer items together.
+pub const FIXTURES: usize = 8;
+pub const LOG_LINES: usize = 200;
+
+pub const TIMERS: usize = 64;
+pub const SHORTEST_TIMER: Duration = Duration::from_millis(10);
+/// Of each scope.
+pub const STATE_BYTES: usize = MB;
+pub const MAILBOX_EVENTS: usize = 4096;
+pub const MAILBOX_DELTA_BYTES: usize = 4 * MB;
+/// A file, a response, or each of a program's outputs.
+pub const BODY_BYTES: usize = 16 * MB;
+pub const FOLDER_ENTRIES: usize = 100_000;
+pub const REDIRECTS: usize = 10;
+pub const IO_TIMEOUT: Duration = Duration::from_secs(60);
+
+/// An allowance that is spent in bursts and comes back at a steady rate.
+#[derive(Debug)]
+pub struct Allowance {
+    most: f64,
+    per_second: f64,
+    left: f64,
+    counted: Instant,
+}
+
+impl Allowance {
+    pub fn new(most: f64, per_second: f64) -> Self {
+        Self { most, per_second, left: most, counted: Instant::now() }
+    }
+
+    pub fn left(&mut self) -> f64 {
+        let now = Instant::now();
+        let regained = (now - self.counted).as_secs_f64() * self.per_second;
+        (self.left, self.counted) = ((self.left + regained).min(self.most), now);
+        self.left
+    }
+
+    /// Takes `amount` if that much is left.
+    pub fn take(&mut self, amount: f64) -> bool {
+        let enough = self.left() >= amount;
+        if enough {
+            self.left -= amount;
+        }
+        enough
+    }
+
+    pub fn refill(&mut self) {
+        self.left = self.most;
+    }
+}
+
+/// How fast a plugin may do what the user sees or pays for. It outlasts the instance.
+#[derive(Debug)]
+pub struct Rates {
+    /// Notices and cards.
+    pub messages: Allowance,
+    /// Prompts, compactions and other steering.
+    pub steering: Allowance,
+    pub model_requests: Allowance,
+    /// Dialogs that the user dismisses or declines.
+    pub dismissals: Allowance,
+    /// Bytes added to the session's log or to a tool's live output.
+    pub logged_bytes: Allowance,
+}
+
+impl Default for Rates {
+    fn default() -> Self {
+        Self {
+            messages: Allowance::new(50.0, 2.0),
+            steering: Allowance::new(50.0, 1.0),
+            model_requests: Allowance::new(50.0, 0.5),
+            dismissals: Allowance::new(5.0, 1.0 / 30.0),
+            logged_bytes: Allowance::new(4.0 * MB as f64, 32.0 * KB as f64),
+        }
+    }
+}
+
+/// Cuts `text` to about `most` bytes, and says how much is left out.
+pub fn clip(mut text: String, most: usize) -> String {
+    if text.len() > most {
+        let kept = text.floor_char_boundary(most);
+        text = format!("{}… [{} more bytes]", &text[..kept], text.len() - kept);
+    }
+    text
+}
+
+/// Text that must stay on one short line, so that it cannot pose as more of the screen.
+pub fn label(text: String) -> String {
+    clip(text, LABEL_BYTES).replace(['\n', '\r', '\u{2028}', '\u{2029}'], " ")
+}
+
+/// A size as the documentation writes it.
+pub fn size(bytes: usize) -> String {
+    match bytes {
+        MB.. => format!("{} MB", bytes / MB),
+        KB.. => format!("{} KB", bytes / KB),
+        _ => format!("{bytes} bytes"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn an_allowance_comes_back_at_its_rate_up_to_its_burst() {
+        let mut allowance = Allowance::new(3.0, 1.0);
+        assert!(allowance.take(3.0) && !allowance.take(1.0));
+        tokio::time::advance(Duration::from_secs(1)).await;
+        assert!(allowance.take(1.0) && !allowance.take(1.0));
+        tokio::time::advance(Duration::from_secs(60)).await;
+        assert_eq!(allowance.left(), 3.0);
+    }
+
+    #[test]
+    fn clipping_keeps_whole_characters() {
+        assert_eq!(clip("山川".into(), 4), "山… [3 more bytes]");
+        assert_eq!(clip("山川".into(), 6), "山川");
+    }
+}

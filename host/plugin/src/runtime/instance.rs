@@ -1,0 +1,238 @@
+//! A live instance, and one call into it under the plugin's limits.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
+use wasmtime::{Store, UpdateDeadline, component, format_err};
+
+use super::program::{Linked, lacks};
+use super::{Fault, Program, Runtime, Verdict, wit};
+use crate::imports::{Guest, Modules};
+use crate::limits::{CANCEL_GRACE, MESSAGE_BYTES, TRANSFER_BYTES, clip};
+use crate::manifest::{Hook, Manifest};
+use crate::plugin::Plugin;
+
+/// An export and its arguments.
+#[derive(Debug)]
+pub enum Call {
+    Start,
+    Command { name: String, args: String },
+    Complete { name: String, args: String },
+    Tool(wit::ToolCall),
+    Events { batch: Vec<wit::Event>, missed: u64 },
+    Timer(u32),
+    Guard { call: wit::ToolCall, read_only: bool },
+    TransformInput(String),
+    TransformResult(wit::ToolCall, Box<wit::ToolOutput>),
+    PromptSection,
+    Summarize { messages: Vec<wit::Message>, keep: Option<String> },
+}
+
+#[derive(Debug)]
+pub enum Reply {
+    Nothing,
+    Card(wit::Card),
+    Choices(Vec<wit::Choice>),
+    Output(wit::ToolOutput),
+    Verdict(Verdict),
+    Text(String),
+}
+
+impl Call {
+    pub fn hook(&self) -> Option<Hook> {
+        Some(match self {
+            Call::Guard { .. } => Hook::Guard,
+            Call::TransformInput(_) => Hook::InputTransform,
+            Call::TransformResult(..) => Hook::ResultTransform,
+            Call::PromptSection => Hook::PromptSection,
+            Call::Summarize { .. } => Hook::Summarizer,
+            _ => return None,
+        })
+    }
+
+    /// Completes "failed in …".
+    pub fn place(&self) -> &'static str {
+        match self {
+            Call::Start => "start",
+            Call::Command { .. } => "command",
+            Call::Complete { .. } => "completion",
+            Call::Tool(_) => "tool",
+            Call::Events { .. } => "subscriber",
+            Call::Timer(_) => "timer",
+            hook => hook.hook().map_or("", Hook::name),
+        }
+    }
+
+    /// The user sees it running and can cancel it, so it needs no deadline.
+    fn is_attended(&self) -> bool {
+        matches!(self, Call::Command { .. } | Call::Tool(_) | Call::Summarize { .. })
+    }
+}
+
+pub struct Instance {
+    store: Store<Guest>,
+    instance: component::Instance,
+    linked: Arc<Linked>,
+    /// The CPU time of the latest call.
+    pub spent: Duration,
+}
+
+impl Instance {
+    /// Instantiates the program and runs its `init`, in which it can reach nothing.
+    pub async fn new(program: &Program, plugin: &Arc<Plugin>) -> Result<(Self, Manifest), String> {
+        let modules = program.script.as_ref();
+        let modules = modules.map(|(script, key)| Modules::new(script, program.cache.script(key)));
+        let mut store = Store::new(&Runtime::get()?.engine, Guest::new(plugin.clone(), modules));
+        store.limiter(|guest| &mut guest.sandbox);
+        store.set_hostcall_fuel(TRANSFER_BYTES);
+        store.set_epoch_deadline(1);
+        // A plain yield would be polled again before the runtime looks at its timers.
+        store.epoch_deadline_callback(|_| {
+            Ok(UpdateDeadline::YieldCustom(1, Box::pin(tokio::task::yield_now())))
+        });
+
+        let (linked, mut spent) = (program.linked.clone(), Duration::ZERO);
+        let bounds = Bounds::of(&store, plugin.settings.cpu(), false, None);
+        let init = async {
+            let instance = linked.pre.instantiate_async(&mut store).await?;
+            let lifecycle = linked.lifecycle.load(&mut store, &instance)?;
+            Ok(lifecycle.call_init(&mut store).await?.map(|()| instance))
+        };
+        let outcome = bounds.enforce(init, &mut spent).await;
+        plugin.account(spent, store.data().sandbox.bytes());
+        let instance = outcome
+            .map_err(|error| Fault::of(error, store.data_mut().panic.take()))
+            .map_err(|fault| fault.explained(plugin))?
+            .map_err(|message| clip(message, MESSAGE_BYTES))?;
+
+        let manifest = store.data_mut().finish_init()?;
+        program.check_exports(&manifest)?;
+        let compiled = store.data_mut().modules.as_mut().and_then(Modules::take_if_new);
+        if let Some((compiled, (_, key))) = compiled.zip(program.script.clone()) {
+            let cache = program.cache.clone();
+            tokio::task::spawn_blocking(move || cache.store_script(&key, &compiled));
+        }
+        Ok((Self { store, instance, linked, spent }, manifest))
+    }
+
+    pub fn guest(&mut self) -> &mut Guest {
+        self.store.data_mut()
+    }
+
+    /// The inner error is the plugin's own answer. After a fault, the instance must be dropped.
+    pub async fn call(
+        &mut self,
+        call: Call,
+        cpu: Duration,
+        cancel: Option<CancellationToken>,
+    ) -> Result<Result<Reply, String>, Fault> {
+        let bounds = Bounds::of(&self.store, cpu, call.is_attended(), cancel);
+        let mut spent = Duration::ZERO;
+        self.store.set_epoch_deadline(1);
+        let outcome = bounds.enforce(self.dispatch(call), &mut spent).await;
+        self.spent = spent;
+        let guest = self.store.data_mut();
+        guest.plugin.account(spent, guest.sandbox.bytes());
+        let panic = guest.panic.take();
+        let answer = outcome.map_err(|error| Fault::of(error, panic))?;
+        Ok(answer.map_err(|message| clip(message, MESSAGE_BYTES)))
+    }
+
+    async fn dispatch(&mut self, call: Call) -> wasmtime::Result<Result<Reply, String>> {
+        let Self { store, instance, linked, .. } = self;
+        macro_rules! export {
+            ($name:ident) => {
+                (linked.$name.as_ref().ok_or_else(|| format_err!(lacks(stringify!($name))))?)
+                    .load(&mut *store, instance)?
+            };
+        }
+        let nothing = |()| Reply::Nothing;
+        let text = |text: Option<String>| text.map_or(Reply::Nothing, Reply::Text);
+        Ok(match call {
+            Call::Start => {
+                linked.lifecycle.load(&mut *store, instance)?.call_start(store).await?.map(nothing)
+            }
+            Call::Command { name, args } => {
+                let card = export!(commands).call_run(store, &name, &args).await?;
+                card.map(|card| card.map_or(Reply::Nothing, Reply::Card))
+            }
+            Call::Complete { name, args } => {
+                Ok(Reply::Choices(export!(commands).call_complete(store, &name, &args).await?))
+            }
+            Call::Tool(call) => export!(tools).call_call(store, &call).await?.map(Reply::Output),
+            Call::Events { batch, missed } => {
+                export!(events).call_on_events(store, &batch, missed).await?.map(nothing)
+            }
+            Call::Timer(id) => export!(events).call_on_timer(store, id).await?.map(nothing),
+            Call::Guard { call, read_only } => {
+                export!(guard).call_check(store, &call, read_only).await?.map(Reply::Verdict)
+            }
+            Call::TransformInput(input) => {
+                export!(transform).call_input(store, &input).await?.map(text)
+            }
+            Call::TransformResult(call, output) => {
+                let output = export!(transform).call_tool_result(store, &call, &output).await?;
+                output.map(|output| output.map_or(Reply::Nothing, Reply::Output))
+            }
+            Call::PromptSection => export!(transform).call_prompt_section(store).await?.map(text),
+            Call::Summarize { messages, keep } => export!(summarizer)
+                .call_summarize(store, &messages, keep.as_deref())
+                .await?
+                .map(text),
+        })
+    }
+}
+
+/// What ends a call early.
+struct Bounds {
+    plugin: Arc<Plugin>,
+    cpu: Duration,
+    /// For a call with a deadline: whether it is waiting for the user or a model.
+    excused: Option<watch::Receiver<bool>>,
+    cancel: Option<CancellationToken>,
+}
+
+impl Bounds {
+    fn of(
+        store: &Store<Guest>,
+        cpu: Duration,
+        attended: bool,
+        cancel: Option<CancellationToken>,
+    ) -> Self {
+        let plugin = store.data().plugin.clone();
+        Self { excused: (!attended).then(|| plugin.excused.subscribe()), plugin, cpu, cancel }
+    }
+
+    async fn enforce<T>(
+        self,
+        call: impl Future<Output = wasmtime::Result<T>>,
+        spent: &mut Duration,
+    ) -> wasmtime::Result<T> {
+        let settings = &self.plugin.settings;
+        let meter = &Runtime::get().map_err(wasmtime::Error::msg)?.meter;
+        let overdue = async {
+            let mut excused = self.excused?;
+            loop {
+                excused.wait_for(|excused| !excused).await.ok()?;
+                if tokio::time::timeout(settings.timeout(), excused.changed()).await.is_err() {
+                    return Some(Fault::Timeout(settings.timeout_ms.get()));
+                }
+            }
+        };
+        let ignored_cancel = async {
+            self.cancel?.cancelled().await;
+            tokio::time::sleep(CANCEL_GRACE).await;
+            Some(Fault::IgnoredCancel)
+        };
+        tokio::select! {
+            biased;
+            outcome = meter.run(call, self.cpu, spent) => {
+                outcome.unwrap_or_else(|| Err(Fault::Cpu(settings.cpu_ms.get()).into()))
+            }
+            Some(fault) = overdue => Err(fault.into()),
+            Some(fault) = ignored_cancel => Err(fault.into()),
+        }
+    }
+}

@@ -1,0 +1,155 @@
+//! Turns a plugin's code into something that can be instantiated, or says why it cannot be.
+
+use std::sync::Arc;
+
+use tokio::sync::{OnceCell, oneshot};
+use wasmtime::component::{Component, InstancePre};
+
+use super::bindings::exports::tellin::plugin::{
+    commands, events, guard, lifecycle, summarizer, tools, transform,
+};
+use super::{API_VERSION, Cache, Runtime};
+use crate::code::{Code, Form, Script};
+use crate::embedded::{PRELUDE, RUNTIME, WEB};
+use crate::imports::Guest;
+use crate::manifest::{Hook, Manifest};
+
+/// A compiled and linked plugin.
+pub struct Program {
+    pub(super) linked: Arc<Linked>,
+    /// What the JavaScript runtime is to evaluate, and the key of its cached bytecode.
+    pub(super) script: Option<(Arc<Script>, String)>,
+    pub(super) cache: Cache,
+}
+
+/// Each export is probed by itself, so that a later release can add one.
+pub(super) struct Linked {
+    pub pre: InstancePre<Guest>,
+    pub lifecycle: lifecycle::GuestIndices,
+    pub commands: Option<commands::GuestIndices>,
+    pub tools: Option<tools::GuestIndices>,
+    pub events: Option<events::GuestIndices>,
+    pub guard: Option<guard::GuestIndices>,
+    pub transform: Option<transform::GuestIndices>,
+    pub summarizer: Option<summarizer::GuestIndices>,
+}
+
+impl Program {
+    pub async fn prepare(code: Code, cache: Cache) -> Result<Self, String> {
+        static SCRIPT_RUNTIME: OnceCell<Arc<Linked>> = OnceCell::const_new();
+        let (linked, script) = match code.form {
+            Form::Embedded(embedded) => (link(&code.digest, embedded.bytes, &cache).await?, None),
+            Form::Component(bytes) => {
+                check_header(&bytes)?;
+                (link(&code.digest, Shared(bytes), &cache).await?, None)
+            }
+            Form::Script(script) => {
+                let runtime = || link(RUNTIME.fingerprint, RUNTIME.bytes, &cache);
+                let key = [RUNTIME.fingerprint, PRELUDE.fingerprint, WEB.fingerprint];
+                let key = [&key.concat(), &*code.digest, &script.entry].concat();
+                (SCRIPT_RUNTIME.get_or_try_init(runtime).await?.clone(), Some((script, key)))
+            }
+        };
+        Ok(Self { linked, script, cache })
+    }
+
+    /// Fails if the plugin registered something that it has no export for.
+    pub(super) fn check_exports(&self, manifest: &Manifest) -> Result<(), String> {
+        let Linked { commands, tools, events, guard, transform, summarizer, .. } = &*self.linked;
+        let hooks = manifest.hooks.iter().map(|hook| match hook {
+            Hook::Guard => (guard.is_none(), "guard"),
+            Hook::Summarizer => (summarizer.is_none(), "summarizer"),
+            _ => (transform.is_none(), "transform"),
+        });
+        let others = [
+            (!manifest.commands.is_empty() && commands.is_none(), "commands"),
+            (!manifest.tools.is_empty() && tools.is_none(), "tools"),
+            (!manifest.subscriptions.is_empty() && events.is_none(), "events"),
+        ];
+        hooks
+            .chain(others)
+            .find(|(missing, _)| *missing)
+            .map_or(Ok(()), |(_, name)| Err(lacks(name)))
+    }
+}
+
+struct Shared(Arc<Vec<u8>>);
+
+impl AsRef<[u8]> for Shared {
+    fn as_ref(&self) -> &[u8] {
+        &self.0
+    }
+}
+
+pub(super) fn lacks(interface: &str) -> String {
+    format!("it does not export tellin:plugin/{interface}@{API_VERSION}; add that to its world")
+}
+
+fn check_header(bytes: &[u8]) -> Result<(), String> {
+    match bytes {
+        [0, b'a', b's', b'm', 1, 0, 0, 0, ..] => Err("it is a core WebAssembly module, not a \
+             component; build it with `tellin plugin build`, or for wasm32-wasip2"
+            .into()),
+        [0, b'a', b's', b'm', ..] => Ok(()),
+        _ => Err("it is not a WebAssembly component; a plugin is a .wasm, .ts or .js file".into()),
+    }
+}
+
+async fn link(
+    digest: &str,
+    wasm: impl AsRef<[u8]> + Send + 'static,
+    cache: &Cache,
+) -> Result<Arc<Linked>, String> {
+    let Runtime { engine, linker, .. } = Runtime::get()?;
+    let component = match cache.component(engine, digest) {
+        Some(component) => component,
+        None => compile(digest.into(), wasm, cache.clone()).await?,
+    };
+    check_version(&component)?;
+    let pre = linker.instantiate_pre(&component).map_err(|error| {
+        format!("it imports what tellin:plugin@{API_VERSION} and WASI 0.2 do not offer: {error:#}")
+    })?;
+    Ok(Arc::new(Linked {
+        lifecycle: lifecycle::GuestIndices::new(&pre).map_err(|_| lacks("lifecycle"))?,
+        commands: commands::GuestIndices::new(&pre).ok(),
+        tools: tools::GuestIndices::new(&pre).ok(),
+        events: events::GuestIndices::new(&pre).ok(),
+        guard: guard::GuestIndices::new(&pre).ok(),
+        transform: transform::GuestIndices::new(&pre).ok(),
+        summarizer: summarizer::GuestIndices::new(&pre).ok(),
+        pre,
+    }))
+}
+
+/// On a thread of its own, since the runtime would wait for a blocking task before it exits.
+async fn compile(
+    digest: String,
+    wasm: impl AsRef<[u8]> + Send + 'static,
+    cache: Cache,
+) -> Result<Component, String> {
+    let engine = &Runtime::get()?.engine;
+    let (done, compiled) = oneshot::channel();
+    std::thread::Builder::new()
+        .name("plugin-compile".into())
+        .spawn(move || drop(done.send(cache.compile(engine, &digest, wasm.as_ref()))))
+        .map_err(|error| format!("it cannot be compiled now: {error}"))?;
+    compiled.await.map_err(|_| "the compiler failed on it".to_owned())?.map_err(|error| {
+        format!("it is not a valid component ({}); build or fetch it again", error.root_cause())
+    })
+}
+
+fn check_version(component: &Component) -> Result<(), String> {
+    let (engine, ty) = (component.engine(), component.component_type());
+    let names =
+        ty.imports(engine).map(|(name, _)| name).chain(ty.exports(engine).map(|(name, _)| name));
+    let mut versions = names
+        .filter(|name| name.starts_with("tellin:plugin/"))
+        .map(|name| name.split_once('@').map_or("(no version)", |(_, version)| version));
+    match versions.find(|version| *version != API_VERSION) {
+        None => Ok(()),
+        Some(version) => Err(format!(
+            "it was built for tellin:plugin@{version}, and this tellin implements \
+             tellin:plugin@{API_VERSION}; upgrade tellin, or rebuild the plugin"
+        )),
+    }
+}

@@ -1,0 +1,98 @@
+//! What the user and the command line decide about plugins.
+
+use std::collections::BTreeMap;
+use std::num::NonZeroU32;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+/// One `[plugins.NAME]` table.
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct PluginSettings {
+    /// Whether the plugin is loaded.
+    pub enabled: bool,
+    /// The most memory that it may use, in megabytes.
+    pub memory_mb: NonZeroU32,
+    /// The most CPU time that one call may use, in milliseconds.
+    pub cpu_ms: NonZeroU32,
+    /// How long a guard, transform, subscriber or timer may take, in milliseconds. Waiting for
+    /// the user or for a model does not count.
+    pub timeout_ms: NonZeroU32,
+    /// The plugin's own settings, which it can read.
+    pub settings: serde_json::Map<String, serde_json::Value>,
+}
+
+impl Default for PluginSettings {
+    fn default() -> Self {
+        Self {
+            enabled: true,
+            memory_mb: const { NonZeroU32::new(64).unwrap() },
+            cpu_ms: const { NonZeroU32::new(5000).unwrap() },
+            timeout_ms: const { NonZeroU32::new(60_000).unwrap() },
+            settings: serde_json::Map::new(),
+        }
+    }
+}
+
+impl PluginSettings {
+    pub(crate) fn cpu(&self) -> Duration {
+        Duration::from_millis(self.cpu_ms.get().into())
+    }
+
+    pub(crate) fn timeout(&self) -> Duration {
+        Duration::from_millis(self.timeout_ms.get().into())
+    }
+}
+
+/// Where plugins and what is known of them are kept. Each folder is made when first written to.
+#[derive(Clone, Debug)]
+pub struct Folders {
+    /// The user's own and installed plugins.
+    pub plugins: PathBuf,
+    /// Compiled code.
+    pub cache: PathBuf,
+    /// Grants, and each plugin's state.
+    pub data: PathBuf,
+    /// The project. Its plugins are in `.tellin/plugins`.
+    pub workspace: PathBuf,
+}
+
+impl Folders {
+    pub(crate) fn project_plugins(&self) -> PathBuf {
+        self.workspace.join(".tellin/plugins")
+    }
+}
+
+/// Everything that decides which plugins run, and with what.
+#[derive(Clone, Debug)]
+pub struct Options {
+    pub folders: Folders,
+    pub settings: BTreeMap<String, PluginSettings>,
+    /// `--plugin`: files or folders to load as well.
+    pub paths: Vec<PathBuf>,
+    /// `--grant`: plugins that get what they ask for, in this run.
+    pub grant: Vec<String>,
+    /// `--trust-project`: the project's plugins may run, as they are at launch.
+    pub trust_project: bool,
+    /// A user can be asked for grants, and saved plugins are reloaded.
+    pub interactive: bool,
+    /// Load `paths` alone: no bundled plugins, and none from the folders.
+    pub only_paths: bool,
+}
+
+impl Options {
+    pub fn new(folders: Folders) -> Self {
+        Self {
+            folders,
+            settings: BTreeMap::new(),
+            paths: Vec::new(),
+            grant: Vec::new(),
+            trust_project: false,
+            interactive: false,
+            only_paths: false,
+        }
+    }
+}

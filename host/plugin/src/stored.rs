@@ -1,0 +1,74 @@
+//! JSON files that have a version, and that several processes may change at once.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::Path;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use tellin_session::create_private_folder;
+
+const VERSION: u32 = 1;
+
+#[derive(Serialize, Deserialize)]
+struct Versioned<T> {
+    version: u32,
+    #[serde(flatten)]
+    body: T,
+}
+
+/// A missing file reads as the default.
+pub fn read<T: DeserializeOwned + Default>(path: &Path) -> Result<T, String> {
+    let unreadable = |cause: &dyn std::fmt::Display| {
+        format!("{} cannot be read: {cause}. Repair or delete it.", path.display())
+    };
+    let text = match fs::read_to_string(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(T::default()),
+        other => other.map_err(|error| unreadable(&error))?,
+    };
+    let text = text.trim_start_matches('\u{feff}');
+    let header: Versioned<()> = serde_json::from_str(text).map_err(|error| unreadable(&error))?;
+    if header.version != VERSION {
+        return Err(format!(
+            "{} has version {}, and this tellin reads version {VERSION}. Upgrade tellin.",
+            path.display(),
+            header.version
+        ));
+    }
+    serde_json::from_str(text).map_err(|error| unreadable(&error))
+}
+
+/// Reads, changes and replaces the file, while other processes wait their turn.
+pub fn update<T>(path: &Path, change: impl FnOnce(&mut T)) -> Result<(), String>
+where
+    T: Serialize + DeserializeOwned + Default,
+{
+    let unsaved = |error: io::Error| format!("{} cannot be saved: {error}", path.display());
+    let _lock = lock(path).map_err(unsaved)?;
+    let mut body = read(path)?;
+    change(&mut body);
+    let json = serde_json::to_vec_pretty(&Versioned { version: VERSION, body });
+    replace(path, &json.map_err(|error| unsaved(error.into()))?).map_err(unsaved)
+}
+
+/// Makes the file's folder, and holds the lock that stands for the file until dropped.
+pub fn lock(path: &Path) -> io::Result<File> {
+    create_private_folder(folder_of(path))?;
+    let file = File::create(path.with_extension("lock"))?;
+    file.lock()?;
+    Ok(file)
+}
+
+/// A reader sees the old bytes or the new, even after a crash.
+pub fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    create_private_folder(folder_of(path))?;
+    let mut file = tempfile::NamedTempFile::new_in(folder_of(path))?;
+    file.write_all(bytes)?;
+    file.as_file().sync_data()?;
+    file.persist(path)?;
+    Ok(())
+}
+
+fn folder_of(path: &Path) -> &Path {
+    path.parent().unwrap_or(Path::new("."))
+}

@@ -1,0 +1,107 @@
+//! Gets the user's approval for a version of a plugin, where its grant does not already cover it.
+
+use std::sync::Arc;
+
+use tellin_events::{Answer, Approval, Card, Level, Question};
+
+use super::{Launch, Supervisor};
+use crate::discovery::Origin;
+use crate::grants::{Doubt, Grant, Grants, Standing};
+use crate::manifest::Manifest;
+use crate::plugin::State;
+
+impl Supervisor {
+    pub(super) fn standing<'a>(&self, digest: &'a str, grant: &Grant) -> Standing<'a> {
+        let (found, options) = (&self.plugin.found, &self.services.options);
+        let (writable, at_home) = if found.origin == Origin::Bundled {
+            (false, true)
+        } else {
+            let toolbox = &self.services.toolbox;
+            match (toolbox.resolve(&found.path), toolbox.resolve(&options.folders.plugins)) {
+                (Ok(real), Ok(home)) => {
+                    (toolbox.agent_can_write(&found.path), real.starts_with(home))
+                }
+                _ => (true, false),
+            }
+        };
+        // A flag vouches for the code that the user launched with, not for what the agent makes of it.
+        let as_launched = matches!(&self.launch, Launch::Digest(first) if first == digest);
+        let named = options.grant.contains(&found.name) && !self.plugin.status.lock().revoked;
+        Standing {
+            origin: found.origin,
+            digest,
+            // Elsewhere than in the user's folder, it may be in another session's workspace.
+            exposed: writable || !at_home,
+            trusted_by_flag: options.trust_project && as_launched && !grant.revoked,
+            granted_by_flag: named && (as_launched || !writable),
+        }
+    }
+
+    /// Whether this version may run. If not, the plugin is off and the user knows why.
+    pub(super) async fn obtain_grant(
+        &mut self,
+        grant: &Grant,
+        standing: Standing<'_>,
+        manifest: &Arc<Manifest>,
+    ) -> bool {
+        // A guard that holds by a flag alone has no record, and must not be lifted by an edit either.
+        let lifts_guard = self.plugin.status.lock().guards && !manifest.guards();
+        let unvouched = standing.exposed && !standing.granted_by_flag;
+        let unapproved = grant.digest.as_deref() != Some(standing.digest);
+        let doubt = grant.doubt(standing, &manifest.permissions);
+        let Some(doubt) =
+            doubt.or((lifts_guard && unvouched && unapproved).then_some(Doubt::Changed))
+        else {
+            if grant.digest.is_some()
+                && !standing.granted_by_flag
+                && grant.guards != manifest.guards()
+            {
+                self.record_grant(|grant| grant.guards = manifest.guards());
+            }
+            return true;
+        };
+
+        self.plugin.status.lock().manifest = manifest.clone();
+        self.suspend(State::Unapproved);
+        if self.services.options.interactive {
+            let question =
+                Question::Approval(self.approval(doubt, grant, standing.digest, manifest));
+            if self.services.agent.ask(None, question).await == Answer::Yes {
+                self.record_grant(|grant| grant.approve(standing.digest, manifest));
+                return true;
+            }
+        }
+        let wanted = grant.compare(&manifest.permissions);
+        self.notice(Level::Warning, format!("{}\n{wanted}", self.plugin.unavailable()));
+        false
+    }
+
+    fn approval(&self, doubt: Doubt, grant: &Grant, digest: &str, manifest: &Manifest) -> Approval {
+        let found = &self.plugin.found;
+        let reason = match (doubt, &grant.digest) {
+            (Doubt::Untrusted, None) => {
+                "It comes with this project, and runs only if you allow it."
+            }
+            (Doubt::Untrusted | Doubt::Changed, _) => "Its code has changed since you approved it.",
+            (Doubt::WantsMore, Some(_)) => "It asks for more than you granted it.",
+            (Doubt::WantsMore, None) => "It asks for these permissions.",
+        };
+        let origin = format!("{} ({})", found.place(), &digest[..digest.len().min(12)]);
+        let parts = [grant.compare(&manifest.permissions), origin, manifest.offers()];
+        Approval {
+            title: format!("Allow the plugin {}?", found.name),
+            reason: reason.into(),
+            detail: parts.into_iter().filter(|part| !part.is_empty()).map(Card::Text).collect(),
+            scope: None,
+            call: None,
+        }
+    }
+
+    fn record_grant(&self, change: impl FnOnce(&mut Grant)) {
+        if let Err(error) =
+            Grants::change(&self.services.options.folders, &self.plugin.found, change)
+        {
+            self.notice(Level::Warning, format!("The grant holds for this run only: {error}"));
+        }
+    }
+}

@@ -1,0 +1,164 @@
+//! Brings a plugin in line with its code on disk and the user's decisions.
+
+use std::sync::Arc;
+
+use tellin_events::Level;
+
+use super::{Launch, Record, Supervisor, Version};
+use crate::code::Code;
+use crate::discovery::Origin;
+use crate::extension;
+use crate::grants::Grants;
+use crate::manifest::{Hook, KindSet, Manifest};
+use crate::permission::Permission;
+use crate::plugin::State;
+use crate::runtime::{Cache, Instance, Program};
+
+impl Supervisor {
+    pub(super) async fn load(&mut self, force: bool) {
+        let (plugin, services) = (self.plugin.clone(), self.services.clone());
+        if !plugin.settings.enabled {
+            return self.disable();
+        }
+        let grant = match Grants::read(&services.options.folders) {
+            Ok(grants) => grants.of(&plugin.found),
+            Err(_) if plugin.found.origin == Origin::Bundled => Default::default(),
+            // Whether it guards is in the file that cannot be read.
+            Err(error) => {
+                plugin.status.lock().guards = true;
+                return self.reject(error);
+            }
+        };
+        if grant.disabled {
+            return self.disable();
+        }
+        if self.version.is_none() {
+            plugin.status.lock().guards |= grant.guards;
+        }
+
+        let code = self.read().await;
+        let read = code.as_ref().map(|code| code.digest.clone()).map_err(String::clone);
+        let unchanged = self.last_read.as_ref() == Some(&read);
+        if unchanged && !force {
+            return;
+        }
+        if self.launch == Launch::Unread {
+            self.launch = read.clone().map_or(Launch::Absent, Launch::Digest);
+        }
+        let is_reload = self.last_read.replace(read).is_some() || self.launch == Launch::Absent;
+        let _loading = services.agent.loading(plugin.name());
+        let code = match code {
+            Ok(code) => code,
+            Err(error) => return self.reject(error),
+        };
+
+        let digest = code.digest.clone();
+        let standing = self.standing(&digest, &grant);
+        if !grant.trusts(standing) && !services.options.interactive {
+            return self.turn_off(State::Unapproved, Level::Warning);
+        }
+        let (program, instance, manifest) = match self.instantiate(code).await {
+            Ok(loaded) => loaded,
+            Err(error) => return self.reject(error),
+        };
+        if self.obtain_grant(&grant, standing, &manifest).await {
+            self.activate(Version { program, manifest }, instance);
+            if is_reload && !unchanged {
+                self.notice(Level::Info, format!("Plugin {} is loaded.", plugin.name()));
+            }
+            self.revive().await;
+        }
+    }
+
+    async fn read(&mut self) -> Result<Code, String> {
+        let found = self.plugin.found.clone();
+        if found.origin == Origin::Bundled {
+            return found.read();
+        }
+        tokio::task::spawn_blocking(move || found.read())
+            .await
+            .map_err(|error| error.to_string())?
+    }
+
+    async fn instantiate(
+        &mut self,
+        code: Code,
+    ) -> Result<(Program, Instance, Arc<Manifest>), String> {
+        let cache = Cache::new(&self.services.options.folders.cache);
+        let program = Program::prepare(code, cache).await?;
+        let (instance, manifest) = Instance::new(&program, &self.plugin).await?;
+        Ok((program, instance, Arc::new(manifest)))
+    }
+
+    fn activate(&mut self, version: Version, instance: Instance) {
+        let manifest = version.manifest.clone();
+        self.version = Some(version);
+        self.record = Record::new(&self.plugin.settings);
+        self.adopt(instance);
+        let sees_content = manifest.permissions.contains(&Permission::Session);
+        self.plugin
+            .mailbox
+            .lock()
+            .subscribe(KindSet::matching(&manifest.subscriptions), sees_content);
+        {
+            let mut status = self.plugin.status.lock();
+            status.guards = manifest.guards();
+            (status.state, status.manifest) = (State::Running, manifest.clone());
+        }
+        self.publish(manifest);
+    }
+
+    /// A broken save leaves the old version running.
+    fn reject(&mut self, cause: String) {
+        let cause = cause.trim_end().trim_end_matches('.').to_owned();
+        if self.version.is_none() {
+            return self.turn_off(State::Failed(cause), Level::Error);
+        }
+        let name = self.plugin.name();
+        let text = format!("Plugin {name} was not reloaded, and its old version runs on: {cause}.");
+        self.notice(Level::Error, text);
+    }
+
+    pub(super) fn stop(&mut self) {
+        (self.version, self.instance) = (None, None);
+        self.plugin.mailbox.lock().subscribe(KindSet::default(), false);
+        self.plugin.status.lock().memory_bytes = 0;
+        self.reset_surroundings();
+    }
+
+    pub(super) fn turn_off(&mut self, state: State, level: Level) {
+        self.suspend(state);
+        self.notice(level, self.plugin.unavailable());
+    }
+
+    /// Stops the plugin without the user's say. Its commands stay, to tell why they do not work,
+    /// and so do the hooks whose absence would let something through.
+    pub(super) fn suspend(&mut self, state: State) {
+        self.stop();
+        let mut hooks = self.published.hooks.clone();
+        hooks.retain(|hook| *hook == Hook::ResultTransform);
+        {
+            let mut status = self.plugin.status.lock();
+            status.state = state;
+            hooks.extend(status.guards.then_some(Hook::Guard));
+        }
+        let commands = self.published.commands.clone();
+        self.publish(Arc::new(Manifest { commands, hooks, ..Manifest::default() }));
+    }
+
+    fn disable(&mut self) {
+        self.withdraw();
+        let mut status = self.plugin.status.lock();
+        (status.state, status.guards, self.last_read) = (State::Disabled, false, None);
+    }
+
+    pub(super) fn withdraw(&mut self) {
+        self.stop();
+        self.publish(Arc::default());
+    }
+
+    fn publish(&mut self, offer: Arc<Manifest>) {
+        extension::publish(&self.services.agent, &self.plugin, &self.published, &offer);
+        self.published = offer;
+    }
+}

@@ -1,0 +1,108 @@
+//! Reloads plugins when they are saved. The kernel reports changes; nothing polls.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use notify::{Config, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
+use parking_lot::Mutex;
+use tellin_events::Level;
+use tokio::sync::Notify;
+
+use crate::PluginHost;
+use crate::discovery::Origin;
+
+/// An editor saves in several steps, and the file may be missing or empty between them.
+const SETTLING: Duration = Duration::from_millis(60);
+
+struct Watch {
+    watcher: RecommendedWatcher,
+    /// The files and folders whose changes matter, existing or not.
+    targets: Arc<Mutex<Vec<PathBuf>>>,
+    watched: Vec<PathBuf>,
+}
+
+pub async fn reload_on_save(host: PluginHost) {
+    let services = host.services.clone();
+    if let Some(Err(error)) = services.closed.run_until_cancelled(follow(&host)).await {
+        let text = format!("Plugins will not reload when saved: {error}. Use /reload.");
+        services.agent.notice(Level::Warning, text);
+    }
+}
+
+async fn follow(host: &PluginHost) -> notify::Result<()> {
+    let changed = Arc::new(Notify::new());
+    let mut watch = Watch::new(changed.clone())?;
+    watch.aim(targets(host))?;
+    // A plugin may have been saved since it was found.
+    changed.notify_one();
+    loop {
+        changed.notified().await;
+        while tokio::time::timeout(SETTLING, changed.notified()).await.is_ok() {}
+        // First for a folder that has appeared, then for the plugins that the scan finds.
+        watch.aim(targets(host))?;
+        drop(host.rescan(false).await);
+        watch.aim(targets(host))?;
+    }
+}
+
+/// Each target, and whether all that is below it matters too. A link's real place is one as well.
+fn targets(host: &PluginHost) -> BTreeMap<PathBuf, bool> {
+    let services = &host.services;
+    let folders = &services.options.folders;
+    let plugins = services.roster.all().into_iter().filter(|it| it.found.origin != Origin::Bundled);
+    let plugins = plugins.map(|plugin| (plugin.found.path.clone(), true));
+    [(folders.plugins.clone(), false), (folders.project_plugins(), false)]
+        .into_iter()
+        .chain(plugins)
+        .filter_map(|(path, deep)| Some((services.toolbox.resolve(&path).ok()?, deep)))
+        .collect()
+}
+
+impl Watch {
+    fn new(changed: Arc<Notify>) -> notify::Result<Self> {
+        let targets = Arc::<Mutex<Vec<PathBuf>>>::default();
+        let of_interest = targets.clone();
+        let on_event = move |event: notify::Result<notify::Event>| {
+            let targets = of_interest.lock();
+            let matters = |path: &PathBuf| {
+                targets.iter().any(|target| path.starts_with(target) || target.starts_with(path))
+            };
+            if event.map_or(true, |event| event.need_rescan() || event.paths.iter().any(matters)) {
+                changed.notify_one();
+            }
+        };
+        let config =
+            Config::default().with_event_kinds(EventKindMask::CORE).with_follow_symlinks(false);
+        Ok(Self {
+            watcher: RecommendedWatcher::new(on_event, config)?,
+            targets,
+            watched: Vec::new(),
+        })
+    }
+
+    /// A file is watched through its folder, since editors replace it, and a missing folder
+    /// through its nearest ancestor.
+    fn aim(&mut self, targets: BTreeMap<PathBuf, bool>) -> notify::Result<()> {
+        let mut folders = BTreeMap::<&Path, bool>::new();
+        for (target, deep) in &targets {
+            if let Some(folder) = target.ancestors().find(|path| path.is_dir()) {
+                *folders.entry(folder).or_default() |= *deep && folder == target;
+            }
+        }
+        *self.targets.lock() = targets.keys().cloned().collect();
+        for stale in self.watched.iter().filter(|old| !folders.contains_key(old.as_path())) {
+            self.watcher.unwatch(stale).ok();
+        }
+        self.watched = folders.keys().map(PathBuf::from).collect();
+        for (folder, deep) in folders {
+            let mode = if deep { RecursiveMode::Recursive } else { RecursiveMode::NonRecursive };
+            match self.watcher.watch(folder, mode) {
+                Err(error) if folder.is_dir() => return Err(error),
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+}
