@@ -30,10 +30,11 @@ function explain(error) {
   return `${text}${hint}${place ? ` (${place})` : ""}`;
 }
 
-/** Runs a handler that nothing awaits. @param {Handler} handler @param {unknown[]} args */
-function detach(handler, ...args) {
+/** Runs a handler that nothing awaits, as far as it can get without a timer.
+ * @param {Handler} handler @param {unknown} [argument] */
+function detach(handler, argument) {
   try {
-    handler(...args);
+    if (handler(argument) instanceof Promise) native("script.runJobs");
   } catch (error) {
     unhandled.set({}, error);
   }
@@ -163,10 +164,18 @@ let isLoading = true;
 const commands = new Map();
 /** @type {Map<string, Handler>} */
 const tools = new Map();
-/** @type {{matches: (kind: string) => boolean, handler: Handler}[]} */
+/** @type {[pattern: string, Handler][]} */
 const subscribers = [];
+/** What `matching` gave for each kind so far. @type {Record<string, Handler[]>} */
+const subscribersOf = {};
 /** By the name of the registration. @type {Record<string, Handler[]>} */
 const hooks = {};
+
+/** @param {string} kind */
+const matching = (kind) =>
+  subscribers
+    .filter(([it]) => (it.endsWith("*") ? kind.startsWith(it.slice(0, -1)) : kind === it))
+    .map(([, handler]) => handler);
 
 /** @param {unknown} handler */
 function checkRegistration(handler) {
@@ -219,11 +228,7 @@ const api = () => ({
   on(pattern, handler) {
     checkRegistration(handler);
     native("register.subscribe", pattern);
-    const family = pattern.endsWith("*") ? pattern.slice(0, -1) : undefined;
-    subscribers.push({
-      matches: (kind) => (family === undefined ? kind === pattern : kind.startsWith(family)),
-      handler,
-    });
+    subscribers.push([pattern, handler]);
   },
   onStart: hook("start", false),
   onMissed: hook("missed", false),
@@ -366,11 +371,11 @@ const handlers = {
   },
   onEvents(batch, missed) {
     if (missed) for (const handler of hooks.missed ?? []) detach(handler, missed);
-    for (const raw of batch) {
-      const event = eventIn(raw);
-      for (const { matches, handler } of subscribers) if (matches(raw.kind)) detach(handler, event);
-      // An async handler finishes with one event before it sees the next, unless it awaits a timer.
-      native("script.runJobs");
+    // Counted loops, as iterators would double the cost of an event.
+    for (let index = 0; index < batch.length; index++) {
+      const event = eventIn(batch[index]);
+      const handlers = (subscribersOf[event.type] ??= matching(event.type));
+      for (let next = 0; next < handlers.length; next++) detach(handlers[next], event);
     }
   },
   onTimer() {
@@ -437,11 +442,11 @@ function exported(name) {
     } catch (error) {
       failure = explain(error);
     }
-    for (const error of unhandled.values()) {
-      const text = explain(error);
-      if (isBackground) failure ??= text;
+    if (unhandled.size) {
+      const [first] = [...unhandled.values()].map(explain);
+      if (isBackground) failure ??= first;
+      unhandled.clear();
     }
-    unhandled.clear();
     if (failure !== undefined) throw failure;
     return result;
   };
