@@ -1,1 +1,101 @@
-//! tellin's tui.
+//! tellin's terminal front end: the only crate that knows ratatui and crossterm.
+//!
+//! Events become `transcript` cells and `status`; cells lay their text out as a `document` of
+//! sanitised `text` rows; `app` routes keys and puts frames together; `display` and `terminal`
+//! send what changed; and `run` is the one loop that joins them to the agent.
+
+mod app;
+mod commands;
+mod completion;
+mod dialog;
+mod display;
+mod document;
+mod editor;
+mod external;
+mod footer;
+mod keys;
+mod list;
+mod mailbox;
+mod run;
+mod settings;
+mod status;
+mod terminal;
+mod text;
+mod theme;
+mod transcript;
+
+use std::io::{self, IsTerminal};
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use tellin_agent::Agent;
+use tellin_session::Clock;
+
+pub use keys::{Action, Chord};
+pub use settings::{Notify, Settings, StatusLine, ToolOutput};
+
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    pub settings: Settings,
+    /// Use inline mode whatever the settings say.
+    pub inline: bool,
+    /// The file that keeps earlier prompts across runs.
+    pub history: Option<PathBuf>,
+    /// Entered as if the user had typed it.
+    pub prompt: Option<String>,
+}
+
+/// Why the front end returned.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Exit {
+    Done,
+    /// By Ctrl+C, a signal or a hang-up.
+    Interrupted,
+}
+
+impl Exit {
+    /// The process's exit status.
+    pub fn code(self) -> u8 {
+        match self {
+            Self::Done => 0,
+            Self::Interrupted => 130,
+        }
+    }
+}
+
+/// Fails with [`io::ErrorKind::Unsupported`], and what to run instead, where [`run`] cannot draw.
+pub fn check_terminal() -> io::Result<()> {
+    let problem = if !io::stdin().is_terminal() || !io::stdout().is_terminal() {
+        "tellin's screen needs a terminal."
+    } else if std::env::var_os("TERM").is_some_and(|name| name == "dumb") {
+        "tellin's screen cannot be drawn with TERM=dumb."
+    } else {
+        return Ok(());
+    };
+    let advice = "Run tellin -p \"PROMPT\" for plain output, and add -c to carry on a session.";
+    Err(io::Error::new(io::ErrorKind::Unsupported, format!("{problem} {advice}")))
+}
+
+/// Runs the front end on this thread until the user leaves. The terminal is restored on every way
+/// out. The agent is left running, for the caller to shut down.
+pub fn run(
+    agent: Agent,
+    clock: Arc<dyn Clock>,
+    runtime: tokio::runtime::Handle,
+    options: Options,
+) -> io::Result<Exit> {
+    check_terminal()?;
+    run::Frontend::new(agent, clock, runtime, &options)?.run(options.prompt)
+}
+
+/// Property tests that try the same cases on every run.
+#[cfg(test)]
+fn seeded(cases: u32) -> proptest::test_runner::Config {
+    let rng_seed = proptest::test_runner::RngSeed::Fixed(1);
+    proptest::test_runner::Config {
+        cases,
+        rng_seed,
+        failure_persistence: None,
+        ..Default::default()
+    }
+}

@@ -1,0 +1,207 @@
+//! Puts a frame together: the transcript, and under it everything that stays put.
+
+use std::rc::Rc;
+
+use tellin_events::{Content, Delivery, Source, UserQueued};
+
+use super::App;
+use crate::document::{Document, Format, Setting};
+use crate::editor::Block;
+use crate::keys::Action;
+use crate::terminal::Size;
+use crate::text::{Row, first_line, flow};
+use crate::theme;
+use crate::transcript::{Page, plugin_bar};
+
+const EDITOR_ROWS: usize = 12;
+const COMPLETION_ROWS: usize = 8;
+const WAITING_ROWS: usize = 3;
+
+impl App {
+    /// Exactly `size.rows` rows.
+    pub fn full_frame(&mut self, size: Size, now: i64) -> Block {
+        let chrome = self.chrome(size, now);
+        let height = size.rows - chrome.rows.len();
+        let mut rows = self.reading.rows(&mut self.transcript.cells, height);
+        if self.transcript.cells.len() == 0 {
+            rows = self.welcome(size.columns);
+        }
+        rows.resize(height, Rc::default());
+        let mut frame = Block { rows, caret: None };
+        frame.append(chrome);
+        frame
+    }
+
+    /// The rows to write for good, then a live area shorter than the screen.
+    pub fn inline_frame(&mut self, size: Size, now: i64) -> (Block, Page) {
+        let live = Size { rows: (size.rows - 1).max(1), ..size };
+        let chrome = self.chrome(live, now);
+        let room = live.rows - chrome.rows.len();
+        let mut page = self.ledger.page(&mut self.transcript, room);
+        let mut frame = Block { rows: std::mem::take(&mut page.rows), caret: None };
+        if self.transcript.cells.len() == 0 {
+            frame.rows.extend(self.welcome(size.columns).into_iter().take(room));
+        }
+        frame.append(chrome);
+        (frame, page)
+    }
+
+    /// The next of the rows that inline mode leaves behind on exit. They all stay for good.
+    pub fn closing_page(&mut self) -> Page {
+        self.transcript.stop();
+        self.ledger.page(&mut self.transcript, 0)
+    }
+
+    /// See [`crate::transcript::Ledger::release`].
+    pub fn release_live_rows(&mut self) -> usize {
+        self.ledger.release(&mut self.transcript)
+    }
+
+    /// The last answer, to print when the full screen goes.
+    pub fn last_answer(&self, width: usize) -> Vec<Rc<Row>> {
+        let answer = self.transcript.last_answer().unwrap_or_default();
+        let setting = Setting { format: Format::Markdown, ..Setting::default() };
+        let highlighter = &mut self.shown().highlighter.borrow_mut();
+        Document::new(&answer, setting, width).excerpt(usize::MAX, false, highlighter).0
+    }
+
+    fn welcome(&self, width: usize) -> Vec<Rc<Row>> {
+        let version = concat!(" ", env!("CARGO_PKG_VERSION"));
+        let newline = self.keymap.name(Action::Newline);
+        let tips = [
+            ("/help", " commands and keys"),
+            ("@", " files"),
+            ("!", " shell"),
+            (&newline, " new line"),
+        ];
+        let tips = tips.map(|(key, does)| Row::new(key, theme::PLAIN).with(does, theme::DIM));
+        let tips = flow(tips.into(), &Row::new("   ", theme::PLAIN), &Row::default(), width);
+        let name = Row::new("tellin", theme::BOLD).with(version, theme::DIM);
+        [name].into_iter().chain(tips).map(Rc::new).collect()
+    }
+
+    /// Everything under the transcript, in at most `size.rows` rows. Each part takes its rows in
+    /// order of need, so on a tiny screen the editor is the last to go.
+    fn chrome(&mut self, size: Size, now: i64) -> Block {
+        let (width, height) = (size.columns, size.rows);
+        self.transcript.cells.set_width(width);
+        self.transcript.tick(now);
+        let asking = self.dialogs.is_open();
+        let editor_rows = (height / if asking { 8 } else { 3 }).clamp(1, EDITOR_ROWS);
+        let editor = self.editor.view(&self.status.prompt(now), width, editor_rows);
+
+        let mut room = Room(height - editor.rows.len());
+        let status = room.fit(self.status_rows(width, now));
+        let search = room.fit(self.reading.search_view(width, &self.keymap));
+        let footer = room.fit(Block { rows: self.footer.rows(width).to_vec(), caret: None });
+        let gap = room.fit(block([self.gap_row(width)]));
+        let layer = room.fit(match asking {
+            true => self.dialogs.view(width, room.0, &self.keymap, now, !self.editor.is_empty()),
+            false => block(self.completion.rows(width, COMPLETION_ROWS.min(room.0))),
+        });
+        let waiting = room.fit(self.waiting_rows(width));
+        let panels = room.fit(self.panel_rows(width, (height / 3).min(room.0)));
+
+        let mut chrome = Block::default();
+        for part in [gap, panels, waiting, layer, search, status, editor, footer] {
+            chrome.append(part);
+        }
+        chrome.caret = chrome.caret.map(|(column, row)| (column.min(width - 1), row));
+        chrome
+    }
+
+    fn status_rows(&self, width: usize, now: i64) -> Block {
+        // In a dialog or a search these keys mean something else.
+        let keys_are_free = !self.dialogs.is_open() && !self.reading.is_searching();
+        let hint = (keys_are_free && self.status.is_busy()).then(|| {
+            let [submit, cancel] =
+                [Action::Submit, Action::Cancel].map(|key| self.keymap.name(key));
+            format!("{submit} sends steering, {cancel} cancels")
+        });
+        let line = self.status.line(now, hint.as_deref(), width);
+        block(self.status.activity(now).into_iter().chain(line))
+    }
+
+    /// Parts the transcript from the rest, and holds a passing remark.
+    fn gap_row(&self, width: usize) -> Row {
+        let note = self.remark.clone().or_else(|| {
+            let is_held = !self.reading.is_following();
+            is_held.then(|| format!("↓ {} goes to the end", self.keymap.name(Action::Bottom)))
+        });
+        let Some(note) = note else { return Row::default() };
+        let (note, mut row) = (Row::new(&note, theme::ACCENT).shortened(width), Row::default());
+        // At the right edge it would rewrap with every resize of an inline screen.
+        row.pad_to(if self.inline { 0 } else { width - note.width() });
+        row.before(&note)
+    }
+
+    fn waiting_rows(&self, width: usize) -> Block {
+        let shown = self.waiting.iter().take(WAITING_ROWS);
+        let mut rows: Vec<_> = shown.map(|queued| waiting_row(queued).shortened(width)).collect();
+        if self.waiting.len() > WAITING_ROWS {
+            rows.push(Row::new(
+                &format!("and {} more", self.waiting.len() - WAITING_ROWS),
+                theme::DIM,
+            ));
+        }
+        if let Some(last) = rows.last_mut() {
+            let hint = format!("  {} takes back", self.keymap.name(Action::TakeBack));
+            if last.width() + hint.len() <= width {
+                last.push(&hint, theme::DIM);
+            }
+        }
+        block(rows)
+    }
+
+    /// The panels share `height` evenly. One that is cut ends in an ellipsis.
+    fn panel_rows(&mut self, width: usize, height: usize) -> Block {
+        let (mut all, count) = (Block::default(), self.panels.len());
+        for (done, cells) in self.panels.values_mut().enumerate() {
+            let free = height - all.rows.len();
+            let share = (free / (count - done)).max(2);
+            if share > free {
+                break;
+            }
+            cells.set_width(width);
+            let rows = cells.forward(Default::default(), share + 1);
+            let shown = if rows.len() > share { share - 1 } else { share };
+            all.rows.extend(rows.iter().take(shown).map(|(_, row)| row.clone()));
+            if shown < share {
+                all.push(plugin_bar().with("…", theme::DIM));
+            }
+        }
+        all
+    }
+}
+
+fn waiting_row(queued: &UserQueued) -> Row {
+    let label = match queued.delivery {
+        Delivery::FollowUp => "Waiting, for the next turn: ",
+        _ => "Waiting: ",
+    };
+    let mut row = Row::new(label, theme::DIM);
+    if let Source::Plugin(plugin) = &queued.message.source {
+        row.push(&format!("plugin {plugin}: "), theme::PLUGIN);
+    }
+    let text = match (&queued.message.display, queued.message.content.first()) {
+        (Some(text), _) | (None, Some(Content::Text(text))) => text,
+        _ => "",
+    };
+    row.with(first_line(text), theme::PLAIN)
+}
+
+fn block(rows: impl IntoIterator<Item = Row>) -> Block {
+    Block { rows: rows.into_iter().map(Rc::new).collect(), caret: None }
+}
+
+/// The rows that are still free.
+struct Room(usize);
+
+impl Room {
+    fn fit(&mut self, mut block: Block) -> Block {
+        block.rows.truncate(self.0);
+        block.caret.take_if(|(_, row)| *row >= self.0);
+        self.0 -= block.rows.len();
+        block
+    }
+}

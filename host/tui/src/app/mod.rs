@@ -1,0 +1,303 @@
+//! The front end's whole state. Messages and keys go in; frames and effects come out.
+//! It touches neither the terminal nor the agent, and is told the time, so tests drive it directly.
+
+mod frame;
+mod input;
+mod reading;
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+use std::sync::Arc;
+
+use tellin_events::{
+    Answer, Body, CommandSpec, Delivery, Event, Level, Source, UiPanel, UserQueued,
+};
+
+use crate::Exit;
+use crate::commands::{self, ScreenCommand};
+use crate::completion::{Completion, Request};
+use crate::dialog::{Asker, Dialogs};
+use crate::document::Highlighter;
+use crate::editor::{Editor, History};
+use crate::footer::Footer;
+use crate::keys::{Action, Keymap};
+use crate::mailbox::{Mailbox, Message};
+use crate::settings::Settings;
+use crate::status::{Motion, Status};
+use crate::text::{Row, counted, first_line};
+use crate::theme::{self, Colours};
+use crate::transcript::{Cell, Cells, Ledger, Presentation, Transcript};
+use reading::Reading;
+
+/// The end of a shorter turn is not worth a notice.
+const LONG_TURN_MS: i64 = 10_000;
+
+/// Something for the loop to do to the agent or the terminal.
+#[derive(Debug, PartialEq)]
+pub enum Effect {
+    Enter(String, Delivery),
+    Cancel,
+    Withdraw,
+    Answer(u64, Answer),
+    CycleEffort,
+    Complete(Request),
+    Copy(String),
+    Notify(&'static str),
+    EditExternally,
+    Suspend,
+    Redraw,
+    Clear,
+    Exit(Exit),
+}
+
+/// Where the front end runs.
+pub struct Surroundings {
+    pub cwd: PathBuf,
+    pub home: Option<PathBuf>,
+    pub history: Option<PathBuf>,
+    pub colours: Colours,
+}
+
+pub struct App {
+    pub effects: Vec<Effect>,
+    pub editor: Editor,
+    inline: bool,
+    keymap: Keymap,
+    status: Status,
+    transcript: Transcript,
+    reading: Reading,
+    ledger: Ledger,
+    history: History,
+    completion: Completion,
+    dialogs: Dialogs,
+    footer: Footer,
+    commands: Vec<CommandSpec>,
+    /// Prompts that the model has yet to see.
+    waiting: Vec<Arc<UserQueued>>,
+    /// By plugin and key.
+    panels: BTreeMap<(String, String), Cells>,
+    /// A remark that lasts until the next key.
+    remark: Option<String>,
+    /// The last key was an interrupt, so another exits.
+    leaving: bool,
+    focused: bool,
+    turn_started: i64,
+    folder: String,
+    /// The session's name, or else its first prompt.
+    subject: Option<String>,
+}
+
+impl App {
+    pub fn new(settings: &Settings, around: Surroundings, mailbox: &Mailbox) -> Self {
+        let keymap = Keymap::new(&settings.keys);
+        let shown = Presentation {
+            width: 80,
+            now: 0,
+            tool_output: settings.tool_output,
+            fold_reasoning: settings.fold_reasoning,
+            expand_key: keymap.name(Action::ToolOutput),
+            reasoning_key: keymap.name(Action::Reasoning),
+            highlighter: Rc::new(RefCell::new(Highlighter::new(mailbox.clone()))),
+        };
+        let folder = around.cwd.file_name().map_or(&*around.cwd, Path::new).display().to_string();
+        Self {
+            effects: Vec::new(),
+            editor: Editor::default(),
+            inline: settings.inline,
+            keymap,
+            status: Status::new(
+                Motion::new(around.colours, settings.animation),
+                settings.status_line,
+            ),
+            transcript: Transcript::new(shown),
+            reading: Reading::default(),
+            ledger: Ledger::default(),
+            history: History::new(around.history),
+            footer: Footer::new(&around.cwd, around.home.as_deref()),
+            completion: Completion::new(around.cwd, mailbox.clone()),
+            dialogs: Dialogs::default(),
+            commands: Vec::new(),
+            waiting: Vec::new(),
+            panels: BTreeMap::new(),
+            remark: None,
+            leaving: false,
+            focused: true,
+            turn_started: 0,
+            folder,
+            subject: None,
+        }
+    }
+
+    pub fn receive(&mut self, message: Message) {
+        match message {
+            Message::Replay(events) => self.replay(&events),
+            Message::Live(event) => self.live(&event),
+            Message::Coloured(coloured) => self.shown().highlighter.borrow_mut().learn(coloured),
+            Message::Candidates(request, found) => self.completion.receive(&request, found),
+            Message::Command(command, args) => self.command(command, &args),
+            Message::Panic(report) => {
+                self.notice(format!("tellin hit a bug, which is worth reporting: {report}"));
+            }
+        }
+    }
+
+    /// Shows an error that belongs to the screen and not to the session.
+    pub fn notice(&mut self, text: String) {
+        self.transcript.push(Cell::notice(Level::Error, text));
+    }
+
+    /// When the screen next changes by itself, if ever.
+    pub fn next_frame(&self, now: i64) -> Option<i64> {
+        self.status.next_frame(now).into_iter().chain(self.dialogs.next_frame(now)).min()
+    }
+
+    pub fn progress(&self, now: i64) -> bool {
+        self.status.progress(now)
+    }
+
+    pub fn title(&self) -> Row {
+        let subject = self.subject.as_ref().unwrap_or(&self.folder);
+        Row::new("tellin · ", theme::PLAIN).with(subject, theme::PLAIN).shortened(60)
+    }
+
+    /// Whether the session has anything in it to come back to.
+    pub fn has_conversation(&self) -> bool {
+        self.subject.is_some()
+    }
+
+    fn shown(&self) -> &Presentation {
+        self.transcript.cells.shown()
+    }
+
+    /// Starts afresh on a session's log. The agent repeats the live events that still hold.
+    fn replay(&mut self, events: &[Event]) {
+        self.transcript = Transcript::new(self.shown().clone());
+        (self.reading, self.ledger, self.dialogs) = Default::default();
+        (self.waiting, self.panels, self.subject) = Default::default();
+        self.status.clear();
+        self.footer.reset();
+        for event in events {
+            self.transcript.apply(event);
+            self.note(&event.body);
+        }
+        self.transcript.stop();
+    }
+
+    /// Keeps what a logged event says of the session beyond the transcript.
+    fn note(&mut self, body: &Body) {
+        let subject = |text: &str| Some(first_line(text).chars().take(100).collect());
+        match body {
+            Body::UserQueued(queued) if queued.delivery != Delivery::Context => {
+                self.waiting.push(queued.clone());
+            }
+            Body::UserWithdrawn(gone) => self.waiting.retain(|q| !gone.ids.contains(&q.id)),
+            Body::UserMessage(message) => {
+                self.waiting.retain(|queued| Some(queued.id) != message.queued);
+                let is_prompt = matches!(message.source, Source::User | Source::Plugin(_));
+                if is_prompt && self.subject.is_none() {
+                    self.subject = subject(&message.shown());
+                }
+            }
+            Body::SessionName(named) => self.subject = subject(&named.name),
+            _ => {}
+        }
+    }
+
+    fn live(&mut self, event: &Event) {
+        self.status.apply(event);
+        self.transcript.apply(event);
+        self.footer.apply(&event.body);
+        self.note(&event.body);
+        match &event.body {
+            Body::TurnStart(_) => self.turn_started = event.time,
+            Body::TurnEnd(_) if event.time - self.turn_started >= LONG_TURN_MS => {
+                self.notify("The turn has ended");
+            }
+            Body::AskOpen(ask) => {
+                self.dialogs.open(ask, self.transcript.cells.shown());
+                self.notify("Waiting for you");
+            }
+            Body::AskClose(close) => self.dialogs.close(Asker::Agent(close.id)),
+            Body::CommandList(list) => {
+                self.commands.clone_from(&list.commands);
+                self.completion.list_commands(&self.commands);
+            }
+            Body::UiPanel(panel) => self.set_panel(panel),
+            Body::UiDraft(draft) => {
+                self.editor.prepend(&draft.text);
+                if let Some(plugin) = &draft.plugin {
+                    self.remark = Some(format!("Plugin {plugin} wrote in the draft"));
+                }
+            }
+            Body::SessionSaving(saving) => {
+                if let Some(error) = &saving.error {
+                    self.notice(format!("The session is not being saved: {error}"));
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn notify(&mut self, text: &'static str) {
+        self.effects.extend((!self.focused).then_some(Effect::Notify(text)));
+    }
+
+    fn set_panel(&mut self, panel: &UiPanel) {
+        let key = (panel.plugin.clone(), panel.key.clone());
+        let Some(card) = panel.card.clone() else { return drop(self.panels.remove(&key)) };
+        let mut cells = Cells::new(self.shown().clone());
+        cells.push(Cell::Card { plugin: Some(key.0.clone()), title: String::new(), card }, None);
+        self.panels.insert(key, cells);
+    }
+
+    fn command(&mut self, command: ScreenCommand, args: &str) {
+        match command {
+            ScreenCommand::Exit => self.effects.push(Effect::Exit(Exit::Done)),
+            ScreenCommand::Help => {
+                for card in commands::help(&self.keymap, &self.commands) {
+                    self.transcript.push(Cell::Card { plugin: None, title: String::new(), card });
+                }
+            }
+            ScreenCommand::Copy => {
+                let answer = self.transcript.last_answer();
+                let (found, missing) = match args {
+                    "" => (answer, "There is no answer to copy yet"),
+                    "code" => (
+                        answer.as_deref().and_then(commands::last_code_block),
+                        "The last answer has no code block",
+                    ),
+                    _ => (None, "Write /copy for the last answer, or /copy code for its code"),
+                };
+                match found {
+                    Some(text) => self.copy(text),
+                    None => self.remark = Some(missing.into()),
+                }
+            }
+            ScreenCommand::Clear => {
+                let end = self.transcript.running_header().unwrap_or(self.transcript.cells.len());
+                self.reading.clear_before(end);
+                self.ledger.skip_to(end);
+                self.effects.push(Effect::Clear);
+            }
+            ScreenCommand::Search => self.search(args),
+        }
+    }
+
+    fn copy(&mut self, text: String) {
+        let size = counted(text.chars().count(), "character");
+        self.remark = Some(format!("Sent {size} to the clipboard"));
+        self.effects.push(Effect::Copy(text));
+    }
+
+    fn search(&mut self, text: &str) {
+        match self.inline {
+            true => self.remark = Some("In inline mode, use the terminal's own search".into()),
+            false => self.reading.search(&mut self.transcript.cells, text),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests;

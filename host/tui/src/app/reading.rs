@@ -1,0 +1,166 @@
+//! Reading the transcript in full screen: scrolling, searching and selecting.
+
+use std::rc::Rc;
+
+use crate::editor::{Block, Editor};
+use crate::keys::{Action, Keymap};
+use crate::terminal::Mouse;
+use crate::text::Row;
+use crate::theme;
+use crate::transcript::{Cells, Point, Selection, Viewport, find};
+
+pub const WHEEL_ROWS: isize = 3;
+
+#[derive(Default)]
+pub struct Reading {
+    viewport: Viewport,
+    /// What is highlighted: a drag's selection or the search's match.
+    selection: Option<Selection>,
+    drag: Option<Drag>,
+    query: Option<Editor>,
+}
+
+struct Drag {
+    from: Selection,
+    was_following: bool,
+}
+
+impl Reading {
+    pub fn follow(&mut self) {
+        self.viewport.follow();
+    }
+
+    pub fn is_following(&self) -> bool {
+        self.viewport.is_following() || self.drag.as_ref().is_some_and(|drag| drag.was_following)
+    }
+
+    pub fn clear_before(&mut self, cell: usize) {
+        *self = Self::default();
+        self.viewport.floor = cell;
+    }
+
+    /// Whether this row of the screen shows the transcript.
+    pub fn covers(&self, row: usize) -> bool {
+        row < self.viewport.visible().len()
+    }
+
+    pub fn unselect(&mut self) {
+        self.selection.take_if(|_| self.query.is_none());
+    }
+
+    /// Scrolls, if that is what `action` does.
+    pub fn scroll(&mut self, cells: &mut Cells, action: Action) -> bool {
+        self.viewport.act(cells, action)
+    }
+
+    /// Gives the selected text when a drag ends.
+    pub fn mouse(
+        &mut self,
+        cells: &mut Cells,
+        event: Mouse,
+        column: usize,
+        row: usize,
+    ) -> Option<String> {
+        let (is_inside, viewport) = (self.covers(row), &mut self.viewport);
+        match event {
+            Mouse::WheelUp => viewport.scroll(cells, -WHEEL_ROWS),
+            Mouse::WheelDown => viewport.scroll(cells, WHEEL_ROWS),
+            Mouse::Press => {
+                (self.selection, self.query) = (None, None);
+                let from = Selection::at(viewport, column, row)?;
+                self.drag = Some(Drag { from, was_following: viewport.is_following() });
+                viewport.hold(cells);
+            }
+            Mouse::Drag => {
+                let drag = self.drag.as_mut()?;
+                self.selection = Some(drag.from.through(Selection::at(viewport, column, row)?));
+                if row == 0 || !is_inside {
+                    viewport.scroll(cells, if row == 0 { -1 } else { 1 });
+                    drag.was_following = viewport.is_following();
+                }
+            }
+            Mouse::Release => {
+                if self.drag.take()?.was_following {
+                    viewport.follow();
+                }
+                return Some(self.selection?.text(cells)).filter(|text| !text.is_empty());
+            }
+        }
+        None
+    }
+
+    /// Opens the search, or adds `text` to its query.
+    pub fn search(&mut self, cells: &mut Cells, text: &str) {
+        let query = self.query.get_or_insert_default();
+        // What matched nothing matches nothing with more added.
+        let is_hopeless = !query.is_empty() && self.selection.is_none();
+        let is_appended = query.before_caret().len() == query.text().len();
+        query.type_text(&text.replace(['\r', '\n'], " "));
+        if !(is_hopeless && is_appended) {
+            self.restart_search(cells);
+        }
+    }
+
+    pub fn is_searching(&self) -> bool {
+        self.query.is_some()
+    }
+
+    /// Takes a key while the search is open.
+    pub fn act_in_search(&mut self, cells: &mut Cells, action: Action) -> bool {
+        let Some(query) = &mut self.query else { return false };
+        match action {
+            Action::Cancel | Action::Interrupt => (self.query, self.selection) = (None, None),
+            Action::Submit | Action::Search | Action::Up => self.next_match(cells, true),
+            Action::Down => self.next_match(cells, false),
+            _ => {
+                if !query.act(action) {
+                    return false;
+                }
+                self.restart_search(cells);
+            }
+        }
+        true
+    }
+
+    fn restart_search(&mut self, cells: &mut Cells) {
+        self.selection = None;
+        self.next_match(cells, true);
+    }
+
+    /// Goes to an earlier match or a later one, wrapping round at the ends.
+    fn next_match(&mut self, cells: &mut Cells, backwards: bool) {
+        let Some(query) = self.query.as_ref().filter(|query| !query.is_empty()) else { return };
+        let search = |from| find(cells, self.viewport.floor, query.text(), from, backwards);
+        let far_end = backwards.then(|| Point { cell: cells.len(), offset: 0 });
+        let onward = self.selection.and_then(|current| search(Some(current.start)));
+        self.selection = onward.or_else(|| search(far_end));
+        if let Some(found) = self.selection {
+            self.viewport.reveal(cells, found.start);
+        }
+    }
+
+    pub fn search_view(&mut self, width: usize, keys: &Keymap) -> Block {
+        let Some(query) = &mut self.query else { return Block::default() };
+        let mut block = query.view(&Row::new("Search: ", theme::BOLD), width, 1);
+        let [up, down, close] =
+            [Action::Up, Action::Down, Action::Cancel].map(|key| keys.name(key));
+        let note = match self.selection {
+            None if !query.is_empty() => Row::new("  no match", theme::WARNING),
+            _ => Row::new(&format!("  {up} earlier · {down} later · {close} closes"), theme::DIM),
+        };
+        block.rows[0] = Rc::new(block.rows[0].before(&note).shortened(width));
+        block
+    }
+
+    /// The transcript's rows in view: `height` of them, unless there are fewer in all.
+    pub fn rows(&mut self, cells: &mut Cells, height: usize) -> Vec<Rc<Row>> {
+        let visible = self.viewport.render(cells, height).iter();
+        let mut rows: Vec<_> = match &self.selection {
+            Some(selection) => visible.map(|(at, row)| selection.highlight(at.cell, row)).collect(),
+            None => visible.map(|(_, row)| row.clone()).collect(),
+        };
+        let pinned = self.viewport.pinned(cells);
+        rows[..pinned.len()].clone_from_slice(&pinned);
+        rows
+    }
+}

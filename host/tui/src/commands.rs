@@ -1,0 +1,91 @@
+//! The commands that concern only the screen. They live in the agent's one registry.
+
+use std::sync::Arc;
+
+use tellin_agent::{Agent, Command, CommandContext, CommandResult, Owner};
+use tellin_events::{Card, CommandSpec};
+
+use crate::keys::{ACTIONS, Keymap};
+use crate::mailbox::{Mailbox, Message};
+
+#[derive(Clone, Copy, Debug)]
+pub enum ScreenCommand {
+    Help,
+    Exit,
+    Copy,
+    Clear,
+    Search,
+}
+
+const COMMANDS: [(ScreenCommand, &str, Option<&str>, &str); 6] = [
+    (ScreenCommand::Help, "help", None, "List the keys and commands"),
+    (ScreenCommand::Exit, "exit", None, "Leave tellin"),
+    (ScreenCommand::Exit, "quit", None, "Leave tellin"),
+    (ScreenCommand::Copy, "copy", Some("[code]"), "Copy the last answer, or its last code block"),
+    (ScreenCommand::Clear, "clear", None, "Clear the screen; the model keeps the conversation"),
+    (ScreenCommand::Search, "search", Some("[text]"), "Search the transcript"),
+];
+
+struct Forwarder {
+    command: ScreenCommand,
+    spec: CommandSpec,
+    mailbox: Mailbox,
+}
+
+#[async_trait::async_trait]
+impl Command for Forwarder {
+    fn spec(&self) -> CommandSpec {
+        self.spec.clone()
+    }
+
+    async fn run(&self, args: &str, _: &CommandContext) -> CommandResult {
+        self.mailbox.post(Message::Command(self.command, args.into()));
+        Ok(None)
+    }
+
+    async fn complete(&self, _args: &str) -> Vec<String> {
+        matches!(self.command, ScreenCommand::Copy).then(|| "code".into()).into_iter().collect()
+    }
+}
+
+pub fn register(agent: &Agent, mailbox: &Mailbox) {
+    let commands = COMMANDS.map(|(command, name, hint, description)| {
+        let (name, description, hint) = (name.into(), description.into(), hint.map(Into::into));
+        let spec = CommandSpec { name, description, hint, ..CommandSpec::default() };
+        Arc::new(Forwarder { command, spec, mailbox: mailbox.clone() }) as Arc<dyn Command>
+    });
+    agent.set_commands(Owner::Host("screen"), commands.into());
+}
+
+/// The keys as they are bound, then the commands as they are registered.
+pub fn help(keymap: &Keymap, commands: &[CommandSpec]) -> [Card; 2] {
+    let keys = ACTIONS.iter().filter_map(|(action, _, description)| {
+        let names: Vec<_> = keymap.keys(*action).map(|chord| chord.to_string()).collect();
+        (!names.is_empty()).then(|| vec![names.join(", "), (*description).into()])
+    });
+    let commands = commands.iter().map(|command| {
+        let name = if command.name == "!" { "!".into() } else { format!("/{} ", command.name) };
+        let plugin = command.plugin.iter().map(|plugin| format!(" (plugin {plugin})"));
+        let key = keymap.command_key(command).map(|chord| format!(" [{chord}]"));
+        let notes: String = plugin.chain(key).collect();
+        let usage = name + command.hint.as_deref().unwrap_or_default();
+        vec![usage.trim_end().into(), command.description.clone() + &notes]
+    });
+    let table = |first: &str, rows| Card::Table { header: vec![first.into(), "Does".into()], rows };
+    [table("Key", keys.collect()), table("Command", commands.collect())]
+}
+
+/// The source of the last fenced block in `markdown`, without its final line break.
+pub fn last_code_block(markdown: &str) -> Option<String> {
+    use pulldown_cmark::{Event, Parser, Tag, TagEnd};
+    let (mut last, mut inside) = (None::<String>, false);
+    for event in Parser::new(markdown) {
+        match event {
+            Event::Start(Tag::CodeBlock(_)) => (last, inside) = (Some(String::new()), true),
+            Event::End(TagEnd::CodeBlock) => inside = false,
+            Event::Text(text) if inside => last.as_mut()?.push_str(&text),
+            _ => {}
+        }
+    }
+    last.map(|code| code.strip_suffix('\n').unwrap_or(&code).into())
+}

@@ -1,0 +1,208 @@
+//! Renders one piece of Markdown as rows. The author's line breaks are kept.
+
+use std::ops::Range;
+
+use pulldown_cmark::{Event, HeadingLevel, LinkType, Options, Parser, Tag, TagEnd};
+use ratatui::style::Style;
+
+use super::table::Table;
+use crate::text::{Breaks, Row, wrap};
+use crate::theme;
+
+/// Markdown that puts the parser inside as many lists as `piece`'s indentation suggests.
+pub fn list_context(piece: &str) -> String {
+    let indent = piece.len() - piece.trim_start_matches(' ').len();
+    match (indent / 2).min(32) {
+        0 => String::new(),
+        depth => format!("{}x\n\n", "- ".repeat(depth)),
+    }
+}
+
+/// The rows of `piece`, which is at offset `at` of its document. It is parsed as if it followed
+/// `context`, of which nothing is shown.
+pub fn render(context: &str, piece: &str, at: usize, style: Style, width: usize) -> Vec<Row> {
+    let text = [context, piece].concat();
+    let mut renderer = Renderer {
+        text: &text,
+        hidden: context.len(),
+        at,
+        width,
+        styles: vec![style],
+        ..Renderer::default()
+    };
+    let options =
+        Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH | Options::ENABLE_TASKLISTS;
+    for (event, range) in Parser::new_ext(&text, options).into_offset_iter() {
+        renderer.take(event, range);
+    }
+    renderer.end_line();
+    renderer.rows
+}
+
+/// What a quote or a list item puts before its rows.
+struct Indent {
+    /// For the first row only.
+    marker: Option<String>,
+    rest: String,
+}
+
+#[derive(Default)]
+struct Renderer<'a> {
+    text: &'a str,
+    hidden: usize,
+    at: usize,
+    width: usize,
+    rows: Vec<Row>,
+    line: Row,
+    styles: Vec<Style>,
+    indents: Vec<Indent>,
+    /// For each open list, its next number.
+    lists: Vec<Option<u64>>,
+    /// For each open link, the address to show after its text.
+    links: Vec<Option<String>>,
+    table: Option<Table>,
+}
+
+impl Renderer<'_> {
+    fn take(&mut self, event: Event, range: Range<usize>) {
+        let style = self.styles.last().copied().unwrap_or_default();
+        match event {
+            Event::Start(tag) => {
+                let extra = self.start(tag, range);
+                self.styles.push(style.patch(extra));
+            }
+            Event::End(tag) => {
+                self.styles.pop();
+                self.end(tag);
+            }
+            // A table's hidden records are still read, to size its columns.
+            _ if range.start < self.hidden && self.table.is_none() => {}
+            Event::Code(code) => self.write(&code, style.patch(theme::ACCENT), range),
+            Event::InlineHtml(tag) if self.table.is_some() && tag.starts_with("<br") => {
+                self.write(" ", style, range);
+            }
+            Event::Text(text) | Event::Html(text) | Event::InlineHtml(text) => {
+                self.write(&text, style, range);
+            }
+            Event::SoftBreak | Event::HardBreak => self.end_line(),
+            Event::Rule => {
+                self.end_line();
+                self.line.push(&"─".repeat((self.width / 2).clamp(1, 40)), theme::DIM);
+                self.end_line();
+            }
+            Event::TaskListMarker(done) => {
+                self.line.push(if done { "[x] " } else { "[ ] " }, theme::DIM);
+            }
+            _ => {}
+        }
+    }
+
+    /// Opens an element, and returns the style that it adds.
+    fn start(&mut self, tag: Tag, range: Range<usize>) -> Style {
+        let shown = range.start >= self.hidden;
+        match tag {
+            Tag::Emphasis => return theme::ITALIC,
+            Tag::Strong => return theme::BOLD,
+            Tag::Strikethrough => return theme::STRUCK,
+            Tag::Link { link_type, dest_url, .. } | Tag::Image { link_type, dest_url, .. } => {
+                let plain = matches!(link_type, LinkType::Autolink | LinkType::Email)
+                    || self.text[range].starts_with(&format!("[{dest_url}]"));
+                self.links.push((shown && !plain).then(|| format!(" ({dest_url})")));
+                return theme::UNDERLINED;
+            }
+            Tag::TableHead | Tag::TableRow => {
+                if let Some(table) = &mut self.table {
+                    table.records.push(Vec::new());
+                    table.hidden += usize::from(!shown);
+                }
+                return if tag == Tag::TableHead { theme::BOLD } else { theme::PLAIN };
+            }
+            Tag::TableCell => return theme::PLAIN,
+            _ => self.end_line(),
+        }
+        match tag {
+            Tag::Heading { level: HeadingLevel::H1, .. } => {
+                return theme::BOLD.patch(theme::UNDERLINED);
+            }
+            Tag::Heading { .. } => return theme::BOLD,
+            Tag::BlockQuote(_) => self.indents.push(Indent { marker: None, rest: "> ".into() }),
+            Tag::List(first) => self.lists.push(first),
+            Tag::Item => {
+                let marker = match self.lists.last_mut() {
+                    Some(Some(next)) => format!("{}. ", std::mem::replace(next, *next + 1)),
+                    _ => "• ".into(),
+                };
+                let rest = " ".repeat(marker.chars().count());
+                self.indents.push(Indent { marker: shown.then_some(marker), rest });
+            }
+            Tag::Table(alignments) => self.table = Some(Table { alignments, ..Table::default() }),
+            _ => {}
+        }
+        theme::PLAIN
+    }
+
+    fn end(&mut self, tag: TagEnd) {
+        match tag {
+            TagEnd::Emphasis | TagEnd::Strong | TagEnd::Strikethrough => {}
+            TagEnd::Link | TagEnd::Image => {
+                self.line.push(&self.links.pop().flatten().unwrap_or_default(), theme::DIM);
+            }
+            TagEnd::TableCell => {
+                if let Some(record) = self.table.as_mut().and_then(|t| t.records.last_mut()) {
+                    record.push(std::mem::take(&mut self.line));
+                }
+            }
+            TagEnd::Table => {
+                let table = self.table.take().unwrap_or_default();
+                self.emit(|width| table.rows(width));
+            }
+            TagEnd::BlockQuote(_) | TagEnd::Item => {
+                self.end_line();
+                if self.indents.last().is_some_and(|indent| indent.marker.is_some()) {
+                    self.emit(|_| vec![Row::default()]);
+                }
+                self.indents.pop();
+            }
+            TagEnd::List(_) => drop(self.lists.pop()),
+            _ => self.end_line(),
+        }
+    }
+
+    fn write(&mut self, text: &str, style: Style, range: Range<usize>) {
+        // Escapes and entities show as something other than their source.
+        let mut verbatim = self.text[range.clone()].find(text).map(|at| range.start + at);
+        for part in text.split_inclusive('\n') {
+            let line = part.lines().next().unwrap_or_default();
+            let source = verbatim.map_or(range.clone(), |at| at..at + line.len().max(1));
+            let place = |offset: usize| (self.at + offset).saturating_sub(self.hidden);
+            self.line.push_source(line, style, place(source.start)..place(source.end));
+            verbatim = verbatim.map(|at| at + part.len());
+            if part.ends_with('\n') && self.table.is_none() {
+                self.end_line();
+            }
+        }
+    }
+
+    fn end_line(&mut self) {
+        if self.line != Row::default() {
+            let line = std::mem::take(&mut self.line);
+            self.emit(|width| wrap(line, width, Breaks::Words));
+        }
+    }
+
+    /// Adds rows behind the open quotes' and items' indents, which get half the width at most.
+    fn emit(&mut self, rows: impl FnOnce(usize) -> Vec<Row>) {
+        let (mut first, mut rest) = (Row::default(), Row::default());
+        for indent in &mut self.indents {
+            let marker = indent.marker.take();
+            if rest.width() + indent.rest.len() <= self.width / 2 {
+                first.push(marker.as_ref().unwrap_or(&indent.rest), theme::DIM);
+                rest.push(&indent.rest, theme::DIM);
+            }
+        }
+        for (index, row) in rows(self.width - rest.width()).into_iter().enumerate() {
+            let gutter = if index == 0 { &first } else { &rest };
+            self.rows.push(if gutter.width() == 0 { row } else { gutter.before(&row) });
+        }
+    }
+}

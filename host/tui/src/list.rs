@@ -1,0 +1,114 @@
+//! The one filterable list. It serves pickers, history search and completion.
+
+use nucleo_matcher::pattern::{AtomKind, CaseMatching, Normalization, Pattern};
+use nucleo_matcher::{Config, Matcher, Utf32Str};
+use tellin_events::Choice;
+
+use crate::keys::Action;
+use crate::text::{Row, first_line};
+use crate::theme;
+
+/// Scores texts against a query whose words may each match loosely, in any order.
+pub struct Fuzzy {
+    pattern: Pattern,
+    matcher: Matcher,
+    scratch: Vec<char>,
+}
+
+impl Fuzzy {
+    pub fn new(query: &str, config: Config) -> Self {
+        let query = &query[..query.floor_char_boundary(256)];
+        let pattern =
+            Pattern::new(query, CaseMatching::Ignore, Normalization::Smart, AtomKind::Fuzzy);
+        Self { pattern, matcher: Matcher::new(config), scratch: Vec::new() }
+    }
+
+    pub fn score(&mut self, text: &str) -> Option<u32> {
+        self.pattern.score(Utf32Str::new(text, &mut self.scratch), &mut self.matcher)
+    }
+}
+
+#[derive(Default)]
+pub struct List {
+    choices: Vec<Choice>,
+    /// Indices into `choices`, best first.
+    matches: Vec<usize>,
+    selected: usize,
+    top: usize,
+}
+
+impl List {
+    pub fn new(choices: Vec<Choice>) -> Self {
+        Self { matches: (0..choices.len()).collect(), choices, selected: 0, top: 0 }
+    }
+
+    /// Keeps the choices that match. Those whose label matches come first, an exact one foremost.
+    pub fn filter(&mut self, query: &str, search_details: bool) {
+        let mut fuzzy = Fuzzy::new(query, Config::DEFAULT);
+        let rank = |Choice { label, detail }: &Choice| match fuzzy.score(label) {
+            Some(score) => Some((1 + u8::from(label == query), score)),
+            None if search_details => Some((0, fuzzy.score(&format!("{label} {detail}"))?)),
+            None => None,
+        };
+        let ranks = self.choices.iter().map(rank).enumerate();
+        let mut ranked: Vec<_> = ranks.filter_map(|(index, rank)| Some((index, rank?))).collect();
+        ranked.sort_by_key(|(_, rank)| std::cmp::Reverse(*rank));
+        self.matches = ranked.into_iter().map(|(index, _)| index).collect();
+        (self.selected, self.top) = (0, 0);
+    }
+
+    pub fn len(&self) -> usize {
+        self.matches.len()
+    }
+
+    pub fn total(&self) -> usize {
+        self.choices.len()
+    }
+
+    /// The selected choice, and its index among all of them.
+    pub fn selected(&self) -> Option<(usize, &Choice)> {
+        self.matches.get(self.selected).map(|&index| (index, &self.choices[index]))
+    }
+
+    /// Moves the selection, if that is what `action` does.
+    pub fn act(&mut self, action: Action) -> bool {
+        let count = self.len().max(1);
+        self.selected = match action {
+            Action::Up => (self.selected + count - 1) % count,
+            Action::Down => (self.selected + 1) % count,
+            Action::PageUp => self.selected.saturating_sub(10),
+            Action::PageDown => (self.selected + 10).min(count - 1),
+            _ => return false,
+        };
+        true
+    }
+
+    /// At most `height` rows, the selected one among them.
+    pub fn rows(&mut self, width: usize, height: usize) -> Vec<Row> {
+        self.top = self.top.clamp((self.selected + 1).saturating_sub(height.max(1)), self.selected);
+        let shown = self.matches.iter().enumerate().skip(self.top).take(height);
+        let labelled: Vec<_> = shown
+            .map(|(position, &index)| {
+                let Choice { label, detail } = &self.choices[index];
+                let room = if detail.is_empty() { width } else { width * 2 / 3 };
+                (option(first_line(label), position == self.selected).shortened(room), detail)
+            })
+            .collect();
+        let column = labelled.iter().map(|(label, _)| label.width()).max().unwrap_or(0) + 2;
+        let rows = labelled.into_iter().map(|(mut row, detail)| {
+            if !detail.is_empty() {
+                row.pad_to(column);
+                row.push(first_line(detail), theme::DIM);
+            }
+            row.shortened(width)
+        });
+        rows.collect()
+    }
+}
+
+/// One of several things to choose from.
+pub fn option(label: &str, selected: bool) -> Row {
+    let chosen = theme::ACCENT.patch(theme::BOLD);
+    let (pointer, style) = if selected { ("› ", chosen) } else { ("  ", theme::PLAIN) };
+    Row::new(pointer, style).with(label, style)
+}

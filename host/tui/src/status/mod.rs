@@ -1,0 +1,177 @@
+//! The one status controller. It alone decides the indicator cell, the status line, the activity
+//! row and the terminal's progress bit, as a pure function of live events and the time.
+
+mod glyph;
+mod turn;
+
+use std::sync::Arc;
+
+use tellin_events::{Body, CommandRun, Delivery, Event, tenths};
+
+pub use glyph::Motion;
+use turn::Turn;
+
+use crate::settings::StatusLine;
+use crate::text::{Row, first_line};
+use crate::theme;
+
+/// A command that ends sooner shows nothing.
+const COMMAND_PATIENCE_MS: i64 = 500;
+/// Step headers and the activity row count in tenths of a second.
+const TICK_MS: i64 = 100;
+
+/// A glyph, and since when the cell has been lit.
+#[derive(Clone, Copy)]
+struct Lit {
+    glyph: char,
+    since: i64,
+}
+
+pub struct Status {
+    motion: Motion,
+    form: StatusLine,
+    turn: Option<Turn>,
+    steering: Vec<u64>,
+    compacting_since: Option<i64>,
+    commands: Vec<(Arc<CommandRun>, i64)>,
+    /// Carries the animation across a change of glyph.
+    lit_since: Option<i64>,
+    /// The last glyph shown, and when it began to fade.
+    fading: Option<(Lit, i64)>,
+}
+
+impl Status {
+    pub fn new(motion: Motion, form: StatusLine) -> Self {
+        Self {
+            motion,
+            form,
+            turn: None,
+            steering: Vec::new(),
+            compacting_since: None,
+            commands: Vec::new(),
+            lit_since: None,
+            fading: None,
+        }
+    }
+
+    pub fn clear(&mut self) {
+        *self = Self::new(self.motion, self.form);
+    }
+
+    /// Takes in a live event. A replayed one must never come here.
+    pub fn apply(&mut self, event: &Event) {
+        let (time, before) = (event.time, self.lit(event.time));
+        match &event.body {
+            Body::TurnStart(_) => self.turn = Some(Turn::start(time)),
+            Body::TurnEnd(_) => self.turn = None,
+            Body::CompactStart(start) if start.turn.is_none() => {
+                self.compacting_since.get_or_insert(time);
+            }
+            Body::CompactEnd(end) if end.turn.is_none() => self.compacting_since = None,
+            Body::CommandRun(run) if run.plugin.is_some() || run.name == "!" => {
+                self.commands.push((run.clone(), time));
+            }
+            Body::CommandDone(done) => self.commands.retain(|(run, _)| run.id != done.id),
+            Body::UserQueued(queued) if queued.delivery == Delivery::Steer => {
+                self.steering.push(queued.id);
+            }
+            Body::UserMessage(message) => self.steering.retain(|id| Some(*id) != message.queued),
+            Body::UserWithdrawn(withdrawn) => {
+                self.steering.retain(|id| !withdrawn.ids.contains(id))
+            }
+            _ => self.turn.iter_mut().for_each(|turn| turn.apply(event)),
+        }
+        self.lit_since = Some(before.map_or(time, |lit| lit.since));
+        if self.lit(time).is_none() {
+            self.lit_since = None;
+            self.fading = before.map(|lit| (lit, time)).or(self.fading);
+        }
+    }
+
+    fn lit(&self, now: i64) -> Option<Lit> {
+        let (glyph, since) = match (&self.turn, self.compacting_since) {
+            (Some(turn), _) => (turn.glyph(), now),
+            (None, Some(_)) => ('⊙', now),
+            (None, None) => ('○', self.slow_command(now)?.1 + COMMAND_PATIENCE_MS),
+        };
+        Some(Lit { glyph, since: self.lit_since.unwrap_or(since) })
+    }
+
+    fn slow_command(&self, now: i64) -> Option<&(Arc<CommandRun>, i64)> {
+        self.commands.first().filter(|(_, since)| now - since >= COMMAND_PATIENCE_MS)
+    }
+
+    fn fading(&self, now: i64) -> Option<(Lit, i64)> {
+        self.fading.filter(|(_, at)| self.motion == Motion::Throbbing && now - at < glyph::FADE_MS)
+    }
+
+    /// Whether there is work that a cancel would stop.
+    pub fn is_busy(&self) -> bool {
+        self.turn.is_some() || self.compacting_since.is_some() || !self.commands.is_empty()
+    }
+
+    /// The terminal's progress bit.
+    pub fn progress(&self, now: i64) -> bool {
+        self.lit(now).is_some()
+    }
+
+    /// The prompt, with the indicator cell in it.
+    pub fn prompt(&self, now: i64) -> Row {
+        let (glyph, style) = match (self.lit(now), self.fading(now)) {
+            (Some(lit), _) => (lit.glyph, self.motion.style(glyph::strength(now - lit.since))),
+            (None, Some((lit, at))) => {
+                let strength = glyph::strength(at - lit.since) * (1.0 - glyph::faded(now - at));
+                (lit.glyph, self.motion.style(strength))
+            }
+            (None, None) => ('>', theme::PLAIN),
+        };
+        let name = Row::new("tellin ", theme::ACCENT.patch(theme::BOLD));
+        name.with(glyph.encode_utf8(&mut [0; 4]), style).with(" ", theme::PLAIN)
+    }
+
+    /// The status line, while a turn runs. `hint` says what the keys do now.
+    pub fn line(&self, now: i64, hint: Option<&str>, width: usize) -> Option<Row> {
+        let turn = self.turn.as_ref()?;
+        let (mut row, mut joint) = (Row::default(), "");
+        if self.form == StatusLine::Full {
+            let (label, clocks) = turn.describe(now);
+            (row, joint) = (Row::new(&label, theme::PLAIN).with(&clocks, theme::DIM), " — ");
+        }
+        if !self.steering.is_empty() {
+            row.push(joint, theme::DIM);
+            row.push(&format!("{} queued", self.steering.len()), theme::ACCENT);
+            joint = " · ";
+        }
+        let hint = hint.map(|hint| Row::new(&[joint, hint].concat(), theme::DIM));
+        if let Some(hint) = hint.filter(|hint| row.width() + hint.width() <= width) {
+            row.append(&hint);
+        }
+        Some(row.shortened(width))
+    }
+
+    /// The row for work outside a turn.
+    pub fn activity(&self, now: i64) -> Option<Row> {
+        let (label, since) = match self.compacting_since {
+            Some(since) => (Row::new("Context being compacted", theme::PLAIN), since),
+            None => {
+                let (run, since) = self.slow_command(now)?;
+                let label = match &*run.name {
+                    "!" => format!("Running !{}", first_line(&run.args)),
+                    name => format!("Running /{name}"),
+                };
+                (Row::new(&label, theme::PLAIN).shortened(60), *since)
+            }
+        };
+        Some(label.with(&format!(" {}", tenths((now - since).max(0) as u64)), theme::DIM))
+    }
+
+    /// When the screen next changes without an event. Idle, that is never.
+    pub fn next_frame(&self, now: i64) -> Option<i64> {
+        if self.lit(now).is_none() && self.fading(now).is_none() {
+            return self.commands.first().map(|(_, since)| since + COMMAND_PATIENCE_MS);
+        }
+        // One grid for all clocks, so that they share their wake-ups.
+        let period = if self.motion == Motion::Throbbing { glyph::FRAME_MS } else { TICK_MS };
+        Some(now - now.rem_euclid(period) + period)
+    }
+}

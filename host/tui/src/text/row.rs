@@ -1,0 +1,217 @@
+//! A row of styled text. Only rows reach the terminal, and text enters one only by the sanitiser.
+//!
+//! A row remembers which bytes of its source each part shows. Selection, search, the caret and
+//! holding the view through a resize all work in those offsets.
+
+use std::ops::Range;
+
+use ratatui::style::Style;
+
+use super::{graphemes, sanitise};
+use crate::theme;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Row {
+    text: String,
+    runs: Vec<Run>,
+    width: usize,
+    /// The next row carries on the same line, so a terminal may be left to wrap it.
+    pub continued: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+struct Run {
+    text: Range<usize>,
+    style: Style,
+    /// Empty for decoration. Unless it is as long as `text`, the run stands for it as a whole.
+    source: Range<usize>,
+}
+
+impl Run {
+    fn source_of(&self, text: Range<usize>) -> Range<usize> {
+        if self.source.len() != self.text.len() {
+            return self.source.clone();
+        }
+        let start = self.source.start + text.start - self.text.start;
+        start..start + text.len()
+    }
+}
+
+impl Row {
+    pub fn new(text: &str, style: Style) -> Self {
+        Self::default().with(text, style)
+    }
+
+    pub fn with(mut self, text: &str, style: Style) -> Self {
+        self.push(text, style);
+        self
+    }
+
+    /// Adds decoration, which is neither copied nor searched.
+    pub fn push(&mut self, text: &str, style: Style) {
+        self.push_source(text, style, 0..0);
+    }
+
+    /// Adds `text`, which shows the bytes at `source`.
+    pub fn push_source(&mut self, text: &str, style: Style, source: Range<usize>) {
+        let whole = Run { text: 0..text.len(), style, source };
+        let mut safe_from = 0;
+        if text.bytes().all(|byte| matches!(byte, b' '..=b'~')) {
+            self.width += text.len();
+        } else {
+            for (at, grapheme, width) in graphemes(text) {
+                let Some(stand_in) = sanitise::stand_in(grapheme, width, self.width) else {
+                    self.width += width;
+                    continue;
+                };
+                self.add(&text[safe_from..at], style, whole.source_of(safe_from..at));
+                safe_from = at + grapheme.len();
+                self.add(&stand_in, style, whole.source_of(at..safe_from));
+                self.width += stand_in.chars().count();
+            }
+        }
+        self.add(&text[safe_from..], style, whole.source_of(safe_from..text.len()));
+    }
+
+    /// One line of a source, found at offset `at`. An empty one stands for its line break.
+    pub fn of_line(line: &str, style: Style, at: usize) -> Self {
+        let mut row = Self::default();
+        row.push_source(line, style, at..at + line.len().max(1));
+        row
+    }
+
+    fn add(&mut self, text: &str, style: Style, source: Range<usize>) {
+        if !text.is_empty() || !source.is_empty() {
+            let start = self.text.len();
+            self.text.push_str(text);
+            self.runs.push(Run { text: start..self.text.len(), style, source });
+        }
+    }
+
+    pub fn append(&mut self, other: &Row) {
+        for run in &other.runs {
+            self.add(&other.text[run.text.clone()], run.style, run.source.clone());
+        }
+        self.width += other.width;
+    }
+
+    /// `other`, behind this row as its gutter.
+    pub fn before(&self, other: &Row) -> Row {
+        let mut row = self.clone();
+        row.append(other);
+        row.continued = other.continued && self.width == 0;
+        row
+    }
+
+    pub fn pad_to(&mut self, width: usize) {
+        self.push(&" ".repeat(width.saturating_sub(self.width)), theme::PLAIN);
+    }
+
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
+    pub fn width(&self) -> usize {
+        self.width
+    }
+
+    pub fn spans(&self) -> impl Iterator<Item = (&str, Style)> {
+        self.runs.iter().map(|run| (&self.text[run.text.clone()], run.style))
+    }
+
+    /// Whether the terminal would show both alike, whatever their sources.
+    pub fn looks_like(&self, other: &Row) -> bool {
+        self.continued == other.continued && self.spans().eq(other.spans())
+    }
+
+    /// The part between two grapheme boundaries of `text()`, which is `width` wide.
+    pub(super) fn slice(&self, range: Range<usize>, width: usize) -> Row {
+        let mut row = Row { width, ..Row::default() };
+        let first = self.runs.partition_point(|run| run.text.end <= range.start);
+        for run in self.runs[first..].iter().take_while(|run| run.text.start < range.end) {
+            let part = run.text.start.max(range.start)..run.text.end.min(range.end);
+            row.add(&self.text[part.clone()], run.style, run.source_of(part));
+        }
+        row
+    }
+
+    /// As much as fits in `width`.
+    pub fn clipped(&self, width: usize) -> Row {
+        let (mut end, mut used) = (0, 0);
+        for (at, grapheme, cells) in graphemes(&self.text) {
+            if used + cells > width {
+                break;
+            }
+            (end, used) = (at + grapheme.len(), used + cells);
+        }
+        self.slice(0..end, used)
+    }
+
+    /// The row itself if it fits, or else its start and an ellipsis.
+    pub fn shortened(self, width: usize) -> Row {
+        match width {
+            _ if self.width <= width => self,
+            0 => Row::default(),
+            _ => self.clipped(width - 1).with("…", theme::DIM),
+        }
+    }
+
+    /// The range that covers all of the source that this row shows.
+    pub fn source(&self) -> Option<Range<usize>> {
+        let sources = self.runs.iter().map(|run| run.source.clone());
+        sources.filter(|s| !s.is_empty()).reduce(|a, b| a.start.min(b.start)..a.end.max(b.end))
+    }
+
+    /// Each grapheme's text, columns, style and source.
+    fn cells(&self) -> impl Iterator<Item = (&str, Range<usize>, Style, Range<usize>)> {
+        let mut column = 0;
+        let parts = self.runs.iter().flat_map(|run| {
+            graphemes(&self.text[run.text.clone()]).map(move |grapheme| (run, grapheme))
+        });
+        parts.map(move |(run, (at, grapheme, width))| {
+            let start = run.text.start + at;
+            column += width;
+            let source = run.source_of(start..start + grapheme.len());
+            (grapheme, column - width..column, run.style, source)
+        })
+    }
+
+    /// The source of the grapheme at `column`, or of the next one; past the last, the row's end.
+    pub fn source_at(&self, column: usize) -> Option<Range<usize>> {
+        let mut sourced = self.cells().filter(|(.., source)| !source.is_empty());
+        let found = sourced.find(|(_, columns, ..)| columns.end > column);
+        found.map(|(.., source)| source).or_else(|| {
+            let source = self.source()?;
+            let end = if self.text.is_empty() { source.start } else { source.end };
+            Some(end..end)
+        })
+    }
+
+    /// The column at which the source's byte `offset` shows, or the row's width.
+    pub fn column_of(&self, offset: usize) -> usize {
+        let found = self.cells().find(|(.., source)| source.end > offset);
+        found.map_or(self.width, |(_, columns, ..)| columns.start)
+    }
+
+    /// Adds `extra` to the style of whatever shows the source's `range`.
+    pub fn marked(&self, range: &Range<usize>, extra: Style) -> Row {
+        let mut row = Row { width: self.width, ..Row::default() };
+        for (grapheme, _, style, source) in self.cells() {
+            let inside = source.start < range.end && range.start < source.end;
+            row.add(grapheme, if inside { style.patch(extra) } else { style }, source);
+        }
+        row
+    }
+
+    /// The row without what shows the source before `offset`.
+    pub fn starting_at(&self, offset: usize) -> Row {
+        let mut row = Row::default();
+        for (grapheme, columns, style, source) in self.cells() {
+            if source.is_empty() || source.end > offset {
+                row.add(grapheme, style, source);
+                row.width += columns.len();
+            }
+        }
+        row
+    }
+}

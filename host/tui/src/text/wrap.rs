@@ -1,0 +1,64 @@
+//! Breaks a line into rows.
+
+use super::{Row, graphemes};
+
+/// Where a line may break.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Breaks {
+    /// After a space or around a wide character, where there is one.
+    Words,
+    /// At the edge, as a terminal would.
+    Anywhere,
+}
+
+/// At least one row. Only a grapheme wider than `width` makes one too wide.
+pub fn wrap(line: Row, width: usize, breaks: Breaks) -> Vec<Row> {
+    if line.width() <= width {
+        return vec![line];
+    }
+    let mut rows = Vec::new();
+    let (mut start, mut used) = (0, 0);
+    // The latest place to break this row, and the width up to there.
+    let mut opening = None;
+    for (at, grapheme, cells) in graphemes(line.text()) {
+        if breaks == Breaks::Words && cells > 1 && at > start {
+            opening = Some((at, used));
+        }
+        if breaks == Breaks::Words && grapheme == " " && used >= width && at > start {
+            rows.push(line.slice(start..at, used));
+            (start, used, opening) = (at + 1, 0, None);
+            continue;
+        }
+        while used + cells > width && at > start {
+            let (end, taken) = opening.take().unwrap_or((at, used));
+            let mut row = line.slice(start..end, taken);
+            row.continued = breaks == Breaks::Anywhere;
+            rows.push(row);
+            (start, used) = (end, used - taken);
+        }
+        used += cells;
+        if breaks == Breaks::Words && grapheme == " " {
+            opening = Some((at + 1, used));
+        }
+    }
+    if start < line.text().len() {
+        rows.push(line.slice(start..line.text().len(), used));
+    }
+    rows
+}
+
+/// Lays `items` side by side, starting a new row, with `indent`, rather than breaking one.
+pub fn flow(items: Vec<Row>, separator: &Row, indent: &Row, width: usize) -> Vec<Row> {
+    let mut rows: Vec<Row> = Vec::new();
+    for item in items {
+        match rows.last_mut() {
+            Some(row) if row.width() + separator.width() + item.width() <= width => {
+                row.append(separator);
+                row.append(&item);
+            }
+            Some(_) => rows.push(indent.before(&item).shortened(width)),
+            None => rows.push(item.shortened(width)),
+        }
+    }
+    rows
+}
