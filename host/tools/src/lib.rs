@@ -18,6 +18,7 @@ mod toolbox;
 
 pub use files::{read_resolved, write_resolved};
 pub use mcp::{Mcp, McpJson, McpServer, parse_mcp_json};
+pub use policy::HOME_SECRETS;
 pub use sandbox::SandboxState;
 pub use settings::{Protected, SandboxSettings};
 pub use shell::{Exec, ExecOutput};

@@ -9,7 +9,7 @@ use crate::git::Repository;
 use crate::{Protected, SandboxSettings};
 
 /// Credentials, relative to the home folder.
-pub(crate) const HOME_SECRETS: &[&str] = &[
+pub const HOME_SECRETS: &[&str] = &[
     ".aws",
     ".azure",
     ".bash_history",

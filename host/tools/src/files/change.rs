@@ -95,7 +95,11 @@ impl Toolbox {
             };
             tools.commit(change, &agent)
         });
-        if approved { self.vouched(&context.agent, make).await } else { make.await }
+        if approved {
+            self.beside_jobs(&context.agent, &context.cancel, make).await
+        } else {
+            make.await
+        }
     }
 
     fn plan(&self, request: &impl Rewrite, path: PathBuf, agent: &Agent) -> Result<Change, String> {

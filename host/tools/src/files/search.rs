@@ -247,8 +247,12 @@ impl<'a> Search<'a> {
             || Path::new("/proc").starts_with(&self.root);
         let hides =
             holds_secrets && !self.context.approved && self.context.agent.mode() != Mode::Full;
-        let walk = WalkBuilder::new(&self.root).hidden(false).require_git(false).build_parallel();
-        walk.run(|| {
+        // Outside a repository, ignore files count from the searched folder down. Inside one they
+        // count from its top, and not from above it.
+        let in_repository = self.root.ancestors().any(|folder| folder.join(".git").exists());
+        let mut walk = WalkBuilder::new(&self.root);
+        walk.hidden(false).require_git(in_repository).parents(in_repository);
+        walk.build_parallel().run(|| {
             let mut visit = visitor();
             Box::new(move |entry| match entry {
                 _ if self.context.cancel.is_cancelled() => WalkState::Quit,

@@ -101,14 +101,6 @@ impl GitGuard {
         reverted.collect()
     }
 
-    /// Takes the present state as the user's own.
-    pub fn accept(&self) {
-        let mut state = self.state.lock();
-        if state.watchers > 0 {
-            state.baseline = self.snapshot();
-        }
-    }
-
     /// Makes changes again that the user has approved.
     pub fn reapply(&self, changes: &[Reverted]) -> io::Result<()> {
         let mut state = self.state.lock();
@@ -194,9 +186,13 @@ fn record_store(store: &Path, depth: usize, snapshot: &mut Snapshot) {
         return;
     }
     let names: Vec<_> = children(store).collect();
-    let is_store = depth == 0 || names.iter().any(|path| path.ends_with("HEAD"));
+    let is_store = depth == 0
+        || names.iter().any(|path| {
+            ["HEAD", "config"].iter().any(|name| path.ends_with(name) && !path.is_dir())
+        });
     for path in names {
         match path.file_name().and_then(|name| name.to_str()) {
+            _ if !is_store && path.is_file() => {}
             _ if !is_store => record_store(&path, depth + 1, snapshot),
             Some("modules" | "worktrees") if record_unless_folder(&path, snapshot) => {
                 children(&path).for_each(|inner| record_store(&inner, depth + 1, snapshot));

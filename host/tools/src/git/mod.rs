@@ -3,6 +3,7 @@
 
 mod config;
 mod guard;
+mod review;
 
 use std::path::{Path, PathBuf};
 

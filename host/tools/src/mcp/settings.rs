@@ -84,7 +84,9 @@ fn server_table(text: &str) -> Result<Map<String, Value>, String> {
         return Ok(Map::new());
     }
     let file = serde_json::from_str(text).map_err(|error| {
-        format!("it is not valid JSON: {error}. JSON has no comments or trailing commas")
+        format!(
+            "it is not valid JSON: {error}. JSON has no comments, trailing commas or ``` fences"
+        )
     })?;
     let mut file = fields(file)?;
     match file.remove("mcpservers").or_else(|| file.remove("servers")) {
@@ -111,9 +113,11 @@ fn server(entry: Value) -> Result<McpServer, String> {
     let field = |name| entry.get(name).map(|value| text(name, value)).transpose();
     let table = |name| match entry.get(name) {
         None => Ok(BTreeMap::new()),
-        Some(Value::Object(table)) => {
-            table.iter().map(|(key, value)| Ok((key.clone(), text(name, value)?))).collect()
-        }
+        Some(Value::Object(table)) => table
+            .iter()
+            .filter(|(_, value)| !value.is_null())
+            .map(|(key, value)| Ok((key.clone(), text(name, value)?)))
+            .collect(),
         Some(_) => Err(format!("\"{name}\" must be an object of names and values")),
     };
     let flag = |name, default| match entry.get(name) {

@@ -11,8 +11,9 @@ use super::{Exit, Launch, launch};
 
 /// How long processes get between TERM and KILL.
 const GRACE: Duration = Duration::from_secs(2);
-/// The kernel says nothing when a grandchild ends, so a group that is being ended is asked.
-const RECHECK: Duration = Duration::from_millis(10);
+/// The kernel says nothing when a grandchild ends, so a group that is being ended is asked,
+/// soon at first and then this often.
+const RECHECK: Duration = Duration::from_millis(100);
 
 /// The leader is reaped only in `end`. Until then its id cannot pass to a stranger, whom our
 /// signals would hit; after that, the members that remain hold the id.
@@ -48,7 +49,7 @@ impl Group {
             let start = Instant::now();
             // Even KILL does not end a process that is stuck in the kernel, so waiting has a limit.
             while start.elapsed() < 2 * GRACE {
-                sleep(RECHECK).await;
+                sleep(start.elapsed().min(RECHECK)).await;
                 self.wait(WaitIdOptions::empty());
                 if !family.signal((start.elapsed() >= GRACE).then_some(Signal::KILL)) {
                     break;

@@ -92,3 +92,33 @@ fn refuse_x32() -> BpfProgram {
         step(libc::BPF_RET | libc::BPF_K, libc::SECCOMP_RET_ERRNO | libc::ENOSYS as u32, 0),
     ]
 }
+
+#[cfg(test)]
+mod tests {
+    use std::os::unix::net::{UnixDatagram, UnixListener, UnixStream};
+
+    use super::*;
+    use crate::sandbox::{Confinement, probe};
+
+    /// Both Landlock and seccomp confine only the thread that asks.
+    #[test]
+    fn on_an_older_kernel_the_filter_closes_unix_sockets_and_our_process() {
+        if !probe().is_active() {
+            return eprintln!("skipped: there is no sandbox");
+        }
+        let folder = tempfile::tempdir().unwrap();
+        let socket = folder.path().join("socket");
+        let _listener = UnixListener::bind(&socket).unwrap();
+        let rules = Rules { abi: 3, writable: Vec::new(), secrets: &[], network: true };
+        let confinement = Confinement::new(&rules).unwrap();
+        let confined = std::thread::spawn(move || {
+            UnixStream::connect(&socket).unwrap();
+            confinement.enter().unwrap();
+            assert!(UnixStream::connect(&socket).is_err());
+            assert!(UnixDatagram::pair().is_err() && UnixStream::pair().is_ok());
+            assert!(rustix::process::test_kill_process(rustix::process::getpid()).is_err());
+            assert!(std::fs::write(socket.with_file_name("file"), "").is_err());
+        });
+        confined.join().unwrap();
+    }
+}

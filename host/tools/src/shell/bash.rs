@@ -7,14 +7,13 @@ use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::json;
 use tellin_agent::{CallContext, Verdict};
-use tellin_events::{Approval, ToolResult, ToolSpec};
+use tellin_events::{ToolResult, ToolSpec};
 use tokio::sync::Notify;
 use tokio::time::sleep;
 
 use super::start::Trust;
 use crate::Toolbox;
 use crate::builtin::{Builtin, Outcome, spec};
-use crate::git::Reverted;
 use crate::process::Exit;
 
 const DEFAULT_TIMEOUT: f64 = 120.0;
@@ -80,7 +79,13 @@ impl Builtin for Bash {
             _ if input.background => self.0.start_job(&context.agent, &input.command, trust),
             Trust::Confined(_) => self.foreground(&input, trust, context).await,
             Trust::Unconfined => {
-                self.0.vouched(&context.agent, self.foreground(&input, trust, context)).await
+                self.0
+                    .beside_jobs(
+                        &context.agent,
+                        &context.cancel,
+                        self.foreground(&input, trust, context),
+                    )
+                    .await
             }
         }
     }
@@ -125,7 +130,7 @@ impl Bash {
             "Processes that it left running were stopped. Set background to keep one.".into()
         });
         let denial = self.0.explain_denial(trust, &output, succeeded);
-        let git = self.offer_reverted(&ended.reverted, context).await;
+        let git = self.0.review_reverted(&context.agent, &ended.reverted, &context.cancel).await;
 
         let notes =
             [note, left_others, denial, git].into_iter().flatten().map(|note| format!("[{note}]"));
@@ -133,34 +138,6 @@ impl Bash {
         let text = output.into_iter().chain(notes).reduce(|text, line| text + "\n" + &line);
         let text = text.unwrap_or_else(|| "(no output)".into());
         Ok(ToolResult { is_error: !succeeded, status: Some(status), ..ToolResult::text(text) })
-    }
-
-    /// The changes are already undone, so that nothing is planted while the question waits.
-    async fn offer_reverted(&self, reverted: &[Reverted], context: &CallContext) -> Option<String> {
-        if reverted.is_empty() {
-            return None;
-        }
-        let approval = context.agent.approve(Approval {
-            title: "Keep this change to git's hooks or configuration?".into(),
-            reason: "Git would later run it outside the sandbox.".into(),
-            detail: reverted.iter().map(|change| change.card(self.0.policy())).collect(),
-            scope: None,
-            call: Some(context.id.clone()),
-        });
-        match context.cancel.run_until_cancelled(approval).await {
-            Some(Ok(())) => {
-                let error = self.0.git().reapply(reverted).err()?;
-                Some(format!("The approved change to .git could not be made again: {error}."))
-            }
-            refused => {
-                let report = self.0.report_reverted(&context.agent, reverted)?;
-                Some(
-                    refused
-                        .and_then(Result::err)
-                        .map_or(report.clone(), |why| format!("{report} {why}")),
-                )
-            }
-        }
     }
 }
 

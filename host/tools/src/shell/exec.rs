@@ -90,7 +90,8 @@ impl Toolbox {
             process.exit().await
         };
         let exit = tokio::time::timeout(exec.timeout, finish).await;
-        self.report_reverted(agent, &process.end().await.reverted);
+        self.review_reverted(agent, &process.end().await.reverted, &self.0.supervisor.closing)
+            .await;
 
         let exit = exit.map_err(|_| {
             format!("{program} timed out after {:?} and was stopped.", exec.timeout)

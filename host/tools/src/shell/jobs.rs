@@ -69,14 +69,17 @@ impl Toolbox {
             let mut sink = |bytes: &[u8]| job.output.lock().push(bytes);
             let exit = job.stop.run_until_cancelled(running.until_silent(&mut sink)).await;
             let ended = running.end(&mut sink).await;
-            if let Some(report) = tools.report_reverted(&agent, &ended.reverted) {
+            {
+                let jobs = tools.0.shell.jobs.lock();
+                *job.ending.lock() =
+                    Some(exit.map_or_else(|| "stopped".into(), |exit| exit.to_string()));
+                agent.emit(JobCount { running: count_running(&jobs) as u32 });
+            }
+            job.done.cancel();
+            let closing = &tools.0.supervisor.closing;
+            if let Some(report) = tools.review_reverted(&agent, &ended.reverted, closing).await {
                 sink(format!("\n[{report}]\n").as_bytes());
             }
-            let jobs = tools.0.shell.jobs.lock();
-            *job.ending.lock() =
-                Some(exit.map_or_else(|| "stopped".into(), |exit| exit.to_string()));
-            agent.emit(JobCount { running: count_running(&jobs) as u32 });
-            job.done.cancel();
         });
         let id = jobs.len();
         let text = format!("Started job {id}. Read its output or stop it with the job tool.");

@@ -6,10 +6,9 @@ use std::os::fd::OwnedFd;
 use std::path::Path;
 use std::sync::Arc;
 
-use tellin_agent::{Agent, Verdict};
-use tellin_events::{Approval, Card, Level, Mode};
+use tellin_agent::Verdict;
+use tellin_events::{Approval, Card, Mode};
 
-use crate::git::Reverted;
 use crate::process::{Environment, Launch, Process, find_program};
 use crate::sandbox::{Confinement, Rules};
 use crate::{SandboxState, Toolbox};
@@ -157,28 +156,5 @@ impl Toolbox {
             network: self.0.settings.network,
         })?;
         Ok(cached.insert(Arc::new(confinement)).clone())
-    }
-
-    /// Tells the user of changes to `.git` that were put back, and returns that for the model.
-    pub(super) fn report_reverted(&self, agent: &Agent, reverted: &[Reverted]) -> Option<String> {
-        let lines = reverted.iter().map(|change| {
-            let path = self.policy().show(&change.path);
-            match &change.failure {
-                None => format!("A change to {path} was put back, because git would run it outside the sandbox."),
-                Some(error) => format!("{path} was changed and could not be put back: {error}. Check it before running git."),
-            }
-        });
-        let text = lines.reduce(|text, line| text + "\n" + &line)?;
-        agent.notice(Level::Warning, &text);
-        Some(text)
-    }
-
-    /// Runs work that the user has vouched for, so that its changes to `.git` stay even while a
-    /// confined job is being watched.
-    pub(crate) async fn vouched<T>(&self, agent: &Agent, work: impl Future<Output = T>) -> T {
-        self.report_reverted(agent, &self.git().revert());
-        let result = work.await;
-        self.git().accept();
-        result
     }
 }

@@ -28,7 +28,7 @@ impl Command for UserShell {
             let exit = context.cancel.run_until_cancelled(running.until_exit(&mut sink)).await;
             Ok::<_, String>((exit, running.end(&mut sink).await))
         };
-        let (exit, ended) = self.0.vouched(&context.agent, run).await?;
+        let (exit, ended) = self.0.beside_jobs(&context.agent, &context.cancel, run).await?;
 
         let mut output = capture.take().trim_end().to_owned();
         match exit {

@@ -229,6 +229,18 @@ async fn searches_follow_ignore_files_and_globs() {
 }
 
 #[tokio::test]
+async fn an_ignore_file_above_the_project_hides_nothing() {
+    let mut rig = Rig::new();
+    rig.put("../.gitignore", "*\n");
+    rig.put("src/a", "");
+    rig.put("src/b", "");
+    assert_eq!(rig.call("find", json!({ "pattern": "?" })).await.ok(), "src/a\nsrc/b");
+    rig.put(".git/HEAD", "");
+    rig.put(".gitignore", "b\n");
+    assert_eq!(rig.call("find", json!({ "pattern": "?", "path": "src" })).await.ok(), "src/a");
+}
+
+#[tokio::test]
 async fn a_long_search_gives_its_first_matches_in_order() {
     let mut rig = Rig::new();
     for number in 0..150 {

@@ -1,5 +1,6 @@
 //! The tools through a real agent, on real files and processes, with a scripted model.
 
+mod docs;
 mod files;
 mod mcp;
 mod rig;

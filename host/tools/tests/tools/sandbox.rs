@@ -5,7 +5,7 @@ use std::os::unix::net::UnixListener;
 use std::time::Duration;
 
 use serde_json::json;
-use tellin_events::{Answer, Mode};
+use tellin_events::{Answer, Delivery, Mode};
 use tellin_tools::{Exec, SandboxSettings, SandboxState};
 
 use crate::rig::{Options, Rig};
@@ -289,7 +289,9 @@ async fn an_approved_hook_stays_even_while_a_job_runs() {
     assert_eq!(rig.get(".git/hooks/pre-commit"), None);
     rig.agent.answer(question.id, Answer::Yes);
     rig.result().await.ok();
-    rig.command("!echo mine > .git/hooks/pre-push").await;
+    rig.agent.enter("!echo mine > .git/hooks/pre-push", Delivery::Steer);
+    assert!(rig.answer(Answer::Yes).await.contains("+mine"));
+    rig.command_done().await;
     rig.bash("test -x .git/hooks/pre-commit").await.ok();
     rig.tools.shutdown().await;
     assert_eq!(
