@@ -1,6 +1,7 @@
 //! The project's chores, run as `cargo xtask TASK`.
 
 mod guests;
+mod interop;
 mod plugins;
 mod schema;
 mod toolchain;
@@ -17,12 +18,15 @@ enum Task {
     Plugins(plugins::Args),
     /// Check all guest source, and build and run the Rust and Python examples and scaffolds.
     Guests,
+    /// Install other people's MCP servers and ACP client, and test against them.
+    Interop,
 }
 
 fn main() -> anyhow::Result<()> {
     match Task::parse() {
         Task::Plugins(args) => plugins::rebuild(&args),
         Task::Guests => guests::check(),
+        Task::Interop => interop::test(),
     }
 }
 

@@ -1,0 +1,19 @@
+//! Tests tellin against software that others wrote. `cargo test` skips these, as they need Node.
+
+use std::process::Command;
+
+use anyhow::{Context, Result};
+
+use crate::root;
+use crate::toolchain::run;
+
+pub fn test() -> Result<()> {
+    let mut install = Command::new("npm");
+    install.args(["ci", "--ignore-scripts", "--no-audit", "--no-fund"]);
+    run(install.current_dir(root().join("tests/interop")))
+        .context("The peers need Node 20 or later, with npm")?;
+
+    let mut tests = Command::new(std::env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
+    tests.args(["test", "--workspace", "--test", "journeys", "--", "--ignored", "interop"]);
+    run(tests.current_dir(root()))
+}
