@@ -197,3 +197,19 @@ pub fn local_servers() -> Vec<String> {
     let local = DIALECTS.iter().filter(|dialect| dialect.hosted.is_none());
     local.map(|dialect| dialect.name.to_owned()).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_manual_lists_every_built_in_provider() {
+        let manual = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/providers.md");
+        let manual = std::fs::read_to_string(manual).unwrap();
+        for Dialect { name, api, base_url, hosted, .. } in &DIALECTS {
+            let key = hosted.map_or("|".into(), |(key, model)| format!("`{key}` | `{model}`"));
+            let row = format!("| `{name}` | {} | `{base_url}` | {key} |", api.name());
+            assert!(manual.contains(&row), "docs/providers.md lacks the row\n{row}");
+        }
+    }
+}
