@@ -1,1 +1,5 @@
-fn main() {}
+//! tellin, a terminal coding agent. The program is in the `tellin-cli` crate.
+
+fn main() -> std::process::ExitCode {
+    tellin_cli::main()
+}

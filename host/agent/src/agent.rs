@@ -195,11 +195,16 @@ impl Agent {
         drop(self.0.work.subscribe().wait_for(|count| *count == 0).await);
     }
 
-    /// Cancels all work, waits for it to end, and drops every tool, command and hook.
-    pub async fn shutdown(&self) {
-        self.cancel();
+    /// Cancels all work, and waits for it to end and for the log to be synced.
+    pub async fn stop(&self) {
         self.cancel_commands();
+        self.cancel();
         self.idle().await;
+    }
+
+    /// Stops for good, dropping every tool, command and hook.
+    pub async fn shutdown(&self) {
+        self.stop().await;
         self.journal().flush();
         let extensions = std::mem::take(&mut *self.0.registry.lock());
         drop(extensions);
@@ -214,11 +219,12 @@ impl Agent {
         Work(self.0.work.clone())
     }
 
-    /// Syncs the log off the critical path. The runtime waits for that before the process exits.
+    /// Syncs the log off the critical path. Only [`Agent::idle`] waits for it.
     pub(crate) fn sync_in_background(&self) {
         let Some(file) = self.journal().flush() else { return };
-        let agent = self.clone();
+        let (agent, work) = (self.clone(), self.begin_work());
         self.0.runtime.spawn_blocking(move || {
+            let _work = work;
             if let Err(error) = file.sync_data() {
                 agent.journal().report_saving(Some(error.to_string()));
             }

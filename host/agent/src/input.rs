@@ -37,9 +37,7 @@ impl Agent {
 
     /// Sends the user's own text as a prompt, whatever it starts with.
     pub fn prompt(&self, text: String, delivery: Delivery) {
-        let mentioned = text.split_whitespace().filter_map(|word| word.strip_prefix('@'));
-        let images: Result<Vec<_>, _> = mentioned.filter_map(|path| self.attach(path)).collect();
-        match images {
+        match self.attachments(&text) {
             Ok(images) => {
                 let mut message = UserMessage::text(text);
                 message.content.extend(images);
@@ -50,6 +48,12 @@ impl Agent {
                 self.emit(UiDraft { plugin: None, text });
             }
         }
+    }
+
+    /// The images that the user's text mentions as `@path`.
+    pub fn attachments(&self, text: &str) -> Result<Vec<Content>, String> {
+        let mentioned = text.split_whitespace().filter_map(|word| word.strip_prefix('@'));
+        mentioned.filter_map(|path| self.attach(path)).collect()
     }
 
     /// The image that a mention names, if it names one.

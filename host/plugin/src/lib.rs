@@ -43,3 +43,4 @@ pub use plugin::State;
 pub use report::{Report, summary};
 pub use runtime::API_VERSION;
 pub use settings::{Folders, Options, PluginSettings};
+pub use watch::Watch;

@@ -16,7 +16,9 @@ use crate::discovery::Origin;
 /// An editor saves in several steps, and the file may be missing or empty between them.
 const SETTLING: Duration = Duration::from_millis(60);
 
-struct Watch {
+/// Tells when any of a set of files and folders has changed.
+pub struct Watch {
+    changed: Arc<Notify>,
     watcher: RecommendedWatcher,
     /// The files and folders whose changes matter, existing or not.
     targets: Arc<Mutex<Vec<PathBuf>>>,
@@ -32,14 +34,12 @@ pub async fn reload_on_save(host: PluginHost) {
 }
 
 async fn follow(host: &PluginHost) -> notify::Result<()> {
-    let changed = Arc::new(Notify::new());
-    let mut watch = Watch::new(changed.clone())?;
+    let mut watch = Watch::new()?;
     watch.aim(targets(host))?;
     // A plugin may have been saved since it was found.
-    changed.notify_one();
+    watch.changed.notify_one();
     loop {
-        changed.notified().await;
-        while tokio::time::timeout(SETTLING, changed.notified()).await.is_ok() {}
+        watch.changed().await;
         // First for a folder that has appeared, then for the plugins that the scan finds.
         watch.aim(targets(host))?;
         drop(host.rescan(false).await);
@@ -61,7 +61,9 @@ fn targets(host: &PluginHost) -> BTreeMap<PathBuf, bool> {
 }
 
 impl Watch {
-    fn new(changed: Arc<Notify>) -> notify::Result<Self> {
+    pub fn new() -> notify::Result<Self> {
+        let changed = Arc::new(Notify::new());
+        let signal = changed.clone();
         let targets = Arc::<Mutex<Vec<PathBuf>>>::default();
         let of_interest = targets.clone();
         let on_event = move |event: notify::Result<notify::Event>| {
@@ -70,21 +72,28 @@ impl Watch {
                 targets.iter().any(|target| path.starts_with(target) || target.starts_with(path))
             };
             if event.map_or(true, |event| event.need_rescan() || event.paths.iter().any(matters)) {
-                changed.notify_one();
+                signal.notify_one();
             }
         };
         let config =
             Config::default().with_event_kinds(EventKindMask::CORE).with_follow_symlinks(false);
         Ok(Self {
+            changed,
             watcher: RecommendedWatcher::new(on_event, config)?,
             targets,
             watched: Vec::new(),
         })
     }
 
+    /// Returns once a target has changed and the changes have stopped.
+    pub async fn changed(&self) {
+        self.changed.notified().await;
+        while tokio::time::timeout(SETTLING, self.changed.notified()).await.is_ok() {}
+    }
+
     /// A file is watched through its folder, since editors replace it, and a missing folder
     /// through its nearest ancestor.
-    fn aim(&mut self, targets: BTreeMap<PathBuf, bool>) -> notify::Result<()> {
+    pub fn aim(&mut self, targets: BTreeMap<PathBuf, bool>) -> notify::Result<()> {
         let mut folders = BTreeMap::<&Path, bool>::new();
         for (target, deep) in &targets {
             if let Some(folder) = target.ancestors().find(|path| path.is_dir()) {

@@ -24,7 +24,8 @@ impl Records {
             records.torn = !line.ends_with(b"\n");
             match parse(&line) {
                 Some(event) => {
-                    let resumes = matches!(event.body, Body::SessionResume(_));
+                    let resumes =
+                        matches!(event.body, Body::SessionStart(_) | Body::SessionResume(_));
                     records.damaged.pop_if(|previous| resumes && *previous == number - 1);
                     records.events.push(event);
                 }

@@ -1,7 +1,7 @@
 //! Text as the screen shows it: sanitised, measured in cells, and cut only between graphemes.
 
 mod row;
-mod sanitise;
+pub mod sanitise;
 mod wrap;
 
 use ratatui::buffer::CellWidth;

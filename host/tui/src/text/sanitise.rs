@@ -10,6 +10,18 @@ pub fn stand_in(grapheme: &str, width: usize, column: usize) -> Option<String> {
     (width == 0 || grapheme.contains(is_unsafe)).then(|| grapheme.chars().map(spell).collect())
 }
 
+/// Text that is safe to print on a terminal outside the interface. Newlines and tabs stay.
+pub fn sanitise(text: &str) -> String {
+    let mut safe = String::with_capacity(text.len());
+    for character in text.replace("\r\n", "\n").chars() {
+        match is_unsafe(character) && !matches!(character, '\n' | '\t') {
+            true => safe.push_str(&spell(character)),
+            false => safe.push(character),
+        }
+    }
+    safe
+}
+
 /// Controls, line separators, direction marks and overrides.
 fn is_unsafe(character: char) -> bool {
     character.is_control()

@@ -1,0 +1,98 @@
+//! `tellin sessions`.
+
+use std::process::ExitCode;
+use std::time::SystemTime;
+
+use tellin_events::{Body, Content, Event};
+
+use crate::{folders::Folders, output};
+
+#[derive(Debug, clap::Subcommand)]
+pub enum Command {
+    /// List this folder's sessions, newest first
+    List {
+        /// Of every folder
+        #[arg(long)]
+        all: bool,
+    },
+    /// Print a session's conversation
+    Show {
+        /// The start of its id
+        id: String,
+        /// Print its events as lines of JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// Delete sessions, with their images and undo data
+    Delete {
+        /// The start of each one's id
+        #[arg(required = true)]
+        ids: Vec<String>,
+    },
+}
+
+pub fn run(command: &Command) -> anyhow::Result<ExitCode> {
+    let folders = Folders::find()?;
+    let store = folders.sessions();
+    match command {
+        Command::List { all } => {
+            let here = folders.workspace.to_string_lossy();
+            let listed = store.list()?.filter(|listing| *all || listing.cwd == here);
+            let rows = listed.map(|listing| {
+                let cells = [
+                    Some(listing.id),
+                    Some(date(listing.modified)),
+                    all.then_some(listing.cwd),
+                    Some(listing.title),
+                ];
+                cells.into_iter().flatten().collect()
+            });
+            match rows.collect::<Vec<_>>() {
+                rows if !rows.is_empty() => output::print(output::table(rows.iter()))?,
+                _ if *all => output::warn("There are no sessions yet."),
+                _ => output::warn(
+                    "There are no sessions in this folder. Add --all for every folder.",
+                ),
+            }
+        }
+        Command::Show { id, json } => {
+            let records = store.read(&store.resolve(id)?)?;
+            for event in &records.events {
+                let text =
+                    if *json { Some(serde_json::to_string(event)?) } else { describe(event) };
+                text.map_or(Ok(()), output::print)?;
+            }
+            records.damaged.iter().for_each(|line| {
+                output::warn(format_args!("Line {line} is damaged, and was skipped."))
+            });
+        }
+        Command::Delete { ids } => {
+            let ids: Vec<_> = ids.iter().map(|id| store.resolve(id)).collect::<Result<_, _>>()?;
+            for id in ids {
+                store.delete(&id)?;
+                output::print(format_args!("Deleted {id}."))?;
+            }
+        }
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+/// The local date and time, to the minute.
+pub fn date(time: SystemTime) -> String {
+    let local = jiff::ZonedDateTime::try_from(time);
+    local.map(|time| time.strftime("%Y-%m-%d %H:%M").to_string()).unwrap_or_default()
+}
+
+fn describe(event: &Event) -> Option<String> {
+    Some(match &event.body {
+        Body::UserMessage(message) => format!("You\n{}\n", message.shown()),
+        Body::AssistantMessage(reply) => {
+            format!("{}\n", format!("Assistant\n{}", reply.text()).trim_end())
+        }
+        Body::ToolCall(call) => format!("● {}  {}", call.name, call.input),
+        Body::ToolResult(result) => format!("{}\n", Content::text_of(&result.content).trim_end()),
+        Body::CompactSummary(_) => "… earlier context was compacted …\n".into(),
+        Body::TurnEnd(end) => format!("{}\n", end.error.as_ref()?),
+        _ => return None,
+    })
+}

@@ -1,0 +1,4 @@
+//! The real binary, headless and on a PTY, against servers on loopback.
+
+mod headless;
+mod run;
