@@ -94,6 +94,9 @@ pub struct AgentOptions {
 
 #[derive(Debug, clap::Subcommand)]
 pub enum Subcommand {
+    /// Write, install and manage plugins
+    #[command(subcommand)]
+    Plugin(crate::plugin::Command),
     /// List, show or delete sessions
     #[command(subcommand)]
     Sessions(crate::sessions::Command),

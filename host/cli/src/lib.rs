@@ -11,6 +11,7 @@ mod instructions;
 mod interactive;
 mod library;
 mod output;
+mod plugin;
 mod sessions;
 mod settings;
 mod setup;
@@ -41,6 +42,7 @@ pub fn main() -> ExitCode {
 
 fn run(args: Args) -> anyhow::Result<ExitCode> {
     match &args.subcommand {
+        Some(Subcommand::Plugin(command)) => plugin::run(command),
         Some(Subcommand::Sessions(command)) => sessions::run(command),
         Some(Subcommand::Doctor(options)) => doctor::run(options),
         Some(Subcommand::Completions { shell }) => {

@@ -47,7 +47,7 @@ impl Found {
         Self::named(Origin::Flag, path.components().collect())
     }
 
-    pub(crate) fn named(origin: Origin, path: PathBuf) -> Result<Self, String> {
+    fn named(origin: Origin, path: PathBuf) -> Result<Self, String> {
         let name = if path.is_dir() { path.file_name() } else { path.file_stem() };
         let name = name.unwrap_or_default().to_string_lossy().into_owned();
         if !is_name(&name.replace('.', "-")) || name.starts_with('.') {

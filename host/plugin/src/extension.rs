@@ -45,7 +45,7 @@ pub fn publish(agent: &Agent, plugin: &Arc<Plugin>, old: &Manifest, new: &Manife
     }
 }
 
-pub struct Offered<T>(pub Arc<Plugin>, pub T);
+struct Offered<T>(Arc<Plugin>, T);
 
 impl Failure {
     /// For a place that already shows whose command or tool it is.

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use futures_util::future::join_all;
 use tellin_agent::{Agent, Owner};
-use tellin_events::{Event, Level, ToolResult};
+use tellin_events::{Event, Level};
 use tellin_tools::Toolbox;
 use tokio_util::sync::CancellationToken;
 
@@ -20,7 +20,7 @@ use crate::supervisor::{Launch, Supervisor};
 use crate::{commands, watch};
 
 /// How long an exit waits for subscribers.
-const FLUSH_DEADLINE: Duration = Duration::from_secs(3);
+const LAST_EVENTS: Duration = Duration::from_millis(500);
 
 /// A cheap handle to one agent's plugins.
 #[derive(Clone)]
@@ -145,20 +145,18 @@ impl PluginHost {
         }
     }
 
-    /// Nothing that is still loading or that hangs is worth holding an exit up for.
+    /// A plugin that is still loading is not worth holding an exit up for.
     async fn flush_running(&self) {
         let mut plugins = self.services.roster.all();
         plugins.retain(|plugin| plugin.status.lock().state == crate::State::Running);
-        let flushed = join_all(plugins.iter().map(|plugin| plugin.request(Request::Flush)));
-        tokio::time::timeout(FLUSH_DEADLINE, flushed).await.ok();
+        join_all(plugins.iter().map(|plugin| plugin.request(Request::Flush))).await;
     }
 
-    /// Lets subscribers see the last events, then stops every plugin and saves its state.
+    /// Gives subscribers a moment to see the last events, then stops every plugin and saves its
+    /// state.
     pub async fn shutdown(&self) {
         self.services.closed.cancel();
-        if !self.services.roster.all().iter().any(|plugin| *plugin.excused.borrow()) {
-            self.flush_running().await;
-        }
+        tokio::time::timeout(LAST_EVENTS, self.flush_running()).await.ok();
         let plugins = std::mem::take(&mut *self.services.roster.plugins.write());
         join_all(plugins.iter().map(|plugin| plugin.interrupt(Interrupt::Close))).await;
     }
@@ -169,25 +167,6 @@ impl PluginHost {
             some.iter().for_each(|event| self.services.roster.post(event));
             self.flush().await;
         }
-    }
-
-    /// Runs a plugin's tool with no model, guard or approval, for testing it.
-    pub async fn call_tool(&self, name: &str, input: serde_json::Value) -> Option<ToolResult> {
-        let (plugin, tool) = self.services.roster.all().into_iter().find_map(|plugin| {
-            let manifest = plugin.status.lock().manifest.clone();
-            Some((plugin, manifest.tools.iter().find(|tool| tool.spec.name == name)?.clone()))
-        })?;
-        let context = tellin_agent::CallContext {
-            agent: self.services.agent.clone(),
-            id: "test".into(),
-            cancel: CancellationToken::new(),
-            read_only: tool.read_only,
-            approved: false,
-        };
-        Some(
-            tellin_agent::Tool::run(&crate::extension::Offered(plugin, tool), input, &context)
-                .await,
-        )
     }
 }
 

@@ -11,7 +11,7 @@ use tellin_session::create_private_folder;
 use url::Url;
 
 use crate::code::{Form, ending, index_of};
-use crate::discovery::{Found, Origin, is_plugin};
+use crate::discovery::{Found, Origin, is_name, is_plugin};
 use crate::grants::{Grant, Grants};
 use crate::limits::{COMPONENT_BYTES, REDIRECTS, size};
 use crate::manage::{Inspection, delete, find, inspect_found};
@@ -54,7 +54,10 @@ impl Candidate {
         };
         let mut found = Found::at(&path)?;
         if let Some(name) = name {
-            found.name = Found::named(Origin::User, format!("/{name}.wasm").into())?.name;
+            if !is_name(name) {
+                return Err("A plugin's name has up to 64 letters, digits, - and _.".into());
+            }
+            found.name = name.into();
         }
         let replaces = replaced(options, &found.name)?;
         let mut plugin = inspect_found(options, found).await?;

@@ -69,6 +69,7 @@ pub async fn awaiting_approval(
     name: &str,
 ) -> Result<Option<(Inspection, Grant)>, String> {
     let (found, grant) = find(options, name)?;
+    Decision::Enable.check(name, &options.settings.get(name).cloned().unwrap_or_default())?;
     if found.origin == Origin::Bundled && !grant.revoked {
         return Ok(None);
     }

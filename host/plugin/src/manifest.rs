@@ -1,11 +1,10 @@
 //! What a plugin says of itself during `init`.
 
 use std::collections::BTreeSet;
-use std::fmt;
 
 use tellin_events::{CommandSpec, KINDS, ToolSpec};
 
-use crate::permission::{Permissions, describe};
+use crate::permission::Permissions;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Manifest {
@@ -63,12 +62,6 @@ impl Manifest {
         let events = self.subscriptions.iter().map(|pattern| format!("subscription {pattern}"));
         let hooks = self.hooks.iter().map(|hook| format!("hook {}", hook.name()));
         commands.chain(tools).chain(events).chain(hooks).collect::<Vec<_>>().join("\n")
-    }
-}
-
-impl fmt::Display for Manifest {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "{}\n\nPermissions:\n{}", self.offers(), describe(&self.permissions, None))
     }
 }
 

@@ -95,6 +95,8 @@ pub struct Status {
     pub manifest: Arc<Manifest>,
     /// While it is not running, every tool call is denied.
     pub guards: bool,
+    /// It stopped while it rewrote tool results, which are withheld meanwhile.
+    pub withholds: bool,
     /// The user revoked its grant in this run, which overrides `--grant`.
     pub revoked: bool,
     pub cpu: Duration,

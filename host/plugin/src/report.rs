@@ -7,7 +7,7 @@ use tellin_events::{Card, Usage};
 
 use crate::discovery::{Found, Origin};
 use crate::limits::MB;
-use crate::manifest::{Hook, Manifest};
+use crate::manifest::Manifest;
 use crate::permission::{Permission, describe};
 use crate::plugin::{Plugin, State};
 
@@ -103,9 +103,7 @@ impl Plugin {
             (State::Faulty(_), _) => format!("/plugins enable {name} tries it again."),
             _ => "Fix it and it loads again.".into(),
         };
-        let withholds = matches!(status.state, State::Faulty(_))
-            && status.manifest.hooks.contains(&Hook::ResultTransform);
-        let consequence = match (status.guards, withholds) {
+        let consequence = match (status.guards, status.withholds) {
             (true, _) => "It guards tool calls, so all are denied",
             (false, true) => "It rewrites tool results, so all are withheld",
             (false, false) => return format!("Plugin {name} is {}. {remedy}", status.state),

@@ -30,7 +30,7 @@ impl Default for PluginSettings {
         Self {
             enabled: true,
             memory_mb: const { NonZeroU32::new(64).unwrap() },
-            cpu_ms: const { NonZeroU32::new(5000).unwrap() },
+            cpu_ms: const { NonZeroU32::new(3000).unwrap() },
             timeout_ms: const { NonZeroU32::new(60_000).unwrap() },
             settings: serde_json::Map::new(),
         }

@@ -28,6 +28,10 @@ impl Fault {
         let cause = error.root_cause().to_string();
         Fault::Trap(match (error.downcast_ref::<Trap>(), panic) {
             (Some(Trap::StackOverflow), _) => "it overflowed its stack".into(),
+            // Compiled languages keep a stack in their own memory, which runs out first.
+            (Some(Trap::MemoryOutOfBounds), _) => {
+                "it reached outside its memory, as when the stack overflows".into()
+            }
             (_, Some(panic)) => format!("it crashed: {panic}"),
             _ if cause.contains("fuel") => {
                 format!("it handed over more than {} at once", size(TRANSFER_BYTES))

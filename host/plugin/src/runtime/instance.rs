@@ -112,7 +112,7 @@ impl Instance {
         let compiled = store.data_mut().modules.as_mut().and_then(Modules::take_if_new);
         if let Some((compiled, (_, key))) = compiled.zip(program.script.clone()) {
             let cache = program.cache.clone();
-            tokio::task::spawn_blocking(move || cache.store_script(&key, &compiled));
+            tokio::task::spawn_blocking(move || cache.store_script(&key, &compiled)).await.ok();
         }
         Ok((Self { store, instance, linked, spent }, manifest))
     }

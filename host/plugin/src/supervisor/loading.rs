@@ -25,11 +25,21 @@ impl Supervisor {
             Err(_) if plugin.found.origin == Origin::Bundled => Default::default(),
             // Whether it guards is in the file that cannot be read.
             Err(error) => {
-                plugin.status.lock().guards = true;
-                return self.reject(error);
+                plugin.status.lock().guards |= self.version.is_none();
+                if self.last_read.replace(Err(error.clone())) != Some(Err(error.clone())) || force {
+                    self.reject(error);
+                }
+                return;
             }
         };
         if grant.disabled {
+            let at_launch = plugin.status.lock().state == State::Loading;
+            if at_launch && plugin.found.origin == Origin::Flag {
+                let name = plugin.name();
+                let text =
+                    format!("Plugin {name} is disabled. /plugins enable {name} turns it on.");
+                self.notice(Level::Warning, text);
+            }
             return self.disable();
         }
         if self.version.is_none() {
@@ -139,7 +149,7 @@ impl Supervisor {
         hooks.retain(|hook| *hook == Hook::ResultTransform);
         {
             let mut status = self.plugin.status.lock();
-            status.state = state;
+            (status.state, status.withholds) = (state, !hooks.is_empty());
             hooks.extend(status.guards.then_some(Hook::Guard));
         }
         let commands = self.published.commands.clone();

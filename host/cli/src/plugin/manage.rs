@@ -1,0 +1,156 @@
+//! Inspecting, installing, listing, removing, enabling and disabling plugins.
+
+use std::io::{self, IsTerminal};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::{Error, Result, bail};
+use tellin_plugin::{Candidate, Decision, Grant, Inspection, Listing, Options, Origin};
+
+use crate::app::{Launch, with_runtime};
+use crate::args::AgentOptions;
+use crate::folders::Folders;
+use crate::output::{print, table, warn};
+
+#[derive(Debug, clap::Subcommand)]
+pub enum Command {
+    /// Print a plugin's commands, tools, subscriptions and permissions, granting it nothing
+    Inspect {
+        /// A file or folder, or a plugin's name
+        plugin: PathBuf,
+    },
+    /// Show a plugin's permissions, ask, then install or upgrade it, pinned by its digest
+    Install {
+        /// A path, an HTTPS URL, or a git URL with an optional #BRANCH or #TAG
+        source: String,
+        /// Install it under this name
+        #[arg(long)]
+        name: Option<String>,
+        /// Grant its permissions without asking
+        #[arg(short, long)]
+        yes: bool,
+    },
+    /// List the bundled, user and project plugins
+    List,
+    /// Delete an installed plugin, with its grant and its state
+    Remove { name: String },
+    /// Turn a plugin on, and approve it if it needs that
+    Enable {
+        name: String,
+        /// Grant its permissions without asking
+        #[arg(short, long)]
+        yes: bool,
+    },
+    /// Turn a plugin off
+    Disable { name: String },
+}
+
+pub fn run(command: &Command) -> Result<ExitCode> {
+    let folders = Folders::find()?;
+    let options = match Launch::read(folders.clone(), &AgentOptions::default()) {
+        Ok(launch) => launch.plugin_options(),
+        // The agent inspects its own work from inside the sandbox, where the settings are hidden.
+        Err(error) if matches!(command, Command::Inspect { .. }) => {
+            warn(format_args!("The default settings are used: {error:#}"));
+            Options::new(folders.for_plugins())
+        }
+        Err(error) => return Err(error),
+    };
+    with_runtime(|runtime| {
+        runtime.block_on(async {
+            match command {
+                Command::Inspect { plugin } => inspect(&options, plugin).await,
+                Command::Install { source, name, yes } => {
+                    install(&options, source, name.as_deref(), *yes).await
+                }
+                Command::List => list(&options),
+                Command::Remove { name } => {
+                    tellin_plugin::remove(&options, name).map_err(Error::msg)?;
+                    Ok(print(format_args!("Removed {name}."))?)
+                }
+                Command::Enable { name, yes } => enable(&options, name, *yes).await,
+                Command::Disable { name } => {
+                    tellin_plugin::decide(&options, name, Decision::Disable).map_err(Error::msg)?;
+                    Ok(print(format_args!("Disabled {name}. A running shell follows at /reload."))?)
+                }
+            }
+        })?;
+        Ok(ExitCode::SUCCESS)
+    })
+}
+
+/// The permissions come last, next to any question, where nothing can scroll them away.
+fn show(plugin: &Inspection, place: &str, grant: &Grant) -> io::Result<()> {
+    let heading = format!("{} ({place})\nDigest: {}", plugin.found.name, plugin.digest());
+    let permissions = format!("Permissions:\n{}", plugin.permissions(grant));
+    let parts = [heading, plugin.manifest.offers(), permissions];
+    print(parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n"))
+}
+
+fn confirm(question: &str, yes: bool) -> Result<()> {
+    if yes {
+        return Ok(());
+    }
+    eprint!("\n{question} [y/N] ");
+    let mut answer = String::new();
+    io::stdin().read_line(&mut answer)?;
+    match answer.trim().to_lowercase().as_str() {
+        "y" | "yes" => Ok(()),
+        "" if !io::stdin().is_terminal() => {
+            bail!("Nobody answered. To agree in advance, pass --yes.")
+        }
+        _ => bail!("Nothing was changed."),
+    }
+}
+
+async fn inspect(options: &Options, target: &Path) -> Result<()> {
+    let plugin = tellin_plugin::inspect(options, target).await.map_err(Error::msg)?;
+    Ok(show(&plugin, &plugin.found.place(), &Grant::default())?)
+}
+
+async fn install(options: &Options, source: &str, name: Option<&str>, yes: bool) -> Result<()> {
+    let candidate = Candidate::fetch(options, source, name).await.map_err(Error::msg)?;
+    let name = &candidate.plugin.found.name;
+    let earlier = candidate.replaces.as_ref().map(|(_, grant)| grant.clone()).unwrap_or_default();
+    show(&candidate.plugin, &candidate.source, &earlier)?;
+    let question = match &earlier.installed_from {
+        None => format!("Install {name} and grant this?"),
+        Some(old) => {
+            print(format_args!(
+                "\nIt replaces the {name} from {old}, and any edits to that, and takes over its state."
+            ))?;
+            format!("Replace {name} and grant this?")
+        }
+    };
+    confirm(&question, yes)?;
+    candidate.install(options).map_err(Error::msg)?;
+    Ok(print(format_args!("Installed {name} as {}.", candidate.plugin.found.place()))?)
+}
+
+async fn enable(options: &Options, name: &str, yes: bool) -> Result<()> {
+    let pending = tellin_plugin::awaiting_approval(options, name).await.map_err(Error::msg)?;
+    if let Some((plugin, grant)) = pending {
+        show(&plugin, &plugin.found.place(), &grant)?;
+        confirm(&format!("Enable {name} and grant this?"), yes)?;
+        plugin.approve(options).map_err(Error::msg)?;
+    }
+    tellin_plugin::decide(options, name, Decision::Enable).map_err(Error::msg)?;
+    Ok(print(format_args!("Enabled {name}. A running shell follows at /reload."))?)
+}
+
+fn list(options: &Options) -> Result<()> {
+    let (plugins, problems) = tellin_plugin::list(options).map_err(Error::msg)?;
+    let row = |Listing { found, grant, state }| {
+        let granted = match found.origin {
+            Origin::Bundled if grant.digest.is_none() && !grant.revoked => "by default".into(),
+            _ => tellin_plugin::summary(&grant.permissions),
+        };
+        let source = grant.installed_from.unwrap_or_else(|| found.path.display().to_string());
+        vec![found.name, found.origin.name().into(), state.into(), granted, source]
+    };
+    let header = ["NAME", "FROM", "STATE", "GRANTED", "SOURCE"].map(String::from).to_vec();
+    let rows: Vec<_> = [header].into_iter().chain(plugins.into_iter().map(row)).collect();
+    print(table(rows.iter()))?;
+    problems.into_iter().for_each(warn);
+    Ok(())
+}
