@@ -108,6 +108,7 @@ impl Toolbox {
         let mut env = self.child_environment();
         env.extend(NON_INTERACTIVE.map(|(name, value)| (name.into(), value.into())));
         env.insert("PWD".into(), cwd.into());
+        self.add_tellin_to_path(&mut env, trust);
         let (confinement, watch) = match trust {
             Trust::Unconfined => (None, None),
             Trust::Confined(mode) => {
@@ -122,6 +123,19 @@ impl Toolbox {
         let confinement = confinement.as_deref();
         let launch = Launch { program: &program, args, env: &env, cwd, stdio, confinement };
         self.0.supervisor.spawn(launch, watch)
+    }
+
+    /// The model is told to run `tellin plugin guide`, wherever tellin was started from. A folder
+    /// that the agent can write to is not offered to a command that is not confined.
+    fn add_tellin_to_path(&self, env: &mut Environment, trust: Trust) {
+        if let Ok(tellin) = std::env::current_exe()
+            && let Some(folder) = tellin.parent()
+            && (trust != Trust::Unconfined || !self.is_writable(folder))
+            && let Some(path) = env.get_mut(OsStr::new("PATH"))
+            && !std::env::split_paths(path).any(|entry| entry == folder)
+        {
+            path.extend([":".as_ref(), folder.as_os_str()]);
+        }
     }
 
     fn confine_environment(&self, env: &mut Environment) -> io::Result<()> {
@@ -149,6 +163,9 @@ impl Toolbox {
         }
         let (policy, scratch) = (self.policy(), self.scratch()?);
         let folders = policy.writable.iter().filter(|_| writes).chain([&scratch.tmp]);
+        // One folder inside another could have been swapped for a link to anywhere.
+        let folders =
+            folders.filter(|folder| self.resolve(folder).is_ok_and(|real| real == **folder));
         let confinement = Confinement::new(&Rules {
             abi,
             writable: folders.map(|folder| folder.as_path()).collect(),
