@@ -202,10 +202,11 @@ impl Agent {
         self.idle().await;
     }
 
-    /// Stops for good, dropping every tool, command and hook.
+    /// Stops for good, dropping every tool, command and hook, and the session's lock.
     pub async fn shutdown(&self) {
         self.stop().await;
         self.journal().flush();
+        self.journal().log.release();
         let extensions = std::mem::take(&mut *self.0.registry.lock());
         drop(extensions);
     }

@@ -18,17 +18,18 @@ pub struct Log {
     worth_keeping: bool,
     /// Bytes that the file lacks. They are written first once it takes writes again.
     unwritten: Vec<u8>,
+    released: bool,
 }
 
 impl Log {
     pub(crate) fn new(path: PathBuf) -> Self {
-        Self { path, file: None, worth_keeping: false, unwritten: Vec::new() }
+        Self { path, file: None, worth_keeping: false, unwritten: Vec::new(), released: false }
     }
 
     /// Continues a locked file. A `torn` last record stays, on a line of its own.
     pub(crate) fn continuing(path: PathBuf, file: File, torn: bool) -> Self {
         let unwritten = if torn { b"\n".to_vec() } else { Vec::new() };
-        Self { path, file: Some(Arc::new(file)), worth_keeping: true, unwritten }
+        Self { path, file: Some(Arc::new(file)), worth_keeping: true, unwritten, released: false }
     }
 
     pub fn path(&self) -> &Path {
@@ -50,7 +51,14 @@ impl Log {
                 Body::UserQueued(_) | Body::UserMessage(_) | Body::SessionName(_)
             );
         }
-        if self.worth_keeping { self.write() } else { Ok(()) }
+        if self.worth_keeping && !self.released { self.write() } else { Ok(()) }
+    }
+
+    /// Writes no more, and lets another open the session at once.
+    pub fn release(&mut self) {
+        self.released = true;
+        // If this fails, the lock still ends when the file is closed.
+        let _ = self.file.as_deref().map(File::unlock);
     }
 
     /// The file, for syncing it on another thread.
