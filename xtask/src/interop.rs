@@ -13,6 +13,10 @@ pub fn test() -> Result<()> {
     run(install.current_dir(root().join("tests/interop")))
         .context("The peers need Node 20 or later, with npm")?;
 
+    run(Command::new("npm")
+        .args(["run", "--silent", "build"])
+        .current_dir(root().join("tests/interop")))?;
+
     let mut tests = Command::new(std::env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
     tests.args(["test", "--workspace", "--test", "journeys", "--", "--ignored", "interop"]);
     run(tests.current_dir(root()))

@@ -28,6 +28,8 @@ pub struct Launch {
     pub project: Project,
     pub settings: Settings,
     pub providers: Providers,
+    /// False where the front end, not a command, decides which session is open.
+    pub switches_sessions: bool,
 }
 
 /// A running agent and what it has started.
@@ -61,7 +63,14 @@ impl Launch {
         let keys = settings::stored_keys(&folders)?;
         let providers =
             Providers::new(settings.providers.clone(), |name| std::env::var(name).ok(), keys);
-        Ok(Self { folders, options: options.clone(), project, settings, providers })
+        Ok(Self {
+            folders,
+            options: options.clone(),
+            project,
+            settings,
+            providers,
+            switches_sessions: true,
+        })
     }
 
     /// The model that the flags, the settings or a key in the environment name, in that order.

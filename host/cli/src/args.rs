@@ -100,6 +100,8 @@ pub enum Subcommand {
     /// List, show or delete sessions
     #[command(subcommand)]
     Sessions(crate::sessions::Command),
+    /// Serve an editor over the Agent Client Protocol, on stdin and stdout
+    Acp(AgentOptions),
     /// Check the settings, provider, sandbox, terminal and plugins
     Doctor(AgentOptions),
     /// Print a shell's completion script

@@ -1,6 +1,7 @@
 //! tellin's command line: it reads the settings, wires the parts together, and hands over to a
 //! front end.
 
+mod acp;
 mod app;
 mod args;
 mod commands;
@@ -44,6 +45,7 @@ fn run(args: Args) -> anyhow::Result<ExitCode> {
     match &args.subcommand {
         Some(Subcommand::Plugin(command)) => plugin::run(command),
         Some(Subcommand::Sessions(command)) => sessions::run(command),
+        Some(Subcommand::Acp(options)) => acp::run(options),
         Some(Subcommand::Doctor(options)) => doctor::run(options),
         Some(Subcommand::Completions { shell }) => {
             let mut script = Vec::new();

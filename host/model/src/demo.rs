@@ -87,11 +87,14 @@ struct Seen<'a> {
 }
 
 impl Seen<'_> {
-    /// The result's lines, without the tool's own remarks; none if it failed.
+    /// The result's lines, without folders and the tool's remarks; none if it failed.
     fn lines(&self) -> Vec<String> {
         let text = Content::text_of(&self.result.content);
         let is_data = |line: &&str| {
-            !line.is_empty() && !line.starts_with(['[', '(']) && !line.starts_with("No ")
+            !line.is_empty()
+                && !(self.tool == "find" && line.ends_with('/'))
+                && !line.starts_with(['[', '('])
+                && !line.starts_with("No ")
         };
         text.lines().filter(is_data).filter(|_| !self.result.is_error).map(str::to_owned).collect()
     }
@@ -148,10 +151,8 @@ fn next_step(request: &Request) -> Step {
         );
     }
     if let Some(path) = file_to_read(&files, &prompt).filter(|_| may_call("read")) {
-        let thought = format!(
-            "The listing has {} entries, and {path} is a good place to start.",
-            files.len()
-        );
+        let thought =
+            format!("The listing has {} files, and {path} is a good place to start.", files.len());
         return step(
             thought,
             format!("Reading `{path}`."),
@@ -190,7 +191,7 @@ fn file_to_read<'a>(files: &'a [String], prompt: &str) -> Option<&'a String> {
             place.unwrap_or(telling.len()),
         )
     };
-    files.iter().filter(|path| !path.ends_with('/')).min_by_key(rank)
+    files.iter().min_by_key(rank)
 }
 
 fn word_to_find(prompt: &str) -> &str {

@@ -59,12 +59,16 @@ struct HostCommand {
 pub fn install(agent: &Agent, launch: &Launch, toolbox: &Toolbox, instructions: Arc<Instructions>) {
     let shared =
         Arc::new(Shared { launch: launch.clone(), toolbox: toolbox.clone(), instructions });
-    let commands = COMMANDS.map(|(action, name, hint, description)| {
+    let offered = COMMANDS.into_iter().filter(|(action, ..)| {
+        launch.switches_sessions
+            || !matches!(action, Action::New | Action::Resume | Action::Fork | Action::Rewind)
+    });
+    let commands = offered.map(|(action, name, hint, description)| {
         let (name, description, hint) = (name.into(), description.into(), hint.map(Into::into));
         let spec = CommandSpec { name, description, hint, ..CommandSpec::default() };
         Arc::new(HostCommand { action, spec, shared: shared.clone() }) as Arc<dyn Command>
     });
-    agent.set_commands(Owner::Host("cli"), commands.into());
+    agent.set_commands(Owner::Host("cli"), commands.collect());
 }
 
 #[async_trait]
