@@ -3,6 +3,7 @@
 mod guests;
 mod interop;
 mod plugins;
+mod real_model;
 mod schema;
 mod toolchain;
 
@@ -20,6 +21,8 @@ enum Task {
     Guests,
     /// Install other people's MCP servers and ACP client, and test against them.
     Interop,
+    /// Run the binary against a small real model under llama.cpp, on all three protocols.
+    RealModel(real_model::Args),
 }
 
 fn main() -> anyhow::Result<()> {
@@ -27,6 +30,7 @@ fn main() -> anyhow::Result<()> {
         Task::Plugins(args) => plugins::rebuild(&args),
         Task::Guests => guests::check(),
         Task::Interop => interop::test(),
+        Task::RealModel(args) => real_model::test(&args),
     }
 }
 
