@@ -2,8 +2,13 @@
 
 mod acp;
 mod headless;
+mod layout;
+mod library;
 mod mcp;
 mod providers;
 mod run;
+mod run;
 mod sandbox;
+mod sessions;
+mod settings;
 mod tools;

@@ -1,0 +1,48 @@
+//! The crates' dependency rules.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+
+/// Each host crate's own dependencies.
+fn dependencies() -> BTreeMap<String, BTreeSet<String>> {
+    let crates = fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/host")).unwrap().map(|entry| {
+        let folder = entry.unwrap().path();
+        let manifest: toml::Table =
+            fs::read_to_string(folder.join("Cargo.toml")).unwrap().parse().unwrap();
+        let names = manifest["dependencies"].as_table().unwrap().keys().cloned().collect();
+        (folder.file_name().unwrap().to_str().unwrap().to_owned(), names)
+    });
+    crates.collect()
+}
+
+#[test]
+fn a_crate_depends_only_on_those_below_it() {
+    let allowed = BTreeMap::from([
+        ("events", ""),
+        ("session", "events"),
+        ("model", "events"),
+        ("agent", "events session model"),
+        ("tools", "events session model agent"),
+        ("plugin", "events session model agent tools"),
+        ("tui", "events session agent"),
+        ("cli", "events session model agent tools plugin tui"),
+    ]);
+    for (name, uses) in dependencies() {
+        for used in uses.iter().filter_map(|used| used.strip_prefix("tellin-")) {
+            assert!(
+                allowed[&*name].split(' ').any(|below| below == used),
+                "{name} must not depend on {used}"
+            );
+        }
+    }
+}
+
+#[test]
+fn one_crate_knows_wasmtime_and_one_the_terminal() {
+    let all = dependencies();
+    for (library, owner) in [("wasmtime", "plugin"), ("ratatui", "tui"), ("crossterm", "tui")] {
+        let users =
+            all.iter().filter(|(_, uses)| uses.iter().any(|used| used.starts_with(library)));
+        assert_eq!(users.map(|(name, _)| name).collect::<Vec<_>>(), [owner]);
+    }
+}
