@@ -86,7 +86,7 @@ fn the_first_run_offers_the_demo() {
     let mut shell = home.spawn(TELLIN, &[]);
     shell.wait_for("Try the demo");
     shell.send("\r");
-    shell.wait_for("demo/script");
+    shell.wait_for("scripted  ");
 }
 
 #[test]

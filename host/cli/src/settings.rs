@@ -135,11 +135,9 @@ fn parse<T: DeserializeOwned>(path: &Path, text: &str) -> anyhow::Result<T> {
 fn nearest_name(fault: &str) -> Option<&str> {
     let mut quoted = fault.strip_prefix("unknown ")?.split('`').skip(1).step_by(2);
     let wrong = quoted.next()?.to_lowercase();
-    let scored = quoted.map(|name| (strsim::jaro_winkler(&wrong, name), name));
-    scored
-        .filter(|(score, _)| *score > 0.8)
-        .max_by(|a, b| a.0.total_cmp(&b.0))
-        .map(|(_, name)| name)
+    let scored = quoted.map(|name| (strsim::damerau_levenshtein(&wrong, name), name));
+    let (edits, name) = scored.min_by_key(|(edits, _)| *edits)?;
+    (edits <= name.len().div_ceil(3)).then_some(name)
 }
 
 fn line_at(text: &str, offset: usize) -> usize {
