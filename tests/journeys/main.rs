@@ -12,3 +12,7 @@ mod sandbox;
 mod sessions;
 mod settings;
 mod tools;
+mod inline;
+mod run;
+mod status;
+mod terminal;

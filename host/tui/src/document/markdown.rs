@@ -14,7 +14,7 @@ pub fn list_context(piece: &str) -> String {
     let indent = piece.len() - piece.trim_start_matches(' ').len();
     match (indent / 2).min(32) {
         0 => String::new(),
-        depth => format!("{}x\n\n", "- ".repeat(depth)),
+        depth => format!("- {}{}x\n\n", " ".repeat(indent % 2), "- ".repeat(depth - 1)),
     }
 }
 
@@ -132,7 +132,8 @@ impl Renderer<'_> {
                     Some(Some(next)) => format!("{}. ", std::mem::replace(next, *next + 1)),
                     _ => "• ".into(),
                 };
-                let rest = " ".repeat(marker.chars().count());
+                let is_padded = !shown && self.text[range].starts_with("-  ");
+                let rest = " ".repeat(marker.chars().count() + usize::from(is_padded));
                 self.indents.push(Indent { marker: shown.then_some(marker), rest });
             }
             Tag::Table(alignments) => self.table = Some(Table { alignments, ..Table::default() }),

@@ -32,7 +32,7 @@ pub enum Format {
     /// Plain text in which every column counts.
     Verbatim,
     Diff,
-    /// Tab-separated values, headed by their first line.
+    /// Tab-separated values, headed by their first line unless that is empty.
     Table,
 }
 
@@ -93,6 +93,11 @@ impl Document {
 
     pub fn pieces(&self) -> usize {
         self.pieces.len()
+    }
+
+    #[cfg(test)]
+    pub fn pieces_laid_out(&self) -> usize {
+        self.laid.iter().flatten().count()
     }
 
     pub fn start_of(&self, piece: usize) -> usize {
@@ -226,4 +231,4 @@ fn diff_style(line: &str) -> Style {
 }
 
 #[cfg(test)]
-mod tests;
+pub mod tests;

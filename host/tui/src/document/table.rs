@@ -104,5 +104,6 @@ pub fn separated(text: &str, head: Range<usize>, own: Range<usize>, width: usize
         table.hidden = table.records.len();
     }
     table.records.extend(records(own));
+    table.hidden = table.hidden.max(text.starts_with('\n').into());
     table.rows(width)
 }

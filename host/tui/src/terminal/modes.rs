@@ -91,3 +91,29 @@ pub fn write(output: &str) -> io::Result<()> {
     }
     Ok(())
 }
+
+#[cfg(test)]
+mod tests {
+    use tellin_testkit::Home;
+
+    use super::*;
+
+    #[test]
+    fn a_panic_restores_the_terminal_before_it_is_reported() {
+        const IN_CHILD: &str = "TELLIN_TEST_PANIC";
+        if std::env::var_os(IN_CHILD).is_some() {
+            let modes = Modes::new(true, true, true, Mailbox::new().unwrap());
+            modes.enter().unwrap();
+            // As in an abort, no destructor helps.
+            std::mem::forget(modes);
+            panic!("on purpose");
+        }
+        let mut home = Home::new();
+        let args = ["a_panic_restores_the_terminal", "--nocapture"];
+        let mut pty = home.set(IN_CHILD, "1").spawn(std::env::current_exe().unwrap(), &args);
+        assert!(!pty.wait_exit().success());
+        pty.wait_bytes("\x1b[?1049h", 0);
+        assert!(pty.screen().contains("on purpose") && pty.is_cooked());
+        assert!(!pty.terminal().alternate_screen() && !pty.terminal().bracketed_paste());
+    }
+}

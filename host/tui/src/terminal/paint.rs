@@ -59,9 +59,7 @@ impl Painter {
     pub fn repaint(&mut self, old: &Row, new: &Row, columns: usize) {
         // Comparing cells costs more than it saves where the text has merely scrolled.
         let begins_alike = old.text().bytes().take(4).eq(new.text().bytes().take(4));
-        if begins_alike && new.width() <= columns {
-            self.patch(old, new, columns);
-        } else {
+        if !begins_alike || self.patch(old, new, columns).is_none() {
             self.output.push('\r');
             self.write(new, columns);
         }
@@ -70,15 +68,18 @@ impl Painter {
         }
     }
 
-    fn patch(&mut self, old: &Row, new: &Row, columns: usize) {
-        let area = Rect::new(0, 0, old.width().max(new.width()).min(columns) as u16, 1);
+    /// Sends the cells that differ, unless a row is too wide or ratatui measures it otherwise, as
+    /// it does half-width kana.
+    fn patch(&mut self, old: &Row, new: &Row, columns: usize) -> Option<()> {
+        let area = Rect::new(0, 0, (old.width().max(new.width()) + 1).min(columns) as u16, 1);
         let [before, after] = [old, new].map(|row| {
             let (mut buffer, mut column) = (Buffer::empty(area), 0);
             for (text, style) in row.spans() {
                 column = buffer.set_stringn(column, 0, text, columns, style).0;
             }
-            buffer
+            (usize::from(column) == row.width()).then_some(buffer)
         });
+        let (before, after) = (before?, after?);
         let mut cursor = None;
         for (column, _, cell) in before.diff_iter(&after) {
             let is_covered = cursor.is_some_and(|cursor| column < cursor);
@@ -94,6 +95,7 @@ impl Painter {
             cursor = Some(column.saturating_add(cell.symbol().cell_width()));
         }
         self.set_style(theme::PLAIN);
+        Some(())
     }
 
     fn set_style(&mut self, mut style: Style) {

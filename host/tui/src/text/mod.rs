@@ -4,8 +4,8 @@ mod row;
 pub mod sanitise;
 mod wrap;
 
-use ratatui::buffer::CellWidth;
 use unicode_segmentation::UnicodeSegmentation;
+use unicode_width::UnicodeWidthStr;
 
 pub use row::Row;
 pub use wrap::{Breaks, flow, wrap};
@@ -20,7 +20,7 @@ fn graphemes(text: &str) -> impl Iterator<Item = (usize, &str, usize)> {
             _ => {
                 let grapheme = rest.graphemes(true).next()?;
                 let control = grapheme.starts_with(char::is_control);
-                (grapheme, if control { 0 } else { grapheme.cell_width().into() })
+                (grapheme, if control { 0 } else { grapheme.width() })
             }
         };
         next += grapheme.len();

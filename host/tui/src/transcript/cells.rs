@@ -73,6 +73,11 @@ impl Cells {
         self.slots.len()
     }
 
+    #[cfg(test)]
+    pub fn laid_out(&self) -> usize {
+        self.slots.iter().filter(|slot| slot.laid.is_some()).count()
+    }
+
     pub fn get(&self, index: usize) -> &Cell {
         &self.slots[index].cell
     }

@@ -14,7 +14,7 @@ use std::sync::Arc;
 
 use tellin_events::{
     AssistantChunk, AssistantMessage, Body, ChunkKind, CommandDone, CommandRun, Event, Level,
-    LlmRetry, Outcome, Progress, SessionResume, StepTiming, ToolCall, ToolResult, TurnEnd,
+    LlmRetry, Outcome, Progress, SessionResume, Source, StepTiming, ToolCall, ToolResult, TurnEnd,
     UiNotice,
 };
 
@@ -61,6 +61,8 @@ impl Transcript {
     pub fn apply(&mut self, event: &Event) {
         let was_written = self.time_step(event);
         match &event.body {
+            // The command's own card has shown it.
+            Body::UserMessage(message) if message.source == Source::Shell => {}
             Body::UserMessage(message) => self.push(Cell::User(message.clone())),
             Body::StepStart(_) => {
                 let header = Header { timing: StepTiming::start(event.time), brief: false };

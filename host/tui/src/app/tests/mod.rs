@@ -1,1 +1,288 @@
-//! Tests.
+//! Drives the whole front end on a manual clock, and reads its output through an emulator.
+
+mod dialogs;
+mod headers;
+mod inline;
+mod prompting;
+mod reading;
+mod robustness;
+mod status;
+
+use std::num::NonZeroU16;
+use std::os::fd::AsFd;
+use std::time::Duration;
+
+use serde_json::{Value, json};
+use tellin_events::Event;
+use tellin_session::{Clock, ManualClock};
+
+use super::{App, Effect, Surroundings};
+use crate::display::Display;
+use crate::mailbox::{Mailbox, Message};
+use crate::settings::Settings;
+use crate::terminal::{self, Size};
+use crate::theme::Colours;
+
+const HINT: &str = "Enter sends steering, Esc cancels";
+const UP: &str = "\x1b[A";
+const DOWN: &str = "\x1b[B";
+const ESC: &str = "\x1b";
+const PAGE_UP: &str = "\x1b[5~";
+const PAGE_DOWN: &str = "\x1b[6~";
+
+struct Rig {
+    app: App,
+    display: Display,
+    mailbox: Mailbox,
+    clock: ManualClock,
+    terminal: vt100::Parser,
+    /// What a log would hold.
+    log: Vec<Event>,
+    /// Everything sent to the terminal.
+    output: String,
+}
+
+fn nonzero(count: usize) -> NonZeroU16 {
+    NonZeroU16::new(count as u16).unwrap()
+}
+
+fn surroundings() -> Surroundings {
+    let (cwd, home) = ("/home/you/app".into(), Some("/home/you".into()));
+    Surroundings { cwd, home, history: None, colours: Colours::True }
+}
+
+impl Rig {
+    fn new() -> Self {
+        Self::sized(120, 24)
+    }
+
+    fn sized(columns: usize, rows: usize) -> Self {
+        Self::with(columns, rows, json!({}), surroundings())
+    }
+
+    fn inline(columns: usize, rows: usize) -> Self {
+        Self::with(columns, rows, json!({"inline": true}), surroundings())
+    }
+
+    fn with(columns: usize, rows: usize, settings: Value, around: Surroundings) -> Self {
+        let settings: Settings = serde_json::from_value(settings).unwrap();
+        let mailbox = Mailbox::new().unwrap();
+        let mut rig = Self {
+            display: Display::new(&settings, around.colours, Size { columns, rows }),
+            app: App::new(&settings, around, &mailbox),
+            mailbox,
+            clock: ManualClock::default(),
+            terminal: vt100::Parser::new(nonzero(rows), nonzero(columns), 100_000),
+            log: Vec::new(),
+            output: String::new(),
+        };
+        rig.clock.advance(1_798_882_860_000);
+        rig.emit("model/select", json!({"model": "deepseek/deepseek-flash", "effort": "high"}));
+        rig
+    }
+
+    /// Draws, and gives what that sent to the terminal.
+    fn draw(&mut self) -> String {
+        while self.display.draw(&mut self.app, self.clock.now()) {}
+        let output = self.display.take_output();
+        self.terminal.process(output.as_bytes());
+        self.output.push_str(&output);
+        output
+    }
+
+    /// Delivers an event without drawing.
+    fn post(&mut self, kind: &str, data: Value) {
+        let event = json!({"seq": 0, "time": self.clock.now(), "type": kind, "data": data});
+        let event: Event = serde_json::from_value(event).unwrap();
+        self.log.extend(event.body.is_logged().then(|| event.clone()));
+        self.app.receive(Message::Live(event));
+    }
+
+    fn emit(&mut self, kind: &str, data: Value) -> String {
+        self.post(kind, data);
+        self.draw()
+    }
+
+    /// Lets time pass, drawing only the frames that the app asks for.
+    fn wait(&mut self, ms: i64) -> String {
+        let (end, mut output) = (self.clock.now() + ms, String::new());
+        while let Some(due) = self.app.next_frame(self.clock.now()).filter(|due| *due <= end) {
+            self.clock.advance(due - self.clock.now());
+            output += &self.draw();
+        }
+        self.clock.advance(end - self.clock.now());
+        output
+    }
+
+    /// Types `bytes` in one burst, and gives what the app then asks for.
+    fn keys(&mut self, bytes: &str) -> Vec<Effect> {
+        for input in terminal::decode(bytes.as_bytes()) {
+            self.app.input(input, self.clock.now());
+        }
+        self.draw();
+        std::mem::take(&mut self.app.effects)
+    }
+
+    /// Takes messages from the app's own threads until `done` holds.
+    fn receive_until(&mut self, done: impl Fn(&mut Self) -> bool) {
+        while !done(self) {
+            let posted =
+                terminal::wait([self.mailbox.bell().as_fd()], Some(Duration::from_secs(60)));
+            assert_eq!(posted.unwrap(), [true], "nothing came:\n{}", self.screen());
+            self.mailbox.take().into_iter().for_each(|message| self.app.receive(message));
+            self.draw();
+        }
+    }
+
+    fn resize(&mut self, columns: usize, rows: usize) {
+        self.terminal.set_size(nonzero(rows), nonzero(columns));
+        self.display.reset(&mut self.app, Size { columns, rows });
+        self.draw();
+    }
+
+    fn replay(&mut self, log: Vec<Event>) {
+        self.app.receive(Message::Replay(log));
+        self.draw();
+    }
+
+    /// Another process, resuming this one's log.
+    fn resumed(&self) -> Self {
+        let mut rig = Self::sized(self.display.size.columns, self.display.size.rows);
+        rig.replay(self.log.clone());
+        rig
+    }
+
+    fn prompt(&mut self, text: &str) {
+        self.emit("turn/start", json!({"turn": 1}));
+        self.emit("user/message", json!({"content": [{"text": text}]}));
+        self.step();
+    }
+
+    fn step(&mut self) {
+        self.emit("step/start", json!({"turn": 1, "step": 1, "model": "m/m"}));
+    }
+
+    /// A block start and its first delta.
+    fn begin(&mut self, kind: &str, text: &str) {
+        self.post("assistant/chunk", json!({"kind": kind}));
+        self.delta(kind, text);
+    }
+
+    fn delta(&mut self, kind: &str, text: &str) -> String {
+        self.emit("assistant/chunk", json!({"kind": kind, "delta": text}))
+    }
+
+    /// The whole reply, as kinds and texts.
+    fn reply(&mut self, blocks: &[(&str, &str)]) {
+        let blocks: Vec<_> =
+            blocks.iter().map(|(kind, text)| json!({*kind: {"text": text}})).collect();
+        self.emit("assistant/message", json!({"model": "m/m", "blocks": blocks, "stop": "done"}));
+    }
+
+    fn bash(&mut self, id: &str, command: &str) {
+        self.emit("tool/call", json!({"id": id, "name": "bash", "input": {"command": command}}));
+    }
+
+    fn result(&mut self, id: &str, text: &str) {
+        self.emit("tool/result", json!({"id": id, "content": [{"text": text}]}));
+    }
+
+    fn end_step(&mut self) {
+        self.emit("step/end", json!({"turn": 1, "step": 1, "outcome": "completed"}));
+    }
+
+    fn end_turn(&mut self) {
+        self.emit("turn/end", json!({"turn": 1, "outcome": "completed"}));
+    }
+
+    fn retry(&mut self) {
+        let (reason, error) = ("rate limited", "Slow down.");
+        let data =
+            json!({"attempt": 2, "max": 5, "delay_ms": 7000, "reason": reason, "error": error});
+        self.emit("llm/retry", data);
+    }
+
+    fn queue(&mut self, id: u64, text: &str) {
+        let message = json!({"content": [{"text": text}]});
+        self.emit("user/queued", json!({"id": id, "delivery": "steer", "message": message}));
+    }
+
+    /// A whole turn of one step.
+    fn exchange(&mut self, prompt: &str, answer: &str) {
+        self.prompt(prompt);
+        self.begin("text", answer);
+        self.finish(answer);
+    }
+
+    fn finish(&mut self, answer: &str) {
+        self.reply(&[("text", answer)]);
+        self.end_step();
+        self.end_turn();
+        self.wait(300);
+    }
+
+    /// The visible rows. The local time, which differs between machines, is masked.
+    fn rows(&self) -> Vec<String> {
+        self.terminal.screen().rows(0, u16::MAX).map(|row| mask(&row)).collect()
+    }
+
+    fn screen(&self) -> String {
+        self.rows().join("\n")
+    }
+
+    /// The rows that scrolled off, then the visible ones.
+    fn history(&mut self) -> Vec<String> {
+        let mut rows = Vec::new();
+        for back in (1..=self.terminal.screen().scrollback_len()).rev() {
+            self.terminal.screen_mut().set_scrollback(back);
+            rows.extend(self.terminal.screen().rows(0, u16::MAX).next().map(|row| mask(&row)));
+        }
+        self.terminal.screen_mut().set_scrollback(0);
+        [rows, self.rows()].concat()
+    }
+
+    fn prompt_row(&self) -> usize {
+        self.rows().iter().rposition(|row| row.starts_with("tellin ")).unwrap()
+    }
+
+    /// The row above the prompt: the status line or the activity row.
+    fn line(&self) -> String {
+        self.rows()[self.prompt_row() - 1].clone()
+    }
+
+    /// The indicator cell.
+    fn cell(&self) -> &vt100::Cell {
+        self.terminal.screen().cell(self.prompt_row() as u16, 7).unwrap()
+    }
+
+    fn headers(&self) -> Vec<String> {
+        self.rows().into_iter().filter(|row| row.starts_with("Assistant")).collect()
+    }
+
+    /// The terminal's progress bit.
+    fn progress(&self) -> bool {
+        self.output.rfind("\x1b]9;4;3") > self.output.rfind("\x1b]9;4;0")
+    }
+
+    #[track_caller]
+    fn shows(&self, text: &str) {
+        assert!(self.screen().contains(text), "no {text:?} in:\n{}", self.screen());
+    }
+
+    #[track_caller]
+    fn lacks(&self, text: &str) {
+        assert!(!self.screen().contains(text), "{text:?} in:\n{}", self.screen());
+    }
+}
+
+fn mask(row: &str) -> String {
+    match row.trim_end().split_once("Completed 2027-01-0") {
+        Some((before, time)) if time.len() == 10 => format!("{before}Completed DATE TIME"),
+        _ => row.trim_end().into(),
+    }
+}
+
+/// `line 1` to `line N`, each with its line break.
+fn numbered(count: usize) -> String {
+    (1..=count).map(|number| format!("line {number}\n")).collect()
+}
