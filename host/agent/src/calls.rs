@@ -72,6 +72,15 @@ pub(crate) async fn run_all(agent: &Agent, reply: &AssistantMessage, cancel: &Ca
     while reads.next().await.is_some() {}
 }
 
+impl Agent {
+    /// Makes a call that no model asked for, to test a tool or a guard. Its result is an event.
+    pub async fn call_tool(&self, name: &str, input: Value) {
+        let id = format!("call_{}", self.journal().next_id());
+        let call = ToolCall { id, name: name.into(), input };
+        run(self, call, find(self, name, Stop::Done), &CancellationToken::new()).await;
+    }
+}
+
 fn find(agent: &Agent, name: &str, stop: Stop) -> Result<Arc<Callable>, String> {
     match stop {
         Stop::Done => {}

@@ -161,6 +161,12 @@ impl PluginHost {
         join_all(plugins.iter().map(|plugin| plugin.interrupt(Interrupt::Close))).await;
     }
 
+    /// Announces changed panels and footer items without the usual delay, for testing a plugin.
+    pub fn show_displays(&self) {
+        let Services { agent, roster, .. } = &*self.services;
+        roster.all().iter().for_each(|plugin| plugin.show_display(agent));
+    }
+
     /// Hands events to the subscribers as if they had just happened, for testing a plugin.
     pub async fn deliver(&self, events: &[Event]) {
         for some in events.chunks(crate::limits::MAILBOX_EVENTS / 2) {
