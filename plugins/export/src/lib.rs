@@ -46,6 +46,8 @@ fn exists(path: &str) -> Result<bool> {
     match files::read(path) {
         Ok(_) | Err(HostError::Limit(_)) => Ok(true),
         Err(HostError::NotFound(_)) => Ok(false),
+        // The host's advice would be to widen the plugin's permissions, which a user cannot do.
+        Err(HostError::Denied(_)) => Err("Give a path in the workspace.".into()),
         Err(error) => Err(error.into()),
     }
 }
