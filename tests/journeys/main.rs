@@ -1,18 +1,22 @@
 //! The real binary, headless and on a PTY, against servers on loopback.
 
 mod acp;
+mod authoring;
+mod bundled;
+mod compiled;
+mod examples;
+mod guest;
 mod headless;
+mod inline;
 mod layout;
 mod library;
 mod mcp;
 mod providers;
 mod run;
-mod run;
 mod sandbox;
+mod scripts;
 mod sessions;
 mod settings;
-mod tools;
-mod inline;
-mod run;
 mod status;
 mod terminal;
+mod tools;

@@ -1,0 +1,172 @@
+//! The bundled plugins.
+
+use std::fs;
+
+use serde_json::{Value, json};
+use tellin_testkit::{Home, Reply};
+
+use crate::guest::{assert_has, data_of, last_said};
+use crate::run::{TELLIN, run, say, with_model};
+
+/// A home with one session whose events are `(milliseconds from its start, kind, data)`.
+fn with_session(events: &[(i64, &str, Value)]) -> Home {
+    let (home, _) = with_model([]);
+    let start = (0, "session/start", json!({"version": 1, "id": "abc", "cwd": home.project()}));
+    let lines = [&start].into_iter().chain(events).enumerate().map(|(seq, (ms, kind, data))| {
+        let time = 1_700_000_000_000 + ms;
+        format!("{}\n", json!({"seq": seq + 1, "time": time, "type": kind, "data": data}))
+    });
+    fs::create_dir(home.tellin().join("sessions")).unwrap();
+    fs::write(home.tellin().join("sessions/abc.jsonl"), lines.collect::<String>()).unwrap();
+    home
+}
+
+/// A turn of two steps and a retry, in which everyone says `text`.
+fn recorded_turn(text: &str) -> Home {
+    let step = |step| json!({"turn": 1, "step": step, "model": "local/mock"});
+    let end = |step| json!({"turn": 1, "step": step, "outcome": "completed"});
+    let reply = |blocks, output| json!({"model": "local/mock", "blocks": blocks, "stop": "done", "usage": {"output": output}});
+    let call = json!({"tool_call": {"id": "c", "name": "read", "arguments": "{}"}});
+    let retry = json!({"attempt": 1, "max": 5, "delay_ms": 0, "reason": "", "error": ""});
+    with_session(&[
+        (0, "turn/start", json!({"turn": 1})),
+        (0, "user/message", json!({"content": [{"text": text}]})),
+        (0, "step/start", step(1)),
+        (1000, "assistant/chunk", json!({"kind": "reasoning"})),
+        (3000, "assistant/chunk", json!({"kind": "tool_call"})),
+        (4000, "assistant/message", reply(json!([{"reasoning": {"text": text}}, call]), 90)),
+        (4000, "tool/call", json!({"id": "c", "name": "read", "input": {"path": text}})),
+        (6000, "tool/result", json!({"id": "c", "content": [{"text": text}]})),
+        (6000, "step/end", end(1)),
+        (6000, "step/start", step(2)),
+        (9000, "llm/retry", retry),
+        (9000, "step/start", step(2)),
+        (10_000, "assistant/chunk", json!({"kind": "text"})),
+        (12_000, "assistant/message", reply(json!([{"text": {"text": text}}]), 25)),
+        (12_000, "step/end", end(2)),
+        (12_000, "turn/end", json!({"turn": 1, "outcome": "completed"})),
+    ])
+}
+
+#[test]
+fn compact_passes_on_what_to_keep() {
+    let long = "word ".repeat(400);
+    let (home, server) = with_model([say(&long), say(&long), say("A summary.")]);
+    run(&home, &["-p", "/compact"]).fails(1, "othing to compact");
+    run(&home, &["-p", "one"]).ok();
+    run(&home, &["-c", "-p", "two"]).ok();
+    let ran = run(&home, &["-c", "-p", "--json", "/compact the API's shape"]);
+    assert_eq!(data_of(&ran, "compact/end"), [json!({"turn": null})]);
+    assert_has(&last_said(&server.requests()[2]), "the API's shape");
+}
+
+#[test]
+fn stats_draws_a_resumed_session_without_its_retried_attempt() {
+    let home = recorded_turn("hi");
+    assert_eq!(
+        run(&home, &["-c", "-p", "/stats"]).ok(),
+        "1.1    ░░░░░▒▒▒▒▒▒▒▒▒▒█████▓▓▓▓▓▓▓▓▓▓     6.0s  30.0 tokens/s\n\
+         1.2    ░░░░░██████████                    3.0s  12.5 tokens/s\n\n\
+         ░ Model wait 2.0s  ▒ Thinking 2.0s  █ Response 3.0s  ▓ Tools 2.0s\n\
+         2 steps in 9.0s  23.0 tokens/s\n"
+    );
+    assert_has(&run(&home, &["-c", "-p", "/stats 1"]).ok(), "… 1 earlier; /stats 2 shows all\n1.2");
+    run(&home, &["-c", "-p", "/stats many"]).fails(1, "number of steps");
+}
+
+#[test]
+fn stats_marks_a_step_that_a_crash_cut_off() {
+    let home = with_session(&[
+        (0, "turn/start", json!({"turn": 1})),
+        (0, "step/start", json!({"turn": 1, "step": 1, "model": "local/mock"})),
+        (500, "assistant/chunk", json!({"kind": "text"})),
+    ]);
+    assert_has(&run(&home, &["-c", "-p", "/stats"]).ok(), " 0.5s  interrupted");
+}
+
+#[test]
+fn stats_follows_live_turns_and_starts_afresh_in_a_new_session() {
+    let (home, _server) = with_model([say("First answer")]);
+    let mut shell = home.spawn(TELLIN, &["hi"]);
+    shell.wait_for("Completed");
+    shell.enter("/stats");
+    shell.wait_for("1 step in");
+    shell.enter("/new");
+    shell.wait_gone("First answer");
+    shell.enter("/stats");
+    shell.wait_for("No steps yet.");
+}
+
+#[test]
+fn the_todo_list_is_small_to_offer_and_survives_a_resume() {
+    let items = json!([{"text": "Read", "status": "done"}, {"text": "Fix", "status": "doing"}]);
+    let (home, server) =
+        with_model([Reply::new().call("todo", json!({"items": items})), say("ok")]);
+    run(&home, &["-p", "go"]).ok();
+    let requests = server.requests();
+    let tools = requests[0].json()["tools"].as_array().unwrap().clone();
+    let spec = tools.iter().find(|tool| tool["function"]["name"] == "todo").unwrap().to_string();
+    assert!(spec.len() < 450, "{} bytes", spec.len());
+    assert_eq!(last_said(&requests[1]), "1 of 2 done");
+
+    assert_eq!(run(&home, &["-c", "-p", "/todo"]).ok(), "[x] Read\n[>] Fix\n");
+    let mut shell = home.spawn(TELLIN, &["-c"]);
+    shell.wait_until("the card and the panel", |screen| screen.matches("[>] Fix").count() == 3);
+    shell.enter("/todo clear");
+    shell.wait_until("no panel", |screen| screen.matches("[>] Fix").count() == 2);
+}
+
+#[test]
+fn plan_mode_only_reads_until_the_plan_is_accepted() {
+    let write = || Reply::new().call("write", json!({"path": "new.txt", "content": "x"}));
+    let read = Reply::new().call("read", json!({"path": "old.txt"}));
+    let (home, server) = with_model([read, write(), say("1. Write it")]);
+    home.write("old.txt", "old text");
+    run(&home, &["-p", "/plan accept"]).fails(1, "Plan mode is not on");
+    run(&home, &["-p", "/plan add a file"]).ok();
+    let requests = server.requests();
+    assert_has(requests[0].text(), "Plan mode is on");
+    assert_has(&last_said(&requests[1]), "old text");
+    assert_has(&last_said(&requests[2]), "write is not read-only");
+
+    // The mode is part of the session, so a resume does not lift it.
+    [write(), say("Still planning"), write(), say("Done")]
+        .into_iter()
+        .for_each(|it| server.push(it));
+    run(&home, &["-c", "-p", "just do it"]).ok();
+    assert!(!home.project().join("new.txt").exists());
+    assert_has(&run(&home, &["-c", "-p", "/plan accept"]).ok(), "Done");
+    assert!(home.project().join("new.txt").exists());
+}
+
+#[test]
+fn an_exported_page_has_timing_bars_and_keeps_text_as_text() {
+    let home = recorded_turn("</pre></div><script>alert(1)</script> &lt; \u{1b}[2J\u{202e}");
+    assert_eq!(run(&home, &["-c", "-p", "/export html"]).ok(), "Exported to tellin-abc.html\n");
+    let page = fs::read_to_string(home.project().join("tellin-abc.html")).unwrap();
+    assert_eq!(page.matches("&lt;script&gt;alert(1)&lt;/script&gt; &amp;lt;").count(), 5);
+    assert!(!page.contains("<script") && !page.contains(['\u{1b}', '\u{202e}']));
+    assert_has(&page, "Model wait 1.0s · Thinking 2.0s · Response 1.0s · Tools 2.0s");
+    assert_eq!(page.matches("class=\"bar\"").count(), 2);
+    assert_has(&page, "style=\"width:50%\"");
+}
+
+#[test]
+fn exported_markdown_fences_what_could_break_out() {
+    let home = recorded_turn("```\n<img src=x>");
+    run(&home, &["-c", "-p", "/export notes/Log.MD"]).ok();
+    let page = fs::read_to_string(home.project().join("notes/Log.MD")).unwrap();
+    assert_eq!(page.matches("````text\n```\n<img src=x>\n````").count(), 4);
+    assert_has(&page, "## Assistant\n\n*Model wait 1.0s · Response 2.0s*");
+}
+
+#[test]
+fn export_replaces_no_file_unasked_and_stays_in_the_workspace() {
+    let home = recorded_turn("hi");
+    let readme = home.write("README.md", "mine");
+    run(&home, &["-c", "-p", "/export README.md"]).fails(1, "README.md exists");
+    assert_eq!(fs::read_to_string(readme).unwrap(), "mine");
+    run(&home, &["-c", "-p", "/export main.rs"]).fails(1, "ends in .md or .html");
+    run(&home, &["-c", "-p", "/export ../out.md"]).fails(1, "in the workspace");
+    run(&home, &["-p", "/export"]).fails(1, "nothing to export");
+}
