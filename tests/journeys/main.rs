@@ -12,6 +12,8 @@ mod layout;
 mod library;
 mod mcp;
 mod providers;
+mod plugins;
+mod plugins_cli;
 mod run;
 mod sandbox;
 mod scripts;

@@ -58,10 +58,12 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
         agent.subscribe(Arc::new(Forward { sender: sender.clone(), json: args.json }));
         for signal in signals {
             let (mut signal, sender, agent) = (signal?, sender.clone(), agent.clone());
+            let plugins = app.plugins.clone();
             runtime.spawn(async move {
                 signal.recv().await;
                 drop(sender.send(Update::Interrupted));
                 agent.stop().await;
+                plugins.shutdown().await;
                 // A reader that takes no more output must not keep us from ending.
                 signal.recv().await;
                 std::process::exit(INTERRUPTED.into());

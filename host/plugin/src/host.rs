@@ -157,8 +157,9 @@ impl PluginHost {
     pub async fn shutdown(&self) {
         self.services.closed.cancel();
         tokio::time::timeout(LAST_EVENTS, self.flush_running()).await.ok();
-        let plugins = std::mem::take(&mut *self.services.roster.plugins.write());
+        let plugins = self.services.roster.all();
         join_all(plugins.iter().map(|plugin| plugin.interrupt(Interrupt::Close))).await;
+        self.services.roster.plugins.write().clear();
     }
 
     /// Announces changed panels and footer items without the usual delay, for testing a plugin.

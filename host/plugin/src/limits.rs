@@ -148,6 +148,70 @@ mod tests {
     }
 
     #[test]
+    fn the_manual_has_the_current_limits() {
+        let rates = Rates::default();
+        let rate =
+            |of: &Allowance| format!("{} at once, then {} a minute", of.most, of.per_second * 60.0);
+        let bytes = &rates.logged_bytes;
+        let rows = [
+            ("A component", size(COMPONENT_BYTES), "not loaded"),
+            ("A script", format!("{}, {SCRIPT_FILES} modules", size(SCRIPT_BYTES)), "not loaded"),
+            (
+                "Commands, tools, subscriptions, permissions",
+                format!("{REGISTRATIONS} of each"),
+                "not loaded",
+            ),
+            ("A tool's description and schema", size(TOOL_SPEC_BYTES), "not loaded"),
+            ("Data handed to the host in one call", size(TRANSFER_BYTES), "fault"),
+            ("Time to return after a cancel", format!("{CANCEL_GRACE:?}"), "restarted"),
+            ("A tool's text", size(TOOL_TEXT_BYTES), "cut"),
+            ("A card", size(CARD_BYTES), "cut"),
+            ("A panel", size(PANEL_BYTES), "cut"),
+            ("A notice, an error, a line of the log", size(MESSAGE_BYTES), "cut"),
+            ("A title, a label, a footer item", format!("{}, one line", size(LABEL_BYTES)), "cut"),
+            ("The log", format!("{LOG_LINES} lines"), "oldest dropped"),
+            (
+                "Waiting events",
+                format!("{MAILBOX_EVENTS}, or {} of deltas", size(MAILBOX_DELTA_BYTES)),
+                "oldest dropped, and counted",
+            ),
+            ("Content", format!("{CONTENT_PARTS} parts, {} an image", size(IMAGE_BYTES)), "error"),
+            ("A prompt, a draft, a summary", size(PROMPT_BYTES), "error"),
+            ("A system-prompt section", size(PROMPT_SECTION_BYTES), "error"),
+            ("A file read, a response, a program's output", size(BODY_BYTES), "error"),
+            (
+                "A request or a program, unless the plugin sets a time",
+                format!("{IO_TIMEOUT:?}"),
+                "error",
+            ),
+            ("Redirects", REDIRECTS.to_string(), "error"),
+            ("A folder's entries", FOLDER_ENTRIES.to_string(), "error"),
+            ("State, in each scope", size(STATE_BYTES), "error"),
+            ("Host timers", format!("{TIMERS}, none sooner than {SHORTEST_TIMER:?}"), "error"),
+            ("Panels and footer items", FIXTURES.to_string(), "error"),
+            ("A menu's choices", CHOICES.to_string(), "error"),
+            ("Notices and cards", rate(&rates.messages), "error"),
+            ("Prompts and other steering", rate(&rates.steering), "error"),
+            ("Model requests", rate(&rates.model_requests), "error"),
+            ("Declined dialogs, between commands and tool calls", rate(&rates.dismissals), "error"),
+            (
+                "Cards, prompts, progress and session state together",
+                format!(
+                    "{} at once, then {} a second",
+                    size(bytes.most as usize),
+                    size(bytes.per_second as usize)
+                ),
+                "error",
+            ),
+        ];
+        let table =
+            rows.map(|(what, limit, beyond)| format!("| {what} | {limit} | {beyond} |\n")).concat();
+        let manual = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/plugins.md");
+        let manual = std::fs::read_to_string(manual).unwrap();
+        assert!(manual.contains(&table), "Put this in docs/plugins.md:\n{table}");
+    }
+
+    #[test]
     fn clipping_keeps_whole_characters() {
         assert_eq!(clip("山川".into(), 4), "山… [3 more bytes]");
         assert_eq!(clip("山川".into(), 6), "山川");

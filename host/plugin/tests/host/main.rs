@@ -1,0 +1,17 @@
+//! The plugin host with a real agent, real components and a scripted model server.
+
+mod bundled;
+mod contract;
+mod events;
+mod faults;
+mod files;
+mod floods;
+mod grants;
+mod hooks;
+mod http;
+mod install;
+mod reload;
+mod rig;
+mod site;
+//mod speed;
+mod state;

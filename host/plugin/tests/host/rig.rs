@@ -1,0 +1,302 @@
+//! An agent with plugins in a temporary home, and the ways a user would drive it.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use serde_json::Value;
+use tellin_agent::{Agent, Config, Subscriber};
+use tellin_events::*;
+use tellin_model::Providers;
+use tellin_plugin::{Folders, Options, PluginHost, Report};
+use tellin_session::{Session, Store, SystemClock};
+use tellin_testkit::{ModelServer, Reply};
+use tellin_tools::{Protected, SandboxSettings, Toolbox};
+use tempfile::TempDir;
+use tokio::sync::watch;
+
+/// Long enough to compile the script runtime without optimisation, on a loaded machine.
+const PATIENCE: Duration = Duration::from_secs(120);
+
+/// The folders and flags of a run. It can be launched more than once.
+pub struct Setup {
+    root: Arc<TempDir>,
+    pub options: Options,
+}
+
+impl Setup {
+    pub fn new() -> Self {
+        let root = Arc::new(TempDir::new().unwrap());
+        let base = root.path().canonicalize().unwrap();
+        let folders = Folders {
+            plugins: base.join("tellin/plugins"),
+            cache: Path::new(env!("CARGO_TARGET_TMPDIR")).join("cache"),
+            data: base.join("tellin/data"),
+            workspace: base.join("project"),
+        };
+        fs::create_dir_all(&folders.workspace).unwrap();
+        Self { root, options: Options::new(folders) }
+    }
+
+    /// A headless run in which one TypeScript plugin, `x`, has all that it asks for.
+    pub fn granted(source: &str) -> Self {
+        let mut setup = Self::new();
+        setup.user_plugin("x.ts", source);
+        setup.options.grant.push("x".into());
+        setup
+    }
+
+    pub fn interactive(mut self) -> Self {
+        self.options.interactive = true;
+        self
+    }
+
+    /// Adds a `[plugins.NAME]` table.
+    pub fn with_settings(mut self, name: &str, settings: Value) -> Self {
+        self.options.settings.insert(name.into(), serde_json::from_value(settings).unwrap());
+        self
+    }
+
+    /// Writes a file, given its path from the folder that holds the project and tellin's home.
+    pub fn write(&self, path: &str, content: impl AsRef<[u8]>) -> PathBuf {
+        let path = self.path(path);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(&path, content).unwrap();
+        path
+    }
+
+    pub fn path(&self, path: &str) -> PathBuf {
+        self.root.path().canonicalize().unwrap().join(path)
+    }
+
+    pub fn user_plugin(&self, file: &str, content: impl AsRef<[u8]>) -> PathBuf {
+        self.write(&format!("tellin/plugins/{file}"), content)
+    }
+
+    pub fn project_plugin(&self, file: &str, content: impl AsRef<[u8]>) -> PathBuf {
+        self.write(&format!("project/.tellin/plugins/{file}"), content)
+    }
+
+    pub fn sessions(&self) -> Store {
+        Store::at(self.path("tellin/sessions"))
+    }
+
+    /// Returns at once, as a launch does.
+    pub fn launch(&self) -> Rig {
+        self.launch_in(self.sessions().create())
+    }
+
+    /// Returns once the plugins have loaded.
+    pub async fn run(&self) -> Rig {
+        let rig = self.launch();
+        rig.host.flush().await;
+        rig
+    }
+
+    pub fn launch_in(&self, session: Session) -> Rig {
+        let server = ModelServer::start([]);
+        let providers = Providers::new(Default::default(), |_| None, Default::default());
+        let model = providers.open_url(&server.url(), None, Some("mock")).unwrap();
+        let workspace = &self.options.folders.workspace;
+        let config = Config {
+            cwd: workspace.clone(),
+            system_prompt: "You are a test.".into(),
+            max_steps: None,
+            auto_compact: false,
+            can_ask: self.options.interactive,
+            clock: Arc::new(SystemClock::default()),
+            open_model: Box::new(move |name| providers.open(name).map_err(|error| error.message)),
+        };
+        let agent = Agent::new(config, session);
+        agent.set_model(model);
+        let seen = Arc::new(Recorder::default());
+        agent.subscribe(seen.clone());
+
+        let protected = Protected { folders: vec![self.path("tellin")], ..Protected::default() };
+        let home = self.path("user").display().to_string();
+        let toolbox = Toolbox::new(workspace, SandboxSettings::default(), protected)
+            .with_environment([("HOME", &*home), ("PATH", "/usr/local/bin:/usr/bin:/bin")]);
+        toolbox.install(&agent, Mode::Workspace);
+        let started = Instant::now();
+        let host = PluginHost::start(&agent, &toolbox, self.options.clone());
+        Rig { agent, host, server, toolbox, started, seen, _root: self.root.clone() }
+    }
+}
+
+#[derive(Default)]
+struct Recorder(watch::Sender<Vec<Event>>);
+
+impl Subscriber for Recorder {
+    fn replay(&self, _: &[Event]) {}
+
+    fn live(&self, event: &Event) {
+        self.0.send_modify(|events| events.push(event.clone()));
+    }
+}
+
+pub struct Rig {
+    pub agent: Agent,
+    pub host: PluginHost,
+    pub server: ModelServer,
+    pub toolbox: Toolbox,
+    /// When the plugin host was started.
+    pub started: Instant,
+    seen: Arc<Recorder>,
+    _root: Arc<TempDir>,
+}
+
+/// Picks the data out of events of one kind.
+#[macro_export]
+macro_rules! kind {
+    ($kind:ident $(, $data:ident => $condition:expr)?) => {
+        |body: &tellin_events::Body| match body {
+            tellin_events::Body::$kind(found) $(if { let $data = found; $condition })? => Some(found.clone()),
+            _ => None,
+        }
+    };
+}
+
+/// Asserts that a text has each of the parts.
+#[macro_export]
+macro_rules! assert_has {
+    ($text:expr, $($part:expr),+) => {{
+        let text = $text.to_string();
+        $(assert!(text.contains(&*$part), "{:?} is not in: {text}", &*$part);)+
+    }};
+}
+
+pub fn text_of(card: &Card) -> String {
+    match card {
+        Card::Text(text) | Card::Markdown(text) | Card::Diff { unified: text, .. } => text.clone(),
+        Card::Table { rows, .. } => rows.iter().map(|row| row.join(" | ") + "\n").collect(),
+    }
+}
+
+impl Rig {
+    /// A place in the event stream, to wait from.
+    pub fn mark(&self) -> usize {
+        self.seen.0.borrow().len()
+    }
+
+    pub fn all<T>(&self, pick: impl Fn(&Body) -> Option<T>) -> Vec<T> {
+        self.seen.0.borrow().iter().filter_map(|event| pick(&event.body)).collect()
+    }
+
+    pub fn events(&self) -> Vec<Event> {
+        self.seen.0.borrow().clone()
+    }
+
+    pub async fn wait<T>(&self, from: usize, pick: impl Fn(&Body) -> Option<T>) -> T {
+        let find = |events: &Vec<Event>| events[from..].iter().find_map(|event| pick(&event.body));
+        let mut events = self.seen.0.subscribe();
+        let arrival = events.wait_for(|events| find(events).is_some());
+        let found =
+            tokio::time::timeout(PATIENCE, arrival).await.ok().and_then(|all| find(&all.unwrap()));
+        found.unwrap_or_else(|| panic!("it never happened; the notices were: {}", self.notices()))
+    }
+
+    pub async fn wait_notice(&self, from: usize, part: &str) -> String {
+        self.wait(from, kind!(UiNotice, notice => notice.text.contains(part))).await.text.clone()
+    }
+
+    pub fn notices(&self) -> String {
+        self.all(kind!(UiNotice)).iter().map(|notice| notice.text.clone() + "\n").collect()
+    }
+
+    /// Enters a line, and gives the place just before it.
+    pub fn enter(&self, line: &str) -> usize {
+        let mark = self.mark();
+        self.agent.enter(line, Delivery::Steer);
+        mark
+    }
+
+    pub async fn finished(&self, from: usize) -> Result<String, String> {
+        let done = self.wait(from, kind!(CommandDone)).await;
+        done.error
+            .clone()
+            .map_or_else(|| Ok(done.output.as_ref().map(text_of).unwrap_or_default()), Err)
+    }
+
+    pub async fn command(&self, line: &str) -> Result<String, String> {
+        self.finished(self.enter(line)).await
+    }
+
+    pub async fn turn(&self, prompt: &str, replies: impl IntoIterator<Item = Reply>) {
+        replies.into_iter().for_each(|reply| self.server.push(reply));
+        self.enter(prompt);
+        self.host.idle().await;
+    }
+
+    /// Starts a turn in which the model makes one call.
+    pub fn begin_call(&self, tool: &str, input: Value) -> usize {
+        self.server.push(Reply::new().call(tool, input));
+        self.server.push(Reply::new().text("Done."));
+        self.enter("Go on.")
+    }
+
+    /// What the model is told of the call.
+    pub async fn result(&self, from: usize) -> Result<String, String> {
+        let result = self.wait(from, kind!(ToolResult)).await;
+        self.agent.idle().await;
+        let text = Content::text_of(&result.content);
+        if result.is_error { Err(text) } else { Ok(text) }
+    }
+
+    pub async fn call(&self, tool: &str, input: Value) -> Result<String, String> {
+        self.result(self.begin_call(tool, input)).await
+    }
+
+    /// Answers the next question, and gives all that it showed.
+    pub async fn answer(&self, from: usize, answer: Answer) -> String {
+        let ask = self.wait(from, kind!(AskOpen)).await;
+        self.agent.answer(ask.id, answer);
+        match &ask.question {
+            Question::Approval(approval) => {
+                let detail: Vec<_> = approval.detail.iter().map(text_of).collect();
+                format!("{}\n{}\n{}", approval.title, approval.reason, detail.join("\n"))
+            }
+            other => format!("{other:?}"),
+        }
+    }
+
+    pub fn report(&self, name: &str) -> Report {
+        self.host.reports().into_iter().find(|report| report.found.name == name).unwrap()
+    }
+
+    pub async fn exit(self) {
+        self.agent.shutdown().await;
+        self.host.shutdown().await;
+        self.toolbox.shutdown().await;
+    }
+}
+
+/// Built against tellin:plugin@1.0.0, from frozen.rs.
+pub const FROZEN: &[u8] = include_bytes!("../fixtures/frozen-1.0.0.wasm");
+
+/// A TypeScript plugin with these permissions, whose default export has this body.
+pub fn script(permissions: &str, body: &str) -> String {
+    format!(
+        "export const permissions = {{ {permissions} }};
+        export default function (t: Tellin) {{
+            const command = (name: string, run: any) => t.command(name, {{ description: name }}, run);
+            {body}
+        }}"
+    )
+}
+
+/// A plugin whose `/eval` runs its argument, so that a test can try many things with one grant.
+pub fn evaluator(permissions: &str) -> String {
+    script(permissions, "command('eval', async (code) => String(await eval(code)));")
+}
+
+impl Rig {
+    pub async fn eval(&self, code: &str) -> Result<String, String> {
+        self.command(&format!("/eval {code}")).await
+    }
+
+    /// Tries a harmless tool call, which only a guard would stop.
+    pub async fn try_a_call(&self) -> Result<String, String> {
+        self.call("find", serde_json::json!({"pattern": "*"})).await
+    }
+}

@@ -1,0 +1,99 @@
+//! Prints the plugin host's figures:
+//! `cargo test --release -p tellin-plugin --test host -- --ignored --nocapture figures`
+
+use std::time::{Duration, Instant};
+
+use serde_json::json;
+use tellin_events::{Event, Outcome, StepEnd};
+
+use crate::rig::{Rig, Setup, script};
+
+const ROUNDS: usize = 31;
+const EVENTS: u32 = 100_000;
+const CALLS: u32 = 2000;
+
+const RUST_PLUGIN: &[u8] = include_bytes!("../../dist/todo.wasm");
+const RUST_SUBSCRIBER: &[u8] = crate::rig::FROZEN;
+
+fn typescript(number: usize) -> String {
+    let body = format!(
+        "let seen: number = 0; t.on('step/end', () => seen++); command('c{number}', () => `${{seen}}`);
+        t.tool('t{number}', {{ description: '' }}, () => 'done');"
+    );
+    script("", &body)
+}
+
+fn only(files: impl IntoIterator<Item = (String, Vec<u8>)>) -> Setup {
+    let mut setup = Setup::new();
+    setup.options.only_paths = true;
+    for (file, content) in files {
+        setup.options.grant.push(file.split('.').next().unwrap().into());
+        setup.options.paths.push(setup.write(&format!("own/{file}"), content));
+    }
+    setup
+}
+
+/// The median time from starting the host until every plugin has started, with a warm cache.
+async fn load_time(setup: &Setup) -> Duration {
+    let mut times = Vec::new();
+    for _ in 0..ROUNDS {
+        let rig = setup.run().await;
+        times.push(rig.started.elapsed());
+        rig.exit().await;
+    }
+    times.sort();
+    times[ROUNDS / 2]
+}
+
+async fn event_time(rig: &Rig) -> Duration {
+    let step = |step| StepEnd { turn: 1, step, outcome: Outcome::Completed }.into();
+    let events: Vec<_> =
+        (0..EVENTS).map(|n| Event { seq: n.into(), time: 0, body: step(n) }).collect();
+    let start = Instant::now();
+    rig.host.deliver(&events).await;
+    start.elapsed() / EVENTS
+}
+
+/// The whole path: the schema, the call and its two records in the log.
+async fn call_time(rig: &Rig, name: &str) -> Duration {
+    let (agent, name) = (rig.agent.clone(), name.to_owned());
+    // On a worker, where the agent's turn runs.
+    let calls = tokio::spawn(async move {
+        let start = Instant::now();
+        for _ in 0..CALLS {
+            agent.call_tool(&name, json!({})).await;
+        }
+        start.elapsed() / CALLS
+    });
+    calls.await.unwrap()
+}
+
+fn resident_mb() -> f64 {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap();
+    let line = status.lines().find_map(|line| line.strip_prefix("VmRSS:")).unwrap();
+    line.trim_end_matches("kB").trim().parse::<f64>().unwrap() / 1024.0
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+#[ignore = "a measurement, for a release build on a quiet machine"]
+async fn figures() {
+    let before = resident_mb();
+    let fifty = only((0..50).map(|n| (format!("p{n}.ts"), typescript(n).into()))).run().await;
+    println!(
+        "50 TypeScript plugins add     {:.1} MB (run twice: a first run compiles)",
+        resident_mb() - before
+    );
+    fifty.exit().await;
+
+    let rust = only([("p.wasm".into(), RUST_PLUGIN.into())]);
+    let script = only([("p.ts".into(), typescript(0).into())]);
+    println!("Load a cached Rust plugin     {:.2?}", load_time(&rust).await);
+    println!("Load a TypeScript plugin      {:.2?}", load_time(&script).await);
+    println!("Load the five bundled ones    {:.2?}", load_time(&Setup::new()).await);
+
+    let (script, subscriber) =
+        (script.run().await, only([("p.wasm".into(), RUST_SUBSCRIBER.into())]).run().await);
+    println!("An event, to Rust             {:.2?}", event_time(&subscriber).await);
+    println!("An event, to TypeScript       {:.2?}", event_time(&script).await);
+    println!("A TypeScript tool call        {:.2?}", call_time(&script, "t0").await);
+}
