@@ -101,7 +101,7 @@ impl Plugin {
                 "Approve it in the shell (/plugins enable {name}), or for one run pass --grant {name}."
             ),
             (State::Faulty(_), _) => format!("/plugins enable {name} tries it again."),
-            _ => "Fix it and it loads again.".into(),
+            _ => "Fix it or remove it.".into(),
         };
         let consequence = match (status.guards, status.withholds) {
             (true, _) => "It guards tool calls, so all are denied",

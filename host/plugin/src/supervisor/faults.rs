@@ -73,7 +73,7 @@ impl Supervisor {
         let message = format!("Plugin {} failed in its {place}: {cause}.", self.plugin.name());
         self.record.strikes.push(place);
         if self.record.strikes.len() >= FAULTS_IN_A_ROW {
-            self.turn_off(State::Faulty(cause), Level::Error);
+            self.turn_off(State::Faulty(cause));
             return Failure::Broke(message);
         }
         let message = message + " It was restarted.";

@@ -65,7 +65,7 @@ impl Supervisor {
         let digest = code.digest.clone();
         let standing = self.standing(&digest, &grant);
         if !grant.trusts(standing) && !services.options.interactive {
-            return self.turn_off(State::Unapproved, Level::Warning);
+            return self.turn_off(State::Unapproved);
         }
         let (program, instance, manifest) = match self.instantiate(code).await {
             Ok(loaded) => loaded,
@@ -122,11 +122,11 @@ impl Supervisor {
     fn reject(&mut self, cause: String) {
         let cause = cause.trim_end().trim_end_matches('.').to_owned();
         if self.version.is_none() {
-            return self.turn_off(State::Failed(cause), Level::Error);
+            return self.turn_off(State::Failed(cause));
         }
         let name = self.plugin.name();
         let text = format!("Plugin {name} was not reloaded, and its old version runs on: {cause}.");
-        self.notice(Level::Error, text);
+        self.notice(Level::Warning, text);
     }
 
     pub(super) fn stop(&mut self) {
@@ -136,9 +136,10 @@ impl Supervisor {
         self.reset_surroundings();
     }
 
-    pub(super) fn turn_off(&mut self, state: State, level: Level) {
+    /// A warning, since an error would fail a headless run that went well without the plugin.
+    pub(super) fn turn_off(&mut self, state: State) {
         self.suspend(state);
-        self.notice(level, self.plugin.unavailable());
+        self.notice(Level::Warning, self.plugin.unavailable());
     }
 
     /// Stops the plugin without the user's say. Its commands stay, to tell why they do not work,
