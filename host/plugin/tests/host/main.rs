@@ -13,5 +13,5 @@ mod install;
 mod reload;
 mod rig;
 mod site;
-//mod speed;
+mod speed;
 mod state;
