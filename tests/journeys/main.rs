@@ -21,4 +21,5 @@ mod sessions;
 mod settings;
 mod status;
 mod terminal;
+mod soak;
 mod tools;

@@ -1,10 +1,12 @@
 //! The project's chores, run as `cargo xtask TASK`.
 
+mod dist;
 mod guests;
 mod interop;
 mod plugins;
 mod real_model;
 mod schema;
+mod screenshot;
 mod toolchain;
 
 use std::path::{Path, PathBuf};
@@ -17,6 +19,10 @@ use clap::Parser;
 enum Task {
     /// Rebuild the stale components in plugins/dist, and the events' schema and types.
     Plugins(plugins::Args),
+    /// Make the release archive in target/, and try it.
+    Dist,
+    /// Draw docs/screenshot.svg from a run of the binary.
+    Screenshot(screenshot::Args),
     /// Check all guest source, and build and run the Rust and Python examples and scaffolds.
     Guests,
     /// Install other people's MCP servers and ACP client, and test against them.
@@ -28,6 +34,8 @@ enum Task {
 fn main() -> anyhow::Result<()> {
     match Task::parse() {
         Task::Plugins(args) => plugins::rebuild(&args),
+        Task::Dist => dist::make(),
+        Task::Screenshot(args) => screenshot::draw(&args),
         Task::Guests => guests::check(),
         Task::Interop => interop::test(),
         Task::RealModel(args) => real_model::test(&args),

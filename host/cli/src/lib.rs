@@ -13,6 +13,8 @@ mod interactive;
 mod library;
 mod output;
 mod plugin;
+#[cfg(test)]
+mod reference;
 mod sessions;
 mod settings;
 mod setup;

@@ -1,0 +1,102 @@
+//! Draws the README's picture from the real binary on a PTY. The model is scripted; the tools and
+//! the clocks are real.
+
+use std::fmt::Write;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::Result;
+use serde_json::json;
+use tellin_testkit::{Home, ModelServer, Pty, Reply};
+use vt100::{Cell, Color, Screen};
+
+use crate::root;
+
+const CELL: (f32, f32) = (8.4, 19.0);
+const MARGIN: f32 = 14.0;
+const FOREGROUND: &str = "#d4d7dd";
+const PALETTE: [&str; 8] =
+    ["#5c6370", "#e06c75", "#98c379", "#e5c07b", "#61afef", "#c678dd", "#56b6c2", FOREGROUND];
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The tellin to run.
+    #[arg(long, default_value = "target/release/tellin")]
+    binary: PathBuf,
+}
+
+pub fn draw(args: &Args) -> Result<()> {
+    let after = |ms| Reply::new().pause(Duration::from_millis(ms));
+    let fix = json!({"path": "mean.sh", "old_string": "($# + 1)", "new_string": "$#"});
+    let server = ModelServer::start([
+        after(800)
+            .text("Let me run it.")
+            .pause(Duration::from_millis(400))
+            .call("bash", json!({"command": "sh test.sh"}))
+            .usage(1480, 40, 0),
+        after(600).call("read", json!({"path": "mean.sh"})).usage(1570, 30, 1470),
+        after(500)
+            .reasoning("The sum is divided by one more than the count.")
+            .pause(Duration::from_millis(1900))
+            .call("edit", fix)
+            .usage(1690, 90, 1560),
+        after(1200).reasoning("That should be it. Now the test again, to be sure").hold(),
+    ]);
+    let home = Home::new();
+    home.configure(&server.config());
+    let project = home.user().join("app");
+    home.write(project.join(".git/HEAD"), "ref: refs/heads/main\n");
+    home.write(
+        project.join("mean.sh"),
+        "for n; do sum=$((sum + n)); done\necho $((sum / ($# + 1)))\n",
+    );
+    home.write(project.join("test.sh"), "got=$(sh mean.sh 2 4 6)\n[ $got = 4 ] || { echo \"mean of 2 4 6: expected 4, got $got\"; exit 1; }\n");
+
+    let mut command = home.command(root().join(&args.binary));
+    let mut shell =
+        Pty::spawn(command.current_dir(project).arg("Why does the test fail? Fix it."), 100, 32);
+    shell.wait_for("Thinking 3s");
+    std::fs::write(root().join("docs/screenshot.svg"), svg(shell.terminal())?)?;
+    Ok(())
+}
+
+fn svg(screen: &Screen) -> Result<String> {
+    let (rows, columns) = screen.size();
+    let (width, height) =
+        (f32::from(columns) * CELL.0 + 2.0 * MARGIN, f32::from(rows) * CELL.1 + 2.0 * MARGIN);
+    let mut svg = format!(
+        "<svg xmlns=\"http://www.w3.org/2000/svg\" viewBox=\"0 0 {width:.0} {height:.0}\" width=\"{width:.0}\" \
+         font-family=\"ui-monospace,Menlo,Consolas,'DejaVu Sans Mono',monospace\" font-size=\"14\">\n\
+         <rect width=\"100%\" height=\"100%\" rx=\"8\" fill=\"#1e2127\"/>\n"
+    );
+    for row in 0..rows {
+        let cells = (0..columns).filter_map(|column| Some((column, screen.cell(row, column)?)));
+        let inked: Vec<_> = cells.filter(|(_, cell)| !cell.contents().trim().is_empty()).collect();
+        for word in inked.chunk_by(|a, b| a.0 + 1 == b.0 && style(a.1) == style(b.1)) {
+            let text: String = word.iter().map(|(_, cell)| cell.contents()).collect();
+            let text = text.replace('&', "&amp;").replace('<', "&lt;");
+            let (x, y) =
+                (MARGIN + f32::from(word[0].0) * CELL.0, MARGIN + f32::from(row) * CELL.1 + 14.0);
+            write!(svg, "<text x=\"{x:.1}\" y=\"{y:.0}\" {}>{text}</text>", style(word[0].1))?;
+        }
+        svg.push('\n');
+    }
+    Ok(svg + "</svg>\n")
+}
+
+fn style(cell: &Cell) -> String {
+    let fill = match cell.fgcolor() {
+        Color::Default => FOREGROUND.to_owned(),
+        Color::Idx(index) => PALETTE[usize::from(index) % PALETTE.len()].to_owned(),
+        Color::Rgb(red, green, blue) => format!("#{red:02x}{green:02x}{blue:02x}"),
+    };
+    let traits = [
+        (cell.bold(), " font-weight=\"bold\""),
+        (cell.dim(), " opacity=\".6\""),
+        (cell.italic(), " font-style=\"italic\""),
+    ];
+    traits
+        .iter()
+        .filter(|(has, _)| *has)
+        .fold(format!("fill=\"{fill}\""), |style, (_, text)| style + text)
+}
