@@ -61,7 +61,7 @@ pub fn draw(args: &Args) -> Result<()> {
 }
 
 fn svg(screen: &Screen) -> Result<String> {
-    let (rows, columns) = screen.size();
+    let (rows, columns) = (screen.size().0.get(), screen.size().1.get());
     let (width, height) =
         (f32::from(columns) * CELL.0 + 2.0 * MARGIN, f32::from(rows) * CELL.1 + 2.0 * MARGIN);
     let mut svg = format!(
