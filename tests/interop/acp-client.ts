@@ -5,6 +5,7 @@ import assert from "node:assert/strict";
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { Readable, Writable } from "node:stream";
+import { fileURLToPath } from "node:url";
 import * as acp from "@agentclientprotocol/sdk";
 
 type Kind = acp.SessionUpdate["sessionUpdate"];
@@ -33,7 +34,8 @@ function text(kind: Chunk): string {
 }
 
 function allow({ options }: acp.RequestPermissionRequest): acp.RequestPermissionResponse {
-  const option = options.find(({ kind }) => kind === "allow_once") ?? assert.fail("No way to allow.");
+  const option =
+    options.find(({ kind }) => kind === "allow_once") ?? assert.fail("No way to allow.");
   return { outcome: { outcome: "selected", optionId: option.optionId } };
 }
 
@@ -64,34 +66,62 @@ async function withTellin<T>(work: (agent: acp.ClientContext) => Promise<T>): Pr
   return result;
 }
 
-async function prompt(agent: acp.ClientContext, sessionId: string, line: string): Promise<acp.StopReason> {
-  const response = await agent.request("session/prompt", { sessionId, prompt: [{ type: "text", text: line }] });
+async function prompt(
+  agent: acp.ClientContext,
+  sessionId: string,
+  line: string,
+): Promise<acp.StopReason> {
+  const response = await agent.request("session/prompt", {
+    sessionId,
+    prompt: [{ type: "text", text: line }],
+  });
   return response.stopReason;
 }
 
 function assertTheEditIsShown(): void {
   assert.equal(text("agent_thought_chunk"), "Plan");
   assert.match(text("agent_message_chunk"), /^EditingDone/);
-  assert.deepEqual(ofKind("tool_call").slice(0, 3).map(({ kind }) => kind), ["read", "edit", "execute"]);
+  assert.deepEqual(
+    ofKind("tool_call")
+      .slice(0, 3)
+      .map(({ kind }) => kind),
+    ["read", "edit", "execute"],
+  );
   const ends = ofKind("tool_call_update").filter(({ status }) => status === "completed");
-  assert.deepEqual(ends[1]?.content, [{ type: "diff", path: `${cwd}/a.txt`, oldText: "old\n", newText: "new\n" }]);
+  assert.deepEqual(ends[1]?.content, [
+    { type: "diff", path: `${cwd}/a.txt`, oldText: "old\n", newText: "new\n" },
+  ]);
   assert.match(JSON.stringify(ends[2]?.content), /shell/);
 }
 
 const sessionId: string = await withTellin(async (agent) => {
-  const { sessionId: id, configOptions } = await agent.request("session/new", { cwd, mcpServers: [] });
-  assert.deepEqual(configOptions?.map(({ category }) => category), ["mode", "model"]);
+  const { sessionId: id, configOptions } = await agent.request("session/new", {
+    cwd,
+    mcpServers: [],
+  });
+  assert.deepEqual(
+    configOptions?.map(({ category }) => category),
+    ["mode", "model"],
+  );
 
   assert.equal(await prompt(agent, id, "Change it"), "end_turn");
   assertTheEditIsShown();
   assert.equal(ofKind("usage_update").at(-1)?.size, 128_000);
-  assert.ok(ofKind("available_commands_update").at(-1)?.availableCommands.some(({ name }) => name === "stats"));
+  assert.ok(
+    ofKind("available_commands_update")
+      .at(-1)
+      ?.availableCommands.some(({ name }) => name === "stats"),
+  );
 
   assert.equal(await prompt(agent, id, "/stats"), "end_turn");
   assert.match(text("agent_message_chunk"), /Model wait/);
   await prompt(agent, id, "/mode");
   assert.equal(ofKind("current_mode_update").at(-1)?.currentModeId, "read-only");
-  const set = await agent.request("session/set_config_option", { sessionId: id, configId: "mode", value: "workspace" });
+  const set = await agent.request("session/set_config_option", {
+    sessionId: id,
+    configId: "mode",
+    value: "workspace",
+  });
   assert.equal(set.configOptions[0]?.currentValue, "workspace");
 
   const streaming = new Promise<void>((resolve) => {
@@ -108,9 +138,24 @@ const sessionId: string = await withTellin(async (agent) => {
 
 await withTellin(async (agent) => {
   const { sessions } = await agent.request("session/list", { cwd });
-  assert.deepEqual(sessions.map((session) => session.sessionId), [sessionId]);
-  await agent.request("session/load", { sessionId, cwd, mcpServers: [] });
+  assert.deepEqual(
+    sessions.map((session) => session.sessionId),
+    [sessionId],
+  );
+  const files = new URL(
+    "../node_modules/@modelcontextprotocol/server-filesystem/dist/index.js",
+    import.meta.url,
+  );
+  const server: acp.McpServer = {
+    name: "files",
+    command: process.execPath,
+    args: [fileURLToPath(files), cwd],
+    env: [],
+  };
+  await agent.request("session/load", { sessionId, cwd, mcpServers: [server] });
   assertTheEditIsShown();
   assert.match(text("user_message_chunk"), /^Change it.*Go on$/);
+  assert.equal(await prompt(agent, sessionId, "Use the editor's server"), "end_turn");
+  assert.match(JSON.stringify(ofKind("tool_call_update").at(-1)), /completed.*a\.txt/);
   await agent.request("session/close", { sessionId });
 });

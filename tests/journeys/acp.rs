@@ -278,6 +278,8 @@ fn plugins_commands_are_offered_and_run() {
     assert!(commands.contains(r#""name":"compact""#) && !commands.contains(r#""name":"resume""#));
     assert_eq!(stop_reason(&editor.prompt("/stats")), "end_turn");
     assert!(editor.text("agent_message_chunk").contains("Model wait"), "{:#?}", editor.updates);
+    editor.prompt("/help");
+    assert!(editor.text("agent_message_chunk").contains("| /compact "));
     assert_eq!(server.requests().len(), 1);
 }
 
@@ -325,6 +327,8 @@ fn interop_with_the_protocols_own_client() {
     let ask = Reply::new().call("bash", json!({ "command": "echo shell", "unsandboxed": true }));
     let script = [edit(), ask, Reply::new().text("Done"), Reply::new().text("Half").hold()];
     let (home, server) = (Home::new(), ModelServer::start(script));
+    server.push(Reply::new().call("files__list_directory", json!({ "path": home.project() })));
+    server.push(Reply::new().text("Listed"));
     home.configure(&server.config());
     home.write("a.txt", "old\n");
     let peers = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/interop");

@@ -91,10 +91,9 @@ impl Seen<'_> {
     fn lines(&self) -> Vec<String> {
         let text = Content::text_of(&self.result.content);
         let is_data = |line: &&str| {
-            !line.is_empty()
-                && !(self.tool == "find" && line.ends_with('/'))
-                && !line.starts_with(['[', '('])
-                && !line.starts_with("No ")
+            let is_remark = line.starts_with(['[', '(']) || line.starts_with("No ");
+            let is_folder = self.tool == "find" && line.ends_with('/');
+            !(line.is_empty() || is_remark || is_folder)
         };
         text.lines().filter(is_data).filter(|_| !self.result.is_error).map(str::to_owned).collect()
     }

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::ops::Deref;
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
 use tellin_events::ToolSpec;
 
 use crate::catalogue::Facts;
@@ -85,8 +85,26 @@ impl Items {
     }
 }
 
+/// Adds the tools, if there are any. `shape` gives each one's name, description and schema the
+/// protocol's form.
+pub(crate) fn set_tools(
+    fields: &mut Value,
+    request: &Request,
+    schema_field: &str,
+    shape: fn(Value) -> Value,
+) {
+    let described = |tool: &ToolSpec| {
+        let mut spec = json!({ "name": tool.name, "description": tool.description });
+        spec[schema_field] = object_schema(tool);
+        shape(spec)
+    };
+    if !request.prefix.tools.is_empty() {
+        fields["tools"] = request.prefix.tools.iter().map(described).collect();
+    }
+}
+
 /// A tool's schema in the form that every API takes: an object that lists its properties.
-pub(crate) fn object_schema(tool: &ToolSpec) -> Value {
+fn object_schema(tool: &ToolSpec) -> Value {
     let mut schema = tool.parameters.as_object().cloned().unwrap_or_default();
     // The agent still checks the input against the whole schema.
     let mut properties = schema.get("properties").and_then(Value::as_object).cloned();

@@ -70,7 +70,9 @@ impl Remote {
 
     async fn ask_server(&self) -> Result<(), Failure> {
         let (endpoint, before) = (&self.endpoint, self.target());
-        let is_fixed = before.dialect.loaded_window == LoadedWindow::Fixed;
+        // An unknown server nearby may have loaded less than the settings say.
+        let is_nearby = before.dialect.is_plain() && endpoint.base.scheme() == "http";
+        let is_fixed = before.dialect.loaded_window == LoadedWindow::Fixed && !is_nearby;
         if !before.id.is_empty() && before.facts.window.is_some() && is_fixed {
             return Ok(());
         }

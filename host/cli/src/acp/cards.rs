@@ -35,7 +35,10 @@ pub fn markdown(card: &Card) -> String {
         Card::Markdown(text) => text.clone(),
         Card::Diff { path, unified } => format!("{}\n{}", escaped(path), fenced("diff", unified)),
         Card::Table { header, rows } => {
-            let top = [row(header), format!("|{}", "---|".repeat(header.len()))];
+            // Markdown has no table without a header, and drops cells beyond the header's.
+            let mut header = header.clone();
+            header.resize(rows.iter().map(Vec::len).fold(header.len(), usize::max), String::new());
+            let top = [row(&header), format!("|{}", "---|".repeat(header.len()))];
             top.into_iter()
                 .chain(rows.iter().map(|cells| row(cells)))
                 .collect::<Vec<_>>()
@@ -119,6 +122,8 @@ mod tests {
         let table =
             Card::Table { header: vec!["a|b".into()], rows: vec![vec!["[x](y)\nz".into()]] };
         assert_eq!(markdown(&table), "| a\\|b |\n|---|\n| \\[x\\](y) z |");
+        let headless = Card::Table { header: vec![], rows: vec![vec!["a".into()]] };
+        assert_eq!(markdown(&headless), "|  |\n|---|\n| a |");
     }
 
     #[test]

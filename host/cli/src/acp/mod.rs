@@ -2,6 +2,7 @@
 //! wired as in the terminal; this front end only translates.
 
 mod cards;
+mod help;
 mod options;
 mod peer;
 mod prompt;

@@ -192,8 +192,7 @@ impl Relay {
     fn announce_options(&mut self) {
         let options = options::all(&self.agent, &self.models.lock());
         self.updates
-            .out
-            .push(SessionUpdate::ConfigOptionUpdate(acp::ConfigOptionUpdate::new(options)));
+            .replace(SessionUpdate::ConfigOptionUpdate(acp::ConfigOptionUpdate::new(options)));
     }
 
     fn ask(&mut self, ask: &AskOpen) {

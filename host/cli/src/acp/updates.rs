@@ -1,6 +1,7 @@
 //! Events as `session/update`s: one fold for a loaded session's log and for what happens live.
 
 use std::collections::HashMap;
+use std::mem::discriminant;
 use std::path::PathBuf;
 
 use agent_client_protocol_schema::v1::{self as acp, ContentBlock, ContentChunk, SessionUpdate};
@@ -154,6 +155,12 @@ impl Updates {
         self.out.push(SessionUpdate::ToolCallUpdate(acp::ToolCallUpdate::new(id, fields)));
     }
 
+    /// Sends a whole new state, in place of any earlier one of its kind that is still waiting.
+    pub fn replace(&mut self, update: SessionUpdate) {
+        self.out.retain(|waiting| discriminant(waiting) != discriminant(&update));
+        self.out.push(update);
+    }
+
     /// The editor has added the user's next prompt to what it shows.
     pub fn prompted(&mut self) {
         self.after_message = false;
@@ -281,7 +288,7 @@ impl Updates {
                 .input(hint.map(acp::AvailableCommandInput::Unstructured))
         });
         let update = acp::AvailableCommandsUpdate::new(offered.collect());
-        self.out.push(SessionUpdate::AvailableCommandsUpdate(update));
+        self.replace(SessionUpdate::AvailableCommandsUpdate(update));
     }
 
     fn usage(&mut self) {

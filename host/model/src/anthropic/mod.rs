@@ -11,7 +11,7 @@ use crate::Request;
 use crate::catalogue::{BUDGETS, Efforts};
 use crate::dialect::Dialect;
 use crate::history::{Entry, Outcome, Part, Said};
-use crate::protocol::{Decoder, Items, Protocol, Target, object_schema, text};
+use crate::protocol::{Decoder, Items, Protocol, Target, set_tools, text};
 
 /// The API demands a limit. This one is for a model of which nothing is known.
 const DEFAULT_OUTPUT: u64 = 8192;
@@ -97,14 +97,7 @@ impl Protocol for Anthropic {
             }
             _ => {}
         }
-        if !request.prefix.tools.is_empty() {
-            let tools = request.prefix.tools.iter().map(|tool| {
-                let mut spec = json!({ "name": tool.name, "description": tool.description });
-                spec["input_schema"] = object_schema(tool);
-                spec
-            });
-            fields["tools"] = tools.collect();
-        }
+        set_tools(&mut fields, request, "input_schema", |tool| tool);
         fields
     }
 

@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 use crate::Request;
 use crate::dialect::{Dialect, EffortField};
 use crate::history::{Entry, Outcome, Part, Said, data_url, join};
-use crate::protocol::{Decoder, Items, Protocol, Target, object_schema};
+use crate::protocol::{Decoder, Items, Protocol, Target, set_tools};
 
 pub(crate) struct Chat;
 
@@ -95,15 +95,9 @@ impl Protocol for Chat {
         if let Some(effort) = request.effort {
             set_effort(&mut fields, dialect.effort_field, effort);
         }
-        if !request.prefix.tools.is_empty() {
-            let tools = request.prefix.tools.iter().map(|tool| {
-                let (name, description) = (&tool.name, &tool.description);
-                let mut function = json!({ "name": name, "description": description });
-                function["parameters"] = object_schema(tool);
-                Value::from_iter([("type", "function".into()), ("function", function)])
-            });
-            fields["tools"] = tools.collect();
-        }
+        set_tools(&mut fields, request, "parameters", |tool| {
+            Value::from_iter([("type", "function".into()), ("function", tool)])
+        });
         fields
     }
 

@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use crate::Request;
 use crate::dialect::Dialect;
 use crate::history::{Entry, Part, Said, data_url};
-use crate::protocol::{Decoder, Items, Protocol, Target, object_schema};
+use crate::protocol::{Decoder, Items, Protocol, Target, set_tools};
 
 pub(crate) struct Responses;
 
@@ -83,18 +83,11 @@ impl Protocol for Responses {
                 fields["reasoning"]["effort"] = effort.into();
             }
         }
-        if !request.prefix.tools.is_empty() {
-            let tools = request.prefix.tools.iter().map(|tool| {
-                // Strict mode would make every optional parameter required.
-                let mut spec = json!({
-                    "type": "function", "name": tool.name, "description": tool.description,
-                    "strict": false,
-                });
-                spec["parameters"] = object_schema(tool);
-                spec
-            });
-            fields["tools"] = tools.collect();
-        }
+        set_tools(&mut fields, request, "parameters", |mut tool| {
+            // Strict mode would make every optional parameter required.
+            (tool["type"], tool["strict"]) = ("function".into(), false.into());
+            tool
+        });
         fields
     }
 

@@ -29,17 +29,14 @@ async fn llama_cpp_tells_its_model_and_the_loaded_window() {
     assert_eq!((model.info().window, server.lookups().len()), (None, 0));
     assert_eq!(Conversation::new("Go").step(&model).await.model, "custom/smol.gguf");
     assert_eq!(model.info().window, Some(2048));
-    let larger = discovered(&server, "llamacpp/any", json!({ "context_window": 8192 })).await;
+    let larger = discovered(&server, "p/any", json!({ "context_window": 8192 })).await;
     assert_eq!(larger.window, Some(2048));
 }
 
 #[tokio::test]
-async fn settings_spare_the_question_and_unknown_stays_unknown() {
+async fn the_catalogue_spares_the_question_and_unknown_stays_unknown() {
     let server = serving(json!({ "/v1/models": "no list here" }));
-    assert_eq!(
-        discovered(&server, "p/m", json!({ "context_window": 9000 })).await.window,
-        Some(9000)
-    );
+    assert_eq!(discovered(&server, "openai/gpt-4o", json!({})).await.window, Some(128_000));
     assert!(server.lookups().is_empty());
 
     let model = open(&server, Api::Chat);
