@@ -54,7 +54,7 @@ pub fn draw(args: &Args) -> Result<()> {
 
     let mut command = home.command(root().join(&args.binary));
     let mut shell =
-        Pty::spawn(command.current_dir(project).arg("Why does the test fail? Fix it."), 100, 32);
+        Pty::spawn(command.current_dir(project).arg("Why does the test fail? Fix it."), 108, 28);
     shell.wait_for("Thinking 3s");
     std::fs::write(root().join("docs/screenshot.svg"), svg(shell.terminal())?)?;
     Ok(())
