@@ -27,9 +27,12 @@ fn a_wrong_setting_names_its_file_line_and_fix() {
 }
 
 #[test]
-fn settings_saved_on_windows_work() {
+fn settings_work_with_a_bom_crlf_and_any_letter_case() {
     let (home, server) = with_model([say("ok")]);
-    home.configure(&format!("\u{feff}\n{}", server.config()).replace('\n', "\r\n"));
+    home.configure(
+        &format!("\u{feff}\nMode = \"Read-Only\"\n{}\n[UI]\nmouse = false", server.config())
+            .replace('\n', "\r\n"),
+    );
     assert_eq!(run(&home, &["-p", "go"]).ok(), "ok\n");
 }
 

@@ -64,6 +64,7 @@ impl Settings {
         let (mut merged, mut sources) = (Table::new(), Vec::new());
         for (path, text) in files {
             // Checked by itself first, while faults can still be traced to their lines.
+            let text = respelled(text);
             parse::<Settings>(&path, &text)?;
             let table: Table = parse(&path, &text)?;
             overlay(&mut merged, table.clone());
@@ -118,11 +119,32 @@ fn overlay(base: &mut Table, over: Table) {
     }
 }
 
+/// The text with each name that is wrong only in its letter case spelled as it is defined.
+fn respelled(mut text: String) -> String {
+    while let Err(error) = toml::from_str::<Settings>(&text)
+        && let Some((span, name)) = error.span().zip(nearest_name(error.message()))
+        && let Some(written) = text.get_mut(span)
+        && let Some(word) = Some(written.trim_matches(['"', '\''])).filter(|word| *word != name)
+        && word.to_ascii_lowercase() == name
+    {
+        written.make_ascii_lowercase();
+    }
+    text
+}
+
 /// The message never quotes the line, which may hold a key.
 fn parse<T: DeserializeOwned>(path: &Path, text: &str) -> anyhow::Result<T> {
     toml::from_str(text).map_err(|error| {
         let line = line_at(text, error.span().map_or(0, |span| span.start));
-        let fault = error.message().trim_end_matches('.').replace('\n', "; ");
+        let jargon = [
+            ("\n", "; "),
+            ("a nonzero u32", "a whole number above 0"),
+            ("expected u32", "expected a whole number"),
+            ("expected u64", "expected a whole number"),
+            ("expected f64", "expected a number"),
+        ];
+        let fault = error.message().trim_end_matches('.').to_owned();
+        let fault = jargon.iter().fold(fault, |fault, (from, to)| fault.replace(from, to));
         let fix = match nearest_name(&fault) {
             Some(name) => format!("Did you mean `{name}`?"),
             None => "Correct or remove that line.".to_owned(),
