@@ -152,7 +152,8 @@ pub fn is_plugin(path: &Path) -> bool {
 /// A project's guard keeps its name even when its file is gone. Otherwise a command could lift it
 /// by deleting it, or by adding a namesake.
 fn approved_guards(folders: &Folders, grants: &Grants) -> Vec<Result<Found, String>> {
-    let guards = grants.plugins.iter().filter(|(_, grant)| grant.guards && !grant.disabled);
+    let guards =
+        grants.plugins.iter().filter(|(_, grant)| !grant.safeguards.is_empty() && !grant.disabled);
     let paths = guards.filter_map(|(key, _)| key.strip_prefix("project:")).map(PathBuf::from);
     let here = paths.filter(|path| path.parent() == Some(&folders.project_plugins()));
     here.map(|path| Found::named(Origin::Project, path)).collect()

@@ -1,12 +1,12 @@
 //! What the user has decided about each plugin, and whether that covers the code at hand.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
 use crate::discovery::{Found, Origin};
-use crate::manifest::Manifest;
+use crate::manifest::{Hook, Manifest};
 use crate::permission::{Permissions, describe};
 use crate::settings::Folders;
 use crate::stored;
@@ -23,8 +23,8 @@ pub struct Grant {
     /// Of the code that the user approved.
     pub digest: Option<String>,
     pub permissions: Permissions,
-    /// While the plugin is not running, every tool call is denied.
-    pub guards: bool,
+    /// See [`Manifest::safeguards`].
+    pub safeguards: BTreeSet<Hook>,
     /// Where `tellin plugin install` took it from. Such a plugin is pinned to `digest`.
     pub installed_from: Option<String>,
     /// The user took the permissions back, which even a bundled plugin then has to ask for.
@@ -84,7 +84,7 @@ impl Grant {
     pub fn approve(&mut self, digest: &str, manifest: &Manifest) {
         self.digest = Some(digest.into());
         self.permissions = manifest.permissions.clone();
-        self.guards = manifest.guards();
+        self.safeguards = manifest.safeguards();
         self.revoked = false;
     }
 
@@ -107,7 +107,7 @@ impl Grant {
     pub fn doubt(&self, code: Standing, wanted: &Permissions) -> Option<Doubt> {
         let changed = self.digest.as_deref().is_some_and(|approved| approved != code.digest);
         // Code that gives up its guard asks for nothing, and must not slip through for that.
-        let has_stake = !wanted.is_empty() || self.guards;
+        let has_stake = !wanted.is_empty() || !self.safeguards.is_empty();
         let pinned = self.installed_from.is_some()
             || has_stake && (code.exposed || code.origin == Origin::Project);
         if !self.trusts(code) {
@@ -149,7 +149,7 @@ mod tests {
     fn code_that_a_command_could_write_does_not_inherit_a_grant() {
         let edited = Standing { exposed: true, ..code(Origin::User, "new") };
         assert_eq!(approved().doubt(edited, &[Session].into()), Some(Doubt::Changed));
-        let guard = Grant { guards: true, ..approved() };
+        let guard = Grant { safeguards: [Hook::Guard].into(), ..approved() };
         assert_eq!(guard.doubt(edited, &[].into()), Some(Doubt::Changed));
     }
 

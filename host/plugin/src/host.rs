@@ -42,8 +42,17 @@ impl PluginHost {
     /// Returns at once. Plugins load in the background, and commands and requests wait for them.
     ///
     /// `toolbox` must protect `options.folders`: they hold native code and the user's grants.
-    pub fn start(agent: &Agent, toolbox: &Toolbox, options: Options) -> Self {
+    pub fn start(agent: &Agent, toolbox: &Toolbox, mut options: Options) -> Self {
         let (found, problems) = scan(&options);
+        // `--grant` takes the same path as `--plugin` in place of the name.
+        for grant in &mut options.grant {
+            let path = std::path::absolute(&*grant).unwrap_or_default();
+            if let Some(plugin) =
+                found.iter().find(|it| it.origin == Origin::Flag && it.path == path)
+            {
+                grant.clone_from(&plugin.name);
+            }
+        }
         let unknown = options.grant.iter().filter(|name| found.iter().all(|it| it.name != **name));
         let unknown = unknown.map(|name| {
             format!("--grant {name} names no plugin. `tellin plugin list` shows their names.")
@@ -95,7 +104,8 @@ impl PluginHost {
         // No call may slip through while one plugin takes another's place.
         let _loading = agent.loading("plugins");
         for plugin in roster.all().into_iter().filter(|plugin| !found.contains(&plugin.found)) {
-            if plugin.found.origin == Origin::Project && plugin.status.lock().guards {
+            if plugin.found.origin == Origin::Project && !plugin.status.lock().safeguards.is_empty()
+            {
                 continue;
             }
             plugin.interrupt(Interrupt::Remove).await.ok();

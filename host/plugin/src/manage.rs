@@ -1,7 +1,7 @@
 //! Looking at plugins and deciding about them, outside a running shell.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use crate::code::Code;
 use crate::discovery::{Found, Origin, discover};
@@ -152,24 +152,40 @@ pub fn decide(options: &Options, name: &str, decision: Decision) -> Result<(), S
     Grants::change(&options.folders, &found, |grant| decision.apply(grant))
 }
 
-/// Deletes an installed plugin, with its grant and its state. Anything else may be the only copy
-/// of someone's work, and is left to them.
-pub fn remove(options: &Options, name: &str) -> Result<(), String> {
+/// Takes a plugin out of the user's folder, and forgets its grant and its state. Code that is not
+/// exactly as it was installed may be the only copy, so it is moved aside, to the place returned.
+pub fn remove(options: &Options, name: &str) -> Result<Option<PathBuf>, String> {
     let (found, grant) = find(options, name)?;
-    if found.origin == Origin::Bundled {
-        return Err(format!("{name} is part of tellin. Use `tellin plugin disable {name}`."));
-    }
-    if found.path.symlink_metadata().is_ok() {
-        if grant.installed_from.is_none() {
+    let is_gone = found.origin == Origin::Project && found.path.symlink_metadata().is_err();
+    let kept = match found.origin {
+        Origin::User => discard(&found, &grant)?,
+        _ if is_gone => None,
+        origin => {
+            let origin = origin.name();
             return Err(format!(
-                "{name} was not installed by tellin, and may be the only copy. Delete {} yourself, or use `tellin plugin disable {name}`.",
-                found.path.display()
+                "{name} is a {origin} plugin. Use `tellin plugin disable {name}`."
             ));
         }
-        delete(&found.path)?;
-    }
+    };
     fs::remove_file(state_path(&options.folders, &found)).ok();
-    Grants::change(&options.folders, &found, |grant| *grant = Grant::default())
+    Grants::change(&options.folders, &found, |grant| *grant = Grant::default())?;
+    Ok(kept)
+}
+
+fn discard(found: &Found, grant: &Grant) -> Result<Option<PathBuf>, String> {
+    let is_as_installed = grant.installed_from.is_some()
+        && found.read().is_ok_and(|code| Some(code.digest) == grant.digest);
+    if is_as_installed {
+        return delete(&found.path).map(|()| None);
+    }
+    let set_aside = || {
+        let bin = found.path.with_file_name(".removed");
+        fs::create_dir_all(&bin)?;
+        let kept = tempfile::Builder::new().prefix("").tempdir_in(bin)?.keep();
+        let kept = kept.join(found.path.file_name().unwrap_or_default());
+        fs::rename(&found.path, &kept).map(|()| Some(kept))
+    };
+    set_aside().map_err(|error| format!("{} cannot be moved: {error}", found.path.display()))
 }
 
 pub(crate) fn delete(path: &Path) -> Result<(), String> {

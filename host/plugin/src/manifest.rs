@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use serde::{Deserialize, Serialize};
 use tellin_events::{CommandSpec, KINDS, ToolSpec};
 
 use crate::permission::Permissions;
@@ -22,7 +23,8 @@ pub struct PluginTool {
     pub read_only: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Hook {
     Guard,
     InputTransform,
@@ -46,6 +48,12 @@ impl Hook {
 impl Manifest {
     pub fn guards(&self) -> bool {
         self.hooks.contains(&Hook::Guard)
+    }
+
+    /// The hooks whose absence would let something through. While the plugin is not running,
+    /// a guard denies every call and a result transform withholds every result.
+    pub fn safeguards(&self) -> BTreeSet<Hook> {
+        &self.hooks & &[Hook::Guard, Hook::ResultTransform].into()
     }
 
     /// The commands, tools, subscriptions and hooks, one to a line.

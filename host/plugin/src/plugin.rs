@@ -1,6 +1,7 @@
 //! One plugin as the rest of the host sees it. It outlasts its instances and its versions, and
 //! only its supervisor ever enters the guest.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
@@ -18,7 +19,7 @@ use crate::imports::DurableState;
 use crate::limits::{FAULTS_IN_A_ROW, Rates};
 use crate::log::Log;
 use crate::mailbox::Mailbox;
-use crate::manifest::Manifest;
+use crate::manifest::{Hook, Manifest};
 use crate::runtime::{Call, Reply};
 use crate::settings::PluginSettings;
 
@@ -93,10 +94,8 @@ pub struct Status {
     pub state: State,
     /// Of the latest version whose `init` ran.
     pub manifest: Arc<Manifest>,
-    /// While it is not running, every tool call is denied.
-    pub guards: bool,
-    /// It stopped while it rewrote tool results, which are withheld meanwhile.
-    pub withholds: bool,
+    /// See [`Manifest::safeguards`].
+    pub safeguards: BTreeSet<Hook>,
     /// The user revoked its grant in this run, which overrides `--grant`.
     pub revoked: bool,
     pub cpu: Duration,

@@ -7,7 +7,7 @@ use tellin_events::{Card, Usage};
 
 use crate::discovery::{Found, Origin};
 use crate::limits::MB;
-use crate::manifest::Manifest;
+use crate::manifest::{Hook, Manifest};
 use crate::permission::{Permission, describe};
 use crate::plugin::{Plugin, State};
 
@@ -103,10 +103,10 @@ impl Plugin {
             (State::Faulty(_), _) => format!("/plugins enable {name} tries it again."),
             _ => "Fix it or remove it.".into(),
         };
-        let consequence = match (status.guards, status.withholds) {
-            (true, _) => "It guards tool calls, so all are denied",
-            (false, true) => "It rewrites tool results, so all are withheld",
-            (false, false) => return format!("Plugin {name} is {}. {remedy}", status.state),
+        let consequence = match status.safeguards.first() {
+            None => return format!("Plugin {name} is {}. {remedy}", status.state),
+            Some(Hook::Guard) => "It guards tool calls, so all are denied",
+            Some(_) => "It rewrites tool results, so all are withheld",
         };
         format!(
             "Plugin {name} is {}. {remedy} {consequence} until it runs or the user disables it (/plugins disable {name}).",

@@ -32,7 +32,7 @@ pub enum Command {
     },
     /// List the bundled, user and project plugins
     List,
-    /// Delete an installed plugin, with its grant and its state
+    /// Remove a plugin from your folder, with its grant and its state
     Remove { name: String },
     /// Turn a plugin on, and approve it if it needs that
     Enable {
@@ -64,10 +64,7 @@ pub fn run(command: &Command) -> Result<ExitCode> {
                     install(&options, source, name.as_deref(), *yes).await
                 }
                 Command::List => list(&options),
-                Command::Remove { name } => {
-                    tellin_plugin::remove(&options, name).map_err(Error::msg)?;
-                    Ok(print(format_args!("Removed {name}."))?)
-                }
+                Command::Remove { name } => remove(&options, name),
                 Command::Enable { name, yes } => enable(&options, name, *yes).await,
                 Command::Disable { name } => {
                     tellin_plugin::decide(&options, name, Decision::Disable).map_err(Error::msg)?;
@@ -136,6 +133,12 @@ async fn enable(options: &Options, name: &str, yes: bool) -> Result<()> {
     }
     tellin_plugin::decide(options, name, Decision::Enable).map_err(Error::msg)?;
     Ok(print(format_args!("Enabled {name}. A running shell follows at /reload."))?)
+}
+
+fn remove(options: &Options, name: &str) -> Result<()> {
+    let kept = tellin_plugin::remove(options, name).map_err(Error::msg)?;
+    let kept = kept.map(|path| format!(" Its code is kept as {}.", path.display()));
+    Ok(print(format_args!("Removed {name}.{}", kept.unwrap_or_default()))?)
 }
 
 fn list(options: &Options) -> Result<()> {

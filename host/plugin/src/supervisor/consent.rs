@@ -45,18 +45,17 @@ impl Supervisor {
         manifest: &Arc<Manifest>,
     ) -> bool {
         // A guard that holds by a flag alone has no record, and must not be lifted by an edit either.
-        let lifts_guard = self.plugin.status.lock().guards && !manifest.guards();
+        let safeguards = manifest.safeguards();
+        let lifts_guard = !self.plugin.status.lock().safeguards.is_subset(&safeguards);
         let unvouched = standing.exposed && !standing.granted_by_flag;
         let unapproved = grant.digest.as_deref() != Some(standing.digest);
         let doubt = grant.doubt(standing, &manifest.permissions);
         let Some(doubt) =
             doubt.or((lifts_guard && unvouched && unapproved).then_some(Doubt::Changed))
         else {
-            if grant.digest.is_some()
-                && !standing.granted_by_flag
-                && grant.guards != manifest.guards()
+            if grant.digest.is_some() && !standing.granted_by_flag && grant.safeguards != safeguards
             {
-                self.record_grant(|grant| grant.guards = manifest.guards());
+                self.record_grant(|grant| grant.safeguards = safeguards);
             }
             return true;
         };

@@ -25,7 +25,11 @@ impl Supervisor {
             Err(_) if plugin.found.origin == Origin::Bundled => Default::default(),
             // Whether it guards is in the file that cannot be read.
             Err(error) => {
-                plugin.status.lock().guards |= self.version.is_none();
+                plugin
+                    .status
+                    .lock()
+                    .safeguards
+                    .extend(self.version.is_none().then_some(Hook::Guard));
                 if self.last_read.replace(Err(error.clone())) != Some(Err(error.clone())) || force {
                     self.reject(error);
                 }
@@ -43,7 +47,7 @@ impl Supervisor {
             return self.disable();
         }
         if self.version.is_none() {
-            plugin.status.lock().guards |= grant.guards;
+            plugin.status.lock().safeguards.extend(&grant.safeguards);
         }
 
         let code = self.read().await;
@@ -112,7 +116,7 @@ impl Supervisor {
             .subscribe(KindSet::matching(&manifest.subscriptions), sees_content);
         {
             let mut status = self.plugin.status.lock();
-            status.guards = manifest.guards();
+            status.safeguards = manifest.safeguards();
             (status.state, status.manifest) = (State::Running, manifest.clone());
         }
         self.publish(manifest);
@@ -143,16 +147,11 @@ impl Supervisor {
     }
 
     /// Stops the plugin without the user's say. Its commands stay, to tell why they do not work,
-    /// and so do the hooks whose absence would let something through.
+    /// and so do its safeguards.
     pub(super) fn suspend(&mut self, state: State) {
         self.stop();
-        let mut hooks = self.published.hooks.clone();
-        hooks.retain(|hook| *hook == Hook::ResultTransform);
-        {
-            let mut status = self.plugin.status.lock();
-            (status.state, status.withholds) = (state, !hooks.is_empty());
-            hooks.extend(status.guards.then_some(Hook::Guard));
-        }
+        self.plugin.status.lock().state = state;
+        let hooks = self.plugin.status.lock().safeguards.clone();
         let commands = self.published.commands.clone();
         self.publish(Arc::new(Manifest { commands, hooks, ..Manifest::default() }));
     }
@@ -160,7 +159,8 @@ impl Supervisor {
     fn disable(&mut self) {
         self.withdraw();
         let mut status = self.plugin.status.lock();
-        (status.state, status.guards, self.last_read) = (State::Disabled, false, None);
+        status.safeguards.clear();
+        (status.state, self.last_read) = (State::Disabled, None);
     }
 
     pub(super) fn withdraw(&mut self) {

@@ -11,7 +11,7 @@ use crate::{assert_has, kind};
 pub fn with_frozen() -> Setup {
     let mut setup = Setup::new();
     setup.options.paths.push(setup.write("frozen.wasm", FROZEN));
-    setup.options.grant.push("frozen".into());
+    setup.options.grant.push(setup.path("frozen.wasm").display().to_string());
     setup
 }
 

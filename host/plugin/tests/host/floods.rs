@@ -30,8 +30,9 @@ async fn each_flood_meets_a_limit() {
         ("t.ui.notice('n')", "notices"),
         ("t.ui.footer('k' + i, 'text')", "footer items"),
         ("t.state.set('k' + i, 'x'.repeat(1e5))", "state, which is 1 MB"),
-        ("t.session.state.set('k', i + 'x'.repeat(1e5))", "writing to the session"),
         ("t.agent.send('p', 'context')", "steering"),
+        // After the prompts, which draw on the same allowance.
+        ("t.session.state.set('k', i + 'x'.repeat(1e5))", "writing to the session"),
         ("setTimeout(() => {}, 1e7)", "timers"),
     ] {
         let error = rig.eval(&format!("for (let i = 0; ; i++) {flood}")).await.unwrap_err();

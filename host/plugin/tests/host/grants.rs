@@ -172,6 +172,15 @@ async fn a_granted_guard_that_cannot_run_denies_at_the_next_launch() {
 }
 
 #[tokio::test]
+async fn a_granted_result_transform_that_cannot_run_withholds_at_the_next_launch() {
+    let mut setup = Setup::new();
+    setup.user_plugin("x.ts", script("", "t.transformResult(() => 'redacted')"));
+    approve(&mut setup).await;
+    setup.user_plugin("x.ts", "broken (");
+    assert_has!(setup.launch().try_a_call().await.unwrap_err(), "withheld", "/plugins disable x");
+}
+
+#[tokio::test]
 async fn no_call_passes_a_guard_that_is_still_being_asked_about() {
     let setup = Setup::new().interactive();
     setup.user_plugin("x.ts", script("", GUARD));

@@ -49,21 +49,23 @@ async fn an_upgrade_shows_what_changed_and_may_change_the_form() {
 }
 
 #[tokio::test]
-async fn nothing_but_an_installed_plugin_is_replaced_or_removed() {
+async fn nothing_but_an_installed_plugin_is_replaced_or_deleted() {
     let setup = Setup::new();
     let own = setup.user_plugin("x.ts", versioned("", 1));
     for name in ["x", "compact"] {
         let source = setup.write(&format!("from/{name}.ts"), versioned("", 2));
         assert_has!(fetch(&setup, source).await.err().unwrap(), "already", "--name");
-        assert_has!(remove(&setup.options, name).unwrap_err(), "tellin plugin disable");
     }
     let source = setup.path("from/x.ts").display().to_string();
     assert!(Candidate::fetch(&setup.options, &source, Some("../y")).await.is_err());
     let renamed = Candidate::fetch(&setup.options, &source, Some("y")).await.unwrap();
     renamed.install(&setup.options).unwrap();
     assert_eq!(setup.run().await.report("y").state, State::Running);
-    remove(&setup.options, "y").unwrap();
-    assert!(own.exists() && !setup.path("tellin/plugins/y.ts").exists());
+    assert_eq!(remove(&setup.options, "y"), Ok(None));
+    assert_has!(remove(&setup.options, "compact").unwrap_err(), "tellin plugin disable");
+    let kept = remove(&setup.options, "x").unwrap().unwrap();
+    assert_eq!(fs::read_to_string(kept).unwrap(), versioned("", 1));
+    assert!(!own.exists() && !setup.path("tellin/plugins/y.ts").exists());
 }
 
 #[tokio::test]

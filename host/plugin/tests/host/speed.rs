@@ -77,12 +77,12 @@ fn resident_mb() -> f64 {
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
 #[ignore = "a measurement, for a release build on a quiet machine"]
 async fn figures() {
+    // The first run compiles, and pages in the host's own code.
+    let fifty = only((0..50).map(|n| (format!("p{n}.ts"), typescript(n).into())));
+    fifty.run().await.exit().await;
     let before = resident_mb();
-    let fifty = only((0..50).map(|n| (format!("p{n}.ts"), typescript(n).into()))).run().await;
-    println!(
-        "50 TypeScript plugins add     {:.1} MB (run twice: a first run compiles)",
-        resident_mb() - before
-    );
+    let fifty = fifty.run().await;
+    println!("50 TypeScript plugins add     {:.1} MB", resident_mb() - before);
     fifty.exit().await;
 
     let rust = only([("p.wasm".into(), RUST_PLUGIN.into())]);
