@@ -1,5 +1,7 @@
 //! The project's chores, run as `cargo xtask TASK`.
 
+#[cfg(target_os = "linux")]
+mod bench;
 mod dist;
 mod guests;
 mod interop;
@@ -17,6 +19,9 @@ use clap::Parser;
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
 enum Task {
+    /// Time the release binary, alone or beside other agents.
+    #[cfg(target_os = "linux")]
+    Bench(bench::Args),
     /// Rebuild the stale components in plugins/dist, and the events' schema and types.
     Plugins(plugins::Args),
     /// Make the release archive in target/, and try it.
@@ -33,6 +38,8 @@ enum Task {
 
 fn main() -> anyhow::Result<()> {
     match Task::parse() {
+        #[cfg(target_os = "linux")]
+        Task::Bench(args) => bench::run(&args),
         Task::Plugins(args) => plugins::rebuild(&args),
         Task::Dist => dist::make(),
         Task::Screenshot(args) => screenshot::draw(&args),

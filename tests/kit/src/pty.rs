@@ -2,7 +2,7 @@
 //!
 //! A reader thread only timestamps the output. Emulation happens in the caller's thread, and a
 //! wait returns when the deciding bytes *arrived*, so it stays out of a benchmark's figures.
-//! No query is ever answered.
+//! No query is answered, unless the terminal is [`Pty::answering`].
 
 use std::ffi::{OsStr, OsString};
 use std::io::{Read, Write};
@@ -20,6 +20,18 @@ use tempfile::TempDir;
 
 /// How long a wait lasts before the test fails. Generous, for loaded machines.
 const PATIENCE: Duration = Duration::from_secs(60);
+
+/// What a dark terminal with the kitty keyboard protocol says at a program's start.
+const ANSWERS: [(&str, &str); 8] = [
+    ("\x1b[6n", "\x1b[1;1R"),
+    ("\x1b[?u", "\x1b[?0u"),
+    ("\x1b[c", "\x1b[?62;22c"),
+    ("\x1b[0c", "\x1b[?62;22c"),
+    ("\x1b[16t", "\x1b[6;16;8t"),
+    ("\x1b[?996n", "\x1b[?997;1n"),
+    ("\x1b]10;?", "\x1b]10;rgb:dddd/dddd/dddd\x1b\\"),
+    ("\x1b]11;?", "\x1b]11;rgb:0000/0000/0000\x1b\\"),
+];
 
 /// A temporary `TELLIN_HOME`, `HOME` and project folder, and the whole environment to run in.
 pub struct Home {
@@ -122,6 +134,8 @@ struct Output {
     closed: bool,
 }
 
+type Keyboard = Arc<Mutex<Box<dyn Write + Send>>>;
+
 /// A program on a terminal. Dropping it kills the program. Waits panic with the screen's text.
 pub struct Pty {
     /// When the program was started.
@@ -129,7 +143,7 @@ pub struct Pty {
     child: Box<dyn Child + Send + Sync>,
     status: Option<ExitStatus>,
     master: Box<dyn MasterPty + Send>,
-    keyboard: Box<dyn Write + Send>,
+    keyboard: Keyboard,
     output: Arc<(Mutex<Output>, Condvar)>,
     emulator: vt100::Parser,
     /// How many arrivals the emulator has seen.
@@ -143,6 +157,16 @@ fn nonzero(count: u16) -> NonZeroU16 {
 impl Pty {
     /// Runs `command` with only the environment that was set on it.
     pub fn spawn(command: &Command, columns: u16, rows: u16) -> Self {
+        Self::open(command, columns, rows, false)
+    }
+
+    /// For benchmarks: no program waits in vain for the answer to a query, and the kernel's echo
+    /// is off from the start, so that it cannot pass for the program's.
+    pub fn answering(command: &Command, columns: u16, rows: u16) -> Self {
+        Self::open(command, columns, rows, true)
+    }
+
+    fn open(command: &Command, columns: u16, rows: u16, answers: bool) -> Self {
         let size = PtySize { rows, cols: columns, ..PtySize::default() };
         let pair = portable_pty::native_pty_system().openpty(size).unwrap();
         let mut builder = CommandBuilder::new(command.get_program());
@@ -155,12 +179,17 @@ impl Pty {
 
         let output = Arc::new((Mutex::new(Output::default()), Condvar::new()));
         let (reader, shared) = (pair.master.try_clone_reader().unwrap(), Arc::clone(&output));
-        std::thread::spawn(move || record(reader, &shared));
+        let keyboard = Arc::new(Mutex::new(pair.master.take_writer().unwrap()));
+        let answerer = answers.then(|| Arc::clone(&keyboard));
+        std::thread::spawn(move || record(reader, &shared, answerer));
+        if answers {
+            turn_echo_off(&pair.master.tty_name().unwrap());
+        }
         Self {
             started: Instant::now(),
             child: pair.slave.spawn_command(builder).unwrap(),
             status: None,
-            keyboard: pair.master.take_writer().unwrap(),
+            keyboard,
             master: pair.master,
             output,
             emulator: vt100::Parser::new(nonzero(rows), nonzero(columns), 100_000),
@@ -175,7 +204,7 @@ impl Pty {
     /// Types `keys` in one burst, and returns when that was.
     pub fn send(&mut self, keys: impl AsRef<[u8]>) -> Instant {
         let now = Instant::now();
-        self.keyboard.write_all(keys.as_ref()).unwrap();
+        self.keyboard.lock().write_all(keys.as_ref()).unwrap();
         now
     }
 
@@ -228,6 +257,19 @@ impl Pty {
             assert!(!stuck, "The screen never showed {what:?}:\n{}", self.text());
             self.emulate_until(self.emulated + 1);
         }
+        self.emulated_at()
+    }
+
+    /// As [`Self::wait_until`], but only over the output that has arrived.
+    pub fn has_shown(&mut self, shows: impl Fn(&str) -> bool) -> Option<Instant> {
+        let arrived = self.output.0.lock().arrivals.len();
+        while !shows(&self.text()) {
+            self.emulate_until(Some(self.emulated + 1).filter(|next| *next <= arrived)?);
+        }
+        Some(self.emulated_at())
+    }
+
+    fn emulated_at(&self) -> Instant {
         let last = self.emulated.checked_sub(1);
         last.map_or(self.started, |last| self.output.0.lock().arrivals[last].0)
     }
@@ -339,7 +381,27 @@ impl Drop for Pty {
     }
 }
 
-fn record(mut reader: Box<dyn Read + Send>, (output, changed): &(Mutex<Output>, Condvar)) {
+fn turn_echo_off(terminal: &Path) {
+    use rustix::fs::{Mode, OFlags};
+    use rustix::termios::{LocalModes, OptionalActions, tcgetattr, tcsetattr};
+    let terminal =
+        rustix::fs::open(terminal, OFlags::RDWR | OFlags::NOCTTY, Mode::empty()).unwrap();
+    let mut modes = tcgetattr(&terminal).unwrap();
+    modes.local_modes -= LocalModes::ECHO;
+    tcsetattr(&terminal, OptionalActions::Now, &modes).unwrap();
+}
+
+fn answers_to(output: &[u8]) -> String {
+    let answer = |at| ANSWERS.iter().find(|(query, _)| output[at..].starts_with(query.as_bytes()));
+    let escapes = (0..output.len()).filter(|&at| output[at] == 0x1b);
+    escapes.filter_map(answer).map(|(_, answer)| *answer).collect()
+}
+
+fn record(
+    mut reader: Box<dyn Read + Send>,
+    (output, changed): &(Mutex<Output>, Condvar),
+    answerer: Option<Keyboard>,
+) {
     let mut buffer = vec![0; 1 << 16];
     while let Ok(count @ 1..) = reader.read(&mut buffer) {
         let now = Instant::now();
@@ -348,6 +410,14 @@ fn record(mut reader: Box<dyn Read + Send>, (output, changed): &(Mutex<Output>, 
         let length = output.raw.len();
         output.arrivals.push((now, length));
         changed.notify_all();
+        drop(output);
+        if let Some(keyboard) = &answerer
+            && let answers = answers_to(&buffer[..count])
+            && !answers.is_empty()
+        {
+            // The program may have ended.
+            let _ = keyboard.lock().write_all(answers.as_bytes());
+        }
     }
     output.lock().closed = true;
     changed.notify_all();

@@ -54,6 +54,10 @@ impl Connection<'_> {
         let refusal = self.refusal(protocol, &request);
         let (number, reply, responder) = {
             let mut state = self.shared.state.lock();
+            if let Some(last) = state.requests.last_mut().filter(|_| self.shared.options.forgetful)
+            {
+                last.body = Default::default();
+            }
             state.requests.push(request.clone());
             self.shared.changed.notify_all();
             let reply = refusal.or_else(|| state.script.pop_front());

@@ -34,6 +34,8 @@ pub struct ServerOptions {
     pub key: Option<String>,
     pub images: bool,
     pub vendor: Vendor,
+    /// Keep only the latest request's body. Those of a long session add up to gigabytes.
+    pub forgetful: bool,
 }
 
 impl Default for ServerOptions {
@@ -47,6 +49,7 @@ impl Default for ServerOptions {
             key: None,
             images: true,
             vendor: Vendor::Plain,
+            forgetful: false,
         }
     }
 }
@@ -93,6 +96,10 @@ pub struct Recorded {
 impl Recorded {
     pub fn text(&self) -> &str {
         str::from_utf8(&self.body).expect("the request is UTF-8")
+    }
+
+    pub fn holds(&self, text: &str) -> bool {
+        self.text().contains(text)
     }
 
     pub fn json(&self) -> Value {

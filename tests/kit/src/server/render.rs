@@ -1,7 +1,5 @@
 //! Writes a scripted reply as each protocol's server-sent events.
 
-use std::io::Write;
-
 use serde_json::{Value, json};
 
 use super::script::{Ending, Reply, Step};
@@ -108,7 +106,9 @@ impl Renderer {
         block.text.push_str(text);
         self.output_bytes += text.len();
         let (before, after) = &block.around_delta;
-        write!(self.out, "{before}{}{after}", Value::from(text)).expect("a Vec takes any bytes");
+        self.out.extend_from_slice(before.as_bytes());
+        serde_json::to_writer(&mut self.out, text).expect("a Vec takes any bytes");
+        self.out.extend_from_slice(after.as_bytes());
         if self.vendor == Vendor::OpenRouter && kind == Kind::Reasoning {
             let detail = json!({ "type": "reasoning.text", "index": 0, "text": text });
             self.event(chunk(json!({ "reasoning_details": [detail] }), None));
@@ -271,9 +271,11 @@ impl Renderer {
             Protocol::Responses => self.event(json!({
                 "type": if incomplete.is_some() { "response.incomplete" } else { "response.completed" },
                 "response": {
+                    "id": format!("resp_{}", self.number),
+                    "status": if incomplete.is_some() { "incomplete" } else { "completed" },
                     "incomplete_details": incomplete.map(|reason| json!({ "reason": reason })),
                     "usage": {
-                        "input_tokens": input, "output_tokens": output,
+                        "input_tokens": input, "output_tokens": output, "total_tokens": input + output,
                         "input_tokens_details": { "cached_tokens": cached },
                     },
                 },

@@ -1,0 +1,136 @@
+//! How to install, configure and start each agent.
+
+use std::ffi::OsString;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result};
+use serde_json::json;
+use tellin_testkit::{Home, Reply};
+
+use crate::toolchain;
+
+/// So large that no agent compacts a long session.
+const WINDOW: u64 = 100_000_000;
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub enum Kind {
+    Tellin,
+    Codex,
+    Pi,
+}
+
+pub struct Agent {
+    kind: Kind,
+    /// The program, and the script if that is Node.
+    pub start: Vec<OsString>,
+    /// The arguments before a headless prompt.
+    pub headless: &'static [&'static str],
+    /// The arguments that open the latest session.
+    pub resume: &'static [&'static str],
+    /// The tool that runs a command, and its parameter.
+    pub shell: (&'static str, &'static str),
+}
+
+impl Kind {
+    pub fn name(self) -> &'static str {
+        ["tellin", "codex", "pi"][self as usize]
+    }
+
+    /// Installs a peer that is missing, and returns the agent's name and version.
+    pub fn install(self, peers: &Path) -> Result<String> {
+        let (title, package) = match self {
+            Kind::Tellin => return Ok("tellin".into()),
+            Kind::Codex => ("Codex", "@openai/codex"),
+            Kind::Pi => ("pi", "@earendil-works/pi-coding-agent"),
+        };
+        let folder = peers.join(self.name());
+        let manifest = folder.join("node_modules").join(package).join("package.json");
+        if !manifest.exists() {
+            // Without the tag, npm picks an old release if the machine's Node is old.
+            let mut npm = Command::new("npm");
+            npm.args(["install", "--ignore-scripts", "--no-audit", "--no-fund", "--prefix"]);
+            toolchain::run(
+                npm.arg(folder).arg(format!("{package}@latest")).stdout(std::io::stderr()),
+            )?;
+        }
+        let manifest: serde_json::Value = fs::read_to_string(manifest)?.parse()?;
+        Ok(format!("{title} {}", manifest["version"].as_str().unwrap_or_default()))
+    }
+}
+
+impl Agent {
+    pub fn find(kind: Kind, tellin: &Path, peers: &Path) -> Result<Self> {
+        let modules = peers.join(kind.name()).join("node_modules");
+        let mut agent = Agent {
+            kind,
+            start: vec![tellin.into()],
+            headless: &["-p"],
+            resume: &["--continue"],
+            shell: ("bash", "command"),
+        };
+        match kind {
+            Kind::Tellin => {}
+            // The native program, without the Node script that npm puts in front of it.
+            Kind::Codex => {
+                let vendor = entry(&modules.join("@openai"), "codex-linux")?.join("vendor");
+                agent.start = vec![entry(&vendor, "")?.join("bin/codex").into()];
+                agent.headless = &["exec", "--skip-git-repo-check"];
+                agent.resume = &["resume", "--last", "--include-non-interactive"];
+                agent.shell = ("exec_command", "cmd");
+            }
+            Kind::Pi => {
+                let path = std::env::var_os("PATH").unwrap_or_default();
+                let folders =
+                    [peers.join("node/bin")].into_iter().chain(std::env::split_paths(&path));
+                let node = folders.map(|folder| folder.join("node")).find(|node| node.exists());
+                let node = node.context("pi needs Node. Install a current release")?;
+                agent.start = vec![node.into(), modules.join(".bin/pi").canonicalize()?.into()];
+            }
+        }
+        Ok(agent)
+    }
+
+    /// Points the agent at `url`, on the Responses protocol, with all that calls home turned off.
+    /// Codex runs commands unconfined, as pi does. tellin keeps its sandbox and bundled plugins.
+    pub fn configure(&self, home: &mut Home, url: &str) {
+        home.set("BENCH_KEY", "dummy").set("SHELL", "/bin/bash");
+        match self.kind {
+            Kind::Tellin => home.configure(&format!(
+                "model = 'local/mock'\n[providers.local]\nbase_url = '{url}'\napi = 'responses'\n\
+                 api_key_env = 'BENCH_KEY'\ncontext_window = {WINDOW}\n"
+            )),
+            Kind::Codex => {
+                let project = home.project();
+                let config =
+                    format!(include_str!("codex.toml"), url = url, project = project.display());
+                home.write(home.user().join(".codex/config.toml"), config);
+            }
+            Kind::Pi => {
+                let models = json!({ "providers": { "local": {
+                    "baseUrl": url, "api": "openai-responses", "apiKey": "$BENCH_KEY",
+                    "models": [{ "id": "mock", "reasoning": true, "contextWindow": WINDOW }],
+                }}});
+                let settings = json!({
+                    "defaultProvider": "local", "defaultModel": "mock", "enableAnalytics": false,
+                    "cacheWarming": "off", "compaction": { "enabled": false },
+                });
+                home.write(home.user().join(".pi/agent/models.json"), models.to_string());
+                home.write(home.user().join(".pi/agent/settings.json"), settings.to_string());
+                home.set("PI_OFFLINE", "1").set("PI_SKIP_VERSION_CHECK", "1");
+            }
+        }
+    }
+
+    /// A reply that has the agent run `command`.
+    pub fn run(&self, command: &str) -> Reply {
+        Reply::new().call(self.shell.0, json!({ self.shell.1: command }))
+    }
+}
+
+fn entry(folder: &Path, start: &str) -> Result<PathBuf> {
+    let mut entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    let found = entries.find(|entry| entry.file_name().to_string_lossy().starts_with(start));
+    Ok(found.with_context(|| format!("{} is incomplete. Delete it", folder.display()))?.path())
+}
