@@ -11,7 +11,7 @@ use serde_json::Value;
 use tellin_testkit::Home;
 
 use crate::root;
-use crate::toolchain::{TARGET, run};
+use crate::toolchain::{TARGET, cargo, run};
 
 const COMPLETIONS: [(&str, &str); 3] =
     [("bash", "tellin.bash"), ("zsh", "_tellin"), ("fish", "tellin.fish")];
@@ -122,12 +122,6 @@ fn licence_files(folder: &Path, depth: usize) -> Result<Vec<String>> {
         }
     }
     Ok(texts)
-}
-
-fn cargo() -> Command {
-    let mut cargo = Command::new(env::var_os("CARGO").unwrap_or("cargo".into()));
-    cargo.current_dir(root());
-    cargo
 }
 
 fn stdout(command: &mut Command) -> Result<String> {

@@ -3,12 +3,11 @@
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::{env, fs};
 
 use anyhow::{Context, Result};
 
 use crate::root;
-use crate::toolchain::{TARGET, Toolchain, cache, prepend_path, run};
+use crate::toolchain::{TARGET, Toolchain, cache, cargo, prepend_path, run};
 
 const TOOLS: &str = "xtask/tools";
 const PYTHON_EXAMPLE: &str = "examples/word-count";
@@ -107,8 +106,7 @@ fn run_journeys(toolchain: &Toolchain, python_tools: &Path) -> Result<()> {
     let mut guest = toolchain.command("cargo");
     prepend_path(&mut guest, python_tools);
     let path = guest.get_envs().find_map(|(name, value)| value.filter(|_| name == "PATH"));
-    fs::create_dir_all(guest_target())?;
-    run(in_root(env::var_os("CARGO").unwrap_or("cargo".into()))
+    run(cargo()
         .env("GUEST_PATH", path.unwrap_or_default())
         .env("GUEST_TARGET_DIR", guest_target())
         // With `--workspace`, this reuses what `cargo test --workspace` built.

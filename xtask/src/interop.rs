@@ -5,7 +5,7 @@ use std::process::Command;
 use anyhow::{Context, Result};
 
 use crate::root;
-use crate::toolchain::run;
+use crate::toolchain::{cargo, run};
 
 pub fn test() -> Result<()> {
     let mut install = Command::new("npm");
@@ -17,7 +17,5 @@ pub fn test() -> Result<()> {
         .args(["run", "--silent", "build"])
         .current_dir(root().join("tests/interop")))?;
 
-    let mut tests = Command::new(std::env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
-    tests.args(["test", "--workspace", "--test", "journeys", "--", "--ignored", "interop"]);
-    run(tests.current_dir(root()))
+    run(cargo().args(["test", "--workspace", "--test", "journeys", "--", "--ignored", "interop"]))
 }

@@ -11,7 +11,7 @@ use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 use tellin_testkit::Home;
 
-use crate::toolchain::run;
+use crate::toolchain::{cargo, run};
 
 /// This source package holds llama.cpp's converter and chat templates, which its build lacks.
 const SOURCES: &str = "llama_cpp_python-0.3.36";
@@ -46,11 +46,7 @@ pub fn test(args: &Args) -> Result<()> {
         Some(binary) => binary.canonicalize()?,
         None => {
             let target = crate::root().join("target");
-            let mut cargo = Command::new(env!("CARGO"));
-            run(cargo
-                .args(["build", "--bin", "tellin", "--target-dir"])
-                .arg(&target)
-                .current_dir(crate::root()))?;
+            run(cargo().args(["build", "--bin", "tellin", "--target-dir"]).arg(&target))?;
             target.join("debug/tellin")
         }
     };

@@ -67,6 +67,19 @@ impl Toolchain {
     }
 }
 
+/// The cargo that runs us, in the checkout.
+pub fn cargo() -> Command {
+    let mut cargo = Command::new(env!("CARGO"));
+    // Some build scripts watch these, so passing ours on would rebuild all that depends on them.
+    let is_ours =
+        |name: &str| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_");
+    for (name, _) in env::vars_os().filter(|(name, _)| is_ours(&name.to_string_lossy())) {
+        cargo.env_remove(name);
+    }
+    cargo.current_dir(crate::root());
+    cargo
+}
+
 /// Where installed tools are kept, so that every checkout shares them.
 pub fn cache() -> Result<PathBuf> {
     let default = || Some(env::home_dir()?.join(".cache"));

@@ -80,7 +80,7 @@ pub fn run(args: &Args) -> Result<()> {
     let binary = match &args.binary {
         Some(binary) => binary.canonicalize().context("There is no file at --binary")?,
         None => {
-            toolchain::run(Command::new("cargo").args(["build", "--release"]).current_dir(root()))?;
+            toolchain::run(toolchain::cargo().args(["build", "--release"]))?;
             root().join("target/release/tellin")
         }
     };
