@@ -153,11 +153,19 @@ fn an_exported_page_has_timing_bars_and_keeps_text_as_text() {
 
 #[test]
 fn exported_markdown_fences_what_could_break_out() {
-    let home = recorded_turn("```\n<img src=x>");
-    run(&home, &["-c", "-p", "/export notes/Log.MD"]).ok();
-    let page = fs::read_to_string(home.project().join("notes/Log.MD")).unwrap();
-    assert_eq!(page.matches("````text\n```\n<img src=x>\n````").count(), 4);
-    assert_has(&page, "## Assistant\n\n*Model wait 1.0s · Response 2.0s*");
+    let exported = |text| {
+        let home = recorded_turn(text);
+        run(&home, &["-c", "-p", "/export notes/Log.MD"]).ok();
+        fs::read_to_string(home.project().join("notes/Log.MD")).unwrap()
+    };
+    let header = "## Assistant\n\n*Model wait 1.0s · Response 2.0s*\n\n";
+    let ordinary = "Use `Vec<u8>`:\n\n```html\n<img src=x>\n```";
+    let page = exported(ordinary);
+    assert_has(&page, &format!("{header}{ordinary}\n"));
+    assert_eq!(page.matches(&format!("````text\n{ordinary}\n````")).count(), 3);
+    for active in ["A <img src=x>", "![a](b.png)", "~~~\ncut off"] {
+        assert_has(&exported(active), &format!("{header}```text\n{active}\n```"));
+    }
 }
 
 #[test]
@@ -166,6 +174,8 @@ fn export_replaces_no_file_unasked_and_stays_in_the_workspace() {
     let readme = home.write("README.md", "mine");
     run(&home, &["-c", "-p", "/export README.md"]).fails(1, "README.md exists");
     assert_eq!(fs::read_to_string(readme).unwrap(), "mine");
+    assert_has(&run(&home, &["-c", "-p", "/export"]).ok(), "tellin-abc.md");
+    assert_has(&run(&home, &["-c", "-p", "/export"]).ok(), "tellin-abc-2.md");
     run(&home, &["-c", "-p", "/export main.rs"]).fails(1, "ends in .md or .html");
     run(&home, &["-c", "-p", "/export ../out.md"]).fails(1, "in the workspace");
     run(&home, &["-p", "/export"]).fails(1, "nothing to export");

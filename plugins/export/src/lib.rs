@@ -20,10 +20,10 @@ fn init(plugin: &mut Plugin) {
 
 fn export(args: &str) -> Result<String> {
     let id = session::info()?.id;
-    let (path, is_ours) = match &*args.trim().to_ascii_lowercase() {
-        "" | "md" | "markdown" => (format!("tellin-{id}.md"), true),
-        "html" => (format!("tellin-{id}.html"), true),
-        _ => (args.trim().to_owned(), false),
+    let path = match &*args.trim().to_ascii_lowercase() {
+        "" | "md" | "markdown" => unused_name(&id, "md")?,
+        "html" => unused_name(&id, "html")?,
+        _ => args.trim().to_owned(),
     };
     let render = match &*path.rsplit('.').next().unwrap_or_default().to_ascii_lowercase() {
         "md" | "markdown" => markdown::render,
@@ -34,12 +34,22 @@ fn export(args: &str) -> Result<String> {
     if entries.is_empty() {
         return Err("There is nothing to export yet.".into());
     }
-    if !is_ours && exists(&path)? && !ui::confirm(&format!("Replace {path}?"), &[])? {
+    if exists(&path)? && !ui::confirm(&format!("Replace {path}?"), &[])? {
         return Err(format!("{path} exists, and was left as it is. Give another name.").into());
     }
     let text = render(&format!("tellin session {id}"), &entries);
     files::write(&path, inert(&text).as_bytes())?;
     Ok(format!("Exported to {path}"))
+}
+
+/// An earlier export may have been edited since, so it is never replaced unasked.
+fn unused_name(id: &str, ending: &str) -> Result<String> {
+    let (mut name, mut count) = (format!("tellin-{id}.{ending}"), 1);
+    while exists(&name)? {
+        count += 1;
+        name = format!("tellin-{id}-{count}.{ending}");
+    }
+    Ok(name)
 }
 
 fn exists(path: &str) -> Result<bool> {

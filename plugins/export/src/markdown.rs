@@ -1,5 +1,7 @@
 //! The transcript as Markdown. The model's answers are Markdown already; all else is fenced.
 
+use pulldown_cmark::{Event, Options, Parser, Tag};
+
 use crate::transcript::Entry;
 
 pub fn render(title: &str, entries: &[Entry]) -> String {
@@ -20,11 +22,13 @@ pub fn render(title: &str, entries: &[Entry]) -> String {
 /// An answer that a viewer would not show as text (it may hold HTML or a remote image), or that
 /// was cut off inside a fence and would swallow the rest, is fenced whole.
 fn answer(text: &str) -> String {
-    let has_tag = text.split('<').skip(1).any(|rest| {
-        rest.starts_with(|c: char| c.is_ascii_alphabetic() || matches!(c, '/' | '!' | '?'))
-    });
-    let is_open = ["```", "~~~"].iter().any(|fence| text.matches(fence).count() % 2 == 1);
-    if has_tag || is_open || text.contains("![") { fenced(text) } else { text.to_owned() }
+    let followed = format!("{text}\n\n***");
+    let events = || Parser::new_ext(&followed, Options::ENABLE_TABLES);
+    let is_active = |event| {
+        matches!(event, Event::Html(_) | Event::InlineHtml(_) | Event::Start(Tag::Image { .. }))
+    };
+    let is_plain = !events().any(is_active) && events().last() == Some(Event::Rule);
+    if is_plain { text.to_owned() } else { fenced(text) }
 }
 
 /// In a fence that nothing inside can close.

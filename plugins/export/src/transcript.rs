@@ -85,7 +85,9 @@ pub fn read() -> Result<Vec<Entry>> {
         let data: Data = event.data()?;
         match (&*event.kind, data.error) {
             ("user/message", _) => {
-                let text = data.display.unwrap_or_else(|| text_of(data.content));
+                // For a `!command`, what was typed leaves the output out.
+                let typed = data.display.filter(|_| data.source != Source::Shell);
+                let text = typed.unwrap_or_else(|| text_of(data.content));
                 entries.extend(author(data.source).map(|author| Entry::Prompt { author, text }));
             }
             ("step/start", _) => {
