@@ -18,7 +18,7 @@ def commonest(path: str) -> list[list[str]]:
         # An import fails with a `types.Error`, and an export with a message.
         raise Err(getattr(failure.value, "value", "Cancelled")) from None
     counts = Counter(re.findall(r"\w+", text.lower()))
-    return [[word, str(count)] for word, count in counts.most_common(10)]
+    return [[word, str(count)] for word, count in counts.most_common()[:10]]
 
 
 class Lifecycle(exports.Lifecycle):
