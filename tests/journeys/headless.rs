@@ -1,7 +1,6 @@
 //! `-p` and `--json`.
 
 use std::io::{BufRead, BufReader};
-use std::process::Stdio;
 
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::json;
@@ -100,14 +99,7 @@ fn failures_and_misuse_have_their_exit_statuses() {
 #[test]
 fn an_interrupt_closes_the_turn_and_is_status_130() {
     let (home, server) = with_model([say("half").hold()]);
-    let mut command = home.command(TELLIN);
-    let child = command
-        .args(["-p", "--json", "go"])
-        .stdin(Stdio::null())
-        .stdout(Stdio::piped())
-        .stderr(Stdio::piped())
-        .spawn()
-        .unwrap();
+    let child = start(&home, &["-p", "--json", "go"], "");
     server.wait_until_held();
     kill_process(Pid::from_child(&child), Signal::INT).unwrap();
     let ran = Ran::from(child.wait_with_output().unwrap());
@@ -122,14 +114,7 @@ fn an_interrupt_closes_the_turn_and_is_status_130() {
 #[test]
 fn a_closed_pipe_ends_the_run_quietly() {
     let (home, server) = with_model([Reply::new().hold().text("more").hold()]);
-    let mut command = home.command(TELLIN);
-    let mut child = command
-        .args(["-p", "--json", "go"])
-        .stdin(Stdio::null())
-        .stdout(Stdio::piped())
-        .stderr(Stdio::piped())
-        .spawn()
-        .unwrap();
+    let mut child = start(&home, &["-p", "--json", "go"], "");
     BufReader::new(child.stdout.take().unwrap()).read_line(&mut String::new()).unwrap();
     server.release();
     let ran = Ran::from(child.wait_with_output().unwrap());

@@ -1,7 +1,7 @@
 //! Starting the binary, as most journeys do.
 
 use std::io::Write;
-use std::process::{Output, Stdio};
+use std::process::{Child, Output, Stdio};
 
 use serde_json::Value;
 use tellin_testkit::{Home, ModelServer, Reply};
@@ -32,11 +32,16 @@ pub fn run(home: &Home, args: &[&str]) -> Ran {
 }
 
 pub fn run_piped(home: &Home, args: &[&str], stdin: &str) -> Ran {
+    start(home, args, stdin).wait_with_output().unwrap().into()
+}
+
+/// Starts a run whose output is piped.
+pub fn start(home: &Home, args: &[&str], stdin: &str) -> Child {
     let mut command = home.command(TELLIN);
     command.args(args).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
     let mut child = command.spawn().unwrap();
     child.stdin.take().unwrap().write_all(stdin.as_bytes()).unwrap();
-    child.wait_with_output().unwrap().into()
+    child
 }
 
 impl From<Output> for Ran {

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::process::Stdio;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use serde_json::{Value, json};
@@ -175,12 +174,7 @@ fn nothing_is_lost_or_run_twice_across_200_kills() {
         run(&home, &["-p", "begin"]).ok();
         let mut seen = Vec::new();
         for round in 0..20 {
-            let mut command = home.command(TELLIN);
-            command
-                .args(["-c", "-p", "--json", &format!("round {round}")])
-                .stdin(Stdio::null())
-                .stdout(Stdio::piped());
-            let mut child = command.spawn().unwrap();
+            let mut child = start(&home, &["-c", "-p", "--json", &format!("round {round}")], "");
             let mut lines =
                 BufReader::new(child.stdout.take().unwrap()).lines().map_while(Result::ok);
             let mut printed: Vec<_> = lines.by_ref().take(random.usize(..50)).collect();
