@@ -43,7 +43,12 @@ fn resizing_during_a_stream_leaves_one_status_line() {
     let (home, server) = with_model([reply]);
     let mut pty = Pty::spawn(home.command(TELLIN).args(["--inline", "go"]), 110, 20);
     for step in 1..20usize {
-        pty.wait_until("more", |s| s.contains(&format!("row {}", step * 5)) && s.contains("mock"));
+        // Frames wait for a resize to rest, so most steps come without one between them.
+        if step % 5 == 1 {
+            pty.wait_until("more", |s| {
+                s.contains(&format!("row {}", step * 5)) && s.contains("mock")
+            });
+        }
         pty.resize(45 + (step.abs_diff(10) * 7) as u16, 20 + step as u16 / 15);
         server.wait_until_held();
         server.release();

@@ -16,6 +16,8 @@ mod plugins;
 mod plugins_cli;
 mod providers;
 mod run;
+mod run;
+mod run;
 mod sandbox;
 mod scripts;
 mod sessions;

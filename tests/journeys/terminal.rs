@@ -153,6 +153,18 @@ fn help_lists_the_registry_and_a_shell_line_reaches_the_model() {
 }
 
 #[test]
+fn the_manuals_settings_take_effect() {
+    let manual = include_str!("../../docs/terminal.md");
+    let example = manual.split("```toml").nth(1).and_then(|rest| rest.split("```").next());
+    let (home, server) = with_model([]);
+    home.configure(&format!("{}{}", server.config(), example.unwrap()));
+    let mut pty = home.spawn(TELLIN, &[]);
+    pty.wait_for("Alt+J new line");
+    pty.send("\x06");
+    pty.wait_for("Search:");
+}
+
+#[test]
 fn plain_terminals_get_no_colour_or_a_clear_refusal() {
     let (mut home, server) = with_model([Reply::error(401, "Bad key")]);
     home.configure(&format!("{}\n[ui]\nmouse = false\n", server.config()));

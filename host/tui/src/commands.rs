@@ -57,22 +57,27 @@ pub fn register(agent: &Agent, mailbox: &Mailbox) {
     agent.set_commands(Owner::Host("screen"), commands.into());
 }
 
-/// The keys as they are bound, then the commands as they are registered.
+/// The commands as they are registered, then the keys as they are bound.
 pub fn help(keymap: &Keymap, commands: &[CommandSpec]) -> [Card; 2] {
     let keys = ACTIONS.iter().filter_map(|(action, _, description)| {
         let names: Vec<_> = keymap.keys(*action).map(|chord| chord.to_string()).collect();
         (!names.is_empty()).then(|| vec![names.join(", "), (*description).into()])
     });
     let commands = commands.iter().map(|command| {
-        let name = if command.name == "!" { "!".into() } else { format!("/{} ", command.name) };
-        let plugin = command.plugin.iter().map(|plugin| format!(" (plugin {plugin})"));
-        let key = keymap.command_key(command).map(|chord| format!(" [{chord}]"));
-        let notes: String = plugin.chain(key).collect();
-        let usage = name + command.hint.as_deref().unwrap_or_default();
-        vec![usage.trim_end().into(), command.description.clone() + &notes]
+        let name = if command.name == "!" { "!".into() } else { format!("/{}", command.name) };
+        let key = keymap.command_key(command).map(|chord| format!(", {chord}"));
+        vec![name + &key.unwrap_or_default(), describe(command)]
     });
     let table = |first: &str, rows| Card::Table { header: vec![first.into(), "Does".into()], rows };
-    [table("Key", keys.collect()), table("Command", commands.collect())]
+    [table("Command", commands.collect()), table("Key", keys.collect())]
+}
+
+/// What a command does, how to write its arguments, and where it comes from.
+pub fn describe(command: &CommandSpec) -> String {
+    let hint = command.hint.iter().map(|hint| format!("  {hint}"));
+    let plugin = command.plugin.iter().filter(|plugin| **plugin != command.name);
+    let notes = hint.chain(plugin.map(|plugin| format!("  (plugin {plugin})")));
+    command.description.clone() + &notes.collect::<String>()
 }
 
 /// The source of the last fenced block in `markdown`, without its final line break.

@@ -62,6 +62,7 @@ actions! {
     Newline ["shift+enter", "ctrl+j"] "Start a new line"
     FollowUp ["alt+enter"] "Queue a prompt for after the turn"
     TakeBack ["alt+up"] "Take queued prompts back to edit"
+    Approve ["alt+y"] "Answer yes to the question on screen"
     Cancel ["esc"] "Cancel the work, or close what is open"
     Interrupt ["ctrl+c"] "Cancel, or clear the draft; twice to exit"
     Exit ["ctrl+d"] "Exit; in a draft, delete forwards"
@@ -215,6 +216,8 @@ impl Keymap {
 mod tests {
     use super::*;
 
+    const MANUAL: &str = include_str!("../manual.md");
+
     fn chord(text: &str) -> Chord {
         text.parse().unwrap()
     }
@@ -225,6 +228,16 @@ mod tests {
         for (action, keys, _) in ACTIONS {
             keys.iter().for_each(|key| assert_eq!(keymap.action(chord(key)), Some(*action)));
         }
+    }
+
+    #[test]
+    fn the_manual_lists_every_action_with_its_default_keys() {
+        let row = |(action, keys, description): &(Action, &[&str], &str)| {
+            let name = serde_json::to_string(action).unwrap().replace('"', "`");
+            format!("| {name} | `{}` | {description} |\n", keys.join("` `"))
+        };
+        let table: String = ACTIONS.iter().map(row).collect();
+        assert!(MANUAL.contains(&format!("|---|\n{table}\n")), "The table should be:\n{table}");
     }
 
     #[test]

@@ -26,8 +26,9 @@ use crate::{Exit, Options, commands, external};
 
 /// Messages are gathered for this long after a frame that showed some.
 const GATHERING: Duration = Duration::from_millis(16);
-/// An inline screen is redrawn once a resize has rested for this long.
-const RESIZE_REST: Duration = Duration::from_millis(100);
+/// An inline screen is redrawn once a resize has rested for this long. tmux reports a new size up
+/// to 250 ms after rewrapping to it, and a frame drawn meanwhile would land on the wrong rows.
+const RESIZE_REST: Duration = Duration::from_millis(300);
 /// Whether keys are enhanced, and what the terminal is. Nothing waits for the answers.
 const QUERIES: &str = "\x1b[?u\x1b[c";
 

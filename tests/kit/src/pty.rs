@@ -14,6 +14,8 @@ use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex};
 use portable_pty::{Child, CommandBuilder, ExitStatus, MasterPty, PtySize};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::fs::{Mode, OFlags};
 pub use rustix::process::Signal;
 use rustix::process::{Pid, kill_process};
 use tempfile::TempDir;
@@ -214,8 +216,21 @@ impl Pty {
         let before = self.raw_len();
         let sent = self.send(format!("{line}\r"));
         // Were another line to follow in the same burst, the two would count as one paste.
+        while self.has_unread_keys() && sent.elapsed() < PATIENCE {
+            std::thread::sleep(Duration::from_millis(1));
+        }
         self.await_output(before);
         sent
+    }
+
+    fn has_unread_keys(&self) -> bool {
+        let flags = OFlags::RDONLY | OFlags::NOCTTY | OFlags::CLOEXEC;
+        let terminal = rustix::fs::open(self.master.tty_name().unwrap(), flags, Mode::empty());
+        terminal.is_ok_and(|terminal| {
+            let mut waiting = [PollFd::new(&terminal, PollFlags::IN)];
+            poll(&mut waiting, Some(&Timespec::default())).is_ok()
+                && waiting[0].revents() == PollFlags::IN
+        }) && !self.output.0.lock().closed
     }
 
     /// Pastes `text` between paste markers.

@@ -94,10 +94,10 @@ impl App {
         let status = room.fit(self.status_rows(width, now));
         let search = room.fit(self.reading.search_view(width, &self.keymap));
         let footer = room.fit(Block { rows: self.footer.rows(width).to_vec(), caret: None });
-        let gap = room.fit(block([self.gap_row(width)]));
+        let gap = room.fit(Block::of([self.gap_row(width)]));
         let layer = room.fit(match asking {
             true => self.dialogs.view(width, room.0, &self.keymap, now, !self.editor.is_empty()),
-            false => block(self.completion.rows(width, COMPLETION_ROWS.min(room.0))),
+            false => Block::of(self.completion.rows(width, COMPLETION_ROWS.min(room.0))),
         });
         let waiting = room.fit(self.waiting_rows(width));
         let panels = room.fit(self.panel_rows(width, (height / 3).min(room.0)));
@@ -119,14 +119,17 @@ impl App {
             format!("{submit} sends steering, {cancel} cancels")
         });
         let line = self.status.line(now, hint.as_deref(), width);
-        block(self.status.activity(now).into_iter().chain(line))
+        Block::of(self.status.activity(now).into_iter().chain(line))
     }
 
     /// Parts the transcript from the rest, and holds a passing remark.
     fn gap_row(&self, width: usize) -> Row {
         let note = self.remark.clone().or_else(|| {
             let is_held = !self.reading.is_following();
-            is_held.then(|| format!("↓ {} goes to the end", self.keymap.name(Action::Bottom)))
+            let name = |action| self.keymap.name(action);
+            is_held.then(|| {
+                format!("↓ {} · {} goes to the end", name(Action::PageDown), name(Action::Bottom))
+            })
         });
         let Some(note) = note else { return Row::default() };
         let (note, mut row) = (Row::new(&note, theme::ACCENT).shortened(width), Row::default());
@@ -150,7 +153,7 @@ impl App {
                 last.push(&hint, theme::DIM);
             }
         }
-        block(rows)
+        Block::of(rows)
     }
 
     /// The panels share `height` evenly. One that is cut ends in an ellipsis.
@@ -188,10 +191,6 @@ fn waiting_row(queued: &UserQueued) -> Row {
         _ => "",
     };
     row.with(first_line(text), theme::PLAIN)
-}
-
-fn block(rows: impl IntoIterator<Item = Row>) -> Block {
-    Block { rows: rows.into_iter().map(Rc::new).collect(), caret: None }
 }
 
 /// The rows that are still free.

@@ -256,8 +256,12 @@ impl App {
         match command {
             ScreenCommand::Exit => self.effects.push(Effect::Exit(Exit::Done)),
             ScreenCommand::Help => {
+                let first = self.transcript.cells.len();
                 for card in commands::help(&self.keymap, &self.commands) {
                     self.transcript.push(Cell::Card { plugin: None, title: String::new(), card });
+                }
+                if !self.inline {
+                    self.reading.jump_to(&mut self.transcript.cells, first);
                 }
             }
             ScreenCommand::Copy => {

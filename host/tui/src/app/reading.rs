@@ -34,6 +34,10 @@ impl Reading {
         self.viewport.is_following() || self.drag.as_ref().is_some_and(|drag| drag.was_following)
     }
 
+    pub fn jump_to(&mut self, cells: &mut Cells, cell: usize) {
+        self.viewport.jump_to(cells, cell);
+    }
+
     pub fn clear_before(&mut self, cell: usize) {
         *self = Self::default();
         self.viewport.floor = cell;

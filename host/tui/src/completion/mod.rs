@@ -6,6 +6,7 @@ use std::path::PathBuf;
 
 use tellin_events::{Choice, CommandSpec};
 
+use crate::commands::describe;
 use crate::editor::Editor;
 use crate::keys::Action;
 use crate::list::List;
@@ -155,11 +156,4 @@ impl Completion {
         self.seen = self.current;
         self.list.rows(width, height)
     }
-}
-
-/// A command's description, with how to write its arguments and where it comes from.
-fn describe(command: &CommandSpec) -> String {
-    let hint = command.hint.iter().map(|hint| format!("{hint}  "));
-    let plugin = command.plugin.iter().map(|plugin| format!(" (plugin {plugin})"));
-    hint.chain([command.description.clone()]).chain(plugin).collect()
 }

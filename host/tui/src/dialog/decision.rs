@@ -1,7 +1,7 @@
 //! An approval or a confirmation: something to read in full, and a few answers.
 //!
 //! No answer is selected at first, only the arrow keys select one, and any typing unselects it
-//! and goes to the draft. So nothing that a person types can answer.
+//! and goes to the draft. The one shortcut is a chord. So nothing that a person types can answer.
 
 use tellin_events::{Answer, Approval, Card, Level};
 
@@ -9,7 +9,7 @@ use super::Reaction;
 use crate::editor::Block;
 use crate::keys::{Action, Keymap};
 use crate::list::option;
-use crate::text::{Breaks, Row, wrap};
+use crate::text::{Row, wrap_within};
 use crate::theme;
 use crate::transcript::{Cell, Cells, Presentation, Viewport};
 
@@ -68,7 +68,8 @@ impl Decision {
     pub fn act(&mut self, action: Action) -> Reaction {
         let count = self.options.len();
         match (action, self.selected) {
-            (Action::Down | Action::Up, _) if !self.legible => {}
+            (Action::Down | Action::Up | Action::Approve, _) if !self.legible => {}
+            (Action::Approve, _) => return Reaction::Answer(Answer::Yes),
             (Action::Down, selected) => {
                 self.selected = Some(selected.map_or(0, |s| (s + 1) % count))
             }
@@ -90,7 +91,8 @@ impl Decision {
 
     pub fn view(&mut self, width: usize, height: usize, keys: &Keymap, armed: bool) -> Block {
         let options = self.options.iter().enumerate().flat_map(|(index, (label, _))| {
-            let rows = wrap(Row::new(label, theme::PLAIN), width.saturating_sub(2), Breaks::Words);
+            // A scope may quote the whole command, which the details show in full.
+            let rows = wrap_within(label, theme::PLAIN, width.saturating_sub(2), 2);
             let selected = self.selected == Some(index);
             rows.into_iter().enumerate().map(move |(n, row)| option(row.text(), selected && n == 0))
         });
@@ -106,7 +108,7 @@ impl Decision {
 
         self.cells.set_width(width);
         if !self.is_placed {
-            self.viewport.jump_to_start(&mut self.cells);
+            self.viewport.jump_to(&mut self.cells, 0);
         }
         block.rows.extend(self.viewport.render(&mut self.cells, room).iter().map(|r| r.1.clone()));
         let (above, below) = self.viewport.overflow(&mut self.cells);
@@ -120,9 +122,9 @@ impl Decision {
         block.push(Row::new(&more.join("  "), theme::WARNING.patch(theme::BOLD)));
         options.into_iter().for_each(|row| block.push(row));
 
-        let [down, up, submit, cancel] =
-            [Action::Down, Action::Up, Action::Submit, Action::Cancel].map(|key| keys.name(key));
-        let hint = format!("{down}/{up} to choose, then {submit} · {cancel} declines");
+        let named = [Action::Down, Action::Up, Action::Submit, Action::Approve, Action::Cancel];
+        let [down, up, submit, yes, no] = named.map(|key| keys.name(key));
+        let hint = format!("{down}/{up} to choose, then {submit} · {yes} yes · {no} no");
         block.push(Row::new(if armed { &hint } else { "" }, theme::DIM));
         block
     }

@@ -9,7 +9,7 @@ use tellin_events::{Answer, AskOpen, Choice, Question};
 use crate::editor::{Block, Editor};
 use crate::keys::{Action, Keymap};
 use crate::list::List;
-use crate::text::{Breaks, Row, wrap};
+use crate::text::{Row, wrap_within};
 use crate::theme;
 use crate::transcript::{Presentation, plugin_bar};
 use decision::Decision;
@@ -275,11 +275,5 @@ impl Form {
 }
 
 fn heading(title: &str, width: usize, height: usize) -> Block {
-    let lines = title[..title.floor_char_boundary(4096)].lines();
-    let mut rows = lines.flat_map(|line| wrap(Row::new(line, theme::BOLD), width, Breaks::Words));
-    let mut shown: Vec<_> = rows.by_ref().take(height.max(1)).collect();
-    if let Some(last) = shown.last_mut().filter(|_| rows.next().is_some()) {
-        *last = last.clone().with("…", theme::DIM).shortened(width);
-    }
-    Block { rows: shown.into_iter().map(Rc::new).collect(), caret: None }
+    Block::of(wrap_within(title, theme::BOLD, width, height))
 }

@@ -19,6 +19,10 @@ pub struct Block {
 }
 
 impl Block {
+    pub fn of(rows: impl IntoIterator<Item = Row>) -> Self {
+        Self { rows: rows.into_iter().map(Rc::new).collect(), caret: None }
+    }
+
     pub fn push(&mut self, row: Row) {
         self.rows.push(Rc::new(row));
     }

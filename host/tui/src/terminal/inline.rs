@@ -21,6 +21,10 @@ impl InlineScreen {
     /// Draws `frame` from the top of the live area. Its first `written` rows stay for good.
     pub fn draw(&mut self, frame: Block, written: usize, size: Size, painter: &mut Painter) {
         let (length, blank) = (painter.output.len(), Row::default());
+        if self.live.is_empty() {
+            // Keys typed ahead were echoed here.
+            painter.output.push_str("\r\x1b[K");
+        }
         let mut index = 0;
         for line in frame.rows.chunk_by(|row, _| row.continued) {
             let old = self.live.get(index..index + line.len());

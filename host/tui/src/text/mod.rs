@@ -8,7 +8,7 @@ use unicode_segmentation::UnicodeSegmentation;
 use unicode_width::UnicodeWidthStr;
 
 pub use row::Row;
-pub use wrap::{Breaks, flow, wrap};
+pub use wrap::{Breaks, flow, wrap, wrap_within};
 
 /// Each grapheme's offset, text and width. Control characters must be dealt with by the caller.
 fn graphemes(text: &str) -> impl Iterator<Item = (usize, &str, usize)> {

@@ -1,5 +1,7 @@
 //! Breaks a line into rows.
 
+use ratatui::style::Style;
+
 use super::{Row, graphemes};
 
 /// Where a line may break.
@@ -45,6 +47,18 @@ pub fn wrap(line: Row, width: usize, breaks: Breaks) -> Vec<Row> {
         rows.push(line.slice(start..line.text().len(), used));
     }
     rows
+}
+
+/// The start of `text` in at most `height` rows, ending in an ellipsis if there is more.
+pub fn wrap_within(text: &str, style: Style, width: usize, height: usize) -> Vec<Row> {
+    let start = &text[..text.floor_char_boundary(16 * 1024)];
+    let mut rows = start.lines().flat_map(|line| wrap(Row::new(line, style), width, Breaks::Words));
+    let mut shown: Vec<_> = rows.by_ref().take(height.max(1)).collect();
+    let is_cut = rows.next().is_some() || start.len() < text.len();
+    if let Some(last) = shown.last_mut().filter(|_| is_cut) {
+        *last = last.clone().with("…", style).shortened(width);
+    }
+    shown
 }
 
 /// Lays `items` side by side, starting a new row, with `indent`, rather than breaking one.

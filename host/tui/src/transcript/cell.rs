@@ -41,6 +41,8 @@ pub enum Cell {
 
 pub enum Speech {
     Streaming(String),
+    /// Cut off by the user's leaving.
+    Stopped(String),
     Logged(Arc<AssistantMessage>, Range<usize>),
 }
 
@@ -75,7 +77,8 @@ impl Cell {
                 Source::Instructions(path) => format!("Following {path}").into(),
                 _ => message.shown().into(),
             },
-            Self::Speech { text: Speech::Streaming(text), .. } | Self::Aside(text) => text.into(),
+            Self::Speech { text: Speech::Streaming(text) | Speech::Stopped(text), .. }
+            | Self::Aside(text) => text.into(),
             Self::Speech { text: Speech::Logged(message, blocks), .. } => {
                 let texts = message.blocks[blocks.clone()].iter().filter_map(speech_of);
                 texts.map(|(_, text)| Cow::from(text)).reduce(|a, b| a + b).unwrap_or_default()
@@ -117,7 +120,12 @@ impl Cell {
             Self::Output(call) => call.output_look(),
             Self::Notice(notice) => notice_look(notice),
             Self::Card { plugin, title, card } => {
-                let mut look = Look::of(card_format(card), theme::PLAIN);
+                let format = match card_format(card) {
+                    // A slash command answers in sentences.
+                    Format::Verbatim if title.starts_with('/') => Format::Words,
+                    format => format,
+                };
+                let mut look = Look::of(format, theme::PLAIN);
                 look.head.extend((!title.is_empty()).then(|| Row::new(title, theme::BOLD)));
                 if let Card::Diff { path, .. } = card {
                     look.head.push(Row::new(path, theme::BOLD));

@@ -53,8 +53,16 @@ impl Transcript {
         Self { cells: Cells::new(shown), step: None, reply: None, calls, commands }
     }
 
-    /// Ends the running step, if any, as interrupted.
+    /// Ends the running step, if any, as interrupted. What it has streamed stays.
     pub fn stop(&mut self) {
+        let streamed = self.step.as_mut().map(|step| std::mem::take(&mut step.speech));
+        for index in streamed.into_iter().flatten() {
+            if let Cell::Speech { text, .. } = self.cells.change(index)
+                && let Speech::Streaming(said) = text
+            {
+                *text = Speech::Stopped(std::mem::take(said));
+            }
+        }
         self.apply(&Event { seq: 0, time: 0, body: SessionResume {}.into() });
     }
 

@@ -37,7 +37,10 @@ fn matches(text: &str, query: &str) -> impl DoubleEndedIterator<Item = Range<usi
     let (lower, upper) = (lead(first.to_lowercase().next()), lead(first.to_uppercase().next()));
     memchr::memchr3_iter(lead(None), lower, upper, text.as_bytes()).filter_map(move |start| {
         let mut rest = text[start..].chars();
-        let same = |a: char, b: char| a == b || a.to_lowercase().eq(b.to_lowercase());
+        let same = |a: char, b: char| match a.is_ascii() {
+            true => a.eq_ignore_ascii_case(&b),
+            false => a.to_lowercase().eq(b.to_lowercase()),
+        };
         let is_match = query.chars().all(|wanted| rest.next().is_some_and(|c| same(c, wanted)));
         (is_match && !query.is_empty()).then(|| start..text.len() - rest.as_str().len())
     })

@@ -39,8 +39,9 @@ impl Viewport {
         self.hold_at(cells, top);
     }
 
-    pub fn jump_to_start(&mut self, cells: &mut Cells) {
-        self.hold_at(cells, Place { cell: self.floor, ..Place::default() });
+    /// Puts a cell's start at the top.
+    pub fn jump_to(&mut self, cells: &mut Cells, cell: usize) {
+        self.hold_at(cells, Place { cell, ..Place::default() });
     }
 
     /// Moves by whole rows, down if positive.
@@ -65,7 +66,7 @@ impl Viewport {
             Action::PageDown => self.scroll(cells, page),
             Action::ScrollUp => self.scroll(cells, -1),
             Action::ScrollDown => self.scroll(cells, 1),
-            Action::Top => self.jump_to_start(cells),
+            Action::Top => self.jump_to(cells, self.floor),
             Action::Bottom => self.follow(),
             _ => return false,
         }
@@ -126,7 +127,7 @@ impl Viewport {
         (above, self.visible.last().is_some_and(|last| cells.forward(last.0, 2).len() > 1))
     }
 
-    /// The header of the step at the top of the view, if it has scrolled off.
+    /// The header, if it has scrolled off, of a step that fills the view from the top to its middle.
     pub fn pinned(&self, cells: &mut Cells) -> Vec<Rc<Row>> {
         let top = self.visible.first().map(|(place, _)| *place).unwrap_or(cells.end());
         let Some(header) = (top < cells.end()).then(|| cells.step_of(top.cell)).flatten() else {
@@ -135,8 +136,8 @@ impl Viewport {
         let all = cells.rows(header, 0);
         let gap = all.iter().take_while(|row| row.width() == 0).count();
         let rows = &all[gap..all.len().min(gap + self.height / 3)];
-        let below = self.visible.get(rows.len()).and_then(|(place, _)| cells.step_of(place.cell));
+        let middle = self.visible.get(self.height / 2).and_then(|(at, _)| cells.step_of(at.cell));
         let is_off = top > Place { cell: header, part: 0, row: gap };
-        if is_off && below == Some(header) { rows.to_vec() } else { Vec::new() }
+        if is_off && middle == Some(header) { rows.to_vec() } else { Vec::new() }
     }
 }

@@ -9,7 +9,7 @@ fn approval(rig: &mut Rig, id: u64, command: &str) {
         "title": "Run this command outside the sandbox?",
         "reason": "It needs the network.",
         "detail": [{"text": command}],
-        "scope": "curl",
+        "scope": command,
         "call": "1",
     });
     rig.emit("ask/open", json!({"id": id, "question": {"approval": approval}}));
@@ -39,10 +39,11 @@ fn keys_meant_for_the_draft_cannot_answer_an_approval_that_has_just_appeared() {
     let mut rig = Rig::new();
     rig.keys("a draft");
     approval(&mut rig, 1, "curl example.com");
-    assert_eq!(rig.keys(&format!("{DOWN}\r")), []);
+    assert_eq!(rig.keys(&format!("{DOWN}\r\x1by")), []);
     rig.lacks("to choose");
     rig.wait(600);
     rig.shows("to choose");
+    assert_eq!(rig.keys("\x1by"), [Effect::Answer(1, Answer::Yes)]);
 }
 
 #[test]

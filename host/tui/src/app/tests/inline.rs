@@ -122,6 +122,17 @@ fn a_running_tool_stays_live_and_is_written_when_it_ends() {
 }
 
 #[test]
+fn leaving_during_a_stream_keeps_what_has_arrived() {
+    let mut rig = Rig::inline(100, 20);
+    rig.prompt("go");
+    rig.begin("text", &numbered(50));
+    rig.display.close(&mut rig.app);
+    rig.terminal.process(rig.display.take_output().as_bytes());
+    assert_eq!(numbers(&rig.history()), numbered(50));
+    assert!(rig.screen().trim_end().ends_with("Response 0.0s · Interrupted"));
+}
+
+#[test]
 fn a_long_replay_is_written_in_batches_and_exit_leaves_only_the_transcript() {
     let mut source = Rig::new();
     source.exchange("go", &numbered(5000));

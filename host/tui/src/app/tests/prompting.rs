@@ -12,7 +12,7 @@ fn entered(line: &str) -> Effect {
 
 fn list_commands(rig: &mut Rig) {
     let commands = json!([
-        {"name": "compact", "description": "Summarise", "hint": "[keep]", "plugin": "compact"},
+        {"name": "compact", "description": "Summarise", "hint": "[keep]", "plugin": "tidy"},
         {"name": "mode", "description": "Set the mode", "key": "ctrl+a"},
         {"name": "model", "description": "Pick a model", "key": "ctrl+alt+m"},
     ]);
@@ -117,7 +117,7 @@ fn commands_complete_and_enter_runs_only_what_was_meant() {
     let mut rig = Rig::new();
     list_commands(&mut rig);
     rig.keys("/co");
-    rig.shows("› /compact  [keep]  Summarise (plugin compact)");
+    rig.shows("› /compact  Summarise  [keep]  (plugin tidy)");
     assert_eq!(rig.keys("\r"), [entered("/compact")]);
     for typed in ["/mode", "/mdl", "/usr/bin is full"] {
         rig.keys(typed);
