@@ -5,14 +5,11 @@
 //   api = "https://github.example.com/api/v3"   # for GitHub Enterprise
 const api = (settings: Tellin["settings"]): string => settings.api ?? "https://api.github.com";
 
-export const permissions = (settings: Tellin["settings"]): Tellin.Permissions => ({
-  secrets: [{
-    host: new URL(api(settings)).host,
-    header: "Authorization",
-    prefix: "Bearer ",
-    variable: "GITHUB_TOKEN",
-  }],
-});
+export function permissions(settings: Tellin["settings"]): Tellin.Permissions {
+  const { host } = new URL(api(settings));
+  const token = { host, header: "Authorization", prefix: "Bearer ", variable: "GITHUB_TOKEN" };
+  return { http: [host], secrets: [token] };
+}
 
 export default function (t: Tellin) {
   t.tool("github_issue", {

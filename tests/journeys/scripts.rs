@@ -1,9 +1,10 @@
 //! The JavaScript and TypeScript runtime.
 
-use tellin_testkit::Home;
+use serde_json::json;
+use tellin_testkit::{Home, Reply};
 
 use crate::guest::{assert_has, serve, try_out};
-use crate::run::Ran;
+use crate::run::{Ran, TELLIN, run, say, with_model};
 
 /// Runs `body`, which begins on line 2 of `x.ts`, as an async command.
 fn command(permissions: &str, body: &str) -> Ran {
@@ -98,6 +99,37 @@ fn files_and_programs_carry_text_and_bytes() {
         return [echoed.stdout, echoed.exitCode, await t.files.readBytes('out/b'), ...names].join();";
     let ran = command("read: ['out'], write: ['out'], exec: ['cat']", body);
     assert_eq!(ran.ok(), "é,0,255,a5,b1\n");
+}
+
+#[test]
+fn an_image_passes_through_a_tool_and_a_result_transform() {
+    let (home, server) = with_model([Reply::new().call("dot", json!({})), say("A dot")]);
+    let gif = "R0lGODlhAQABAIAAAAAAAP///yH5BAEAAAAALAAAAAABAAEAAAIBRAA7";
+    let plugin = r#"export default function (t: Tellin) {
+        const image = { mediaType: "image/gif", data: Uint8Array.from(atob("GIF"), (c) => c.charCodeAt(0)) };
+        t.tool("dot", { description: "x" }, () => ({ content: { image } }));
+        t.transformResult(({ content }) => ({ content: [`${content[0].image.data.length} bytes`, ...content] }));
+    }"#;
+    home.write("dot.ts", plugin.replace("GIF", gif));
+    run(&home, &["--plugin", "dot.ts", "--grant", "dot", "-p", "draw"]).ok();
+    for part in ["42 bytes", gif] {
+        assert_has(server.requests()[1].text(), part);
+    }
+}
+
+#[test]
+fn scripts_and_components_complete_their_arguments() {
+    let (home, _server) = with_model([]);
+    let spec = r#"{ description: "x", complete: async (typed) => [`${typed}-suggested`] }"#;
+    home.write("x.js", format!(r#"export default (t) => t.command("x", {spec}, () => "Ready");"#));
+    for (typed, suggestion) in [("/x ab", "ab-suggested"), ("/plan ac", "accept")] {
+        let mut shell = home.spawn(TELLIN, &["--plugin", "x.js", "/x"]);
+        shell.wait_for("Ready");
+        shell.send(typed);
+        shell.wait_for(typed);
+        shell.send("\t");
+        shell.wait_for(suggestion);
+    }
 }
 
 #[test]
