@@ -16,8 +16,6 @@ mod plugins;
 mod plugins_cli;
 mod providers;
 mod run;
-mod run;
-mod run;
 mod sandbox;
 mod scripts;
 mod sessions;
