@@ -225,10 +225,11 @@ impl Agent {
         let Some(file) = self.journal().flush() else { return };
         let (agent, work) = (self.clone(), self.begin_work());
         self.0.runtime.spawn_blocking(move || {
-            let _work = work;
             if let Err(error) = file.sync_data() {
                 agent.journal().report_saving(Some(error.to_string()));
             }
+            // In this order: the file holds the session's lock, which an idle agent has let go.
+            drop((file, work));
         });
     }
 }
