@@ -115,7 +115,7 @@ async fn instructions_and_the_current_request_survive_repeated_compaction() {
     let source = Source::Instructions("a/AGENTS.md".into());
     rig.agent.send(UserMessage { source, ..UserMessage::text("RULES") }, Delivery::Context);
     for _ in 0..3 {
-        rig.push([call("look", json!({"text": long("output", 740)})), say("In short.")]);
+        rig.push([call("look", json!({"text": long("output", 350)})), say("In short.")]);
     }
     rig.run("REQUEST").await;
     assert_eq!(rig.field("compact/start", "turn"), [1, 1, 1]);
