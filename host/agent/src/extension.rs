@@ -96,9 +96,10 @@ pub trait Hooks: Send + Sync {
         Verdict::Pass
     }
 
-    /// Replaces the text of the user's prompt. The result is never parsed as a command.
-    async fn transform_input(&self, _text: &str) -> Option<String> {
-        None
+    /// Replaces the text of the user's prompt. The result is never parsed as a command. The hook
+    /// may be there to redact, so an error ends the turn and hands the prompt back unsent.
+    async fn transform_input(&self, _text: &str) -> Result<Option<String>, String> {
+        Ok(None)
     }
 
     /// Replaces the result of a call that ran, before it is logged.

@@ -79,7 +79,7 @@ impl Turn<'_> {
         let system = self.unless_cancelled(self.system_prompt()).await?;
         loop {
             self.step += 1;
-            self.unless_cancelled(self.deliver_prompts()).await?;
+            self.unless_cancelled(self.deliver_prompts()).await??;
             self.log_prefix(&system);
             self.compact_if_nearly_full().await;
 
@@ -177,7 +177,7 @@ impl Turn<'_> {
     }
 
     /// Moves waiting messages into the history. A follow-up goes only as a turn's own prompt.
-    async fn deliver_prompts(&self) {
+    async fn deliver_prompts(&self) -> Result<(), Halt> {
         let mut takes_follow_up = self.step == 1 && !self.is_steered();
         let waiting = self.agent.journal().state.queue.clone();
         for queued in waiting {
@@ -187,24 +187,34 @@ impl Turn<'_> {
             let message = self.transformed(&queued).await;
             let mut journal = self.agent.journal();
             // It may have been taken back while a transform ran.
-            if journal.state.queue.iter().any(|still| still.id == queued.id) {
-                journal.emit(message.into());
+            if journal.state.queue.iter().all(|still| still.id != queued.id) {
+                continue;
+            }
+            match message {
+                Ok(message) => journal.emit(message.into()),
+                Err(error) => {
+                    drop(journal);
+                    self.agent
+                        .hand_back(|it| it.id == queued.id || it.delivery != Delivery::Context);
+                    return Err(Halt::Failed(format!("The prompt was not sent. {error}")));
+                }
             }
         }
+        Ok(())
     }
 
-    async fn transformed(&self, queued: &UserQueued) -> UserMessage {
+    async fn transformed(&self, queued: &UserQueued) -> Result<UserMessage, String> {
         let mut message = UserMessage { queued: Some(queued.id), ..queued.message.clone() };
         if let (Source::User, Some(Content::Text(text))) =
             (&message.source, message.content.first_mut())
         {
             for hooks in self.agent.hooks() {
-                if let Some(replacement) = hooks.transform_input(text).await {
+                if let Some(replacement) = hooks.transform_input(text).await? {
                     *text = replacement;
                 }
             }
         }
-        message
+        Ok(message)
     }
 
     async fn system_prompt(&self) -> String {

@@ -177,13 +177,9 @@ impl Hooks for PluginHooks {
         }
     }
 
-    async fn transform_input(&self, text: &str) -> Option<String> {
+    async fn transform_input(&self, text: &str) -> Result<Option<String>, String> {
         let transform = || Call::TransformInput(text.into());
-        let outcome = self.text(Hook::InputTransform, text.len() + PROMPT_BYTES, transform).await;
-        outcome.unwrap_or_else(|error| {
-            self.agent.notice(Level::Warning, format!("{error}\nThe prompt is sent as it was."));
-            None
-        })
+        self.text(Hook::InputTransform, text.len() + PROMPT_BYTES, transform).await
     }
 
     /// The transform may be there to redact, so a result that it has not handled is withheld.

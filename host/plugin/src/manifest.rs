@@ -51,9 +51,9 @@ impl Manifest {
     }
 
     /// The hooks whose absence would let something through. While the plugin is not running,
-    /// a guard denies every call and a result transform withholds every result.
+    /// a guard denies every call, and a transform holds back every prompt or result.
     pub fn safeguards(&self) -> BTreeSet<Hook> {
-        &self.hooks & &[Hook::Guard, Hook::ResultTransform].into()
+        &self.hooks & &[Hook::Guard, Hook::InputTransform, Hook::ResultTransform].into()
     }
 
     /// The commands, tools, subscriptions and hooks, one to a line.

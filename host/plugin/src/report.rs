@@ -105,6 +105,9 @@ impl Plugin {
         };
         let consequence = match status.safeguards.first() {
             None => return format!("Plugin {name} is {}. {remedy}", status.state),
+            _ if status.safeguards.contains(&Hook::InputTransform) => {
+                "It rewrites prompts, so none is sent"
+            }
             Some(Hook::Guard) => "It guards tool calls, so all are denied",
             Some(_) => "It rewrites tool results, so all are withheld",
         };

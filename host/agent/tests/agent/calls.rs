@@ -120,8 +120,8 @@ impl Hooks for Censor {
         if context.read_only { Verdict::Pass } else { Verdict::Deny("Only reads.".into()) }
     }
 
-    async fn transform_input(&self, text: &str) -> Option<String> {
-        Some(format!("/{text}"))
+    async fn transform_input(&self, text: &str) -> Result<Option<String>, String> {
+        Ok(Some(format!("/{text}")))
     }
 
     async fn transform_result(&self, _: &ToolCall, _: &ToolResult) -> Option<ToolResult> {

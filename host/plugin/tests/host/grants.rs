@@ -181,6 +181,19 @@ async fn a_granted_result_transform_that_cannot_run_withholds_at_the_next_launch
 }
 
 #[tokio::test]
+async fn a_granted_input_transform_that_cannot_run_holds_prompts_at_the_next_launch() {
+    let mut setup = Setup::new();
+    setup.user_plugin("x.ts", script("", "t.transformInput(() => 'redacted')"));
+    approve(&mut setup).await;
+    setup.user_plugin("x.ts", "broken (");
+    let rig = setup.launch();
+    rig.turn("PRIVATE", []).await;
+    let end = rig.all(kind!(TurnEnd)).pop().unwrap();
+    assert_has!(end.error.as_deref().unwrap(), "none is sent", "/plugins disable x");
+    assert!(rig.server.requests().is_empty());
+}
+
+#[tokio::test]
 async fn no_call_passes_a_guard_that_is_still_being_asked_about() {
     let setup = Setup::new().interactive();
     setup.user_plugin("x.ts", script("", GUARD));

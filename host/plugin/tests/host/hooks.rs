@@ -63,6 +63,24 @@ async fn a_result_that_its_transform_could_not_handle_is_withheld() {
 }
 
 #[tokio::test]
+async fn a_prompt_that_its_transform_could_not_handle_is_handed_back() {
+    let hog = "const a = []; while (true) a.push(new Uint8Array(1 << 24))";
+    for body in ["throw new Error('oops')", hog] {
+        let setup = Setup::granted(&script("", &format!("t.transformInput(() => {{ {body} }})")));
+        let rig = setup.launch();
+        // By the fourth, the faults have disabled it.
+        for _ in 0..4 {
+            rig.turn("PRIVATE", []).await;
+            let end = rig.all(kind!(TurnEnd)).pop().unwrap();
+            assert_has!(end.error.as_deref().unwrap(), "The prompt was not sent", "Plugin x");
+        }
+        assert!(rig.server.requests().is_empty() && rig.all(kind!(UserMessage)).is_empty());
+        let drafts = rig.all(kind!(UiDraft)).into_iter().map(|draft| draft.text.clone());
+        assert_eq!(drafts.collect::<Vec<_>>(), ["PRIVATE"; 4]);
+    }
+}
+
+#[tokio::test]
 async fn a_transformed_prompt_is_never_a_command() {
     let setup = Setup::granted(&script("", "t.transformInput(() => '!touch made')"));
     let rig = setup.launch();
