@@ -45,6 +45,41 @@ fn a_projects_servers_start_only_once_it_is_trusted() {
     assert!(home.project().join("ran").exists());
 }
 
+#[test]
+fn the_settings_allow_a_projects_tool_and_disable_its_server() {
+    let settings =
+        "[mcp.a]\nallow = [\"ping\"]\n[mcp.off]\nenabled = false\n[mcp.elsewhere]\nallow = [\"*\"]";
+    let (home, _server) = scripted(settings, &[("a__ping", json!({}))]);
+    let result = json!({
+        "protocolVersion": "2025-06-18",
+        "capabilities": { "tools": {} },
+        "serverInfo": { "name": "a", "version": "1" },
+    });
+    let tools = json!({ "tools": [{ "name": "ping", "inputSchema": { "type": "object" } }] });
+    let pong = json!({ "content": [{ "type": "text", "text": "pong" }] });
+    let serve = format!(
+        r#"while read -r line; do
+            case $line in
+                *'"initialize"'*) result='{result}' ;;
+                *tools/list*) result='{tools}' ;;
+                *tools/call*) result='{pong}' ;;
+                *) continue ;;
+            esac
+            id=${{line#*'"id":'}}
+            echo "{{\"jsonrpc\":\"2.0\",\"id\":${{id%%[,\}}]*}},\"result\":$result}}"
+        done"#
+    );
+    home.write("serve.sh", serve);
+    let servers = json!({ "mcpServers": {
+        "a": { "command": "sh", "args": ["serve.sh"] },
+        "off": { "command": "touch", "args": ["ran"] },
+    }});
+    home.write(".mcp.json", servers.to_string());
+    assert!(results(&home, &["--trust-project"])[0].contains("pong"));
+    assert!(!home.project().join("ran").exists());
+    assert!(!run(&home, &["-p", "/mcp"]).ok().contains("elsewhere"));
+}
+
 fn script(name: &str) -> String {
     format!("{PEERS}/node_modules/@modelcontextprotocol/server-{name}/dist/index.js")
 }

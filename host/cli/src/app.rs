@@ -125,12 +125,19 @@ impl Launch {
     }
 
     /// The MCP servers of the settings and of a trusted `.mcp.json`, and what is wrong with the
-    /// project's files.
+    /// project's files. The settings' `allow` and `enabled` also hold for a namesake in that file.
     pub fn mcp_servers(&self) -> (BTreeMap<String, McpServer>, Vec<String>) {
         let (mut servers, mut faults) = (self.settings.mcp.clone(), self.project.faults.clone());
+        servers.retain(|_, server| !server.is_only_a_decision());
         if let Some((path, text)) = self.project.mcp_servers() {
             let parsed = tellin_tools::parse_mcp_json(&text);
-            servers.extend(parsed.servers);
+            for (name, mut server) in parsed.servers {
+                if let Some(decided) = self.settings.mcp.get(&name) {
+                    server.allow.clone_from(&decided.allow);
+                    server.enabled &= decided.enabled;
+                }
+                servers.insert(name, server);
+            }
             faults.extend(
                 parsed.problems.iter().map(|problem| format!("{}: {problem}", path.display())),
             );

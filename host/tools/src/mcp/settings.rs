@@ -50,6 +50,14 @@ impl Default for McpServer {
     }
 }
 
+impl McpServer {
+    /// Whether this sets only `allow` or `enabled`, for a server that a `.mcp.json` defines.
+    pub fn is_only_a_decision(&self) -> bool {
+        let decision = Self { allow: self.allow.clone(), enabled: self.enabled, ..Self::default() };
+        *self == decision && *self != Self::default()
+    }
+}
+
 /// What a `.mcp.json` holds.
 #[derive(Debug, Default, PartialEq)]
 pub struct McpJson {
