@@ -56,6 +56,25 @@ fn nothing_is_installed_without_a_yes() {
 }
 
 #[test]
+fn a_repository_is_inspected_and_installed_by_its_url_or_its_path() {
+    let (home, _server) = with_model([]);
+    home.write("source/index.ts", greeter("model: true"));
+    let publish = "cd source && git init -q && git add . \
+        && git -c user.name=a -c user.email=a@example.com commit -qm 1 \
+        && git clone -q --bare . ../greet.git";
+    assert!(home.command("sh").args(["-c", publish]).status().unwrap().success());
+    let url = format!("file://{}/greet.git", home.project().display());
+    for source in [&url, "greet.git"] {
+        let shown = run(&home, &["plugin", "inspect", source]).ok();
+        assert!(shown.contains("greet.git)") && shown.contains("- model"), "{shown}");
+    }
+    assert!(!home.tellin().join("plugins").exists());
+    run(&home, &["plugin", "install", "greet.git", "--yes"]).ok();
+    assert_eq!(run(&home, &["-p", "/greet you"]).ok(), "Hi, you\n");
+    assert_eq!(run(&home, &["plugin", "install", "greet.git"]).ok(), "greet is up to date.\n");
+}
+
+#[test]
 fn swapped_bytes_stay_off_until_the_difference_is_approved() {
     let (home, _server) = with_model([]);
     home.write("greet.ts", greeter("model: true"));

@@ -96,7 +96,7 @@ fn read_file(path: &Path, most: usize) -> io::Result<Vec<u8>> {
 /// Links are left out, since one could bring in a file that the plugin may not read.
 fn read_folder(root: &Path) -> io::Result<Script> {
     let entry = index_of(root)
-        .ok_or_else(|| io::Error::other("a plugin's folder needs an index.ts or an index.js"))?;
+        .ok_or_else(|| io::Error::other("a plugin's folder needs an index.ts or an index.js; for a compiled plugin, give its .wasm file"))?;
     let (mut modules, mut bytes) = (BTreeMap::new(), 0);
     let mut folders = vec![PathBuf::new()];
     while let Some(folder) = folders.pop() {

@@ -14,7 +14,7 @@ use crate::code::{Form, ending, index_of};
 use crate::discovery::{Found, Origin, is_name, is_plugin};
 use crate::grants::{Grant, Grants};
 use crate::limits::{COMPONENT_BYTES, REDIRECTS, size};
-use crate::manage::{Inspection, delete, find, inspect_found};
+use crate::manage::{Inspection, delete, find, inspect, inspect_found};
 use crate::settings::Options;
 
 const SILENCE: Duration = Duration::from_secs(60);
@@ -36,22 +36,7 @@ impl Candidate {
         source: &str,
         name: Option<&str>,
     ) -> Result<Self, String> {
-        let scratch =
-            tempfile::tempdir().map_err(|error| format!("No temporary folder: {error}"))?;
-        let (path, source) = match Url::parse(source) {
-            _ if Path::new(source).exists() => {
-                let path = Found::at(source.as_ref())?.path;
-                (path.clone(), path.display().to_string())
-            }
-            Ok(url) if url.scheme().starts_with("http") && is_plugin_file(&url) => {
-                (download(&url, scratch.path()).await?, without_credentials(url))
-            }
-            Ok(url) => (clone(source, scratch.path()).await?, without_credentials(url)),
-            Err(_) if source.contains('@') && source.contains(':') => {
-                (clone(source, scratch.path()).await?, source.into())
-            }
-            Err(_) => return Err(format!("{source} is no file, folder, HTTPS URL or git URL.")),
-        };
+        let Fetched { path, source, scratch: _scratch } = Fetched::from(source).await?;
         let mut found = Found::at(&path)?;
         if let Some(name) = name {
             if !is_name(name) {
@@ -71,6 +56,18 @@ impl Candidate {
         (plugin.found.origin, plugin.found.path) =
             (Origin::User, options.folders.plugins.join(file));
         Ok(Self { plugin, source, replaces, is_folder })
+    }
+
+    /// Whether exactly this is installed from the same source already, granted and enabled.
+    pub fn is_installed(&self) -> bool {
+        self.replaces.as_ref().is_some_and(|(found, grant)| {
+            let digest = self.plugin.digest();
+            found.read().is_ok_and(|code| code.digest == digest)
+                && grant.digest.as_deref() == Some(digest)
+                && grant.installed_from.as_ref() == Some(&self.source)
+                && grant.permissions == self.plugin.manifest.permissions
+                && !grant.disabled
+        })
     }
 
     /// Grants what the plugin asks for, pins its digest, and puts it in the user's folder.
@@ -111,6 +108,61 @@ impl Candidate {
             Form::Embedded(embedded) => fs::write(path, embedded.bytes),
         }
     }
+}
+
+/// A source's plugin on this machine, for as long as this lives.
+struct Fetched {
+    path: PathBuf,
+    /// Without any credentials.
+    source: String,
+    scratch: tempfile::TempDir,
+}
+
+impl Fetched {
+    async fn from(source: &str) -> Result<Self, String> {
+        let scratch =
+            tempfile::tempdir().map_err(|error| format!("No temporary folder: {error}"))?;
+        let (path, source) = match (fs::canonicalize(source), Url::parse(source)) {
+            (Ok(real), _) if is_bare_repository(&real) => {
+                (clone(source, scratch.path()).await?, real.display().to_string())
+            }
+            (Ok(real), _) => (Found::at(source.as_ref())?.path, real.display().to_string()),
+            (_, Ok(url)) if url.scheme().starts_with("http") && is_plugin_file(&url) => {
+                (download(&url, scratch.path()).await?, without_credentials(url))
+            }
+            (_, Ok(url)) => (clone(source, scratch.path()).await?, without_credentials(url)),
+            _ if is_repository_or_url(source) => {
+                (clone(source, scratch.path()).await?, source.into())
+            }
+            _ => return Err(format!("{source} is no file, folder, HTTPS URL or git URL.")),
+        };
+        Ok(Self { path, source, scratch })
+    }
+}
+
+/// Inspects whatever could be installed, or a known plugin by its name, and tells where it is.
+pub async fn inspect_source(
+    options: &Options,
+    source: &str,
+) -> Result<(Inspection, String), String> {
+    if is_repository_or_url(source) {
+        let fetched = Fetched::from(source).await?;
+        return Ok((inspect_found(options, Found::at(&fetched.path)?).await?, fetched.source));
+    }
+    let plugin = inspect(options, source.as_ref()).await?;
+    let place = plugin.found.place();
+    Ok((plugin, place))
+}
+
+fn is_repository_or_url(source: &str) -> bool {
+    match Path::new(source) {
+        path if path.exists() => is_bare_repository(path),
+        _ => Url::parse(source).is_ok() || source.contains('@') && source.contains(':'),
+    }
+}
+
+fn is_bare_repository(path: &Path) -> bool {
+    path.join("HEAD").is_file() && path.join("objects").is_dir()
 }
 
 /// Only an installed plugin is ever replaced.

@@ -35,7 +35,7 @@ mod watch;
 pub use discovery::{Found, Origin};
 pub use grants::Grant;
 pub use host::PluginHost;
-pub use install::Candidate;
+pub use install::{Candidate, inspect_source};
 pub use manage::{Decision, Inspection, Listing, awaiting_approval, decide, inspect, list, remove};
 pub use manifest::{Hook, Manifest, PluginTool};
 pub use permission::{Permission, Permissions, SecretHeader};

@@ -1,7 +1,6 @@
 //! Inspecting, installing, listing, removing, enabling and disabling plugins.
 
 use std::io::{self, IsTerminal};
-use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Error, Result, bail};
@@ -16,8 +15,8 @@ use crate::output::{print, table, warn};
 pub enum Command {
     /// Print a plugin's commands, tools, subscriptions and permissions, granting it nothing
     Inspect {
-        /// A file or folder, or a plugin's name
-        plugin: PathBuf,
+        /// A plugin's name, or a path or URL as for install
+        plugin: String,
     },
     /// Show a plugin's permissions, ask, then install or upgrade it, pinned by its digest
     Install {
@@ -33,16 +32,23 @@ pub enum Command {
     /// List the bundled, user and project plugins
     List,
     /// Remove a plugin from your folder, with its grant and its state
-    Remove { name: String },
+    Remove {
+        /// As `tellin plugin list` shows it
+        name: String,
+    },
     /// Turn a plugin on, and approve it if it needs that
     Enable {
+        /// As `tellin plugin list` shows it
         name: String,
         /// Grant its permissions without asking
         #[arg(short, long)]
         yes: bool,
     },
     /// Turn a plugin off
-    Disable { name: String },
+    Disable {
+        /// As `tellin plugin list` shows it
+        name: String,
+    },
 }
 
 pub fn run(command: &Command) -> Result<ExitCode> {
@@ -94,20 +100,25 @@ fn confirm(question: &str, yes: bool) -> Result<()> {
     match answer.trim().to_lowercase().as_str() {
         "y" | "yes" => Ok(()),
         "" if !io::stdin().is_terminal() => {
+            eprintln!();
             bail!("Nobody answered. To agree in advance, pass --yes.")
         }
         _ => bail!("Nothing was changed."),
     }
 }
 
-async fn inspect(options: &Options, target: &Path) -> Result<()> {
-    let plugin = tellin_plugin::inspect(options, target).await.map_err(Error::msg)?;
-    Ok(show(&plugin, &plugin.found.place(), &Grant::default())?)
+async fn inspect(options: &Options, source: &str) -> Result<()> {
+    let (plugin, place) =
+        tellin_plugin::inspect_source(options, source).await.map_err(Error::msg)?;
+    Ok(show(&plugin, &place, &Grant::default())?)
 }
 
 async fn install(options: &Options, source: &str, name: Option<&str>, yes: bool) -> Result<()> {
     let candidate = Candidate::fetch(options, source, name).await.map_err(Error::msg)?;
     let name = &candidate.plugin.found.name;
+    if candidate.is_installed() {
+        return Ok(print(format_args!("{name} is up to date."))?);
+    }
     let earlier = candidate.replaces.as_ref().map(|(_, grant)| grant.clone()).unwrap_or_default();
     show(&candidate.plugin, &candidate.source, &earlier)?;
     let question = match &earlier.installed_from {
