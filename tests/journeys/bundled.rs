@@ -123,7 +123,9 @@ fn plan_mode_only_reads_until_the_plan_is_accepted() {
     let (home, server) = with_model([read, write(), say("1. Write it")]);
     home.write("old.txt", "old text");
     run(&home, &["-p", "/plan accept"]).fails(1, "Plan mode is not on");
-    run(&home, &["-p", "/plan add a file"]).ok();
+    let events = run(&home, &["-p", "--json", "/plan add a file"]).events();
+    let first = |text: &str| events.iter().position(|event| event.to_string().contains(text));
+    assert!(first("can only read").unwrap() < first("turn/start").unwrap());
     let requests = server.requests();
     assert_has(requests[0].text(), "Plan mode is on");
     assert_has(&last_said(&requests[1]), "old text");

@@ -35,28 +35,33 @@ fn init(plugin: &mut Plugin) {
     plugin.on_start(|| show(is_planning()?));
 }
 
-fn plan(args: &str) -> Result<String> {
+/// Speaks before it starts a turn: a returned text would land in the middle of the model's reply.
+fn plan(args: &str) -> Result {
     match (&*args.trim().to_ascii_lowercase(), is_planning()?) {
         ("accept" | "off", false) => Err("Plan mode is not on. Start it with /plan.".into()),
         ("accept", true) => {
             set_planning(false)?;
-            tell("I accept the plan, and plan mode is off. Carry it out.", Delivery::Steer)?;
-            Ok("Plan accepted.".into())
+            ui::notice(Level::Info, "Plan accepted.")?;
+            tell("I accept the plan, and plan mode is off. Carry it out.", Delivery::Steer)
         }
         ("off", true) => {
             set_planning(false)?;
             tell("Plan mode is off. I have not accepted a plan.", Delivery::Context)?;
-            Ok("Plan mode is off.".into())
+            Ok(ui::notice(Level::Info, "Plan mode is off.")?)
         }
         (task, planning) => {
             if !planning {
                 set_planning(true)?;
                 tell(RULES, Delivery::Context)?;
             }
+            ui::notice(
+                Level::Info,
+                &format!("Plan mode is on: the agent can only read. {WAYS_OUT}"),
+            )?;
             if !task.is_empty() {
                 tell(args.trim(), Delivery::Steer)?;
             }
-            Ok(format!("Plan mode is on: the agent can only read. {WAYS_OUT}"))
+            Ok(())
         }
     }
 }
