@@ -149,6 +149,13 @@ const messageOut = ({ role, content, calls = [], answers }) => ({
   calls: calls.map((/** @type {any} */ call) => ({ ...call, input: JSON.stringify(call.input) })),
   answers,
 });
+/** @param {any} result */
+function commandOut(result) {
+  const card = textual(result);
+  const kinds = ["text", "markdown", "diff", "table", "other"];
+  if (card == null || kinds.some((kind) => card[kind] !== undefined)) return card;
+  throw new TypeError("A command returns a string, a card such as { markdown }, or nothing.");
+}
 /** @param {any} output */
 function outputOut(output) {
   const full = typeof output === "string" || output == null ? { content: output ?? "" } : output;
@@ -364,7 +371,7 @@ const handlers = {
     isLoading = false;
     for (const handler of hooks.start ?? []) settle(handler());
   },
-  run: (name, args) => textual(settle(commands.get(name)?.run(args))),
+  run: (name, args) => commandOut(settle(commands.get(name)?.run(args))),
   complete: (name, args) => (settle(commands.get(name)?.complete?.(args)) ?? []).map(choiceOut),
   call({ id, name, input }) {
     return outputOut(settle(tools.get(name)?.(JSON.parse(input), { id })));

@@ -200,3 +200,11 @@ fn a_folder_imports_its_own_files_cold_and_from_the_cache() {
         assert_eq!(try_out(&home, "p", &["/x"]).ok(), "cycle json late\n");
     }
 }
+
+#[test]
+fn a_command_is_told_what_it_may_return() {
+    for value in ["42", "{ a: 1 }"] {
+        command("", &format!("return {value};")).fails(1, "A command returns a string, a card");
+    }
+    gives("return { markdown: 'fine' };", "fine");
+}
