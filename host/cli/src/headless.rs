@@ -13,7 +13,7 @@ use crate::app::{Launch, with_runtime};
 use crate::args::Args;
 use crate::folders::Folders;
 use crate::trust::Trust;
-use crate::{UsageError, output};
+use crate::{UsageError, commands, output};
 
 /// Several times the largest context window.
 const MAX_STDIN_BYTES: u64 = 32 << 20;
@@ -55,6 +55,7 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
             [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()].map(signal);
         let app = launch.start(session, model, false);
         let agent = app.agent.clone();
+        commands::help::install(&agent);
         agent.subscribe(Arc::new(Forward { sender: sender.clone(), json: args.json }));
         for signal in signals {
             let (mut signal, sender, agent) = (signal?, sender.clone(), agent.clone());
@@ -88,7 +89,10 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
                 Update::Finished => break,
             }
         }
-        printed?;
+        // Ctrl+C ends the rest of a pipeline too, which closes the pipe.
+        if report.status != INTERRUPTED {
+            printed?;
+        }
         Ok(ExitCode::from(report.status))
     })
 }

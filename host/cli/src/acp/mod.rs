@@ -2,7 +2,6 @@
 //! wired as in the terminal; this front end only translates.
 
 mod cards;
-mod help;
 mod options;
 mod peer;
 mod prompt;

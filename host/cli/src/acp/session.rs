@@ -5,13 +5,11 @@ use std::sync::Arc;
 use agent_client_protocol_schema::v1 as acp;
 use parking_lot::Mutex;
 use serde_json::Value;
-use tellin_agent::Owner;
 use tellin_events::Level;
 use tellin_model::{Model, Providers, hosted_providers};
 use tellin_tools::McpServer;
 use tokio::sync::{mpsc::UnboundedSender, oneshot};
 
-use super::help::Help;
 use super::peer::Peer;
 use super::relay::{Abilities, Relay, Signal};
 use super::{options, prompt};
@@ -35,7 +33,7 @@ impl Session {
     ) -> (Session, Relay) {
         let name = model.info().name;
         let app = launch.start(log, Some(model), true);
-        app.agent.set_commands(Owner::Host("acp"), vec![Arc::new(Help)]);
+        crate::commands::help::install(&app.agent);
         if let Some(files) =
             launch.project.file_names().filter(|_| launch.project.trust == Trust::Undecided)
         {

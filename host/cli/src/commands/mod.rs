@@ -1,5 +1,6 @@
 //! The slash commands that need the settings or the folder of sessions.
 
+pub mod help;
 pub mod sessions;
 mod status;
 
@@ -98,7 +99,11 @@ impl HostCommand {
             }
             Action::Effort => set_effort(agent, args).await?,
             Action::Retry => retry(agent)?,
-            Action::Status => return Ok(Some(status::card(agent, launch, toolbox, instructions))),
+            Action::Status => {
+                // The tools of plugins and servers belong in the list.
+                agent.loaded().await;
+                return Ok(Some(status::card(agent, launch, toolbox, instructions)));
+            }
             Action::Trust => {
                 return review_project(agent, launch)
                     .await

@@ -1,10 +1,16 @@
-//! `/help` in an editor: the commands, without the terminal's keys.
+//! `/help` in an editor or a headless run: the commands, without the terminal's keys.
+
+use std::sync::Arc;
 
 use async_trait::async_trait;
-use tellin_agent::{Command, CommandContext, CommandResult};
+use tellin_agent::{Agent, Command, CommandContext, CommandResult, Owner};
 use tellin_events::{Card, CommandSpec};
 
-pub struct Help;
+struct Help;
+
+pub fn install(agent: &Agent) {
+    agent.set_commands(Owner::Host("help"), vec![Arc::new(Help)]);
+}
 
 #[async_trait]
 impl Command for Help {
