@@ -89,6 +89,7 @@ fn failures_and_misuse_have_their_exit_statuses() {
     run(&home, &["-p", "go"]).fails(1, "That key is revoked");
     run(&home, &["-p", "go", "--max-steps", "1"]).fails(1, "--max-steps");
     run(&home, &["-p"]).fails(2, "There is no prompt");
+    run(&home, &["-p", "go", "--plugin", "gaurd.ts"]).fails(2, "gaurd.ts");
     run(&home, &["hello"]).fails(2, "tellin -p");
     run(&home, &["-p", "go", "-m", "nobody/x"]).fails(2, "There is no provider");
     run(&home, &["-p", "go", "-r", "zzz"]).fails(1, "There is no session \"zzz\"");
@@ -119,6 +120,25 @@ fn a_closed_pipe_ends_the_run_quietly() {
     server.release();
     let ran = Ran::from(child.wait_with_output().unwrap());
     assert_eq!((ran.status, &*ran.stderr), (Some(0), ""));
+}
+
+#[test]
+fn an_interrupt_that_also_ends_the_reader_is_status_130() {
+    let (home, server) = with_model([say("half").hold()]);
+    let mut child = start(&home, &["-p", "--json", "go"], "");
+    let mut lines = BufReader::new(child.stdout.take().unwrap()).lines().map(Result::unwrap);
+    lines.find(|line| line.contains("half")).unwrap();
+    server.wait_until_held();
+    drop(lines);
+    kill_process(Pid::from_child(&child), Signal::INT).unwrap();
+    assert_eq!(child.wait().unwrap().code(), Some(130));
+}
+
+#[test]
+fn help_and_status_know_what_plugins_add() {
+    let (home, _server) = with_model([]);
+    assert!(run(&home, &["-p", "/help"]).ok().contains("/compact"));
+    assert!(run(&home, &["-p", "/status"]).ok().contains("read, todo, write"));
 }
 
 #[test]

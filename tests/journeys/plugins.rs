@@ -206,9 +206,8 @@ fn reading_a_folder_is_granted_in_the_shell_or_in_advance() {
 fn a_headless_run_names_a_bad_plugin_and_goes_on() {
     let (home, _server) = with_model([say("Hi")]);
     user_plugin(&home, "junk.wasm", "not a component");
-    let ran = run(&home, &["-p", "Hello", "--plugin", "missing.ts"]);
+    let ran = run(&home, &["-p", "Hello"]);
     ran.fails(0, "Plugin junk is not loaded");
-    ran.fails(0, "missing.ts cannot be read");
     assert_eq!(ran.stdout, "Hi\n");
     user_plugin(&home, "frozen.wasm", FROZEN);
     run(&home, &["-p", "/misbehave panic", "--grant", "frozen"])

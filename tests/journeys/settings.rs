@@ -13,6 +13,7 @@ fn a_wrong_setting_names_its_file_line_and_fix() {
     for (text, message) in [
         ("\nmodle = \"a/b\"", "config.toml:2: unknown field `modle`"),
         ("\nmodle = \"a/b\"", "Did you mean `model`?"),
+        ("[mcp_servers.a]", "Did you mean `mcp`?"),
         ("mode = \"readonly\"", "Did you mean `read-only`?"),
         (
             "[ui]\n\nmouse = \"no\"",
@@ -118,4 +119,12 @@ fn doctor_gives_each_settings_source_and_each_fault() {
 fn completions_come_from_the_flags() {
     let script = run(&Home::new(), &["completions", "bash"]).ok();
     assert!(script.contains("--max-steps") && script.contains("read-only"));
+}
+
+#[test]
+fn a_near_miss_of_a_subcommand_is_not_sent_as_a_prompt() {
+    let (home, _server) = with_model([]);
+    assert!(run(&home, &["help"]).ok().contains("Usage: tellin"));
+    assert!(run(&home, &["plugins", "list"]).ok().contains("bundled"));
+    run(&home, &["session", "list"]).ok();
 }

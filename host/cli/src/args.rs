@@ -80,7 +80,7 @@ pub struct AgentOptions {
     pub max_steps: Option<NonZeroU32>,
 
     /// Load this plugin too, for this run
-    #[arg(long, value_name = "PATH")]
+    #[arg(long, value_name = "PATH", value_parser = existing_path)]
     pub plugin: Vec<PathBuf>,
 
     /// Give this plugin the permissions that it asks for, for this run
@@ -95,15 +95,23 @@ pub struct AgentOptions {
 #[derive(Debug, clap::Subcommand)]
 pub enum Subcommand {
     /// Write, install and manage plugins
-    #[command(subcommand)]
+    #[command(subcommand, alias = "plugins")]
     Plugin(crate::plugin::Command),
     /// List, show or delete sessions
-    #[command(subcommand)]
+    #[command(subcommand, alias = "session")]
     Sessions(crate::sessions::Command),
     /// Serve an editor over the Agent Client Protocol, on stdin and stdout
     Acp(AgentOptions),
     /// Check the settings, provider, sandbox, terminal and plugins
     Doctor(AgentOptions),
     /// Print a shell's completion script
-    Completions { shell: clap_complete::Shell },
+    Completions {
+        /// The shell to complete in
+        shell: clap_complete::Shell,
+    },
+}
+
+/// A mistyped path must not start a run without the guard that it was meant to name.
+fn existing_path(text: &str) -> std::io::Result<PathBuf> {
+    std::fs::metadata(text).map(|_| text.into())
 }

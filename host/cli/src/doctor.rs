@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::io::{self, IsTerminal};
 use std::process::ExitCode;
 
+use anyhow::Context;
 use tellin_tools::Toolbox;
 use toml::{Table, Value};
 
@@ -56,7 +57,8 @@ pub fn run(options: &AgentOptions) -> anyhow::Result<ExitCode> {
         terminal(&mut report);
         report.lines.push(match report.faults {
             0 => "\nNo faults.".into(),
-            count => format!("\n{count} fault(s)."),
+            1 => "\n1 fault.".into(),
+            count => format!("\n{count} faults."),
         });
         output::print(report.lines.join("\n"))?;
         Ok(if report.faults == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
@@ -150,7 +152,11 @@ async fn provider(launch: &Launch, report: &mut Report) -> anyhow::Result<()> {
     });
     if !info.scripted {
         let provider = info.name.split('/').next().unwrap_or_default();
-        let offered = launch.providers.list_models(provider).await?;
+        let offered = launch
+            .providers
+            .list_models(provider)
+            .await
+            .context("The server gave no list of its models")?;
         let listed =
             if offered.contains(&info.name) { "including this one" } else { "but not this one" };
         report.note(format!("The server answers, and lists {} model(s), {listed}.", offered.len()));
@@ -172,7 +178,7 @@ async fn plugins(options: &tellin_plugin::Options, report: &mut Report) {
             Ok(Some(_)) => report.note(format!(
                 "{name}: off until you approve it, with `tellin plugin enable {name}`"
             )),
-            Err(error) => report.fault(format!("{name}: {error}")),
+            Err(error) => report.fault(error),
         }
     }
     problems.iter().for_each(|problem| report.fault(problem));

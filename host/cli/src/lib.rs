@@ -56,6 +56,11 @@ fn run(args: Args) -> anyhow::Result<ExitCode> {
             Ok(ExitCode::SUCCESS)
         }
         None if args.print => headless::run(&args),
+        // Not a subcommand, so that `tellin help me with this` stays a prompt.
+        None if args.prompt == ["help"] => {
+            output::print(Args::command().render_help().to_string().trim_end())?;
+            Ok(ExitCode::SUCCESS)
+        }
         None => interactive::run(&args),
     }
 }

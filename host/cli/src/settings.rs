@@ -157,6 +157,10 @@ fn parse<T: DeserializeOwned>(path: &Path, text: &str) -> anyhow::Result<T> {
 fn nearest_name(fault: &str) -> Option<&str> {
     let mut quoted = fault.strip_prefix("unknown ")?.split('`').skip(1).step_by(2);
     let wrong = quoted.next()?.to_lowercase();
+    // Other agents write `mcp_servers` or `mcpServers`.
+    if wrong.starts_with("mcp") && quoted.clone().any(|name| name == "mcp") {
+        return Some("mcp");
+    }
     let scored = quoted.map(|name| (strsim::damerau_levenshtein(&wrong, name), name));
     let (edits, name) = scored.min_by_key(|(edits, _)| *edits)?;
     (edits <= name.len().div_ceil(3)).then_some(name)
