@@ -37,27 +37,26 @@ fn every_row_reaches_the_history_once_and_stays_after_exit() {
 }
 
 #[test]
-fn resizing_during_a_stream_leaves_one_status_line() {
-    let reply =
-        (0..20).fold(Reply::new(), |reply, n| reply.text(lines(n * 5 + 1..=n * 5 + 5)).hold());
-    let (home, server) = with_model([reply]);
+fn resizing_during_a_stream_leaves_no_stray_rows() {
+    let sizes = [(80, 20), (45, 20), (70, 20), (110, 20), (110, 26)];
+    let batch = |index: usize| lines(index * 10 + 1..=index * 10 + 10);
+    let reply = (0..5).fold(Reply::new(), |reply, index| reply.text(batch(index)).hold());
+    let (home, server) = with_model([reply.text(batch(5))]);
     let mut pty = Pty::spawn(home.command(TELLIN).args(["--inline", "go"]), 110, 20);
-    for step in 1..20usize {
-        // Frames wait for a resize to rest, so most steps come without one between them.
-        if step % 5 == 1 {
-            pty.wait_until("more", |s| {
-                s.contains(&format!("row {}", step * 5)) && s.contains("mock")
-            });
-        }
-        pty.resize(45 + (step.abs_diff(10) * 7) as u16, 20 + step as u16 / 15);
+    for (index, (columns, rows)) in sizes.into_iter().enumerate() {
+        // No frame for the old size may still be on its way: a terminal would garble that too.
+        let last = format!("row {}\n", index * 10 + 10);
+        pty.wait_until(&last, |screen| screen.contains(&last) && screen.contains("mock"));
         server.wait_until_held();
+        pty.resize(columns, rows);
         server.release();
     }
-    pty.wait_until("the end", |screen| {
-        screen.contains("row 100") && screen.contains("Esc cancels")
-    });
-    assert_eq!(written(&mut pty), lines(1..=100));
-    assert_eq!(pty.history().iter().filter(|row| row.starts_with("Responding")).count(), 1);
+    pty.wait_until("the end", |screen| screen.contains("Completed") && screen.contains("tellin >"));
+    pty.enter("/exit");
+    pty.wait_exit();
+    assert_eq!(written(&mut pty), lines(1..=60));
+    let history = pty.history().join("\n");
+    assert!(!history.contains("Responding") && !history.contains("mock"), "{history}");
 }
 
 #[test]
