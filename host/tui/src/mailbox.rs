@@ -5,7 +5,7 @@ use std::os::unix::net::UnixStream;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use tellin_events::Event;
+use tellin_events::{Body, Event};
 
 use crate::commands::ScreenCommand;
 use crate::completion::Request;
@@ -61,8 +61,15 @@ impl Mailbox {
 }
 
 impl tellin_agent::Subscriber for Mailbox {
+    /// What follows the session's opening is this process's own work, begun before the screen
+    /// subscribed and perhaps still running, so it counts as live.
     fn replay(&self, events: &[Event]) {
-        self.post(Message::Replay(events.to_vec()));
+        let opens =
+            |event: &Event| matches!(event.body, Body::SessionStart(_) | Body::SessionResume(_));
+        let (past, own) =
+            events.split_at(events.iter().rposition(opens).map_or(events.len(), |at| at + 1));
+        self.post(Message::Replay(past.to_vec()));
+        own.iter().for_each(|event| self.live(event));
     }
 
     fn live(&self, event: &Event) {

@@ -43,6 +43,21 @@ fn replay_never_feeds_the_status() {
 }
 
 #[test]
+fn a_turn_that_began_before_the_screen_subscribed_shows_as_running() {
+    let mut agent = Rig::new();
+    start_compaction(&mut agent);
+    agent.emit("session/resume", json!({}));
+    agent.prompt("go");
+    let mut rig = Rig::new();
+    tellin_agent::Subscriber::replay(&rig.mailbox, &agent.log);
+    rig.receive_until(|rig| !rig.headers().is_empty());
+    rig.wait(1000);
+    assert_eq!(rig.line(), format!("Waiting for the first token 1s — {HINT}"));
+    assert_eq!(rig.headers(), ["Assistant · Model wait 1.0s"]);
+    rig.lacks("compacted");
+}
+
+#[test]
 fn idle_asks_for_no_frame_and_a_session_switch_clears_the_status() {
     let mut rig = Rig::new();
     rig.exchange("go", "done");
