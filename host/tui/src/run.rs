@@ -132,6 +132,11 @@ impl Frontend {
             self.resize_until = None;
             self.display.reset(&mut self.app, Size::of_terminal());
         }
+        // The signal may lag behind a resize, and an inline frame for the old size does harm.
+        if self.settings.inline && Size::of_terminal() != self.display.size {
+            self.resize_until = Some(Instant::now() + RESIZE_REST);
+            return Ok(Some(RESIZE_REST));
+        }
         let now = self.clock.now();
         let backlog = self.display.draw(&mut self.app, now);
         modes::write(&self.display.take_output())?;
