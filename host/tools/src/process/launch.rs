@@ -34,6 +34,7 @@ mod linux {
     use std::convert::Infallible;
     use std::ffi::{CString, c_char, c_int, c_void};
     use std::mem::MaybeUninit;
+    use std::os::fd::{FromRawFd, IntoRawFd, OwnedFd};
     use std::os::unix::ffi::OsStrExt;
     use std::sync::atomic::{AtomicI32, Ordering};
     use std::{io, iter, ptr};
@@ -52,6 +53,8 @@ mod linux {
         argv: Vec<*const c_char>,
         envp: Vec<*const c_char>,
         errno: AtomicI32,
+        /// The descriptor that entering the sandbox gave, or -1.
+        listener: AtomicI32,
     }
 
     pub fn start(launch: &Launch) -> io::Result<Pid> {
@@ -69,7 +72,10 @@ mod linux {
             argv: pointers(&args),
             envp: pointers(&env),
             errno: AtomicI32::new(0),
+            listener: AtomicI32::new(-1),
         };
+        // A confined child shares our descriptors at first, so that its listener becomes ours.
+        let shared = if launch.confinement.is_some() { libc::CLONE_FILES } else { 0 };
         let mut stack = Box::<[u128]>::new_uninit_slice(STACK_WORDS);
 
         // SAFETY: CLONE_VFORK suspends this thread until the child execs or exits, so `plan` and
@@ -82,7 +88,7 @@ mod linux {
             let pid = libc::clone(
                 child,
                 stack.as_mut_ptr_range().end.cast(),
-                libc::CLONE_VM | libc::CLONE_VFORK | libc::SIGCHLD,
+                libc::CLONE_VM | libc::CLONE_VFORK | libc::SIGCHLD | shared,
                 ptr::from_ref(&plan).cast_mut().cast(),
             );
             let error = io::Error::last_os_error();
@@ -90,6 +96,12 @@ mod linux {
             (pid, error)
         };
         let pid = Pid::from_raw(pid.max(0)).ok_or(error)?;
+        if let (Some(confinement), listener @ 0..) =
+            (launch.confinement, plan.listener.load(Ordering::Acquire))
+        {
+            // SAFETY: the child opened it in our table, and gave it up.
+            confinement.supervise(unsafe { OwnedFd::from_raw_fd(listener) });
+        }
         match plan.errno.load(Ordering::Acquire) {
             0 => Ok(pid),
             errno => {
@@ -109,15 +121,23 @@ mod linux {
 
     fn exec(plan: &Plan) -> io::Result<Infallible> {
         rustix::process::setsid()?;
+        if let Some(confinement) = plan.launch.confinement {
+            if let Some(listener) = confinement.enter()? {
+                plan.listener.store(listener.into_raw_fd(), Ordering::Release);
+            }
+            // Containers often forbid `unshare`, which this stands in for.
+            let (none, unshare) = (u32::MAX, libc::CLOSE_RANGE_UNSHARE);
+            // SAFETY: it closes nothing, and gives the child its own copy of the table.
+            if unsafe { libc::syscall(libc::SYS_close_range, none, none, unshare) } != 0 {
+                return Err(io::Error::last_os_error());
+            }
+        }
         // Rust opens 0, 1 and 2 before `main`, so none of these is overwritten before its turn.
         let [stdin, stdout, stderr] = &plan.launch.stdio;
         rustix::stdio::dup2_stdin(stdin)?;
         rustix::stdio::dup2_stdout(stdout)?;
         rustix::stdio::dup2_stderr(stderr)?;
         rustix::process::chdir(&*plan.cwd)?;
-        if let Some(confinement) = plan.launch.confinement {
-            confinement.enter()?;
-        }
         // SAFETY: these calls neither allocate nor lock, the child has its own tables of
         // descriptors and handlers, and both lists end in a null pointer.
         unsafe {

@@ -4,6 +4,7 @@
 use std::collections::BTreeSet;
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::SystemTime;
 use std::{fs, io, ptr};
 
@@ -15,7 +16,7 @@ use rustix::fs::{Mode, OFlags};
 use rustix::thread::CapabilitySet;
 use seccompiler::BpfProgram;
 
-use super::{Rules, SIGNAL_SCOPE_ABI, SandboxState, syscalls};
+use super::{Rules, SIGNAL_SCOPE_ABI, SandboxState, metadata, syscalls};
 
 /// Before this version (Linux 6.2), Landlock lets a process truncate any file.
 const OLDEST_ABI: i32 = 3;
@@ -42,13 +43,42 @@ pub fn probe() -> SandboxState {
     } else if !syscalls::is_supported() {
         SandboxState::Unavailable("seccomp filters do not work on this machine".into())
     } else {
-        SandboxState::Active { abi }
+        SandboxState::Active { abi, metadata: can_supervise() }
     }
+}
+
+/// Supervising calls takes the right to read a child's memory, and a listener, of which a process
+/// can have only one: a container or another sandbox around tellin may hold it.
+fn can_supervise() -> bool {
+    let yama = fs::read_to_string("/proc/sys/kernel/yama/ptrace_scope").unwrap_or_default();
+    if matches!(yama.trim(), "2" | "3") {
+        return false;
+    }
+    // SAFETY: the call only returns a number.
+    let is_unfiltered = unsafe { libc::prctl(libc::PR_GET_SECCOMP) } == 0;
+    // A filter binds only the thread that installs it.
+    let attempt = || {
+        rustix::thread::set_no_new_privs(true).is_ok()
+            && syscalls::install(&syscalls::allow_all(), true).is_ok()
+    };
+    is_unfiltered || std::thread::spawn(attempt).join().unwrap_or(false)
+}
+
+/// Applies to the calling thread alone.
+pub(super) fn drop_capabilities() -> io::Result<()> {
+    let mut capabilities = rustix::thread::capabilities(None)?;
+    capabilities.effective &= FILE_CAPABILITIES;
+    capabilities.permitted &= FILE_CAPABILITIES;
+    capabilities.inheritable = CapabilitySet::empty();
+    Ok(rustix::thread::set_capabilities(None, capabilities)?)
 }
 
 pub struct Confinement {
     ruleset: OwnedFd,
     filter: BpfProgram,
+    /// Whether the filter hands changes of metadata to us.
+    supervised: bool,
+    writable: Arc<[PathBuf]>,
     /// The folders that were allowed entry by entry, and when each last changed.
     listed: Vec<(PathBuf, Option<SystemTime>)>,
 }
@@ -71,6 +101,8 @@ impl Confinement {
         Ok(Self {
             ruleset: Option::from(ruleset).ok_or(io::ErrorKind::Unsupported)?,
             filter: syscalls::filter(rules).map_err(io::Error::other)?,
+            supervised: rules.metadata,
+            writable: rules.writable.iter().map(PathBuf::from).collect(),
             listed,
         })
     }
@@ -80,26 +112,22 @@ impl Confinement {
         self.listed.iter().all(|(folder, then)| modified(folder) == *then)
     }
 
-    /// Confines the calling thread for good. It neither allocates nor locks.
-    pub fn enter(&self) -> io::Result<()> {
+    /// Confines the calling thread for good, and returns the listener to pass to `supervise`.
+    /// It neither allocates nor locks.
+    pub fn enter(&self) -> io::Result<Option<OwnedFd>> {
         rustix::thread::set_no_new_privs(true)?;
-        let mut capabilities = rustix::thread::capabilities(None)?;
-        capabilities.effective &= FILE_CAPABILITIES;
-        capabilities.permitted &= FILE_CAPABILITIES;
-        capabilities.inheritable = CapabilitySet::empty();
-        rustix::thread::set_capabilities(None, capabilities)?;
+        drop_capabilities()?;
+        // SAFETY: the descriptor is open.
+        if unsafe { libc::syscall(libc::SYS_landlock_restrict_self, self.ruleset.as_raw_fd(), 0) }
+            != 0
+        {
+            return Err(io::Error::last_os_error());
+        }
+        syscalls::install(&self.filter, self.supervised)
+    }
 
-        let program = libc::sock_fprog {
-            len: self.filter.len() as u16,
-            filter: self.filter.as_ptr().cast_mut().cast(),
-        };
-        // SAFETY: the descriptor is open, and the kernel copies `program`, whose instructions
-        // have the layout of `sock_filter`.
-        let failed = unsafe {
-            libc::syscall(libc::SYS_landlock_restrict_self, self.ruleset.as_raw_fd(), 0) != 0
-                || libc::syscall(libc::SYS_seccomp, libc::SECCOMP_SET_MODE_FILTER, 0, &program) != 0
-        };
-        if failed { Err(io::Error::last_os_error()) } else { Ok(()) }
+    pub fn supervise(&self, listener: OwnedFd) {
+        tokio::spawn(metadata::serve(listener, self.writable.clone()));
     }
 }
 

@@ -3,6 +3,10 @@
 #[cfg(target_os = "linux")]
 mod linux;
 #[cfg(target_os = "linux")]
+mod metadata;
+#[cfg(target_os = "linux")]
+mod request;
+#[cfg(target_os = "linux")]
 mod syscalls;
 
 use std::fmt;
@@ -18,8 +22,9 @@ const SIGNAL_SCOPE_ABI: i32 = 6;
 /// What really confines commands on this machine.
 #[derive(Clone, Debug, PartialEq)]
 pub enum SandboxState {
-    /// Landlock, at this version of its interface, and seccomp.
-    Active { abi: i32 },
+    /// Landlock, at this version of its interface, and seccomp. `metadata` is whether modes,
+    /// owners, times and extended attributes are confined too.
+    Active { abi: i32, metadata: bool },
     /// Nothing does, for this reason, so each command asks.
     Unavailable(String),
 }
@@ -33,12 +38,21 @@ impl SandboxState {
 impl fmt::Display for SandboxState {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         match self {
-            Self::Active { abi } if *abi < SIGNAL_SCOPE_ABI => write!(
-                out,
-                "Landlock ABI {abi} and seccomp; commands can still signal your processes \
-                 (Linux 6.12 confines that too)"
-            ),
-            Self::Active { abi } => write!(out, "Landlock ABI {abi} and seccomp"),
+            Self::Active { abi, metadata } => {
+                write!(out, "Landlock ABI {abi} and seccomp")?;
+                if *abi < SIGNAL_SCOPE_ABI {
+                    out.write_str(
+                        "; commands can still signal your processes (Linux 6.12 confines that too)",
+                    )?;
+                }
+                if !metadata {
+                    out.write_str(
+                        "; commands can still change the modes and times of your files (tellin \
+                         may not supervise their system calls here)",
+                    )?;
+                }
+                Ok(())
+            }
             Self::Unavailable(reason) => write!(out, "none, so each command asks: {reason}"),
         }
     }
@@ -48,6 +62,7 @@ impl fmt::Display for SandboxState {
 #[cfg_attr(not(target_os = "linux"), expect(dead_code))]
 pub(crate) struct Rules<'a> {
     pub abi: i32,
+    pub metadata: bool,
     pub writable: Vec<&'a std::path::Path>,
     pub secrets: &'a [std::path::PathBuf],
     pub network: bool,

@@ -1,8 +1,10 @@
-//! The seccomp filter, which closes what Landlock does not: the network, the kernel's keyring and
-//! other processes' limits.
-#![allow(unsafe_code, reason = "seccomp has no safe probe")]
+//! The seccomp filter, which closes what Landlock does not: the network, the kernel's keyring,
+//! other processes' limits and files' metadata.
+#![allow(unsafe_code, reason = "seccomp has no safe interface")]
 
 use std::collections::BTreeMap;
+use std::io;
+use std::os::fd::{FromRawFd, OwnedFd};
 
 use seccompiler::SeccompCmpOp::{self, Eq, MaskedEq, Ne};
 use seccompiler::{
@@ -10,10 +12,17 @@ use seccompiler::{
     SeccompRule, TargetArch, sock_filter,
 };
 
+use super::request::CALLS;
 use super::{Rules, SIGNAL_SCOPE_ABI};
 
 /// The first Landlock version that judges a Unix socket by its path (Linux 7.1).
 const UNIX_SOCKET_ABI: i32 = 9;
+
+/// `setxattrat`, `removexattrat` and `file_setattr`. Programs fall back to the older calls.
+const NEW_METADATA_CALLS: [u32; 3] = [463, 466, 469];
+/// `FS_IOC_SETFLAGS`, `FS_IOC_FSSETXATTR` and `FS_IOC_ENABLE_VERITY` change a file that is open
+/// only for reading.
+const FLAG_IOCTLS: [i32; 3] = [0x4008_6602, 0x401c_5820, 0x4080_6685];
 
 pub fn is_supported() -> bool {
     // SAFETY: the kernel only reads the action, to say whether it knows it.
@@ -26,6 +35,24 @@ pub fn is_supported() -> bool {
         )
     };
     known == 0 && TargetArch::try_from(std::env::consts::ARCH).is_ok()
+}
+
+/// Filters the calling thread. It neither allocates nor locks.
+pub fn install(filter: &[sock_filter], listen: bool) -> io::Result<Option<OwnedFd>> {
+    let program =
+        libc::sock_fprog { len: filter.len() as u16, filter: filter.as_ptr().cast_mut().cast() };
+    // Once we have taken up a call, a signal must not make it start over.
+    let listening =
+        libc::SECCOMP_FILTER_FLAG_NEW_LISTENER | libc::SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV;
+    let flags = if listen { listening } else { 0 };
+    // SAFETY: the kernel copies `program`, whose instructions have the layout of `sock_filter`.
+    // Asked for a listener, it returns a new descriptor.
+    unsafe {
+        match libc::syscall(libc::SYS_seccomp, libc::SECCOMP_SET_MODE_FILTER, flags, &program) {
+            ..0 => Err(io::Error::last_os_error()),
+            listener => Ok(listen.then(|| OwnedFd::from_raw_fd(listener as i32))),
+        }
+    }
 }
 
 /// Matches a call whose 32-bit arguments pass all of these tests.
@@ -66,6 +93,9 @@ pub fn filter(rules: &Rules) -> Result<BpfProgram, BackendError> {
     let of_another = SeccompCondition::new(0, SeccompCmpArgLen::Dword, Ne, 0)?;
     denied.insert(libc::SYS_prlimit64, vec![SeccompRule::new(vec![of_another, sets_limit])?]);
 
+    let sets_flags = FLAG_IOCTLS.map(|request| when([(1, Eq, request)]));
+    denied.insert(libc::SYS_ioctl, sets_flags.into_iter().collect::<Result<_, _>>()?);
+
     if rules.abi < SIGNAL_SCOPE_ABI {
         // This stops `kill $PPID` and `pkill`, though not a process that aims at a thread's id.
         let group = rustix::process::getpgrp().as_raw_nonzero().get();
@@ -79,18 +109,37 @@ pub fn filter(rules: &Rules) -> Result<BpfProgram, BackendError> {
     let refusal = SeccompAction::Errno(libc::EPERM as u32);
     let arch = std::env::consts::ARCH.try_into()?;
     let filter = SeccompFilter::new(denied, SeccompAction::Allow, refusal, arch)?;
-    Ok([refuse_x32(), filter.try_into()?].concat())
+    Ok([by_number(rules), filter.try_into()?].concat())
 }
 
-/// x32 calls pass the filter's check of the architecture, but under other numbers.
-fn refuse_x32() -> BpfProgram {
+fn step(code: u32, k: u32, jf: u8) -> sock_filter {
+    sock_filter { code: code as u16, jt: 0, jf, k }
+}
+
+pub fn allow_all() -> BpfProgram {
+    vec![step(libc::BPF_RET | libc::BPF_K, libc::SECCOMP_RET_ALLOW, 0)]
+}
+
+/// The calls that get an answer other than the filter's one refusal.
+fn by_number(rules: &Rules) -> BpfProgram {
     const X32_BIT: u32 = 0x4000_0000;
-    let step = |code: u32, k, jf| sock_filter { code: code as u16, jt: 0, jf, k };
-    vec![
-        step(libc::BPF_LD | libc::BPF_W | libc::BPF_ABS, 0, 0),
-        step(libc::BPF_JMP | libc::BPF_JGE | libc::BPF_K, X32_BIT, 1),
-        step(libc::BPF_RET | libc::BPF_K, libc::SECCOMP_RET_ERRNO | libc::ENOSYS as u32, 0),
-    ]
+    const UNKNOWN: u32 = libc::SECCOMP_RET_ERRNO | libc::ENOSYS as u32;
+    let mut program = vec![step(libc::BPF_LD | libc::BPF_W | libc::BPF_ABS, 0, 0)];
+    let mut answer = |test, number, action| {
+        program.push(step(libc::BPF_JMP | test | libc::BPF_K, number, 1));
+        program.push(step(libc::BPF_RET | libc::BPF_K, action, 0));
+    };
+    // x32 calls pass the filter's check of the architecture, but under other numbers.
+    answer(libc::BPF_JGE, X32_BIT, UNKNOWN);
+    if rules.metadata {
+        for (number, ..) in CALLS {
+            answer(libc::BPF_JEQ, *number as u32, libc::SECCOMP_RET_USER_NOTIF);
+        }
+        for number in NEW_METADATA_CALLS {
+            answer(libc::BPF_JEQ, number, UNKNOWN);
+        }
+    }
+    program
 }
 
 #[cfg(test)]
@@ -98,7 +147,7 @@ mod tests {
     use std::os::unix::net::{UnixDatagram, UnixListener, UnixStream};
 
     use super::*;
-    use crate::sandbox::{Confinement, probe};
+    use crate::sandbox::{Confinement, SandboxState, probe};
 
     /// Both Landlock and seccomp confine only the thread that asks.
     #[test]
@@ -109,7 +158,8 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let socket = folder.path().join("socket");
         let _listener = UnixListener::bind(&socket).unwrap();
-        let rules = Rules { abi: 3, writable: Vec::new(), secrets: &[], network: true };
+        let rules =
+            Rules { abi: 3, metadata: false, writable: Vec::new(), secrets: &[], network: true };
         let confinement = Confinement::new(&rules).unwrap();
         let confined = std::thread::spawn(move || {
             UnixStream::connect(&socket).unwrap();
@@ -120,5 +170,22 @@ mod tests {
             assert!(std::fs::write(socket.with_file_name("file"), "").is_err());
         });
         confined.join().unwrap();
+    }
+
+    #[test]
+    fn under_another_supervisor_the_sandbox_works_and_says_what_it_lacks() {
+        if !probe().is_active() {
+            return eprintln!("skipped: there is no sandbox");
+        }
+        let supervised = std::thread::spawn(|| {
+            rustix::thread::set_no_new_privs(true).unwrap();
+            let _listener = install(&allow_all(), true);
+            let state = probe();
+            assert!(state.to_string().contains("can still change the modes"), "{state}");
+            let SandboxState::Active { abi, metadata } = state else { panic!("{state}") };
+            let rules = Rules { abi, metadata, writable: Vec::new(), secrets: &[], network: false };
+            assert!(Confinement::new(&rules).unwrap().enter().unwrap().is_none());
+        });
+        supervised.join().unwrap();
     }
 }

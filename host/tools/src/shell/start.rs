@@ -152,7 +152,7 @@ impl Toolbox {
     }
 
     fn confinement(&self, mode: Mode) -> io::Result<Arc<Confinement>> {
-        let SandboxState::Active { abi } = *self.sandbox() else {
+        let SandboxState::Active { abi, metadata } = *self.sandbox() else {
             return Err(io::Error::other("there is no sandbox"));
         };
         let writes = mode != Mode::ReadOnly;
@@ -168,6 +168,7 @@ impl Toolbox {
             folders.filter(|folder| self.resolve(folder).is_ok_and(|real| real == **folder));
         let confinement = Confinement::new(&Rules {
             abi,
+            metadata,
             writable: folders.map(|folder| folder.as_path()).collect(),
             secrets: &policy.secrets,
             network: self.0.settings.network,

@@ -3,6 +3,8 @@
 mod docs;
 mod files;
 mod mcp;
+#[cfg(target_os = "linux")]
+mod metadata;
 mod rig;
 #[cfg(target_os = "linux")]
 mod sandbox;

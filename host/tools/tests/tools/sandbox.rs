@@ -23,7 +23,9 @@ macro_rules! confined {
     }};
 }
 
-const NEW_REPOSITORY: &str = "git init -q . && git config user.name A && git config user.email a@example.com && git commit -q --allow-empty -m first";
+pub(crate) use confined;
+
+pub const NEW_REPOSITORY: &str = "git init -q . && git config user.name A && git config user.email a@example.com && git commit -q --allow-empty -m first";
 
 fn with(settings: SandboxSettings) -> Options {
     Options { settings, ..Options::default() }
@@ -95,7 +97,7 @@ async fn our_process_is_out_of_reach() {
     rig.bash("kill -0 $PPID").await.fails_with("not permitted");
     assert_eq!(rig.bash("ls /proc/self/fd | wc -l").await.ok(), "4");
     rig.bash("sleep 300 & kill $!; wait; ulimit -n 100").await.ok();
-    if matches!(rig.tools.sandbox(), SandboxState::Active { abi: 6.. }) {
+    if matches!(rig.tools.sandbox(), SandboxState::Active { abi: 6.., .. }) {
         rig.bash("for t in /proc/$PPID/task/*; do kill -0 ${t##*/} && exit; done; exit 9")
             .await
             .fails_with("exit 9");
