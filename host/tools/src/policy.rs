@@ -62,7 +62,7 @@ pub(crate) struct Policy {
     pub writable: Vec<PathBuf>,
     pub secrets: Vec<PathBuf>,
     own: Vec<PathBuf>,
-    home: Option<PathBuf>,
+    pub home: Option<PathBuf>,
 }
 
 impl Policy {
@@ -152,7 +152,7 @@ fn is_process_entry(path: &Path) -> bool {
     name.is_some_and(|name| name == "kcore" || name.as_encoded_bytes()[0].is_ascii_digit())
 }
 
-fn expand_home(path: &Path, home: Option<&Path>) -> PathBuf {
+pub(crate) fn expand_home(path: &Path, home: Option<&Path>) -> PathBuf {
     match (path.strip_prefix("~"), home) {
         (Ok(rest), Some(home)) => home.join(rest),
         _ => path.to_owned(),

@@ -111,10 +111,18 @@ impl Toolbox {
         self.policy().is_secret(resolved)
     }
 
-    /// Whether a resolved path is a secret, one of tellin's own files or part of `.git`, so that
+    /// Whether a resolved path is a secret, one of tellin's own files or one of git's, so that
     /// writing it needs approval wherever it is.
     pub fn is_protected(&self, resolved: &Path) -> bool {
-        self.policy().protection(resolved).is_some()
+        self.protection(resolved).is_some()
+    }
+
+    /// Why a resolved path needs approval even inside a writable folder.
+    pub(crate) fn protection(&self, resolved: &Path) -> Option<&'static str> {
+        self.policy().protection(resolved).or_else(|| {
+            let reason = "Git uses it as a hook or as configuration, outside the sandbox.";
+            self.git().covers(resolved).then_some(reason)
+        })
     }
 
     /// Whether a confined command could change what `path` holds, or where it leads, in
@@ -140,7 +148,10 @@ impl Toolbox {
     }
 
     pub(crate) fn git(&self) -> &Arc<GitGuard> {
-        self.0.git.get_or_init(|| GitGuard::new(self.policy()))
+        self.0.git.get_or_init(|| {
+            let config_home = self.inherited().get(std::ffi::OsStr::new("XDG_CONFIG_HOME"));
+            GitGuard::new(self.policy(), config_home.map(PathBuf::from))
+        })
     }
 
     pub(crate) fn scratch(&self) -> io::Result<Arc<Scratch>> {

@@ -50,7 +50,7 @@ impl Toolbox {
             Mode::ReadOnly => Err("The mode is read-only, so no file can be changed. The user can change that with /mode.".into()),
             Mode::Workspace => {
                 let outside = (!self.is_writable(resolved)).then_some("It is outside the workspace.");
-                Ok(self.policy().protection(resolved).or(outside))
+                Ok(self.protection(resolved).or(outside))
             }
         }
     }

@@ -1,6 +1,9 @@
 //! Finds the keys of a git config file that can make git run a program.
 
+use std::ffi::OsString;
 use std::ops::Range;
+use std::os::unix::ffi::OsStringExt;
+use std::path::PathBuf;
 
 /// Sections in which any key runs a program or pulls in more configuration.
 const SECTIONS: &[&str] = &[
@@ -66,10 +69,6 @@ impl Entry<'_> {
     }
 
     fn runs_a_program(&self) -> bool {
-        let word = |text: &[u8]| {
-            let letters = text.iter().take_while(|byte| is_name_byte(**byte));
-            letters.map(|byte| char::from(byte.to_ascii_lowercase())).collect::<String>()
-        };
         let (section, name) = (word(self.section), word(self.text));
         let mut value =
             self.text[name.len()..].iter().filter(|byte| !b" \t=\"\\\r\n".contains(byte));
@@ -79,8 +78,42 @@ impl Entry<'_> {
     }
 }
 
-fn is_name_byte(byte: u8) -> bool {
-    byte.is_ascii_alphanumeric() || byte == b'-'
+/// The name that `text` starts with, in lower case.
+fn word(text: &[u8]) -> String {
+    let letters = text.iter().take_while(|byte| byte.is_ascii_alphanumeric() || **byte == b'-');
+    letters.map(|byte| char::from(byte.to_ascii_lowercase())).collect()
+}
+
+/// Each key as `section.name`, with no subsection, and its value as a path.
+pub(super) fn values(config: &[u8]) -> Vec<(String, PathBuf)> {
+    let pairs =
+        entries(config).into_iter().flatten().filter_map(|Entry { section, text, .. }| {
+            let value = unquote(text[memchr::memchr(b'=', text)? + 1..].trim_ascii());
+            Some((format!("{}.{}", word(section), word(text)), OsString::from_vec(value).into()))
+        });
+    pairs.collect()
+}
+
+fn unquote(text: &[u8]) -> Vec<u8> {
+    let (mut value, mut end, mut quoted, mut bytes) = (Vec::new(), 0, false, text.iter());
+    while let Some(&byte) = bytes.next() {
+        match byte {
+            b'#' | b';' if !quoted => break,
+            b'"' => quoted = !quoted,
+            b'\\' => match bytes.find(|byte| **byte != b'\r') {
+                None | Some(b'\n') => {}
+                Some(b'n') => value.push(b'\n'),
+                Some(b't') => value.push(b'\t'),
+                Some(&escaped) => value.push(escaped),
+            },
+            _ => value.push(byte),
+        }
+        if quoted || !byte.is_ascii_whitespace() {
+            end = value.len();
+        }
+    }
+    value.truncate(end);
+    value
 }
 
 /// `after` with the program-running keys of `before`. Other changes are kept where they can be
@@ -101,8 +134,12 @@ pub(super) fn with_programs_of(before: &[u8], after: &[u8]) -> Vec<u8> {
     if expected.next().is_none() { kept } else { before.to_vec() }
 }
 
-/// Follows git's own grammar, and gives `None` for whatever git would reject.
 fn programs(config: &[u8]) -> Option<Vec<Entry<'_>>> {
+    Some(entries(config)?.into_iter().filter(Entry::runs_a_program).collect())
+}
+
+/// Follows git's own grammar, and gives `None` for whatever git would reject.
+fn entries(config: &[u8]) -> Option<Vec<Entry<'_>>> {
     let mut entries = Vec::new();
     let mut section = &config[..0];
     let mut at = if config.starts_with("\u{feff}".as_bytes()) { 3 } else { 0 };
@@ -124,7 +161,6 @@ fn programs(config: &[u8]) -> Option<Vec<Entry<'_>>> {
             _ => return None,
         };
     }
-    entries.retain(Entry::runs_a_program);
     Some(entries)
 }
 

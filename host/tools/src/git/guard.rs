@@ -4,21 +4,26 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, Metadata, Permissions};
 use std::io;
-use std::os::unix::fs::{PermissionsExt, symlink};
+use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use parking_lot::Mutex;
 use tellin_events::Card;
 
-use super::config;
+use super::index::Gitlinks;
+use super::survey::{Places, Surveyor, git_folder};
+use super::{children, config};
 use crate::files::{diff_card, read_resolved, write_resolved};
-use crate::policy::Policy;
+use crate::policy::{Policy, resolve};
 
 /// Hooks can be whole programs. A larger one is compared by its size and time alone.
 const MAX_FILE: u64 = 32 << 20;
 /// Submodules nest, and their names may hold slashes.
 const MAX_DEPTH: usize = 16;
+/// The clock that stamps files lags behind the real one by up to a tick of the kernel.
+const CLOCK_LAG: Duration = Duration::from_millis(20);
 
 #[derive(Clone, Debug, PartialEq)]
 enum Node {
@@ -30,20 +35,26 @@ enum Node {
     /// Something that cannot be copied. It can be removed, but not brought back.
     Opaque {
         size: u64,
-        modified: Option<std::time::SystemTime>,
+        modified: Option<SystemTime>,
     },
 }
 
 type Snapshot = BTreeMap<PathBuf, Node>;
 
 pub(crate) struct GitGuard {
-    stores: Vec<PathBuf>,
+    surveyor: Surveyor,
     state: Mutex<State>,
 }
 
 #[derive(Default)]
 struct State {
     watchers: usize,
+    /// When the first confined process started. An older file is not the agent's.
+    since: Option<Duration>,
+    gitlinks: Gitlinks,
+    places: Places,
+    /// The files in writable folders that hooks link to.
+    linked: BTreeSet<PathBuf>,
     baseline: Snapshot,
 }
 
@@ -61,16 +72,72 @@ pub(crate) struct Reverted {
 }
 
 impl GitGuard {
-    pub fn new(policy: &Policy) -> Arc<Self> {
-        let mut stores = vec![policy.workspace.join(".git")];
-        stores.extend(policy.repository.store.clone());
-        Arc::new(Self { stores, state: Mutex::default() })
+    /// `config_home` is `XDG_CONFIG_HOME`.
+    pub fn new(policy: &Policy, config_home: Option<PathBuf>) -> Arc<Self> {
+        let in_home = |name| policy.home.as_ref().map(|home| home.join(name));
+        let own = config_home.or_else(|| in_home(".config")).map(|home| home.join("git/config"));
+        let global = [Some("/etc/gitconfig".into()), own, in_home(".gitconfig")];
+        let surveyor = Surveyor {
+            workspace: policy.workspace.clone(),
+            store: policy.repository.store.clone(),
+            writable: policy.writable.clone(),
+            home: policy.home.clone(),
+            global: global.into_iter().flatten().collect(),
+        };
+        Arc::new(Self { surveyor, state: Mutex::default() })
+    }
+
+    /// Whether git would take a program from this resolved path, though it is in no `.git`.
+    pub fn covers(&self, path: &Path) -> bool {
+        let mut state = self.state.lock();
+        if state.watchers == 0 {
+            self.take_baseline(&mut state);
+        }
+        let Places { stores, configs, .. } = &state.places;
+        state.baseline.contains_key(path)
+            || state.linked.contains(path)
+            || configs.contains(path)
+            || state.places.is_hook(path)
+            || stores
+                .iter()
+                .any(|store| *store != self.surveyor.workspace && path.starts_with(store))
+    }
+
+    fn take_baseline(&self, state: &mut State) {
+        state.places = self.surveyor.survey(&mut state.gitlinks);
+        state.linked.clear();
+        state.baseline = state.snapshot();
+        let links = state.baseline.iter().filter(|(_, node)| matches!(node, Node::Link(_)));
+        for target in links.filter_map(|(link, _)| resolve(link).ok()).collect::<Vec<_>>() {
+            if self.surveyor.can_write(&target) && !target.is_dir() {
+                record_unless_folder(&target, &mut state.baseline);
+                state.linked.insert(target);
+            }
+        }
+    }
+
+    /// Takes in the repositories that the index has gained. No other place is added, since a
+    /// setting that names one is itself put back.
+    fn add_new_stores(&self, state: &mut State) {
+        for store in self.surveyor.survey(&mut state.gitlinks).stores {
+            if !state.places.stores.contains(&store) {
+                let mut found = Snapshot::new();
+                record_store(&store, 0, &mut found);
+                found.retain(|path, _| {
+                    !state.baseline.contains_key(path) && last_change(path) < state.since
+                });
+                state.baseline.append(&mut found);
+                state.places.stores.insert(store);
+            }
+        }
     }
 
     pub fn watch(self: &Arc<Self>) -> Watch {
         let mut state = self.state.lock();
         if state.watchers == 0 {
-            state.baseline = self.snapshot();
+            let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
+            state.since.get_or_insert(now.saturating_sub(CLOCK_LAG));
+            self.take_baseline(&mut state);
         }
         state.watchers += 1;
         Watch(self.clone())
@@ -78,11 +145,12 @@ impl GitGuard {
 
     /// Puts back what changed since watching began.
     pub fn revert(&self) -> Vec<Reverted> {
-        let state = self.state.lock();
+        let mut state = self.state.lock();
         if state.watchers == 0 {
             return Vec::new();
         }
-        let now = self.snapshot();
+        self.add_new_stores(&mut state);
+        let now = state.snapshot();
         // Sorted, so that a link which stands in for a folder goes before the folder is refilled.
         let paths: BTreeSet<_> = state.baseline.keys().chain(now.keys()).collect();
         let reverted = paths.into_iter().filter_map(|path| {
@@ -90,7 +158,7 @@ impl GitGuard {
             if before == wanted {
                 return None;
             }
-            let kept = allowed(path, before, wanted, self.was_deleted_whole(path));
+            let kept = state.allowed(path, before, wanted, &self.surveyor.workspace);
             (kept.as_ref() != wanted).then(|| Reverted {
                 failure: place(path, kept.as_ref()).err(),
                 path: path.clone(),
@@ -114,21 +182,76 @@ impl GitGuard {
         }
         Ok(())
     }
+}
 
+impl State {
     /// Whether the repository, submodule or worktree that held this file is gone altogether.
-    fn was_deleted_whole(&self, path: &Path) -> bool {
+    fn was_deleted_whole(&self, path: &Path, workspace: &Path) -> bool {
         let hooks = path.ancestors().filter(|folder| folder.ends_with("hooks"));
-        let hooks = hooks.filter(|hooks| self.stores.iter().any(|store| hooks.starts_with(store)));
+        let hooks =
+            hooks.filter(|hooks| self.places.stores.iter().any(|store| hooks.starts_with(store)));
         let store = hooks.last().unwrap_or(path).parent();
-        store.is_some_and(|store| store.symlink_metadata().is_err())
+        // A nested `.git` becomes a file when its data is moved elsewhere.
+        let has_moved = |store: &Path| store.is_file() && store.parent() != Some(workspace);
+        store.is_some_and(|store| {
+            store.symlink_metadata().is_err() || has_moved(store) && git_folder(store).is_some()
+        })
     }
 
     fn snapshot(&self) -> Snapshot {
         let mut snapshot = Snapshot::new();
-        for store in &self.stores {
+        let Places { stores, hook_folders, configs, steps } = &self.places;
+        // What lies behind a link is not ours to change. The link itself is recorded.
+        let is_direct = |path: &PathBuf| {
+            path.parent().is_some_and(|folder| resolve(folder).is_ok_and(|real| real == folder))
+        };
+        for store in stores.iter().filter(|store| is_direct(store)) {
             record_store(store, 0, &mut snapshot);
         }
+        let folders =
+            hook_folders.keys().filter(|folder| !folder.is_symlink() && is_direct(folder));
+        let hooks =
+            folders.flat_map(|folder| children(folder)).filter(|path| self.places.is_hook(path));
+        let links = steps.iter().filter(|step| step.is_symlink());
+        let files = links.chain(configs).chain(&self.linked).filter(|path| is_direct(path));
+        for path in files.cloned().chain(hooks) {
+            record_unless_folder(&path, &mut snapshot);
+        }
         snapshot
+    }
+
+    /// What may stay of a change without approval.
+    fn allowed(
+        &self,
+        path: &Path,
+        before: Option<&Node>,
+        now: Option<&Node>,
+        workspace: &Path,
+    ) -> Option<Node> {
+        let in_worktree =
+            path.ancestors().nth(2).is_some_and(|folder| folder.ends_with("worktrees"));
+        let is_config = path.ends_with("config")
+            || path.ends_with("config.worktree")
+            || self.places.configs.contains(path);
+        let is_nested = path.ends_with(".git") && path.parent() != Some(workspace);
+        match (before, now) {
+            (_, None) if is_nested || self.was_deleted_whole(path, workspace) => None,
+            // A submodule's pointer is harmless, since the folder that it leads to is guarded too.
+            (_, Some(Node::File { .. })) if is_nested && git_folder(path).is_some() => now.cloned(),
+            (None, Some(Node::File { bytes, .. }))
+                if in_worktree && path.ends_with("commondir") && bytes == b"../..\n" =>
+            {
+                now.cloned()
+            }
+            (None | Some(Node::File { .. }), Some(Node::File { bytes, mode })) if is_config => {
+                let old = match before {
+                    Some(Node::File { bytes, .. }) => bytes.as_slice(),
+                    _ => &[],
+                };
+                Some(Node::File { bytes: config::with_programs_of(old, bytes), mode: *mode })
+            }
+            _ => before.cloned(),
+        }
     }
 }
 
@@ -155,28 +278,6 @@ impl Reverted {
             Some(Node::Opaque { size, .. }) => format!("(unreadable, {size} bytes)\n").into_bytes(),
         };
         diff_card(policy.show(&self.path), &text(&self.kept), &text(&self.wanted))
-    }
-}
-
-/// What may stay of a change without approval.
-fn allowed(path: &Path, before: Option<&Node>, now: Option<&Node>, gone: bool) -> Option<Node> {
-    let in_worktree = path.ancestors().nth(2).is_some_and(|folder| folder.ends_with("worktrees"));
-    let is_config = path.ends_with("config") || path.ends_with("config.worktree");
-    match (before, now) {
-        (_, None) if gone => None,
-        (None, Some(Node::File { bytes, .. }))
-            if in_worktree && path.ends_with("commondir") && bytes == b"../..\n" =>
-        {
-            now.cloned()
-        }
-        (None | Some(Node::File { .. }), Some(Node::File { bytes, mode })) if is_config => {
-            let old = match before {
-                Some(Node::File { bytes, .. }) => bytes.as_slice(),
-                _ => &[],
-            };
-            Some(Node::File { bytes: config::with_programs_of(old, bytes), mode: *mode })
-        }
-        _ => before.cloned(),
     }
 }
 
@@ -242,14 +343,16 @@ fn node(path: &Path, metadata: &Metadata) -> io::Result<Node> {
     Ok(Node::File { bytes: read_resolved(path, MAX_FILE)?, mode })
 }
 
-fn children(folder: &Path) -> impl Iterator<Item = PathBuf> {
-    fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
+/// The time of the last change of status, which cannot be set back.
+fn last_change(path: &Path) -> Option<Duration> {
+    let file = path.symlink_metadata().ok()?;
+    Some(Duration::new(file.ctime() as u64, file.ctime_nsec() as u32))
 }
 
 /// Replaces whatever is at `path`, without writing through any link.
 fn place(path: &Path, node: Option<&Node>) -> io::Result<()> {
     let folder = path.parent().ok_or(io::ErrorKind::InvalidInput)?;
-    if crate::policy::resolve(folder)? != folder {
+    if resolve(folder)? != folder {
         return Err(io::Error::other("its folder was replaced by a link"));
     }
     if let Ok(metadata) = folder.metadata()

@@ -3,7 +3,9 @@
 
 mod config;
 mod guard;
+mod index;
 mod review;
+mod survey;
 
 use std::path::{Path, PathBuf};
 
@@ -36,7 +38,7 @@ fn store_of(top: &Path) -> Option<PathBuf> {
     if dot_git.symlink_metadata().ok()?.is_dir() {
         return Some(dot_git);
     }
-    let target = pointer(&dot_git, "gitdir:")?;
+    let target = pointer(&dot_git, "gitdir: ")?;
     if pointer(&target.join("gitdir"), "").is_some_and(|back| back == dot_git) {
         let worktrees = target.parent().filter(|parent| parent.ends_with("worktrees"))?;
         return worktrees.parent().map(Path::to_owned);
@@ -48,5 +50,10 @@ fn store_of(top: &Path) -> Option<PathBuf> {
 /// The path that a one-line file names, relative to the file's folder.
 fn pointer(file: &Path, prefix: &str) -> Option<PathBuf> {
     let text = String::from_utf8(read_resolved(file, 8192).ok()?).ok()?;
-    resolve(&file.parent()?.join(text.strip_prefix(prefix)?.trim())).ok()
+    let path = text.strip_prefix(prefix)?.trim_end_matches(['\r', '\n']);
+    resolve(&file.parent()?.join(path)).ok().filter(|_| !path.contains('\0'))
+}
+
+fn children(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
 }

@@ -2,6 +2,8 @@
 
 mod docs;
 mod files;
+#[cfg(target_os = "linux")]
+mod git;
 mod mcp;
 #[cfg(target_os = "linux")]
 mod metadata;
