@@ -74,17 +74,45 @@ fn commands_find_tellin_on_their_path() {
 
 #[cfg(target_os = "linux")]
 mod ending {
+    use std::time::{Duration, Instant};
+
+    use rustix::process::Signal;
+
     use super::*;
 
     const STUBBORN: &str =
         "trap '' TERM HUP; sleep 300 & echo $$ $! >> pids; echo up$((1+1)); wait";
 
-    fn assert_ended(home: &Home, count: usize) {
+    fn survivors(home: &Home, count: usize) -> Vec<String> {
         let pids = fs::read_to_string(home.project().join("pids")).unwrap();
         assert_eq!(pids.split_whitespace().count(), count);
-        for pid in pids.split_whitespace() {
-            let stat = fs::read_to_string(format!("/proc/{pid}/stat")).unwrap_or_default();
-            assert!(stat.is_empty() || stat.contains(") Z "), "{stat}");
+        let stats =
+            pids.split_whitespace().flat_map(|pid| fs::read_to_string(format!("/proc/{pid}/stat")));
+        stats.filter(|stat| !stat.contains(") Z ")).collect()
+    }
+
+    fn assert_ended(home: &Home, count: usize) {
+        assert_eq!(survivors(home, count), [""; 0]);
+    }
+
+    #[test]
+    fn commands_end_when_tellin_is_killed() {
+        let daemon = format!("(setsid sleep 300 & echo $! >> pids); {STUBBORN}");
+        for (mode, command, count) in [("full", STUBBORN, 2), ("workspace", &daemon, 3)] {
+            let (home, _server) = scripted("", &[bash(command)]);
+            let mut pty = home.spawn(TELLIN, &["--mode", mode, "go"]);
+            pty.wait_until("output or a question", |screen| {
+                screen.contains("up2") || screen.contains("to choose")
+            });
+            if !pty.screen().contains("up2") {
+                return eprintln!("skipped: there is no sandbox");
+            }
+            pty.signal(Signal::KILL);
+            let deadline = Instant::now() + Duration::from_secs(60);
+            while !survivors(&home, count).is_empty() && Instant::now() < deadline {
+                std::thread::sleep(Duration::from_millis(20));
+            }
+            assert_ended(&home, count);
         }
     }
 
@@ -106,7 +134,7 @@ mod ending {
         let mut pty = home.spawn(TELLIN, &["--mode", "full", "go"]);
         pty.wait_for("up2");
         pty.wait_for("1 job");
-        pty.signal(rustix::process::Signal::HUP);
+        pty.signal(Signal::HUP);
         pty.wait_exit();
         assert_ended(&home, 4);
         home.spawn(TELLIN, &["-c"]).wait_for("The user cancelled the command");

@@ -1,12 +1,15 @@
 //! A child and everything that it started, ended as one.
 
 use std::io;
+use std::sync::Arc;
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions};
 use tokio::signal::unix::{self, SignalKind};
 use tokio::time::{Instant, sleep};
 
+use super::watchdog::Watchdog;
 use super::{Exit, Launch, launch};
 
 /// How long processes get between TERM and KILL.
@@ -19,14 +22,20 @@ const RECHECK: Duration = Duration::from_millis(100);
 /// signals would hit; after that, the members that remain hold the id.
 pub(super) struct Group {
     leader: Pid,
+    /// Only a confined command has one. Any other may start a daemon or an editor that should stay.
+    mark: Option<u64>,
+    watchdog: Arc<Mutex<Watchdog>>,
     child_changed: unix::Signal,
     reaped: bool,
 }
 
 impl Group {
-    pub fn start(launch: Launch) -> io::Result<Self> {
+    pub fn start(launch: Launch, watchdog: Arc<Mutex<Watchdog>>) -> io::Result<Self> {
         let child_changed = unix::signal(SignalKind::child())?;
-        Ok(Self { leader: launch::start(launch)?, child_changed, reaped: false })
+        let mark = launch.confinement.map(|_| watchdog.lock().new_mark());
+        let leader = launch::start(launch, mark)?;
+        watchdog.lock().set_running(leader, true);
+        Ok(Self { leader, mark, watchdog, child_changed, reaped: false })
     }
 
     pub async fn leader_exit(&mut self) -> Exit {
@@ -40,7 +49,7 @@ impl Group {
 
     /// Returns whether anything was still running.
     pub async fn end(&mut self) -> bool {
-        let mut family = Family::of(self.leader);
+        let mut family = Family::of(self.leader, self.mark);
         let reaped = self.wait(WaitIdOptions::empty()).is_some();
         let running = (!reaped || family.may_remain()) && family.signal(Some(Signal::TERM));
         if running {
@@ -76,35 +85,43 @@ impl Drop for Group {
     /// Reached with processes alive only when the runtime goes away, as in a panic.
     fn drop(&mut self) {
         if !self.reaped {
-            Family::of(self.leader).signal(Some(Signal::KILL));
+            Family::of(self.leader, self.mark).signal(Some(Signal::KILL));
         }
+        self.watchdog.lock().set_running(self.leader, false);
     }
 }
 
-/// The leader's session, and the sessions that its descendants began. Programs such as `timeout`
-/// leave the process group, so on Linux the group alone is not enough.
+/// The leader's session, the sessions that its descendants began, and whatever bears its mark.
+/// Programs such as `timeout` leave the process group, so on Linux the group alone is not enough.
 #[cfg(target_os = "linux")]
 struct Family {
     sessions: Vec<i32>,
+    mark: Option<u64>,
 }
 
 #[cfg(target_os = "linux")]
 impl Family {
-    fn of(leader: Pid) -> Self {
-        Self { sessions: vec![leader.as_raw_nonzero().get()] }
+    fn of(leader: Pid, mark: Option<u64>) -> Self {
+        Self { sessions: vec![leader.as_raw_nonzero().get()], mark }
+    }
+
+    fn includes(&self, process: &Living) -> bool {
+        self.sessions.contains(&process.session) || self.mark.is_some() && self.mark == process.mark
     }
 
     /// A quick test, once the leader is gone, that spares most commands the search of `/proc`.
     fn may_remain(&self) -> bool {
         let leader = self.sessions[0];
-        let newest = std::fs::read_to_string("/proc/sys/kernel/ns_last_pid").unwrap_or_default();
-        let Some(newest) =
-            newest.trim().parse().ok().filter(|pid: &i32| (0..64).contains(&(pid - leader)))
-        else {
+        let last_pid = || {
+            std::fs::read_to_string("/proc/sys/kernel/ns_last_pid").ok()?.trim().parse::<i32>().ok()
+        };
+        let Some(newest) = last_pid().filter(|pid| (0..64).contains(&(pid - leader))) else {
             return true;
         };
         Pid::from_raw(leader).is_some_and(|id| rustix::process::test_kill_process_group(id).is_ok())
-            || (leader + 1..=newest).filter_map(Living::read).any(|other| other.session == leader)
+            || (leader + 1..=newest).filter_map(Living::read).any(|other| self.includes(&other))
+            // One of those may have forked and exited meanwhile.
+            || newest != leader && last_pid() != Some(newest)
     }
 
     /// Signals every living member, and returns whether there was one.
@@ -113,9 +130,9 @@ impl Family {
         let pids = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok());
         let mut others: Vec<Living> = pids.filter_map(Living::read).collect();
         let mut members: Vec<i32> = Vec::new();
-        while let Some(index) = others.iter().position(|other| {
-            self.sessions.contains(&other.session) || members.contains(&other.parent)
-        }) {
+        while let Some(index) =
+            others.iter().position(|other| self.includes(other) || members.contains(&other.parent))
+        {
             let member = others.swap_remove(index);
             if !self.sessions.contains(&member.session) {
                 self.sessions.push(member.session);
@@ -136,6 +153,7 @@ struct Living {
     pid: i32,
     parent: i32,
     session: i32,
+    mark: Option<u64>,
 }
 
 #[cfg(target_os = "linux")]
@@ -150,6 +168,7 @@ impl Living {
             pid,
             parent: fields.next()?.parse().ok()?,
             session: fields.nth(1)?.parse().ok()?,
+            mark: launch::mark_of(pid),
         })
     }
 }
@@ -159,7 +178,7 @@ struct Family(Pid);
 
 #[cfg(not(target_os = "linux"))]
 impl Family {
-    fn of(leader: Pid) -> Self {
+    fn of(leader: Pid, _: Option<u64>) -> Self {
         Self(leader)
     }
 

@@ -8,13 +8,22 @@ use rustix::process::Pid;
 
 use super::Launch;
 
+/// The child and its descendants bear `mark`.
 #[cfg(target_os = "linux")]
-pub(super) fn start(launch: Launch) -> io::Result<Pid> {
-    linux::start(&launch)
+pub(super) fn start(launch: Launch, mark: Option<u64>) -> io::Result<Pid> {
+    linux::start(&launch, mark)
+}
+
+#[cfg(target_os = "linux")]
+pub(super) fn mark_of(pid: i32) -> Option<u64> {
+    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+    // SAFETY: with no new limit, the call only fills in the present one.
+    let failed = unsafe { libc::prlimit(pid, libc::RLIMIT_LOCKS, std::ptr::null(), &mut limit) };
+    (failed == 0).then_some(limit.rlim_cur)
 }
 
 #[cfg(not(target_os = "linux"))]
-pub(super) fn start(launch: Launch) -> io::Result<Pid> {
+pub(super) fn start(launch: Launch, _: Option<u64>) -> io::Result<Pid> {
     use std::os::unix::process::CommandExt;
 
     if let Some(confinement) = launch.confinement {
@@ -39,7 +48,7 @@ mod linux {
     use std::sync::atomic::{AtomicI32, Ordering};
     use std::{io, iter, ptr};
 
-    use rustix::process::{Pid, WaitOptions};
+    use rustix::process::{Pid, Resource, Rlimit, WaitOptions};
 
     use super::Launch;
 
@@ -49,6 +58,7 @@ mod linux {
     /// All that the child needs, prepared here because it must not allocate.
     struct Plan<'a> {
         launch: &'a Launch<'a>,
+        mark: Option<u64>,
         cwd: CString,
         argv: Vec<*const c_char>,
         envp: Vec<*const c_char>,
@@ -57,7 +67,7 @@ mod linux {
         listener: AtomicI32,
     }
 
-    pub fn start(launch: &Launch) -> io::Result<Pid> {
+    pub fn start(launch: &Launch, mark: Option<u64>) -> io::Result<Pid> {
         let program = launch.program.as_os_str().as_bytes();
         let args = iter::once(program).chain(launch.args.iter().map(|arg| arg.as_bytes()));
         let args = args.map(CString::new).collect::<Result<Vec<_>, _>>()?;
@@ -68,6 +78,7 @@ mod linux {
         };
         let plan = Plan {
             launch,
+            mark,
             cwd: CString::new(launch.cwd.as_os_str().as_bytes())?,
             argv: pointers(&args),
             envp: pointers(&env),
@@ -121,6 +132,11 @@ mod linux {
 
     fn exec(plan: &Plan) -> io::Result<Infallible> {
         rustix::process::setsid()?;
+        if plan.mark.is_some() {
+            // This fails inside another tellin's sandbox, whose mark the child then keeps.
+            let limit = Rlimit { current: plan.mark, maximum: plan.mark };
+            rustix::process::setrlimit(Resource::Locks, limit).ok();
+        }
         if let Some(confinement) = plan.launch.confinement {
             if let Some(listener) = confinement.enter()? {
                 plan.listener.store(listener.into_raw_fd(), Ordering::Release);

@@ -3,18 +3,22 @@
 mod capture;
 mod group;
 mod launch;
+mod watchdog;
 
 use std::ffi::{OsStr, OsString};
 use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::{fmt, io};
 
 pub(crate) use capture::Capture;
 use group::Group;
+use parking_lot::Mutex;
 use tokio::net::unix::pipe;
 use tokio::sync::oneshot;
 use tokio_util::sync::{CancellationToken, DropGuard};
 use tokio_util::task::TaskTracker;
+use watchdog::Watchdog;
 
 use crate::git::{Reverted, Watch};
 use crate::sandbox::Confinement;
@@ -62,6 +66,8 @@ impl fmt::Display for Exit {
 pub(crate) struct Supervisor {
     pub tasks: TaskTracker,
     pub closing: CancellationToken,
+    /// Started with the first child.
+    watchdog: Mutex<Option<Arc<Mutex<Watchdog>>>>,
 }
 
 /// A running child. Dropping it ends the child and all that it started.
@@ -86,7 +92,7 @@ impl Supervisor {
         if self.closing.is_cancelled() {
             return Err(io::Error::other("tellin is shutting down"));
         }
-        let mut group = Group::start(launch)?;
+        let mut group = Group::start(launch, self.watchdog()?)?;
         let stop = self.closing.child_token();
         let (send_exit, exited) = oneshot::channel();
         let (send_end, ended) = oneshot::channel();
@@ -100,6 +106,7 @@ impl Supervisor {
             } else {
                 group.end().await;
             }
+            drop(group);
             let reverted = watch.as_ref().map(Watch::revert).unwrap_or_default();
             drop(watch);
             send_end.send(Ended { left_others, reverted }).ok();
@@ -111,6 +118,20 @@ impl Supervisor {
         self.closing.cancel();
         self.tasks.close();
         self.tasks.wait().await;
+        self.watchdog.lock().take();
+    }
+
+    fn watchdog(&self) -> io::Result<Arc<Mutex<Watchdog>>> {
+        let mut watchdog = self.watchdog.lock();
+        match &*watchdog {
+            Some(started) => Ok(started.clone()),
+            None => {
+                let started = Watchdog::start().map_err(|error| {
+                    io::Error::other(format!("/bin/sh did not start ({error})"))
+                })?;
+                Ok(watchdog.insert(Arc::new(Mutex::new(started))).clone())
+            }
+        }
     }
 }
 

@@ -18,6 +18,8 @@ use super::{Rules, SIGNAL_SCOPE_ABI};
 /// The first Landlock version that judges a Unix socket by its path (Linux 7.1).
 const UNIX_SOCKET_ABI: i32 = 9;
 
+/// `libc` does not name it on every architecture.
+const SYS_SETRLIMIT: libc::c_long = if cfg!(target_arch = "x86_64") { 160 } else { 164 };
 /// `setxattrat`, `removexattrat` and `file_setattr`. Programs fall back to the older calls.
 const NEW_METADATA_CALLS: [u32; 3] = [463, 466, 469];
 /// `FS_IOC_SETFLAGS`, `FS_IOC_FSSETXATTR` and `FS_IOC_ENABLE_VERITY` change a file that is open
@@ -91,7 +93,13 @@ pub fn filter(rules: &Rules) -> Result<BpfProgram, BackendError> {
     // A lowered limit on CPU time kills a process as surely as a signal.
     let sets_limit = SeccompCondition::new(2, SeccompCmpArgLen::Qword, Ne, 0)?;
     let of_another = SeccompCondition::new(0, SeccompCmpArgLen::Dword, Ne, 0)?;
-    denied.insert(libc::SYS_prlimit64, vec![SeccompRule::new(vec![of_another, sets_limit])?]);
+    // The limit on file locks is the mark by which a detached process is found.
+    let locks = libc::RLIMIT_LOCKS as u64;
+    let of_locks = |index| SeccompCondition::new(index, SeccompCmpArgLen::Dword, Eq, locks);
+    let limits =
+        [of_another, of_locks(1)?].map(|test| SeccompRule::new(vec![test, sets_limit.clone()]));
+    denied.insert(libc::SYS_prlimit64, limits.into_iter().collect::<Result<_, _>>()?);
+    denied.insert(SYS_SETRLIMIT, vec![SeccompRule::new(vec![of_locks(0)?])?]);
 
     let sets_flags = FLAG_IOCTLS.map(|request| when([(1, Eq, request)]));
     denied.insert(libc::SYS_ioctl, sets_flags.into_iter().collect::<Result<_, _>>()?);

@@ -146,6 +146,11 @@ impl Toolbox {
         });
         let tmp = &self.scratch()?.tmp;
         env.extend(["TMPDIR", "TMP", "TEMP"].map(|name| (name.into(), tmp.into())));
+        // Git's housekeeping would detach, and so be stopped halfway when the command ends.
+        let git = env.entry("GIT_CONFIG_PARAMETERS".into()).or_default();
+        git.extend(
+            [if git.is_empty() { "" } else { " " }, "'gc.autodetach=false'"].map(OsStr::new),
+        );
         // Go refuses to build at all without a writable cache.
         env.entry("GOCACHE".into()).or_insert_with(|| tmp.join("go-build").into());
         Ok(())

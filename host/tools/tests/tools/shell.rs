@@ -125,3 +125,19 @@ async fn the_users_own_line_is_unconfined_and_reaches_the_model_without_a_reques
     assert!(rig.command_done().await.contains("hello"));
     assert_eq!(rig.get("../outside").unwrap(), "hello\n");
 }
+
+#[tokio::test]
+async fn a_daemon_ends_with_its_confined_command() {
+    let mut rig = crate::sandbox::confined!(Rig::new());
+    let daemon = "ulimit -x 9 2>/dev/null; rm -f pids
+        (env -i setsid -f sh -c 'echo $$ > pids; exec sleep 300' >/dev/null 2>&1 &)
+        until test -s pids; do sleep 0.01; done; echo up";
+    assert!(rig.bash(daemon).await.ok().contains("left running were stopped"));
+    assert_all_ended(&rig);
+
+    rig.begin(&[("bash", json!({ "command": format!("{daemon}; sleep 300") }))]);
+    rig.next(|body| matches!(body, Body::ToolOutput(_)).then_some(())).await;
+    rig.agent.cancel();
+    rig.result().await.fails_with("cancelled");
+    assert_all_ended(&rig);
+}

@@ -1,0 +1,80 @@
+//! Ends our children if tellin dies with no chance to, as on SIGKILL. A small shell waits on a
+//! pipe that only we hold, and acts when the pipe closes.
+
+use std::collections::BTreeSet;
+use std::fs::File;
+use std::hash::{BuildHasher, RandomState};
+use std::io::{self, PipeWriter, Write};
+
+use rustix::process::{Pid, Signal, WaitOptions};
+
+use super::{Environment, Launch, launch};
+
+/// Each line that it reads lists the process groups that are running. `$1` is how our marks begin.
+const SCRIPT: &str = r#"
+while read -r line; do groups=$line; done
+for signal in TERM KILL; do
+  found=
+  for group in $groups; do kill -s $signal -- "-$group" && found=1; done
+  for file in $(grep -l "^Max file locks  *$1[0-9]\{9\} " /proc/[0-9]*/limits); do
+    file=${file%/limits}
+    kill -s $signal "${file#/proc/}" && found=1
+  done
+  [ "$found" ] && [ $signal = TERM ] || exit 0
+  sleep 2
+done
+"#;
+
+pub(super) struct Watchdog {
+    shell: Pid,
+    pipe: PipeWriter,
+    groups: BTreeSet<i32>,
+    last_mark: u64,
+}
+
+impl Watchdog {
+    pub fn start() -> io::Result<Self> {
+        // Nine digits that no other tellin has, followed by nine that count.
+        let start = 100_000_000 + RandomState::new().hash_one(std::process::id()) % 800_000_000;
+        let (reader, pipe) = io::pipe()?;
+        rustix::io::ioctl_fionbio(&pipe, true)?;
+        let null = File::options().write(true).open("/dev/null")?;
+        let path = "/usr/bin:/bin:/run/current-system/sw/bin";
+        let launch = Launch {
+            program: "/bin/sh".as_ref(),
+            args: &["-c", SCRIPT, "watchdog", &start.to_string()],
+            env: &Environment::from([("PATH".into(), path.into())]),
+            cwd: "/".as_ref(),
+            stdio: [reader.into(), null.try_clone()?.into(), null.into()],
+            confinement: None,
+        };
+        let shell = launch::start(launch, None)?;
+        Ok(Self { shell, pipe, groups: BTreeSet::new(), last_mark: start * 1_000_000_000 })
+    }
+
+    /// A number that tells one command's processes from all others. It is kept as their limit on
+    /// file locks, which Linux does not enforce and every descendant inherits, however it detaches.
+    pub fn new_mark(&mut self) -> u64 {
+        self.last_mark += 1;
+        self.last_mark
+    }
+
+    pub fn set_running(&mut self, group: Pid, is_running: bool) {
+        let group = group.as_raw_nonzero().get();
+        match is_running {
+            true => self.groups.insert(group),
+            false => self.groups.remove(&group),
+        };
+        let line: String = self.groups.iter().map(|group| format!("{group} ")).collect();
+        // If the shell was killed, commands still run, and still end on every orderly exit.
+        self.pipe.write_all((line + "\n").as_bytes()).ok();
+    }
+}
+
+impl Drop for Watchdog {
+    /// Every running group holds the watchdog, so by now it has nothing to do.
+    fn drop(&mut self) {
+        rustix::process::kill_process(self.shell, Signal::KILL).ok();
+        rustix::process::waitpid(Some(self.shell), WaitOptions::empty()).ok();
+    }
+}
