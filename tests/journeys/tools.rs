@@ -67,6 +67,30 @@ fn a_shell_line_is_shown_and_goes_with_the_next_prompt() {
 }
 
 #[test]
+fn the_users_own_line_streams_and_is_then_shown_once() {
+    let (home, _server) = scripted("", &[]);
+    let mut pty = home.spawn(TELLIN, &[]);
+    pty.wait_for("mock");
+    pty.enter("!echo up$((1+1)); until test -e go; do sleep 0.01; done; exit 3");
+    pty.wait_for("up2");
+    fs::write(home.project().join("go"), "").unwrap();
+    pty.wait_until("only the finished card", |screen| {
+        screen.contains("[exit 3]") && screen.matches("up2").count() == 1
+    });
+}
+
+#[test]
+fn a_failed_command_shows_its_status_once_and_tells_the_model() {
+    let (home, server) = scripted("", &[bash("echo no$((1+1)); false")]);
+    let mut pty = home.spawn(TELLIN, &["--mode", "full", "go"]);
+    pty.wait_for("All done");
+    pty.wait_until("one status", |screen| {
+        screen.contains("no2") && screen.matches("exit 1").count() == 1
+    });
+    assert!(server.requests()[1].text().contains("[exit 1]"));
+}
+
+#[test]
 fn commands_find_tellin_on_their_path() {
     let (home, _server) = scripted("", &[bash("tellin --version")]);
     assert!(results(&home, &["--mode", "full"])[0].contains(env!("CARGO_PKG_VERSION")));

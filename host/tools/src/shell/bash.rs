@@ -3,14 +3,13 @@
 use std::time::Duration;
 
 use async_trait::async_trait;
-use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::json;
 use tellin_agent::{CallContext, Verdict};
 use tellin_events::{ToolResult, ToolSpec};
-use tokio::sync::Notify;
 use tokio::time::sleep;
 
+use super::live::Live;
 use super::start::Trust;
 use crate::Toolbox;
 use crate::builtin::{Builtin, Outcome, spec};
@@ -18,10 +17,6 @@ use crate::process::Exit;
 
 const DEFAULT_TIMEOUT: f64 = 120.0;
 const MAX_TIMEOUT: f64 = 3600.0;
-
-/// The card shows only the latest output, so it gets at most this much, this often.
-const LIVE_BYTES: usize = 8 << 10;
-const LIVE_INTERVAL: Duration = Duration::from_millis(50);
 
 pub(crate) struct Bash(pub Toolbox);
 
@@ -108,7 +103,7 @@ impl Bash {
             exit = running.until_exit(&mut sink) => Stopped::Exited(exit),
             () = sleep(Duration::from_secs_f64(seconds)) => Stopped::TimedOut,
             () = context.cancel.cancelled() => Stopped::Cancelled,
-            never = live.stream(context) => match never {},
+            never = live.stream(|text| context.output(text)) => match never {},
         };
         let ended = running.end(&mut sink).await;
 
@@ -138,40 +133,5 @@ impl Bash {
         let text = output.into_iter().chain(notes).reduce(|text, line| text + "\n" + &line);
         let text = text.unwrap_or_else(|| "(no output)".into());
         Ok(ToolResult { is_error: !succeeded, status: Some(status), ..ToolResult::text(text) })
-    }
-}
-
-/// Output on its way to the call's card.
-#[derive(Default)]
-struct Live {
-    pending: Mutex<Vec<u8>>,
-    arrived: Notify,
-}
-
-impl Live {
-    fn push(&self, bytes: &[u8]) {
-        let mut pending = self.pending.lock();
-        pending.extend(&bytes[bytes.len().saturating_sub(LIVE_BYTES)..]);
-        let excess = pending.len().saturating_sub(LIVE_BYTES);
-        pending.drain(..excess);
-        self.arrived.notify_one();
-    }
-
-    async fn stream(&self, context: &CallContext) -> std::convert::Infallible {
-        loop {
-            self.arrived.notified().await;
-            let text = {
-                let mut pending = self.pending.lock();
-                // A character may be cut in two by a read.
-                let unfinished =
-                    pending.utf8_chunks().last().map_or(0, |chunk| chunk.invalid().len());
-                let whole = pending.len() - unfinished;
-                String::from_utf8_lossy(pending.drain(..whole).as_slice()).into_owned()
-            };
-            if !text.is_empty() {
-                context.output(text);
-            }
-            sleep(LIVE_INTERVAL).await;
-        }
     }
 }

@@ -4,6 +4,7 @@ mod bash;
 mod denial;
 mod exec;
 mod jobs;
+mod live;
 mod running;
 mod start;
 mod user;

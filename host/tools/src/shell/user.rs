@@ -2,8 +2,9 @@
 
 use async_trait::async_trait;
 use tellin_agent::{Command, CommandContext, CommandResult};
-use tellin_events::{Card, CommandSpec, Delivery, Source, UserMessage};
+use tellin_events::{Card, CommandSpec, Delivery, Source, ToolOutput, UserMessage};
 
+use super::live::Live;
 use super::start::Trust;
 use crate::Toolbox;
 use crate::process::Exit;
@@ -21,11 +22,20 @@ impl Command for UserShell {
         if line.is_empty() {
             return Err("Type a command after the !, as in !git status.".into());
         }
-        let mut capture = self.0.capture();
+        let (mut capture, live) = (self.0.capture(), Live::default());
+        let show = |text| {
+            context.agent.emit(ToolOutput { id: format!("!{}", context.id), text });
+        };
         let run = async {
             let mut running = self.0.start_shell(line, Trust::Unconfined)?;
-            let mut sink = |bytes: &[u8]| capture.push(bytes);
-            let exit = context.cancel.run_until_cancelled(running.until_exit(&mut sink)).await;
+            let mut sink = |bytes: &[u8]| {
+                capture.push(bytes);
+                live.push(bytes);
+            };
+            let exit = tokio::select! {
+                exit = context.cancel.run_until_cancelled(running.until_exit(&mut sink)) => exit,
+                never = live.stream(show) => match never {},
+            };
             Ok::<_, String>((exit, running.end(&mut sink).await))
         };
         let (exit, ended) = self.0.beside_jobs(&context.agent, &context.cancel, run).await?;

@@ -45,12 +45,14 @@ pub struct Transcript {
     /// For each running call, the first of its two cells.
     calls: HashMap<String, usize>,
     commands: HashMap<u64, Arc<CommandRun>>,
+    /// For each `!` command that has said something and still runs, the first of its two cells.
+    shells: HashMap<u64, usize>,
 }
 
 impl Transcript {
     pub fn new(shown: Presentation) -> Self {
-        let (calls, commands) = (HashMap::new(), HashMap::new());
-        Self { cells: Cells::new(shown), step: None, reply: None, calls, commands }
+        let (calls, commands, shells) = Default::default();
+        Self { cells: Cells::new(shown), step: None, reply: None, calls, commands, shells }
     }
 
     /// Ends the running step, if any, as interrupted. What it has streamed stays.
@@ -62,6 +64,9 @@ impl Transcript {
             {
                 *text = Speech::Stopped(std::mem::take(said));
             }
+        }
+        for first in std::mem::take(&mut self.shells).into_values() {
+            self.set_state(first, &State::Abandoned);
         }
         self.apply(&Event { seq: 0, time: 0, body: SessionResume {}.into() });
     }
@@ -81,7 +86,8 @@ impl Transcript {
             Body::AssistantMessage(message) => self.message(message),
             Body::ToolCall(call) => self.call(call.clone()),
             Body::ToolOutput(output) => {
-                if let Some(first) = self.calls.get(&output.id)
+                if let Some(first) =
+                    self.calls.get(&output.id).copied().or_else(|| self.shell(&output.id))
                     && let Cell::Output(call) = self.cells.change(first + 1)
                 {
                     call.add_output(&output.text);
@@ -217,6 +223,21 @@ impl Transcript {
         if let Some(earlier) = self.calls.insert(call.id.clone(), self.cells.len()) {
             self.set_state(earlier, &State::Abandoned);
         }
+        self.push_call(call);
+    }
+
+    /// The output of a `!` command, whose id is `!` and its number, streams as a call's does.
+    fn shell(&mut self, id: &str) -> Option<usize> {
+        let run = self.commands.get(&id.strip_prefix('!')?.parse().ok()?)?.clone();
+        if !self.shells.contains_key(&run.id) {
+            self.shells.insert(run.id, self.cells.len());
+            let input = run.args.as_str().into();
+            self.push_call(Arc::new(ToolCall { id: id.into(), name: run.name.clone(), input }));
+        }
+        self.shells.get(&run.id).copied()
+    }
+
+    fn push_call(&mut self, call: Arc<ToolCall>) {
         let call = Call { call, state: State::Running(String::new()) };
         self.push(Cell::Call(call.clone()));
         self.push(Cell::Output(call));
@@ -250,6 +271,9 @@ impl Transcript {
     /// A command leaves a trace only if it has something to say.
     fn command(&mut self, done: &CommandDone) {
         let Some(run) = self.commands.remove(&done.id) else { return };
+        for index in self.shells.remove(&done.id).into_iter().flat_map(|first| [first, first + 1]) {
+            *self.cells.change(index) = Cell::Gone;
+        }
         if let Some(card) = done.output.clone() {
             let sign = if run.name == "!" { "" } else { "/" };
             let title = format!("{sign}{} {}", run.name, first_line(&run.args)).trim().into();

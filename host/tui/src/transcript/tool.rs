@@ -75,7 +75,7 @@ impl Call {
         };
         match (&result.card, &*result.content) {
             (Some(card), _) => card_text(card),
-            (None, [Content::Text(text)]) => text.into(),
+            (None, [Content::Text(text)]) => without_status(text, result.status.as_deref()),
             (None, parts) => {
                 let parts = parts.iter().map(|part| match part {
                     Content::Text(text) => text.clone(),
@@ -118,4 +118,13 @@ impl Call {
         let look = Look::of(card.map_or(Format::Verbatim, card_format), style);
         Look { fold: Some(Fold { rows, from_end }), ..look }
     }
+}
+
+/// The model is told the status in a line such as `[exit 1]`. The card has it at its edge.
+fn without_status<'a>(text: &'a str, status: Option<&str>) -> Cow<'a, str> {
+    let Some(line) = status.map(|status| format!("[{status}]")) else { return text.into() };
+    let mut lines: Vec<_> = text.split('\n').collect();
+    let Some(index) = lines.iter().rposition(|other| *other == line) else { return text.into() };
+    lines.remove(index);
+    lines.join("\n").into()
 }
