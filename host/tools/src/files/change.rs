@@ -55,7 +55,7 @@ impl Toolbox {
             let name = tools.policy().show(&path);
             // Why an edit does not match would quote the file to the model, unapproved.
             let is_secret =
-                tools.is_secret(&path) && !tools.0.files.seen.lock().contains_key(&path);
+                tools.is_secret(&path) && !tools.0.files.seen(&agent).contains_key(&path);
             let change = tools.plan(&request, path, &agent).map_err(|error| match is_secret {
                 true => format!("{name} may hold credentials. Read it first, which asks the user."),
                 false => error,
@@ -122,10 +122,10 @@ impl Toolbox {
 
     /// Whether the model knows this file only as it once was.
     fn is_stale(&self, path: &Path, hash: &str, agent: &Agent) -> bool {
-        if let Some(seen) = self.0.files.seen.lock().get(path) {
+        if let Some(seen) = self.0.files.seen(agent).get(path) {
             return seen != hash;
         }
-        // After a resume only the log remembers, and it does not say what a read found.
+        // After a resume or a fork only the log remembers, and it does not say what a read found.
         let last_use = agent.events().into_iter().rev().find_map(|event| match &event.body {
             Body::FileChange(change) if Path::new(&change.path) == path => {
                 Some(change.after.as_deref() != Some(hash))
@@ -159,7 +159,7 @@ impl Toolbox {
             agent.emit(FileChange { path: logged, before: old, after: Some(new.clone()) });
             write_resolved(&path, &after.bytes).map_err(failed).inspect_err(|_| retract(agent))?;
         }
-        self.0.files.seen.lock().insert(path, new);
+        self.0.files.seen(agent).insert(path, new);
 
         let diff = Unified::of(before.as_deref().unwrap_or_default(), &after.bytes);
         let (status, card) = (Some(diff.size()), Some(diff.into_card(name)));

@@ -56,6 +56,12 @@ impl Rewrite for WriteInput {
         let mut report =
             format!("{verb} {name} ({}).", counted(self.content.lines().count(), "line"));
         let before = before.unwrap_or_default();
+        if self.content.contains(char::REPLACEMENT_CHARACTER) && str::from_utf8(before).is_err() {
+            return Err(format!(
+                "{name} is unchanged: it has bytes that are not UTF-8 (shown as \u{fffd}), which \
+                 this would destroy. Use edit, or write the characters that they stand for."
+            ));
+        }
         let mut endings = memchr::memchr_iter(b'\n', before).peekable();
         let is_crlf = endings.peek().is_some() && endings.all(|at| before[..at].ends_with(b"\r"));
 

@@ -19,9 +19,10 @@ use std::time::Duration;
 pub(crate) use diff::diff_card;
 pub use disk::{read_resolved, write_resolved};
 pub(crate) use edit::{Edit, Write};
-use parking_lot::Mutex;
+use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
 pub(crate) use read::{IMAGE_BYTES, Read};
 pub(crate) use search::{Find, Grep};
+use tellin_agent::Agent;
 pub(crate) use undo::{Diff, Undo};
 
 /// The largest file that is changed, since each change stores a copy of it.
@@ -32,10 +33,23 @@ const DIFF_TIME: Duration = Duration::from_millis(200);
 
 #[derive(Default)]
 pub(crate) struct State {
-    /// The hash of each file as the model last read or wrote it.
-    seen: Mutex<HashMap<PathBuf, String>>,
+    /// A session's id, and what `seen` gives for it.
+    seen: Mutex<(String, HashMap<PathBuf, String>)>,
     /// The change that the user is being asked about. Changes run one at a time.
     proposed: Mutex<Option<change::Change>>,
+}
+
+impl State {
+    /// The hash of each file as the model last read or wrote it since this session was opened.
+    /// What it saw in another session, it does not know in this one.
+    fn seen(&self, agent: &Agent) -> MappedMutexGuard<'_, HashMap<PathBuf, String>> {
+        let session = agent.snapshot().id;
+        let mut seen = self.seen.lock();
+        if seen.0 != session {
+            *seen = (session, HashMap::new());
+        }
+        MutexGuard::map(seen, |seen| &mut seen.1)
+    }
 }
 
 /// At most `limit` bytes of `text`, with a mark where it was cut.

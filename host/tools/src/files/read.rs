@@ -91,7 +91,7 @@ fn read(
         }
         bytes => bytes?,
     };
-    tools.0.files.seen.lock().insert(path.to_owned(), Blobs::hash(&bytes));
+    tools.0.files.seen(&context.agent).insert(path.to_owned(), Blobs::hash(&bytes));
 
     match image_type(&bytes) {
         Some(_) if bytes.len() > IMAGE_BYTES => Ok(ToolResult::error(format!(

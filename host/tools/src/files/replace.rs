@@ -23,6 +23,7 @@ pub(super) struct Replaced {
 struct View<'a> {
     bytes: &'a [u8],
     text: String,
+    is_lossy: bool,
     /// From each offset in `text` on, it runs level with `bytes` from the paired offset.
     anchors: Vec<(usize, usize)>,
 }
@@ -47,7 +48,7 @@ impl<'a> View<'a> {
                 anchors.push((text.len(), at));
             }
         }
-        Self { bytes, text, anchors }
+        Self { bytes, text, is_lossy: str::from_utf8(bytes).is_err(), anchors }
     }
 
     fn byte_offset(&self, offset: usize) -> usize {
@@ -106,12 +107,12 @@ impl Output<'_> {
         let new = &new[front..new.len() - back];
         let start = self.view.byte_offset(range.start + front);
         let end = self.view.byte_offset(range.end - back);
-        if new.contains(char::REPLACEMENT_CHARACTER)
-            && str::from_utf8(&self.view.bytes[start..end]).is_err()
-        {
-            return Err("the change spans bytes that are not UTF-8 (shown as \u{fffd}) and would \
+        if self.view.is_lossy && new.contains(char::REPLACEMENT_CHARACTER) {
+            return Err(
+                "the change spans or moves bytes that are not UTF-8 (shown as \u{fffd}) and would \
                         destroy them. Edit the text on each side of them separately."
-                .into());
+                    .into(),
+            );
         }
         self.bytes.extend(&self.view.bytes[self.copied..start]);
         match new.contains('\n') {
@@ -209,6 +210,8 @@ mod tests {
         let file = b"\xef\xbb\xbfcaf\xe9 = 1\n";
         assert_eq!(edit(file, "caf\u{fffd} = 1", "caf\u{fffd} = 2"), b"\xef\xbb\xbfcaf\xe9 = 2\n");
         assert!(refusal(file, "caf\u{fffd} = 1", "Caf\u{fffd} = 2").contains("not UTF-8"));
+        let moved = refusal(b"\xe9\na\nb\n", "\u{fffd}\na\nb\n", "a\nb\n\u{fffd}\n");
+        assert!(moved.contains("not UTF-8"));
     }
 
     #[test]

@@ -251,3 +251,12 @@ async fn a_long_search_gives_its_first_matches_in_order() {
     assert_eq!((lines[0], lines[199]), ("10/000:1:x", "16/066:2:x"));
     assert!(lines[200].contains("Only the first 200"));
 }
+
+#[tokio::test]
+async fn write_does_not_turn_bytes_that_are_not_utf8_into_marks() {
+    let mut rig = Rig::new();
+    let path = rig.put("a", b"caf\xe9\n");
+    rig.call("write", write("a", "caf\u{fffd}\nmore\n")).await.fails_with("not UTF-8");
+    assert_eq!(std::fs::read(path).unwrap(), b"caf\xe9\n");
+    rig.call("write", write("a", "café\n")).await.ok();
+}

@@ -105,3 +105,27 @@ proptest! {
         });
     }
 }
+
+#[tokio::test]
+async fn each_session_of_a_process_knows_and_undoes_only_its_own_changes() {
+    let mut rig = Rig::new();
+    let store = tellin_session::Store::at(rig.home.join("tellin/sessions"));
+    rig.put("a", "0");
+    rig.call("write", write("a", "1")).await.ok();
+    rig.agent.idle().await;
+    let (first, events) = (rig.agent.snapshot().id, rig.agent.events());
+
+    rig.agent.switch(store.create()).unwrap();
+    assert!(rig.command("/undo yes").await.contains("no change to undo"));
+    rig.call("edit", edit("a", "1", "2")).await.ok();
+    rig.agent.idle().await;
+
+    rig.agent.switch(store.fork(&first, events).unwrap()).unwrap();
+    rig.call("write", write("a", "1, continued")).await.fails_with("has changed since");
+    rig.agent.idle().await;
+    assert!(rig.command("/undo yes").await.contains("a is left alone"));
+    assert_eq!(rig.get("a").unwrap(), "2");
+    rig.put("a", "1");
+    rig.command("/undo yes").await;
+    assert_eq!(rig.get("a").unwrap(), "0");
+}
