@@ -150,7 +150,8 @@ impl Toolbox {
     pub(crate) fn git(&self) -> &Arc<GitGuard> {
         self.0.git.get_or_init(|| {
             let config_home = self.inherited().get(std::ffi::OsStr::new("XDG_CONFIG_HOME"));
-            GitGuard::new(self.policy(), config_home.map(PathBuf::from))
+            let tmp = self.scratch().ok().map(|scratch| scratch.tmp.clone());
+            GitGuard::new(self.policy(), config_home.map(PathBuf::from), tmp)
         })
     }
 

@@ -72,15 +72,15 @@ pub(crate) struct Reverted {
 }
 
 impl GitGuard {
-    /// `config_home` is `XDG_CONFIG_HOME`.
-    pub fn new(policy: &Policy, config_home: Option<PathBuf>) -> Arc<Self> {
+    /// `config_home` is `XDG_CONFIG_HOME`, and `tmp` is commands' `TMPDIR`.
+    pub fn new(policy: &Policy, config_home: Option<PathBuf>, tmp: Option<PathBuf>) -> Arc<Self> {
         let in_home = |name| policy.home.as_ref().map(|home| home.join(name));
         let own = config_home.or_else(|| in_home(".config")).map(|home| home.join("git/config"));
         let global = [Some("/etc/gitconfig".into()), own, in_home(".gitconfig")];
         let surveyor = Surveyor {
             workspace: policy.workspace.clone(),
             store: policy.repository.store.clone(),
-            writable: policy.writable.clone(),
+            writable: policy.writable.iter().cloned().chain(tmp).collect(),
             home: policy.home.clone(),
             global: global.into_iter().flatten().collect(),
         };

@@ -74,6 +74,7 @@ impl Surveyor {
         for file in &self.global {
             self.read_config(file, &mut global, &mut places);
         }
+        global.files.iter().for_each(|file| self.keep(file, &mut places.configs));
         let outer = self.workspace.ancestors().skip(1).find(|folder| folder.join(".git").exists());
         // Each is a working tree, and where its git folder is looked for.
         let with_dot_git = |tree: &Path| (tree.to_owned(), tree.join(".git"));
@@ -146,7 +147,6 @@ impl Surveyor {
         if !settings.files.insert(real.clone()) {
             return;
         }
-        self.keep(&real, &mut places.configs);
         for (key, value) in values(&read_resolved(&real, MAX_CONFIG).unwrap_or_default()) {
             let path = crate::policy::expand_home(&value, self.home.as_deref());
             match key.as_str() {

@@ -37,7 +37,7 @@ async fn a_repository_that_git_status_enters_is_guarded() {
         is_put_back(&mut rig, &format!("{deep}; {PLANT}")).await;
         is_put_back(
             &mut rig,
-            &format!("cd a/sub; git init -q --separate-git-dir ../moved; {PLANT}"),
+            &format!("cd a/sub; git init -q --separate-git-dir $TMPDIR/moved; {PLANT}"),
         )
         .await;
     }
