@@ -51,9 +51,12 @@ pub fn test(args: &Args) -> Result<()> {
         }
     };
     let server = Server::start(&folder)?;
+    // One folder means one system prompt, which the server then reads only once.
+    let home = Home::new();
     for api in &args.api {
         let started = Instant::now();
-        journey(&binary, &server.url(), api).with_context(|| format!("The {api} API failed"))?;
+        journey(&home, &binary, &server.url(), api)
+            .with_context(|| format!("The {api} API failed"))?;
         println!("{api}: passed in {:.0?}\n", started.elapsed());
     }
     Ok(())
@@ -86,9 +89,12 @@ impl Server {
     fn start(folder: &Path) -> Result<Server> {
         let port = TcpListener::bind("127.0.0.1:0")?.local_addr()?.port();
         let log = folder.join("server.log");
-        let options = "-m smol.gguf -c 8192 -n 160 -np 1 --temp 0 --host 127.0.0.1";
+        let options = "-m smol.gguf -c 8192 -n 200 -np 1 --temp 0 --host 127.0.0.1";
+        // Its threads spin while they wait for each other, which is ruinous on a busy machine.
+        let threads = std::thread::available_parallelism()?.get().div_ceil(2);
         let child = Command::new(folder.join("env/bin/llama-server"))
             .args(options.split(' '))
+            .args(["--threads", &threads.to_string()])
             .args([
                 "--port",
                 &port.to_string(),
@@ -130,14 +136,13 @@ impl Drop for Server {
 
 /// A tool-using turn, another turn, `/compact`, and a question after that, each in a process of
 /// its own that resumes the session.
-fn journey(binary: &Path, url: &str, api: &str) -> Result<()> {
-    let home = Home::new();
-    let filler = "The tide comes in and the tide goes out, twice in every day.\n".repeat(14);
-    home.write("notes.txt", format!("The secret word is {SECRET}.\n{filler}"));
+fn journey(home: &Home, binary: &Path, url: &str, api: &str) -> Result<()> {
+    let filler = "The tide comes in and the tide goes out, twice in every day.\n".repeat(10);
+    let file = home.write("notes.txt", format!("The secret word is {SECRET}.\n{filler}"));
     let enter = |resume: bool, line: &str| -> Result<Vec<Value>> {
         println!("{api}> {line}");
         let mut command = home.command(binary);
-        command.args(["--base-url", url, "--api", api, "--mode", "read-only", "--max-steps", "3"]);
+        command.args(["--base-url", url, "--api", api, "--mode", "read-only", "--max-steps", "2"]);
         let output = command.args(resume.then_some("-c")).args(["--json", "-p", line]).output()?;
         eprint!("{}", String::from_utf8_lossy(&output.stderr));
         let events: Vec<Value> = serde_json::Deserializer::from_slice(&output.stdout)
@@ -150,11 +155,19 @@ fn journey(binary: &Path, url: &str, api: &str) -> Result<()> {
         Ok(events)
     };
 
-    let events =
-        enter(false, "Use the read tool on the path notes.txt, then tell me the secret word.")?;
-    let has_read =
-        of_kind(&events, "tool/result").any(|result| result.to_string().contains(SECRET));
-    ensure!(has_read, "the model did not read the file");
+    // So small a model often invents a folder, so it gets several tries, each in a new session.
+    let path = file.display();
+    let prompts = [
+        format!("Read {path} and tell me the secret word."),
+        r#"Call read with the arguments {"path": "notes.txt"} and tell me the secret word."#.into(),
+        "Search for the pattern secret with grep, and tell me the secret word.".into(),
+    ];
+    let has_read = |events: &Vec<Value>| {
+        of_kind(events, "tool/result").any(|result| result.to_string().contains(SECRET))
+    };
+    let mut tries = prompts.iter().map(|prompt| enter(false, prompt));
+    let events = tries.find(|events| events.as_ref().map_or(true, has_read));
+    let events = events.context("the model did not read the file")??;
     ensure!(
         of_kind(&events, "assistant/message").count() > 1,
         "no reply followed the tool's result"
