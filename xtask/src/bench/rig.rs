@@ -171,7 +171,7 @@ impl Rig {
             settle();
             (pty, shown)
         };
-        let earlier = [open().1, open().1];
+        let earlier = [(); 2].map(|()| open().1);
         let (mut pty, shown) = open();
         assert!(pty.screen().contains(LAST_WORD), "The history is not on the screen.");
         (pty, median(earlier.into_iter().chain([shown])))
