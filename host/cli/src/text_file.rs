@@ -12,10 +12,13 @@ const MAX_BYTES: u64 = 1 << 20;
 
 /// The file's text with plain newlines, or `None` if there is no such file.
 pub fn read(path: &Path) -> anyhow::Result<Option<String>> {
+    read_at(path, fs::canonicalize(path))
+}
+
+/// Reads `path` at `real`, the place that its links lead to.
+fn read_at(path: &Path, real: io::Result<PathBuf>) -> anyhow::Result<Option<String>> {
     let name = path.display();
-    let bytes = match fs::canonicalize(path)
-        .and_then(|real| tellin_tools::read_resolved(&real, MAX_BYTES))
-    {
+    let bytes = match real.and_then(|real| tellin_tools::read_resolved(&real, MAX_BYTES)) {
         Ok(bytes) => bytes,
         Err(error)
             if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) =>
@@ -37,13 +40,14 @@ pub fn read_for_model(
     path: &Path,
     toolbox: &tellin_tools::Toolbox,
 ) -> anyhow::Result<Option<String>> {
-    let is_secret = toolbox.resolve(path).is_ok_and(|real| toolbox.is_secret(&real));
+    let real = fs::canonicalize(path);
+    let is_secret = real.as_ref().is_ok_and(|real| toolbox.is_secret(real));
     anyhow::ensure!(
         !is_secret,
         "{} leads to a file that may hold credentials, so it is left out. Remove the link.",
         path.display()
     );
-    read(path)
+    read_at(path, real)
 }
 
 /// Replaces the file, or the one that it links to, in one step. Only the user can read the result.

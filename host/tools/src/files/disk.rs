@@ -26,6 +26,17 @@ struct Entry<'a> {
 impl<'a> Entry<'a> {
     fn at(path: &'a Path, create_folders: bool) -> io::Result<Self> {
         let (parent, name) = path.parent().zip(path.file_name()).ok_or(ErrorKind::IsADirectory)?;
+        #[cfg(target_os = "linux")]
+        if parent.is_absolute() {
+            // One call for the whole way. Where it fails, the steps below create or tell why.
+            let (flags, no_links) =
+                (FOLDER | OFlags::CLOEXEC, rustix::fs::ResolveFlags::NO_SYMLINKS);
+            if let Ok(folder) =
+                rustix::fs::openat2(rustix::fs::CWD, parent, flags, Mode::empty(), no_links)
+            {
+                return Ok(Self { folder, name });
+            }
+        }
         let mut folder = rustix::fs::open("/", FOLDER | OFlags::CLOEXEC, Mode::empty())?;
         for name in parent.strip_prefix("/").map_err(|_| ErrorKind::InvalidInput)? {
             let entry = Entry { folder, name };
