@@ -28,6 +28,7 @@ pub const WORKLOADS: &[Workload] = &[
     ("paste", paste),
     ("session-steps", session_steps),
     ("session-events", session_events),
+    ("session-export", session_export),
     ("sessions", sessions),
     ("plugins", plugins),
     ("cold-cache", cold_cache),
@@ -152,10 +153,6 @@ fn session_steps(rig: &Rig) -> Figures {
         ("1,000 steps: one more tool step, ms", step),
         ("1,000 steps: loaded over ACP, ms", loaded),
         ("1,000 steps: `/stats`, a plugin, headless, ms", rig.time(&["-c", "-p", "/stats"], "")),
-        (
-            "1,000 steps: `/export`, a plugin, headless, ms",
-            rig.time(&["-c", "-p", "/export out.md"], ""),
-        ),
     ])
 }
 
@@ -166,6 +163,12 @@ fn session_events(rig: &Rig) -> Figures {
         ("200,000 events in 2,200 steps: history shown, ms", shown),
         ("200,000 events in 2,200 steps: peak memory, MB", peak_mb()),
     ])
+}
+
+fn session_export(rig: &Rig) -> Figures {
+    long_session(rig, 300 * rig.scale, 1);
+    let took = rig.time(&["-c", "-p", "/export out.md"], "Exported");
+    figures([("300 steps: `/export`, a plugin, headless, ms", took)])
 }
 
 fn sessions(rig: &Rig) -> Figures {
