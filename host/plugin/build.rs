@@ -3,7 +3,9 @@
 use std::fmt::Write;
 use std::hash::{DefaultHasher, Hasher};
 use std::path::{Path, PathBuf};
-use std::{env, error::Error, fs};
+use std::{env, error::Error, fs, io};
+
+use flate2::{Compression, write::DeflateEncoder};
 
 fn main() -> Result<(), Box<dyn Error>> {
     let root = PathBuf::from(env::var("CARGO_MANIFEST_DIR")?);
@@ -23,12 +25,19 @@ fn main() -> Result<(), Box<dyn Error>> {
         writeln!(code, "    {},", embed(path)?)?;
     }
     code += "];\n";
-    for (name, path) in
-        [("RUNTIME", "dist/runtime.wasm"), ("PRELUDE", "js/prelude.js"), ("WEB", "js/web.js")]
-    {
-        writeln!(code, "pub static {name}: Embedded = {};", embed(&root.join(path))?)?;
+    let out = PathBuf::from(env::var("OUT_DIR")?);
+    let runtime = out.join("runtime.deflated");
+    let mut deflater = DeflateEncoder::new(fs::File::create(&runtime)?, Compression::new(3));
+    io::copy(&mut fs::File::open(root.join("dist/runtime.wasm"))?, &mut deflater)?;
+    deflater.finish()?;
+    for (name, path) in [
+        ("DEFLATED_RUNTIME", runtime),
+        ("PRELUDE", root.join("js/prelude.js")),
+        ("WEB", root.join("js/web.js")),
+    ] {
+        writeln!(code, "pub static {name}: Embedded = {};", embed(&path)?)?;
     }
-    Ok(fs::write(Path::new(&env::var("OUT_DIR")?).join("embedded.rs"), code)?)
+    Ok(fs::write(out.join("embedded.rs"), code)?)
 }
 
 fn embed(path: &Path) -> Result<String, Box<dyn Error>> {

@@ -1,7 +1,9 @@
 //! Turns a plugin's code into something that can be instantiated, or says why it cannot be.
 
-use std::sync::Arc;
+use std::io::Read;
+use std::sync::{Arc, OnceLock};
 
+use flate2::read::DeflateDecoder;
 use tokio::sync::{OnceCell, oneshot};
 use wasmtime::component::{Component, InstancePre};
 
@@ -10,7 +12,7 @@ use super::bindings::exports::tellin::plugin::{
 };
 use super::{API_VERSION, Cache, Runtime};
 use crate::code::{Code, Form, Script};
-use crate::embedded::{PRELUDE, RUNTIME, WEB};
+use crate::embedded::{DEFLATED_RUNTIME, PRELUDE, WEB};
 use crate::imports::Guest;
 use crate::manifest::{Hook, Manifest};
 
@@ -44,8 +46,9 @@ impl Program {
                 (link(&code.digest, Shared(bytes), &cache).await?, None)
             }
             Form::Script(script) => {
-                let runtime = || link(RUNTIME.fingerprint, RUNTIME.bytes, &cache);
-                let key = [RUNTIME.fingerprint, PRELUDE.fingerprint, WEB.fingerprint];
+                let runtime =
+                    || link(DEFLATED_RUNTIME.fingerprint, ScriptRuntime::default(), &cache);
+                let key = [DEFLATED_RUNTIME.fingerprint, PRELUDE.fingerprint, WEB.fingerprint];
                 let key = [&key.concat(), &*code.digest, &script.entry].concat();
                 (SCRIPT_RUNTIME.get_or_try_init(runtime).await?.clone(), Some((script, key)))
             }
@@ -78,6 +81,21 @@ struct Shared(Arc<Vec<u8>>);
 impl AsRef<[u8]> for Shared {
     fn as_ref(&self) -> &[u8] {
         &self.0
+    }
+}
+
+/// The JavaScript runtime's component, which is inflated only if it has to be compiled.
+#[derive(Default)]
+struct ScriptRuntime(OnceLock<Vec<u8>>);
+
+impl AsRef<[u8]> for ScriptRuntime {
+    fn as_ref(&self) -> &[u8] {
+        self.0.get_or_init(|| {
+            let mut wasm = Vec::new();
+            let inflated = DeflateDecoder::new(DEFLATED_RUNTIME.bytes).read_to_end(&mut wasm);
+            inflated.expect("the build script deflated it");
+            wasm
+        })
     }
 }
 
