@@ -32,6 +32,7 @@ pub const WORKLOADS: &[Workload] = &[
     ("sessions", sessions),
     ("plugins", plugins),
     ("cold-cache", cold_cache),
+    ("first-start", first_start),
     ("library", library),
     ("output", output),
     ("file", file),
@@ -231,6 +232,14 @@ fn cold_cache(rig: &Rig) -> Figures {
             first_echo(&mut rig.terminal(&[])),
         ),
     ])
+}
+
+/// The one start in which the bundled plugins are compiled. It has no size.
+fn first_start(rig: &Rig) -> Figures {
+    let mut pty = rig.terminal(&[]);
+    first_echo(&mut pty);
+    settle();
+    figures([("Cold compile cache: idle memory, MB", resident_mb())])
 }
 
 fn library(rig: &Rig) -> Figures {

@@ -149,11 +149,25 @@ async fn compile(
     let (done, compiled) = oneshot::channel();
     std::thread::Builder::new()
         .name("plugin-compile".into())
-        .spawn(move || drop(done.send(cache.compile(engine, &digest, wasm.as_ref()))))
+        .spawn(move || {
+            drop(done.send(cache.compile(engine, &digest, wasm.as_ref())));
+            drop(wasm);
+            return_freed_memory();
+        })
         .map_err(|error| format!("it cannot be compiled now: {error}"))?;
     compiled.await.map_err(|_| "the compiler failed on it".to_owned())?.map_err(|error| {
         format!("it is not a valid component ({}); build or fetch it again", error.root_cause())
     })
+}
+
+/// glibc would keep the compiler's tens of megabytes for the life of the process.
+#[allow(unsafe_code)]
+fn return_freed_memory() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    // SAFETY: it takes no pointer, and any thread may call it at any time.
+    unsafe {
+        libc::malloc_trim(0);
+    }
 }
 
 fn check_version(component: &Component) -> Result<(), String> {
