@@ -84,7 +84,8 @@ impl Journal {
         self.publish(&event);
         let changes_usage = matches!(
             event.body,
-            Body::AssistantMessage(_)
+            Body::RequestPrefix(_)
+                | Body::AssistantMessage(_)
                 | Body::CompactSummary(_)
                 | Body::PluginUsage(_)
                 | Body::TurnEnd(_)
