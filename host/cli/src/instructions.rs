@@ -52,7 +52,7 @@ impl Instructions {
 
     fn read(&self, folder: &Path) -> Option<(String, String)> {
         let path = text_file::find(folder, &NAMES)?;
-        match text_file::read_for_model(&path, &self.toolbox) {
+        match text_file::read_for_model(&path, path.canonicalize(), &self.toolbox) {
             Ok(text) => Some((self.folders.short(&path), text?.trim().to_owned()))
                 .filter(|(_, text)| !text.is_empty()),
             Err(error) => {

@@ -36,11 +36,12 @@ fn read_at(path: &Path, real: io::Result<PathBuf>) -> anyhow::Result<Option<Stri
 }
 
 /// As `read`, for text that the model is sent unasked: a repository could link it to a secret.
+/// `real` is where the path's links lead.
 pub fn read_for_model(
     path: &Path,
+    real: io::Result<PathBuf>,
     toolbox: &tellin_tools::Toolbox,
 ) -> anyhow::Result<Option<String>> {
-    let real = fs::canonicalize(path);
     let is_secret = real.as_ref().is_ok_and(|real| toolbox.is_secret(real));
     anyhow::ensure!(
         !is_secret,

@@ -18,6 +18,9 @@ const MAX_DEPTH: usize = 4;
 /// The Agent Skills specification's limit.
 const MAX_DESCRIPTION: usize = 1024;
 
+const NO_DESCRIPTION: &str =
+    "it has no `description` in its front matter. Add one that says when to use the skill.";
+
 #[derive(Default)]
 pub struct Found {
     pub commands: BTreeMap<String, PromptCommand>,
@@ -46,8 +49,8 @@ fn roots(folders: &Folders) -> [Vec<PathBuf>; 2] {
 pub fn scan(folders: &Folders, toolbox: &Toolbox) -> Found {
     let mut scan = Scan { toolbox, folders, found: Found::default() };
     let [commands, skills] = roots(folders);
-    commands.iter().for_each(|root| scan.commands(root, 0));
-    skills.iter().for_each(|root| scan.skills(root, 0));
+    commands.iter().for_each(|root| scan.commands(&Entry::root(root), 0));
+    skills.iter().for_each(|root| scan.skills(&Entry::root(root), 0));
     scan.found.places.extend(commands.into_iter().chain(skills));
     scan.found
 }
@@ -59,12 +62,13 @@ struct Scan<'a> {
 }
 
 impl Scan<'_> {
-    fn commands(&mut self, folder: &Path, depth: usize) {
+    fn commands(&mut self, folder: &Entry, depth: usize) {
         let mut names = BTreeMap::new();
-        for path in self.entries(folder) {
+        for entry in self.entries(folder) {
+            let path = &entry.path;
             if !path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("md")) {
                 if depth < MAX_DEPTH {
-                    self.commands(&path, depth + 1);
+                    self.commands(&entry, depth + 1);
                 }
                 continue;
             }
@@ -76,30 +80,31 @@ impl Scan<'_> {
                     .push(format!("{first} is left out: {second} is /{name} too. Rename one."));
             }
             if let Some(command) =
-                self.load(&path, |document| PromptCommand::new(name.clone(), document))
+                self.load(&entry, |document| PromptCommand::new(name.clone(), document))
             {
                 self.found.commands.insert(name, command);
             }
         }
     }
 
-    fn skills(&mut self, folder: &Path, depth: usize) {
+    fn skills(&mut self, folder: &Entry, depth: usize) {
         let entries = self.entries(folder);
-        let is_skill = |path: &&PathBuf| {
-            path.file_name().is_some_and(|name| name.eq_ignore_ascii_case("SKILL.md"))
+        let is_skill = |entry: &&Entry| {
+            entry.path.file_name().is_some_and(|name| name.eq_ignore_ascii_case("SKILL.md"))
         };
-        let Some(path) = entries.iter().find(is_skill) else {
+        let Some(file) = entries.iter().find(is_skill) else {
             return entries
                 .iter()
                 .filter(|_| depth < MAX_DEPTH)
                 .for_each(|entry| self.skills(entry, depth + 1));
         };
-        let location = self.folders.short(path);
-        let skill = self.load(path, |mut document| {
-            let description = document.fields.remove("description");
-            let description = description.context("it has no `description` in its front matter. Add one that says when to use the skill.")?;
-            let name = document.fields.remove("name").or(folder.file_name().map(|name| name.to_string_lossy().into()));
-            Ok((command_name(&name.unwrap_or_default()), description.chars().take(MAX_DESCRIPTION).collect::<String>(), document))
+        let (location, folder) = (self.folders.short(&file.path), &folder.path);
+        let skill = self.load(file, |mut document| {
+            let description = document.fields.remove("description").context(NO_DESCRIPTION)?;
+            let description: String = description.chars().take(MAX_DESCRIPTION).collect();
+            let folder_name = || folder.file_name().unwrap_or_default().to_string_lossy().into();
+            let name = document.fields.remove("name").unwrap_or_else(folder_name);
+            Ok((command_name(&name), description, document))
         });
         let Some((name, description, Document { mut fields, body })) = skill else { return };
         match fields.get("disable-model-invocation") {
@@ -124,30 +129,52 @@ impl Scan<'_> {
 
     fn load<T>(
         &mut self,
-        path: &Path,
+        file: &Entry,
         build: impl FnOnce(Document) -> anyhow::Result<T>,
     ) -> Option<T> {
-        if path.is_symlink() {
-            self.found.places.extend(path.canonicalize());
+        if file.real.is_none() {
+            self.found.places.extend(file.resolve());
         }
-        let loaded = text_file::read_for_model(path, self.toolbox).and_then(|text| {
+        let text = text_file::read_for_model(&file.path, file.resolve(), self.toolbox);
+        let loaded = text.and_then(|text| {
             let built = text.map(|text| front_matter::parse(&text).and_then(build)).transpose();
-            built.with_context(|| format!("{} is left out", path.display()))
+            built.with_context(|| format!("{} is left out", file.path.display()))
         });
         loaded.map_err(|error| self.found.faults.push(format!("{error:#}"))).ok().flatten()
     }
 
     /// A folder's entries in order, without hidden ones. Empty for anything but a folder.
-    fn entries(&mut self, folder: &Path) -> Vec<PathBuf> {
-        let Ok(entries) = fs::read_dir(folder) else { return Vec::new() };
-        self.found.places.extend(folder.canonicalize());
-        let visible = entries.flatten().filter(|entry| {
+    fn entries(&mut self, folder: &Entry) -> Vec<Entry> {
+        let Ok(entries) = fs::read_dir(&folder.path) else { return Vec::new() };
+        let Ok(real) = folder.resolve() else { return Vec::new() };
+        let visible = entries.flatten().filter_map(|entry| {
             let name = entry.file_name();
-            !name.as_encoded_bytes().starts_with(b".") && name != "node_modules"
+            let is_hidden = name.as_encoded_bytes().starts_with(b".") || name == "node_modules";
+            let is_link = entry.file_type().map_or(true, |kind| kind.is_symlink());
+            (!is_hidden)
+                .then(|| Entry { path: entry.path(), real: (!is_link).then(|| real.join(name)) })
         });
-        let mut paths: Vec<_> = visible.map(|entry| entry.path()).collect();
-        paths.sort();
-        paths
+        let mut entries: Vec<_> = visible.collect();
+        entries.sort_by(|a, b| a.path.as_os_str().cmp(b.path.as_os_str()));
+        self.found.places.push(real);
+        entries
+    }
+}
+
+/// A file or folder as the user knows it.
+struct Entry {
+    path: PathBuf,
+    /// Its resolved path, where its folder's tells that. Resolving each costs more than reading it.
+    real: Option<PathBuf>,
+}
+
+impl Entry {
+    fn root(path: &Path) -> Self {
+        Self { path: path.to_owned(), real: None }
+    }
+
+    fn resolve(&self) -> std::io::Result<PathBuf> {
+        self.real.clone().map_or_else(|| self.path.canonicalize(), Ok)
     }
 }
 
