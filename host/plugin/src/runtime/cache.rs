@@ -43,6 +43,7 @@ impl Cache {
     }
 
     /// Blocks. Of several processes that need one component, one compiles it.
+    #[allow(unsafe_code)]
     pub fn compile(
         &self,
         engine: &Engine,
@@ -54,15 +55,20 @@ impl Cache {
         if let Some(component) = self.component(engine, digest) {
             return Ok(component);
         }
-        let saved = Component::from_binary(engine, wasm).inspect(|component| {
-            if let Ok(native) = component.serialize() {
-                stored::replace(&path, &native).ok();
-            }
-        });
+        // An engine keeps its compiler's buffers for life, so this one is thrown away.
+        let native = Engine::new(engine.config())?.precompile_component(wasm);
+        if let Ok(native) = &native {
+            stored::replace(&path, native).ok();
+        }
         fs::remove_file(path.with_extension("lock")).ok();
         self.evict();
+        let native = native?;
         // Mapped from its file, the code takes memory only where it runs.
-        saved.map(|compiled| self.component(engine, digest).unwrap_or(compiled))
+        match self.component(engine, digest) {
+            Some(component) => Ok(component),
+            // SAFETY: these are the bytes that wasmtime has just made.
+            None => unsafe { Component::deserialize(engine, native) },
+        }
     }
 
     fn script_path(&self, key: &str) -> PathBuf {
