@@ -19,13 +19,19 @@ fn dependencies() -> BTreeMap<String, BTreeSet<String>> {
 fn a_crate_depends_only_on_those_below_it() {
     let allowed = BTreeMap::from([
         ("events", ""),
-        ("session", "events"),
-        ("model", "events"),
-        ("agent", "events session model"),
-        ("tools", "events session model agent"),
-        ("plugin", "events session model agent tools"),
-        ("tui", "events session agent"),
-        ("cli", "events session model agent tools plugin tui"),
+        ("base", ""),
+        ("session", "events base"),
+        ("model", "events base"),
+        ("sandbox", "events base"),
+        ("snapshot", "base"),
+        ("agent", "events base session model"),
+        ("tools", "events base session sandbox snapshot agent"),
+        ("mcp", "events base session sandbox agent"),
+        ("plugin", "events base session sandbox agent tools"),
+        ("app", "events base session model sandbox snapshot agent tools mcp plugin"),
+        ("tui", "events base session agent"),
+        ("acp", "events base session model agent mcp app"),
+        ("cli", "events base session model sandbox agent tools plugin app tui acp"),
     ]);
     for (name, uses) in dependencies() {
         for used in uses.iter().filter_map(|used| used.strip_prefix("tellin-")) {

@@ -5,14 +5,15 @@ use std::io::{self, IsTerminal};
 use std::process::ExitCode;
 
 use anyhow::Context;
-use tellin_tools::Toolbox;
+use tellin_sandbox::Sandbox;
 use toml::{Table, Value};
 
-use crate::app::{Launch, with_runtime};
-use crate::args::AgentOptions;
-use crate::folders::Folders;
-use crate::trust::Trust;
-use crate::{library, output};
+use crate::output;
+use tellin_app::AgentOptions;
+use tellin_app::Folders;
+use tellin_app::Trust;
+use tellin_app::library;
+use tellin_app::{Launch, with_runtime};
 
 /// Tables whose values may be credentials.
 const HIDDEN: [&str; 5] = [".env.", ".headers.", ".settings.", ".args", ".url"];
@@ -50,7 +51,7 @@ pub fn run(options: &AgentOptions) -> anyhow::Result<ExitCode> {
     }
     report.section("Settings");
     with_runtime(|runtime| {
-        match Launch::read(folders, options) {
+        match Launch::read::<tellin_tui::Settings>(folders, options) {
             Ok(launch) => runtime.block_on(examine(&launch, &mut report)),
             Err(error) => report.fault(error),
         }
@@ -75,10 +76,10 @@ async fn examine(launch: &Launch, report: &mut Report) {
     }
 
     report.section("Sandbox");
-    let toolbox =
-        Toolbox::new(&folders.workspace, settings.sandbox.clone(), folders.protected(Vec::new()));
+    let sandbox =
+        Sandbox::new(&folders.workspace, settings.sandbox.clone(), folders.protected(Vec::new()));
     report.note(format!("mode {}", launch.options.mode.unwrap_or(settings.mode).name()));
-    match toolbox.sandbox() {
+    match sandbox.state() {
         state if state.is_active() || !settings.sandbox.enabled => report.note(state.to_string()),
         state => report.fault(format!(
             "{state}. Every command will ask. A recent Linux kernel with Landlock confines them."
@@ -89,7 +90,7 @@ async fn examine(launch: &Launch, report: &mut Report) {
     plugins(&launch.plugin_options(), report).await;
 
     report.section("Commands, skills and MCP servers");
-    let (found, (servers, faults)) = (library::scan(folders, &toolbox), launch.mcp_servers());
+    let (found, (servers, faults)) = (library::scan(folders, &sandbox), launch.mcp_servers());
     for command in found.commands.values() {
         report.note(format!("/{}  {}", command.spec.name, command.spec.description));
     }

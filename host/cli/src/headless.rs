@@ -9,11 +9,12 @@ use tellin_agent::{Agent, Subscriber};
 use tellin_events::{Body, Delivery, Event, Level, Outcome, UserMessage};
 use tokio::signal::unix::{SignalKind, signal};
 
-use crate::app::{Launch, with_runtime};
 use crate::args::Args;
-use crate::folders::Folders;
-use crate::trust::Trust;
-use crate::{UsageError, commands, output};
+use crate::output;
+use tellin_app::Folders;
+use tellin_app::Trust;
+use tellin_app::{Launch, with_runtime};
+use tellin_app::{UsageError, commands};
 
 /// Several times the largest context window.
 const MAX_STDIN_BYTES: u64 = 32 << 20;
@@ -27,7 +28,7 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
             UsageError("With -p, -r needs an id. See `tellin sessions list`.".into()).into()
         );
     }
-    let launch = Launch::read(Folders::find()?, &args.agent)?;
+    let launch = Launch::read::<tellin_tui::Settings>(Folders::find()?, &args.agent)?;
     let (prompt, piped) = (args.prompt.join(" "), read_piped()?);
     if prompt.trim().is_empty() && piped.trim().is_empty() {
         return Err(UsageError(
@@ -47,7 +48,7 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
             "Not using this project's {files}. Trust it in `tellin`, or give --trust-project."
         ));
     }
-    let session = launch.session(launch.session_id(args)?.as_deref(), args.fork)?;
+    let session = launch.session(args.session_id(&launch.folders)?.as_deref(), args.fork)?;
 
     with_runtime(|runtime| {
         let (sender, updates) = mpsc::channel();

@@ -10,18 +10,19 @@ use tellin_agent::Agent;
 use tellin_events::{Delivery, Level};
 use tellin_session::StoreError;
 
-use crate::app::{Launch, with_runtime};
 use crate::args::Args;
-use crate::commands::sessions;
-use crate::folders::Folders;
-use crate::trust::Trust;
-use crate::{output, setup};
+use crate::output;
+use tellin_app::Folders;
+use tellin_app::Trust;
+use tellin_app::commands::sessions;
+use tellin_app::setup;
+use tellin_app::{Launch, with_runtime};
 
 pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
-    tellin_tui::check_terminal().map_err(|error| crate::UsageError(error.to_string()))?;
-    let launch = Launch::read(Folders::find()?, &args.agent)?;
+    tellin_tui::check_terminal().map_err(|error| tellin_app::UsageError(error.to_string()))?;
+    let launch = Launch::read::<tellin_tui::Settings>(Folders::find()?, &args.agent)?;
     let model = launch.model()?;
-    let id = launch.session_id(args)?;
+    let id = args.session_id(&launch.folders)?;
     let (session, in_use) = match launch.session(id.as_deref(), args.fork) {
         Err(StoreError::InUse(id)) => (launch.session(None, false)?, Some(id)),
         other => (other?, None),
@@ -30,7 +31,7 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
     let status = with_runtime(|runtime| {
         let app = launch.start(session, model, true);
         let options = tellin_tui::Options {
-            settings: launch.settings.ui.clone(),
+            settings: launch.settings.ui.clone().try_into()?,
             inline: args.inline,
             history: Some(launch.folders.history_file()),
             prompt: None,

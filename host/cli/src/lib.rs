@@ -1,36 +1,21 @@
-//! tellin's command line: it reads the settings, wires the parts together, and hands over to a
-//! front end.
+//! tellin's command line: its arguments and subcommands, and the headless front end.
 
-mod acp;
-mod app;
 mod args;
-mod commands;
 mod doctor;
-mod folders;
 mod headless;
-mod instructions;
 mod interactive;
-mod library;
 mod output;
 mod plugin;
 #[cfg(test)]
 mod reference;
 mod sessions;
-mod settings;
-mod setup;
-mod text_file;
-mod trust;
 
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
+use tellin_app::UsageError;
 
 use crate::args::{Args, Subcommand};
-
-/// The user asked for something that cannot be done as written. The exit status is 2.
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-struct UsageError(String);
 
 pub fn main() -> ExitCode {
     match run(Args::parse()) {
@@ -47,7 +32,7 @@ fn run(args: Args) -> anyhow::Result<ExitCode> {
     match &args.subcommand {
         Some(Subcommand::Plugin(command)) => plugin::run(command),
         Some(Subcommand::Sessions(command)) => sessions::run(command),
-        Some(Subcommand::Acp(options)) => acp::run(options),
+        Some(Subcommand::Acp(options)) => tellin_acp::run(options),
         Some(Subcommand::Doctor(options)) => doctor::run(options),
         Some(Subcommand::Completions { shell }) => {
             let mut script = Vec::new();

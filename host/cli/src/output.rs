@@ -23,7 +23,7 @@ pub fn is_broken_pipe(error: &io::Error) -> bool {
 fn write_line(mut stream: impl Write + IsTerminal, text: impl Display) -> io::Result<()> {
     let line = format!("{text}\n");
     match stream.is_terminal() {
-        true => stream.write_all(tellin_tui::sanitise(&line).as_bytes()),
+        true => stream.write_all(tellin_base::sanitise::sanitise(&line).as_bytes()),
         false => stream.write_all(line.as_bytes()),
     }
 }

@@ -9,7 +9,9 @@ use schemars::generate::SchemaSettings;
 use serde_json::Value;
 use tellin_events::KINDS;
 
-use crate::{args::Args, settings::Settings};
+use crate::args::Args;
+
+type Settings = tellin_app::Settings<tellin_tui::Settings>;
 
 const MARKER: &str = "<!-- The rest is generated. -->\n";
 

@@ -1,11 +1,12 @@
 //! `tellin sessions`.
 
 use std::process::ExitCode;
-use std::time::SystemTime;
 
 use tellin_events::{Body, Content, Event};
 
-use crate::{folders::Folders, output};
+use crate::output;
+use tellin_app::Folders;
+use tellin_app::commands::sessions::date;
 
 #[derive(Debug, clap::Subcommand)]
 pub enum Command {
@@ -75,12 +76,6 @@ pub fn run(command: &Command) -> anyhow::Result<ExitCode> {
         }
     }
     Ok(ExitCode::SUCCESS)
-}
-
-/// The local date and time, to the minute.
-pub fn date(time: SystemTime) -> String {
-    let local = jiff::ZonedDateTime::try_from(time);
-    local.map(|time| time.strftime("%Y-%m-%d %H:%M").to_string()).unwrap_or_default()
 }
 
 fn describe(event: &Event) -> Option<String> {

@@ -5,12 +5,13 @@ use std::time::Duration;
 use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderValue};
 use reqwest::{Method, Response};
 use serde_json::Value;
+use tellin_base::http;
 use tokio::time::timeout;
 use url::{Position, Url};
 
 use crate::dialect::Dialect;
 use crate::failure::{Failure, Kind, page_words};
-use crate::{Api, ModelError, ProviderSettings, http};
+use crate::{Api, ModelError, ProviderSettings};
 
 const LARGEST_ERROR: usize = 64 << 10;
 const LARGEST_DOCUMENT: usize = 32 << 20;

@@ -12,7 +12,6 @@ mod discovery;
 mod endpoint;
 mod failure;
 mod history;
-pub mod http;
 mod model;
 mod protocol;
 mod providers;

@@ -4,6 +4,7 @@ use async_trait::async_trait;
 use parking_lot::Mutex;
 use reqwest::Response;
 use serde_json::Value;
+use tellin_base::http;
 use tellin_events::AssistantMessage;
 use tokio::sync::OnceCell;
 use tokio::time::timeout;
@@ -16,7 +17,7 @@ use crate::history::Encoded;
 use crate::protocol::{Items, Target};
 use crate::refusals::Refusals;
 use crate::reply::Reply;
-use crate::{Api, Model, ModelError, ModelInfo, OnDelta, Request, discovery, http, stream};
+use crate::{Api, Model, ModelError, ModelInfo, OnDelta, Request, discovery, stream};
 
 pub(crate) struct Remote {
     endpoint: Endpoint,

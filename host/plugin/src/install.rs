@@ -7,7 +7,7 @@ use std::time::Duration;
 use std::{fs, io};
 
 use reqwest::redirect;
-use tellin_session::create_private_folder;
+use tellin_base::private;
 use url::Url;
 
 use crate::code::{Form, ending, index_of};
@@ -74,7 +74,7 @@ impl Candidate {
     pub fn install(&self, options: &Options) -> Result<(), String> {
         let (folder, target) = (&options.folders.plugins, &self.plugin.found.path);
         let unwritable = |error| format!("{} cannot be written: {error}", target.display());
-        create_private_folder(folder).map_err(unwritable)?;
+        private::create_folder(folder).map_err(unwritable)?;
         // Hidden, so that a running shell sees the plugin only once it is whole and granted.
         let stage =
             tempfile::Builder::new().prefix(".new").tempdir_in(folder).map_err(unwritable)?;
@@ -195,7 +195,7 @@ fn without_credentials(mut url: Url) -> String {
 }
 
 fn require_encryption(url: &Url) -> Result<(), String> {
-    if matches!(url.scheme(), "http" | "git" | "ftp") && !tellin_model::http::is_loopback(url) {
+    if matches!(url.scheme(), "http" | "git" | "ftp") && !tellin_base::http::is_loopback(url) {
         return Err("Anyone on the network could change an unencrypted download. Use https.".into());
     }
     Ok(())
@@ -203,7 +203,7 @@ fn require_encryption(url: &Url) -> Result<(), String> {
 
 async fn download(url: &Url, folder: &Path) -> Result<PathBuf, String> {
     require_encryption(url)?;
-    let mut builder = tellin_model::http::builder(url).read_timeout(SILENCE);
+    let mut builder = tellin_base::http::builder(url).read_timeout(SILENCE);
     if url.scheme() == "https" {
         // Release downloads are redirected to other hosts.
         builder = builder.https_only(true).redirect(redirect::Policy::limited(REDIRECTS));

@@ -7,8 +7,8 @@ use std::path::{Component, Path};
 use reqwest::header::{HeaderName, HeaderValue};
 use serde::{Deserialize, Serialize};
 
-use crate::hosts::HostPattern;
 use crate::limits::LABEL_BYTES;
+use tellin_base::hosts::HostPattern;
 
 pub type Permissions = BTreeSet<Permission>;
 

@@ -1,12 +1,12 @@
 //! JSON files that have a version, and that several processes may change at once.
 
 use std::fs::{self, File};
-use std::io::{self, Write};
+use std::io;
 use std::path::Path;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use tellin_session::create_private_folder;
+use tellin_base::private::{self, Survives};
 
 const VERSION: u32 = 1;
 
@@ -48,27 +48,14 @@ where
     let mut body = read(path)?;
     change(&mut body);
     let json = serde_json::to_vec_pretty(&Versioned { version: VERSION, body });
-    replace(path, &json.map_err(|error| unsaved(error.into()))?).map_err(unsaved)
+    let json = json.map_err(|error| unsaved(error.into()))?;
+    private::replace(path, &json, Survives::PowerCut).map_err(unsaved)
 }
 
 /// Makes the file's folder, and holds the lock that stands for the file until dropped.
 pub fn lock(path: &Path) -> io::Result<File> {
-    create_private_folder(folder_of(path))?;
+    private::create_folder(path.parent().unwrap_or(Path::new(".")))?;
     let file = File::create(path.with_extension("lock"))?;
     file.lock()?;
     Ok(file)
-}
-
-/// A reader sees the old bytes or the new, even after a crash.
-pub fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    create_private_folder(folder_of(path))?;
-    let mut file = tempfile::NamedTempFile::new_in(folder_of(path))?;
-    file.write_all(bytes)?;
-    file.as_file().sync_data()?;
-    file.persist(path)?;
-    Ok(())
-}
-
-fn folder_of(path: &Path) -> &Path {
-    path.parent().unwrap_or(Path::new("."))
 }

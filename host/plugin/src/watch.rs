@@ -1,29 +1,14 @@
-//! Reloads plugins when they are saved. The kernel reports changes; nothing polls.
+//! Reloads plugins when they are saved.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
-use std::sync::Arc;
-use std::time::Duration;
+use std::io;
+use std::path::PathBuf;
 
-use notify::{Config, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
-use parking_lot::Mutex;
+use tellin_base::Watch;
 use tellin_events::Level;
-use tokio::sync::Notify;
 
 use crate::PluginHost;
 use crate::discovery::Origin;
-
-/// An editor saves in several steps, and the file may be missing or empty between them.
-const SETTLING: Duration = Duration::from_millis(60);
-
-/// Tells when any of a set of files and folders has changed.
-pub struct Watch {
-    changed: Arc<Notify>,
-    watcher: RecommendedWatcher,
-    /// The files and folders whose changes matter, existing or not.
-    targets: Arc<Mutex<Vec<PathBuf>>>,
-    watched: Vec<PathBuf>,
-}
 
 pub async fn reload_on_save(host: PluginHost) {
     let services = host.services.clone();
@@ -33,11 +18,11 @@ pub async fn reload_on_save(host: PluginHost) {
     }
 }
 
-async fn follow(host: &PluginHost) -> notify::Result<()> {
+async fn follow(host: &PluginHost) -> io::Result<()> {
     let mut watch = Watch::new()?;
     watch.aim(targets(host))?;
     // A plugin may have been saved since it was found.
-    watch.changed.notify_one();
+    watch.assume_changed();
     loop {
         watch.changed().await;
         // First for a folder that has appeared, then for the plugins that the scan finds.
@@ -56,62 +41,6 @@ fn targets(host: &PluginHost) -> BTreeMap<PathBuf, bool> {
     [(folders.plugins.clone(), false), (folders.project_plugins(), false)]
         .into_iter()
         .chain(plugins)
-        .filter_map(|(path, deep)| Some((services.toolbox.resolve(&path).ok()?, deep)))
+        .filter_map(|(path, deep)| Some((services.toolbox.sandbox.resolve(&path).ok()?, deep)))
         .collect()
-}
-
-impl Watch {
-    pub fn new() -> notify::Result<Self> {
-        let changed = Arc::new(Notify::new());
-        let signal = changed.clone();
-        let targets = Arc::<Mutex<Vec<PathBuf>>>::default();
-        let of_interest = targets.clone();
-        let on_event = move |event: notify::Result<notify::Event>| {
-            let targets = of_interest.lock();
-            let matters = |path: &PathBuf| {
-                targets.iter().any(|target| path.starts_with(target) || target.starts_with(path))
-            };
-            if event.map_or(true, |event| event.need_rescan() || event.paths.iter().any(matters)) {
-                signal.notify_one();
-            }
-        };
-        let config =
-            Config::default().with_event_kinds(EventKindMask::CORE).with_follow_symlinks(false);
-        Ok(Self {
-            changed,
-            watcher: RecommendedWatcher::new(on_event, config)?,
-            targets,
-            watched: Vec::new(),
-        })
-    }
-
-    /// Returns once a target has changed and the changes have stopped.
-    pub async fn changed(&self) {
-        self.changed.notified().await;
-        while tokio::time::timeout(SETTLING, self.changed.notified()).await.is_ok() {}
-    }
-
-    /// A file is watched through its folder, since editors replace it, and a missing folder
-    /// through its nearest ancestor.
-    pub fn aim(&mut self, targets: BTreeMap<PathBuf, bool>) -> notify::Result<()> {
-        let mut folders = BTreeMap::<&Path, bool>::new();
-        for (target, deep) in &targets {
-            if let Some(folder) = target.ancestors().find(|path| path.is_dir()) {
-                *folders.entry(folder).or_default() |= *deep && folder == target;
-            }
-        }
-        *self.targets.lock() = targets.keys().cloned().collect();
-        for stale in self.watched.iter().filter(|old| !folders.contains_key(old.as_path())) {
-            self.watcher.unwatch(stale).ok();
-        }
-        self.watched = folders.keys().map(PathBuf::from).collect();
-        for (folder, deep) in folders {
-            let mode = if deep { RecursiveMode::Recursive } else { RecursiveMode::NonRecursive };
-            match self.watcher.watch(folder, mode) {
-                Err(error) if folder.is_dir() => return Err(error),
-                _ => {}
-            }
-        }
-        Ok(())
-    }
 }

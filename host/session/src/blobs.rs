@@ -1,9 +1,9 @@
 //! A session's images and before-images, each stored once under its hash.
 
-use std::fs::{self, DirBuilder};
-use std::io::{self, Write};
-use std::os::unix::fs::DirBuilderExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
+use std::{fs, io};
+
+use tellin_base::private::{self, Survives};
 
 #[derive(Clone, Debug)]
 pub struct Blobs {
@@ -25,10 +25,7 @@ impl Blobs {
         let hash = Self::hash(bytes);
         let path = self.folder.join(&hash);
         if !path.exists() {
-            create_private_folder(&self.folder)?;
-            let mut file = tempfile::NamedTempFile::new_in(&self.folder)?;
-            file.write_all(bytes)?;
-            file.persist(path)?;
+            private::replace(&path, bytes, Survives::Crash)?;
         }
         Ok(hash)
     }
@@ -48,7 +45,7 @@ impl Blobs {
         if !self.folder.exists() {
             return Ok(());
         }
-        create_private_folder(&other.folder)?;
+        private::create_folder(&other.folder)?;
         for entry in fs::read_dir(&self.folder)? {
             let entry = entry?;
             let target = other.folder.join(entry.file_name());
@@ -57,9 +54,4 @@ impl Blobs {
         }
         Ok(())
     }
-}
-
-/// Creates a folder, and its parents, that only the user can enter.
-pub fn create_private_folder(path: &Path) -> io::Result<()> {
-    DirBuilder::new().recursive(true).mode(0o700).create(path)
 }

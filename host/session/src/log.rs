@@ -6,9 +6,8 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use tellin_base::private;
 use tellin_events::{Body, Event};
-
-use crate::create_private_folder;
 
 /// Holds the session's kernel lock for as long as it lives.
 pub struct Log {
@@ -85,7 +84,7 @@ impl Log {
 }
 
 fn create(path: &Path) -> io::Result<File> {
-    create_private_folder(path.parent().unwrap_or(path))?;
+    private::create_folder(path.parent().unwrap_or(path))?;
     let file = OpenOptions::new().append(true).create_new(true).mode(0o600).open(path)?;
     file.lock()?;
     Ok(file)

@@ -9,7 +9,7 @@ use crate::Toolbox;
 impl Toolbox {
     /// Sets the mode, and tells the front end whether a sandbox backs it.
     pub fn set_mode(&self, agent: &Agent, mode: Mode) {
-        agent.set_mode(mode, self.sandbox().is_active());
+        agent.set_mode(mode, self.sandbox.state().is_active());
     }
 }
 
@@ -52,7 +52,7 @@ impl Command for SelectMode {
         let mode = agent.mode();
         let mut text = format!("Mode {}: {}.", mode.name(), summary(mode));
         if mode != Mode::Full {
-            text += &format!("\nSandbox: {}.", self.0.sandbox());
+            text += &format!("\nSandbox: {}.", self.0.sandbox.state());
         }
         if self.0.running_jobs() > 0 {
             text += "\nJobs that are running keep the rights that they started with.";

@@ -1,64 +1,26 @@
-//! The handle that the tools share, and that the rest of tellin uses.
+//! The handle that the tools share.
 
-use std::io;
-use std::path::{Path, PathBuf};
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
-use parking_lot::Mutex;
 use tellin_agent::{Agent, Owner};
 use tellin_events::Mode;
+use tellin_sandbox::Sandbox;
 
 use crate::builtin::Builtin;
-use crate::git::GitGuard;
 use crate::mode::SelectMode;
-use crate::policy::Policy;
-use crate::process::{Environment, Supervisor};
-use crate::scratch::Scratch;
-use crate::{Protected, SandboxSettings, SandboxState, files, sandbox, shell};
+use crate::{files, shell};
 
-/// A cheap handle to the built-in tools of one workspace. Everything is set up on first use.
+/// A cheap handle to the built-in tools of one workspace.
 #[derive(Clone)]
-pub struct Toolbox(pub(crate) Arc<Shared>);
-
-pub(crate) struct Shared {
-    workspace: PathBuf,
-    pub settings: SandboxSettings,
-    protected: Protected,
-    environment: OnceLock<Environment>,
-    policy: OnceLock<Policy>,
-    sandbox: OnceLock<SandboxState>,
-    git: OnceLock<Arc<GitGuard>>,
-    scratch: Mutex<Option<Arc<Scratch>>>,
-    pub supervisor: Supervisor,
-    pub shell: shell::State,
-    pub files: files::State,
+pub struct Toolbox {
+    pub sandbox: Sandbox,
+    pub(crate) jobs: Arc<shell::Jobs>,
+    pub(crate) files: Arc<files::State>,
 }
 
 impl Toolbox {
-    pub fn new(workspace: &Path, settings: SandboxSettings, protected: Protected) -> Self {
-        Self(Arc::new(Shared {
-            workspace: workspace.to_owned(),
-            settings,
-            protected,
-            environment: OnceLock::new(),
-            policy: OnceLock::new(),
-            sandbox: OnceLock::new(),
-            git: OnceLock::new(),
-            scratch: Mutex::default(),
-            supervisor: Supervisor::default(),
-            shell: shell::State::default(),
-            files: files::State::default(),
-        }))
-    }
-
-    /// Stands in for the process's environment, `HOME` included. Call it before any other method.
-    pub fn with_environment<'a>(
-        self,
-        variables: impl IntoIterator<Item = (&'a str, &'a str)>,
-    ) -> Self {
-        let variables = variables.into_iter().map(|(name, value)| (name.into(), value.into()));
-        self.0.environment.get_or_init(|| variables.collect());
-        self
+    pub fn new(sandbox: Sandbox) -> Self {
+        Self { sandbox, jobs: Arc::default(), files: Arc::default() }
     }
 
     /// Registers the seven tools, `!`, `/mode`, `/undo` and `/diff`, and sets the mode.
@@ -84,95 +46,5 @@ impl Toolbox {
                 Arc::new(files::Diff(self.clone())),
             ],
         );
-    }
-
-    /// Ends every command, job and MCP server, and removes the private temporary folder.
-    pub async fn shutdown(&self) {
-        self.0.supervisor.shutdown().await;
-        self.0.scratch.lock().take();
-    }
-
-    /// What confines commands here. It is probed once.
-    pub fn sandbox(&self) -> &SandboxState {
-        self.0.sandbox.get_or_init(|| match self.0.settings.enabled {
-            true => sandbox::probe(),
-            false => SandboxState::Unavailable("sandbox.enabled is false in the settings".into()),
-        })
-    }
-
-    /// Where a path really leads: from the workspace, through `~`, `..` and every link. It need
-    /// not exist.
-    pub fn resolve(&self, path: impl AsRef<Path>) -> io::Result<PathBuf> {
-        self.policy().resolve(path.as_ref())
-    }
-
-    /// Whether a resolved path may hold credentials, so that reading it needs approval.
-    pub fn is_secret(&self, resolved: &Path) -> bool {
-        self.policy().is_secret(resolved)
-    }
-
-    /// Whether a resolved path is a secret, one of tellin's own files or one of git's, so that
-    /// writing it needs approval wherever it is.
-    pub fn is_protected(&self, resolved: &Path) -> bool {
-        self.protection(resolved).is_some()
-    }
-
-    /// Why a resolved path needs approval even inside a writable folder.
-    pub(crate) fn protection(&self, resolved: &Path) -> Option<&'static str> {
-        self.policy().protection(resolved).or_else(|| {
-            let reason = "Git uses it as a hook or as configuration, outside the sandbox.";
-            self.git().covers(resolved).then_some(reason)
-        })
-    }
-
-    /// Whether a confined command could change what `path` holds, or where it leads, in
-    /// `workspace` mode.
-    pub fn agent_can_write(&self, path: &Path) -> bool {
-        let path = self.policy().workspace.join(path);
-        let mut steps = path.ancestors().map(|step| self.resolve(step));
-        steps.any(|step| step.map_or(true, |step| self.is_writable(&step)))
-    }
-
-    pub(crate) fn is_writable(&self, resolved: &Path) -> bool {
-        let scratch = self.0.scratch.lock().clone();
-        self.policy().is_writable(resolved)
-            || scratch.is_some_and(|scratch| resolved.starts_with(&scratch.tmp))
-    }
-
-    pub(crate) fn policy(&self) -> &Policy {
-        self.0.policy.get_or_init(|| {
-            let home = self.inherited().get(std::ffi::OsStr::new("HOME")).map(PathBuf::from);
-            let home = home.filter(|home| home.is_absolute()).or_else(std::env::home_dir);
-            Policy::new(&self.0.workspace, home, &self.0.settings, &self.0.protected)
-        })
-    }
-
-    pub(crate) fn git(&self) -> &Arc<GitGuard> {
-        self.0.git.get_or_init(|| {
-            let config_home = self.inherited().get(std::ffi::OsStr::new("XDG_CONFIG_HOME"));
-            let tmp = self.scratch().ok().map(|scratch| scratch.tmp.clone());
-            GitGuard::new(self.policy(), config_home.map(PathBuf::from), tmp)
-        })
-    }
-
-    pub(crate) fn scratch(&self) -> io::Result<Arc<Scratch>> {
-        let mut scratch = self.0.scratch.lock();
-        match &*scratch {
-            Some(scratch) => Ok(scratch.clone()),
-            None => Ok(scratch.insert(Arc::new(Scratch::create()?)).clone()),
-        }
-    }
-
-    pub(crate) fn inherited(&self) -> &Environment {
-        self.0.environment.get_or_init(|| std::env::vars_os().collect())
-    }
-
-    /// Our environment without the provider keys.
-    pub(crate) fn child_environment(&self) -> Environment {
-        let mut environment = self.inherited().clone();
-        for name in &self.0.protected.key_variables {
-            environment.remove(std::ffi::OsStr::new(name));
-        }
-        environment
     }
 }

@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use tellin_base::text::counted;
 use tellin_events::{Body, Mode, ModeSelect, ModelSelect, SessionUsage};
 
 use crate::document::{Rows, share};
-use crate::text::{Row, counted, first_line, flow};
+use crate::text::{Row, first_line, flow};
 use crate::theme;
 
 const MOST_ROWS: usize = 3;

@@ -33,7 +33,6 @@ use tellin_session::Clock;
 
 pub use keys::{Action, Chord};
 pub use settings::{Notify, Settings, StatusLine, ToolOutput};
-pub use text::sanitise::sanitise;
 
 #[derive(Clone, Debug, Default)]
 pub struct Options {

@@ -6,10 +6,10 @@ use std::process::ExitCode;
 use anyhow::{Error, Result, bail};
 use tellin_plugin::{Candidate, Decision, Grant, Inspection, Listing, Options, Origin};
 
-use crate::app::{Launch, with_runtime};
-use crate::args::AgentOptions;
-use crate::folders::Folders;
 use crate::output::{print, table, warn};
+use tellin_app::AgentOptions;
+use tellin_app::Folders;
+use tellin_app::{Launch, with_runtime};
 
 #[derive(Debug, clap::Subcommand)]
 pub enum Command {
@@ -53,15 +53,16 @@ pub enum Command {
 
 pub fn run(command: &Command) -> Result<ExitCode> {
     let folders = Folders::find()?;
-    let options = match Launch::read(folders.clone(), &AgentOptions::default()) {
-        Ok(launch) => launch.plugin_options(),
-        // The agent inspects its own work from inside the sandbox, where the settings are hidden.
-        Err(error) if matches!(command, Command::Inspect { .. }) => {
-            warn(format_args!("The default settings are used: {error:#}"));
-            Options::new(folders.for_plugins())
-        }
-        Err(error) => return Err(error),
-    };
+    let options =
+        match Launch::read::<tellin_tui::Settings>(folders.clone(), &AgentOptions::default()) {
+            Ok(launch) => launch.plugin_options(),
+            // The agent inspects its own work from inside the sandbox, where the settings are hidden.
+            Err(error) if matches!(command, Command::Inspect { .. }) => {
+                warn(format_args!("The default settings are used: {error:#}"));
+                Options::new(folders.for_plugins())
+            }
+            Err(error) => return Err(error),
+        };
     with_runtime(|runtime| {
         runtime.block_on(async {
             match command {

@@ -6,7 +6,8 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::{UsageError, output};
+use crate::output;
+use tellin_app::UsageError;
 
 #[derive(clap::Args, Debug)]
 pub struct Args {

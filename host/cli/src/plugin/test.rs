@@ -12,13 +12,15 @@ use tellin_agent::{Agent, CallContext, Config, Owner, Subscriber, Tool};
 use tellin_events::{Body, Content, Delivery, Event, Level, ToolResult, ToolSpec};
 use tellin_model::Providers;
 use tellin_plugin::{Options, PluginHost, State};
+use tellin_sandbox::Sandbox;
 use tellin_session::{Records, Store, SystemClock};
 use tellin_tools::Toolbox;
 
-use crate::app::with_runtime;
-use crate::folders::Folders;
-use crate::settings::Settings;
-use crate::{UsageError, output};
+use crate::output;
+use tellin_app::Folders;
+use tellin_app::Settings;
+use tellin_app::UsageError;
+use tellin_app::with_runtime;
 
 #[derive(clap::Args, Debug)]
 pub struct Args {
@@ -71,7 +73,8 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     };
     options.folders.data = scratch.path().into();
     let keys = Providers::new(settings.providers, |_| None, Default::default()).key_variables();
-    let toolbox = Toolbox::new(&folders.workspace, settings.sandbox, folders.protected(keys));
+    let sandbox = Sandbox::new(&folders.workspace, settings.sandbox, folders.protected(keys));
+    let toolbox = Toolbox::new(sandbox.clone());
 
     with_runtime(|runtime| {
         let config = Config {
@@ -95,7 +98,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
             };
             bench.agent.stop().await;
             bench.host.shutdown().await;
-            toolbox.shutdown().await;
+            sandbox.shutdown().await;
             outcome.map(ExitCode::from)
         })
     })
@@ -105,7 +108,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
 fn settings(folders: &Folders) -> Result<Settings> {
     match File::open(folders.settings_file()) {
         Err(error) if error.kind() == io::ErrorKind::PermissionDenied => Ok(Settings::default()),
-        _ => Settings::load(folders, None),
+        _ => Settings::load::<tellin_tui::Settings>(folders, None),
     }
 }
 

@@ -5,6 +5,7 @@ use std::collections::HashSet;
 
 use fastrand::Rng;
 use serde_json::{Value, json};
+use tellin_base::http;
 use tellin_model::*;
 use tellin_testkit::{ModelServer, Reply, ServerOptions, Vendor};
 

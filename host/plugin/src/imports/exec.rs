@@ -16,7 +16,7 @@ impl exec::Host for Guest {
         let program = label(command.program);
         let link = self.permitted(Permission::Exec(program.clone()), &format!("run {program}"))?;
         let toolbox = &link.services.toolbox;
-        let cwd = toolbox.resolve(Path::new(command.cwd.as_deref().unwrap_or(".")));
+        let cwd = toolbox.sandbox.resolve(Path::new(command.cwd.as_deref().unwrap_or(".")));
         let cwd = cwd.ok().filter(|cwd| cwd.starts_with(link.agent().cwd())).ok_or_else(|| {
             link.denied(&format!("run {program} there"), "The folder must be in the workspace.")
         })?;

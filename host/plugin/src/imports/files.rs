@@ -4,8 +4,10 @@
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
+use tellin_base::disk::read_resolved;
+use tellin_base::disk::write_resolved;
 use tellin_events::{Answer, Approval, Card, Mode};
-use tellin_tools::{Toolbox, read_resolved, write_resolved};
+use tellin_tools::Toolbox;
 
 use super::{Guest, Link};
 use crate::limits::{BODY_BYTES, FOLDER_ENTRIES, label};
@@ -26,12 +28,12 @@ fn root_of(granted: &str, toolbox: &Toolbox) -> io::Result<PathBuf> {
         path if path.is_absolute() => ("/", path),
         path => path.strip_prefix("~").map_or((".", path), |rest| ("~", rest)),
     };
-    let mut root = toolbox.resolve(Path::new(start))?;
+    let mut root = toolbox.sandbox.resolve(Path::new(start))?;
     for name in rest.components() {
-        let agent_could_link = toolbox.agent_can_write(&root);
+        let agent_could_link = toolbox.sandbox.agent_can_write(&root);
         root.push(name);
         if !agent_could_link {
-            root = toolbox.resolve(&root)?;
+            root = toolbox.sandbox.resolve(&root)?;
         }
     }
     Ok(root)
@@ -49,8 +51,10 @@ fn failure(path: &Path, error: io::Error) -> Error {
 impl Link {
     fn reach(&self, path: &str, access: Access) -> Result<PathBuf, Error> {
         let toolbox = &self.services.toolbox;
-        let real =
-            toolbox.resolve(Path::new(path)).map_err(|error| failure(path.as_ref(), error))?;
+        let real = toolbox
+            .sandbox
+            .resolve(Path::new(path))
+            .map_err(|error| failure(path.as_ref(), error))?;
         let mut granted =
             self.manifest.permissions.iter().filter_map(|grant| match (grant, access) {
                 (Permission::Read(root), Access::Read)
@@ -66,13 +70,13 @@ impl Link {
         if !granted.any(|root| real.starts_with(root)) {
             return Err(self.ungranted(&action, &needed));
         }
-        if toolbox.is_secret(&real) {
+        if toolbox.sandbox.is_secret(&real) {
             return Err(self.denied(&action, "It may hold credentials, and no grant covers those."));
         }
         if access == Access::Write {
             self.refuse_if_read_only(&action)?;
             let in_settings = real.iter().any(|name| name.eq_ignore_ascii_case(".tellin"));
-            if in_settings || toolbox.is_protected(&real) {
+            if in_settings || toolbox.sandbox.is_protected(&real) {
                 return Err(self.denied(&action, "No grant covers git's or tellin's own files."));
             }
         }

@@ -8,11 +8,11 @@ use reqwest::{Client, Method, StatusCode, redirect};
 use url::{Host, Origin, Url};
 
 use super::{Guest, Link};
-use crate::hosts::{HostPattern, is_public};
 use crate::limits::{BODY_BYTES, IO_TIMEOUT, REDIRECTS, label};
 use crate::permission::Permission;
 use crate::runtime::api::http::{self, Request, Response};
 use crate::runtime::wit::Error;
+use tellin_base::hosts::{HostPattern, is_public};
 
 const HEADERS: usize = 100;
 /// These would change where the request goes or how it is framed, or hide an echoed secret.
@@ -142,7 +142,7 @@ impl Link {
             let needed = Permission::Http(authority(url, literal.trim_end_matches(":0")));
             return Err(self.ungranted(&format!("reach {name}, a private address"), &needed));
         }
-        let builder = tellin_model::http::builder(url).redirect(redirect::Policy::none());
+        let builder = tellin_base::http::builder(url).redirect(redirect::Policy::none());
         let client = builder.resolve_to_addrs(&host.to_string(), &addresses).build();
         let client = client.map_err(|error| unreachable(url, error))?;
         self.client = Some(PinnedClient { origin: url.origin(), client: client.clone() });
@@ -158,7 +158,7 @@ impl Link {
                 continue;
             }
             let variable = &secret.variable;
-            if hop.url.scheme() != "https" && !tellin_model::http::is_loopback(&hop.url) {
+            if hop.url.scheme() != "https" && !tellin_base::http::is_loopback(&hop.url) {
                 return Err(self.denied(&format!("send ${variable} unencrypted"), "Use https."));
             }
             let unset = || {

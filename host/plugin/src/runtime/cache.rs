@@ -5,6 +5,7 @@ use std::fs;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 
+use tellin_base::private::{self, Survives};
 use wasmtime::Engine;
 use wasmtime::component::Component;
 
@@ -58,7 +59,7 @@ impl Cache {
         // An engine keeps its compiler's buffers for life, so this one is thrown away.
         let native = Engine::new(engine.config())?.precompile_component(wasm);
         if let Ok(native) = &native {
-            stored::replace(&path, native).ok();
+            private::replace(&path, native, Survives::PowerCut).ok();
         }
         fs::remove_file(path.with_extension("lock")).ok();
         self.evict();
@@ -81,7 +82,7 @@ impl Cache {
     }
 
     pub fn store_script(&self, key: &str, modules: &Compiled) {
-        stored::replace(&self.script_path(key), &encode(modules)).ok();
+        private::replace(&self.script_path(key), &encode(modules), Survives::PowerCut).ok();
         self.evict();
     }
 

@@ -17,9 +17,12 @@ impl Supervisor {
             (false, true)
         } else {
             let toolbox = &self.services.toolbox;
-            match (toolbox.resolve(&found.path), toolbox.resolve(&options.folders.plugins)) {
+            match (
+                toolbox.sandbox.resolve(&found.path),
+                toolbox.sandbox.resolve(&options.folders.plugins),
+            ) {
                 (Ok(real), Ok(home)) => {
-                    (toolbox.agent_can_write(&found.path), real.starts_with(home))
+                    (toolbox.sandbox.agent_can_write(&found.path), real.starts_with(home))
                 }
                 _ => (true, false),
             }

@@ -112,7 +112,7 @@ async fn a_program_runs_without_a_shell_inside_the_sandbox() {
     for ungranted in ["'sh'", "'/bin/echo'", "'./echo'", "'echo', [], { cwd: '..' }"] {
         assert_has!(run(ungranted).await.unwrap_err(), "Plugin x may not run");
     }
-    if !rig.toolbox.sandbox().is_active() {
+    if !rig.toolbox.sandbox.state().is_active() {
         return assert_has!(run("'echo'").await.unwrap_err(), "only in the sandbox");
     }
     assert_eq!(run("'echo', ['$HOME;', '*']").await.unwrap(), "0:$HOME; *\n");

@@ -10,9 +10,10 @@ use tellin_agent::{Agent, Config, Subscriber};
 use tellin_events::*;
 use tellin_model::Providers;
 use tellin_plugin::{Folders, Options, PluginHost, Report};
+use tellin_sandbox::{Protected, Sandbox, SandboxSettings};
 use tellin_session::{Session, Store, SystemClock};
 use tellin_testkit::{ModelServer, Reply};
-use tellin_tools::{Protected, SandboxSettings, Toolbox};
+use tellin_tools::Toolbox;
 use tempfile::TempDir;
 use tokio::sync::watch;
 
@@ -115,8 +116,9 @@ impl Setup {
 
         let protected = Protected { folders: vec![self.path("tellin")], ..Protected::default() };
         let home = self.path("user").display().to_string();
-        let toolbox = Toolbox::new(workspace, SandboxSettings::default(), protected)
+        let sandbox = Sandbox::new(workspace, SandboxSettings::default(), protected)
             .with_environment([("HOME", &*home), ("PATH", "/usr/local/bin:/usr/bin:/bin")]);
+        let toolbox = Toolbox::new(sandbox);
         toolbox.install(&agent, Mode::Workspace);
         let started = Instant::now();
         let host = PluginHost::start(&agent, &toolbox, self.options.clone());
@@ -267,7 +269,7 @@ impl Rig {
     pub async fn exit(self) {
         self.agent.shutdown().await;
         self.host.shutdown().await;
-        self.toolbox.shutdown().await;
+        self.toolbox.sandbox.shutdown().await;
     }
 }
 

@@ -9,12 +9,12 @@ use crate::Toolbox;
 
 impl Toolbox {
     pub(super) fn locate(&self, path: &str) -> Result<PathBuf, String> {
-        self.resolve(path).map_err(|error| format!("Cannot use the path {path}: {error}."))
+        self.sandbox.resolve(path).map_err(|error| format!("Cannot use the path {path}: {error}."))
     }
 
     /// A path that cannot be resolved passes here, and fails with its cause when the tool runs.
     pub(super) fn check_read(&self, path: &str, context: &CallContext) -> Verdict {
-        match self.resolve(path) {
+        match self.sandbox.resolve(path) {
             Ok(path) if self.hides(&path, context) => Verdict::Ask(Approval {
                 title: "Let the model read this?".into(),
                 reason: format!("{} may hold credentials.", path.display()),
@@ -36,7 +36,7 @@ impl Toolbox {
     }
 
     fn hides(&self, resolved: &Path, context: &CallContext) -> bool {
-        context.agent.mode() != Mode::Full && self.is_secret(resolved)
+        context.agent.mode() != Mode::Full && self.sandbox.is_secret(resolved)
     }
 
     /// Why writing needs the user's approval, if it does. An error means that it is not allowed.
@@ -49,8 +49,8 @@ impl Toolbox {
             Mode::Full => Ok(None),
             Mode::ReadOnly => Err("The mode is read-only, so no file can be changed. The user can change that with /mode.".into()),
             Mode::Workspace => {
-                let outside = (!self.is_writable(resolved)).then_some("It is outside the workspace.");
-                Ok(self.protection(resolved).or(outside))
+                let outside = (!self.sandbox.is_writable(resolved)).then_some("It is outside the workspace.");
+                Ok(self.sandbox.protection(resolved).or(outside))
             }
         }
     }

@@ -4,11 +4,13 @@ use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
 use tellin_agent::{Agent, CallContext, Verdict};
+use tellin_base::disk::read_resolved;
+use tellin_base::disk::write_resolved;
 use tellin_events::{Approval, Body, FileChange, FileRestore, ToolResult};
 use tellin_session::Blobs;
 
 use super::diff::Unified;
-use super::{MAX_FILE, diff_card, read_resolved, write_resolved};
+use super::{MAX_FILE, diff_card};
 use crate::Toolbox;
 use crate::builtin::{Outcome, blocking};
 
@@ -52,10 +54,10 @@ impl Toolbox {
             let Some(objection) = tools.write_objection(&path, agent.mode())? else {
                 return Ok(Verdict::Pass);
             };
-            let name = tools.policy().show(&path);
+            let name = tools.sandbox.policy().show(&path);
             // Why an edit does not match would quote the file to the model, unapproved.
             let is_secret =
-                tools.is_secret(&path) && !tools.0.files.seen(&agent).contains_key(&path);
+                tools.sandbox.is_secret(&path) && !tools.files.seen(&agent).contains_key(&path);
             let change = tools.plan(&request, path, &agent).map_err(|error| match is_secret {
                 true => format!("{name} may hold credentials. Read it first, which asks the user."),
                 false => error,
@@ -71,7 +73,7 @@ impl Toolbox {
                 scope: Some(format!("changing {name}")),
                 call: None,
             };
-            *tools.0.files.proposed.lock() = Some(change);
+            *tools.files.proposed.lock() = Some(change);
             Ok(Verdict::Ask(approval))
         };
         blocking(judge).await.unwrap_or_else(Verdict::Deny)
@@ -80,7 +82,7 @@ impl Toolbox {
     pub(super) async fn run_change(&self, request: impl Rewrite, context: &CallContext) -> Outcome {
         let (tools, agent, approved) = (self.clone(), context.agent.clone(), context.approved);
         let make = blocking(move || {
-            let proposed = tools.0.files.proposed.lock().take().filter(|_| approved);
+            let proposed = tools.files.proposed.lock().take().filter(|_| approved);
             let path = match &proposed {
                 Some(change) => change.path.clone(),
                 None => tools.locate(request.path())?,
@@ -103,7 +105,7 @@ impl Toolbox {
     }
 
     fn plan(&self, request: &impl Rewrite, path: PathBuf, agent: &Agent) -> Result<Change, String> {
-        let name = self.policy().show(&path);
+        let name = self.sandbox.policy().show(&path);
         if path.to_str().is_none() {
             return Err(format!(
                 "Cannot change {name}: its path is not UTF-8, so it could not be undone."
@@ -122,7 +124,7 @@ impl Toolbox {
 
     /// Whether the model knows this file only as it once was.
     fn is_stale(&self, path: &Path, hash: &str, agent: &Agent) -> bool {
-        if let Some(seen) = self.0.files.seen(agent).get(path) {
+        if let Some(seen) = self.files.seen(agent).get(path) {
             return seen != hash;
         }
         // After a resume or a fork only the log remembers, and it does not say what a read found.
@@ -132,8 +134,8 @@ impl Toolbox {
             }
             Body::ToolCall(call) if call.name == "read" => {
                 let read = Path::new(call.input["path"].as_str()?);
-                let is_same =
-                    read.file_name() == path.file_name() && self.resolve(read).ok()? == path;
+                let is_same = read.file_name() == path.file_name()
+                    && self.sandbox.resolve(read).ok()? == path;
                 is_same.then(|| modified_since(path, event.time))
             }
             _ => None,
@@ -142,7 +144,7 @@ impl Toolbox {
     }
 
     fn commit(&self, Change { path, before, after }: Change, agent: &Agent) -> Outcome {
-        let name = self.policy().show(&path);
+        let name = self.sandbox.policy().show(&path);
         let failed = |error: io::Error| format!("Cannot change {name}: {error}. It is as it was.");
         let blobs = agent.blobs();
         let store = |bytes: &[u8]| {
@@ -159,7 +161,7 @@ impl Toolbox {
             agent.emit(FileChange { path: logged, before: old, after: Some(new.clone()) });
             write_resolved(&path, &after.bytes).map_err(failed).inspect_err(|_| retract(agent))?;
         }
-        self.0.files.seen(agent).insert(path, new);
+        self.files.seen(agent).insert(path, new);
 
         let diff = Unified::of(before.as_deref().unwrap_or_default(), &after.bytes);
         let (status, card) = (Some(diff.size()), Some(diff.into_card(name)));

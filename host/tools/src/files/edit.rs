@@ -4,11 +4,12 @@ use async_trait::async_trait;
 use serde::Deserialize;
 use serde_json::json;
 use tellin_agent::{CallContext, Verdict};
+use tellin_base::text::counted;
 use tellin_events::ToolSpec;
 
 use super::change::{Rewrite, Rewritten};
 use super::replace::replace;
-use super::{BOM, counted, is_binary};
+use super::{BOM, is_binary};
 use crate::Toolbox;
 use crate::builtin::{Builtin, Outcome, spec};
 

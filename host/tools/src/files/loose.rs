@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
-use super::shorten;
+use tellin_base::text::shorten;
 
 /// Lines with each run of whitespace made one space, and none at their ends.
 fn squeeze(text: &str) -> String {

@@ -3,7 +3,6 @@
 mod access;
 mod change;
 mod diff;
-mod disk;
 mod edit;
 mod loose;
 mod read;
@@ -11,16 +10,14 @@ mod replace;
 mod search;
 mod undo;
 
-use std::borrow::Cow;
 use std::collections::HashMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
 pub(crate) use diff::diff_card;
-pub use disk::{read_resolved, write_resolved};
 pub(crate) use edit::{Edit, Write};
 use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
-pub(crate) use read::{IMAGE_BYTES, Read};
+pub(crate) use read::Read;
 pub(crate) use search::{Find, Grep};
 use tellin_agent::Agent;
 pub(crate) use undo::{Diff, Undo};
@@ -52,20 +49,7 @@ impl State {
     }
 }
 
-/// At most `limit` bytes of `text`, with a mark where it was cut.
-pub(crate) fn shorten(text: &str, limit: usize) -> Cow<'_, str> {
-    match text.len() > limit {
-        true => format!("{}…", &text[..text.floor_char_boundary(limit)]).into(),
-        false => text.into(),
-    }
-}
-
 /// As git judges it.
 fn is_binary(bytes: &[u8]) -> bool {
     bytes[..bytes.len().min(8000)].contains(&0)
-}
-
-/// `1 file`, `2 files`.
-pub(crate) fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

@@ -6,21 +6,20 @@ use std::path::Path;
 use async_trait::async_trait;
 use serde::Deserialize;
 use serde_json::json;
-use tellin_agent::{CallContext, Verdict, image_type};
+use tellin_agent::{CallContext, IMAGE_BYTES, Verdict, image_type};
+use tellin_base::disk::open_resolved;
+use tellin_base::disk::read_resolved;
+use tellin_base::text::counted;
 use tellin_events::{Content, ToolResult, ToolSpec};
 use tellin_session::Blobs;
 
-use super::disk::open_resolved;
-use super::{BOM, MAX_FILE, counted, is_binary, read_resolved};
+use super::{BOM, MAX_FILE, is_binary};
 use crate::Toolbox;
 use crate::builtin::{Builtin, Outcome, blocking, spec};
 
 const PAGE_LINES: usize = 2000;
 const PAGE_BYTES: usize = 48 << 10;
 const LINE_BYTES: usize = 8 << 10;
-/// In base64 this is 5 MB, the lowest of the providers' limits. A larger image would stay in the
-/// history and fail every later request.
-pub(crate) const IMAGE_BYTES: usize = (5 << 20) / 4 * 3;
 
 pub(crate) struct Read(pub Toolbox);
 
@@ -91,7 +90,7 @@ fn read(
         }
         bytes => bytes?,
     };
-    tools.0.files.seen(&context.agent).insert(path.to_owned(), Blobs::hash(&bytes));
+    tools.files.seen(&context.agent).insert(path.to_owned(), Blobs::hash(&bytes));
 
     match image_type(&bytes) {
         Some(_) if bytes.len() > IMAGE_BYTES => Ok(ToolResult::error(format!(

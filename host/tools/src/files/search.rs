@@ -15,10 +15,10 @@ use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::json;
 use tellin_agent::{CallContext, Verdict};
+use tellin_base::disk::open_resolved;
+use tellin_base::text::{counted, shorten};
 use tellin_events::{Mode, ToolResult, ToolSpec};
 
-use super::disk::open_resolved;
-use super::shorten;
 use crate::Toolbox;
 use crate::builtin::{Builtin, Outcome, blocking, spec};
 
@@ -125,7 +125,7 @@ fn grep(search: &Search, input: &Input) -> Outcome {
     });
     let mut result = search.result("match", "matches")?;
     if let count @ 1.. = unreadable.into_inner() {
-        let note = format!("[{} could not be searched.]", super::counted(count, "file"));
+        let note = format!("[{} could not be searched.]", counted(count, "file"));
         result.content.push(tellin_events::Content::Text(note));
     }
     Ok(result)
@@ -141,7 +141,7 @@ fn grep_file(
         File::options().read(true).custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK).open(path)?;
     let mut lines = Vec::new();
     let sink = sinks::Lossy(|number, line: &str| {
-        let name = search.tools.policy().show(path);
+        let name = search.tools.sandbox.policy().show(path);
         lines.push(format!("{name}:{number}:{}", shorten(line.trim_end(), LINE_BYTES)));
         Ok(lines.len() <= search.limit)
     });
@@ -174,7 +174,7 @@ fn find(search: &Search, input: &Input) -> Outcome {
         |entry: &DirEntry| {
             let is_folder = entry.file_type().is_some_and(|kind| kind.is_dir());
             if !(is_folder && entry.depth() == 0) && glob.matches(entry.path(), is_folder) {
-                let name = search.tools.policy().show(entry.path());
+                let name = search.tools.sandbox.policy().show(entry.path());
                 search.add(entry.path(), vec![if is_folder { name + "/" } else { name }]);
             }
         }
@@ -223,7 +223,7 @@ impl<'a> Search<'a> {
     }
 
     fn glob(&self, pattern: &str) -> Result<Glob, String> {
-        let workspace = &self.tools.policy().workspace;
+        let workspace = &self.tools.sandbox.policy().workspace;
         let pattern = match Path::new(pattern).strip_prefix(workspace) {
             Ok(inner) => format!("/{}", inner.display()),
             Err(_) => {
@@ -242,7 +242,7 @@ impl<'a> Search<'a> {
     }
 
     fn walk<V: FnMut(&DirEntry) + Send>(&self, mut visitor: impl FnMut() -> V) {
-        let policy = self.tools.policy();
+        let policy = self.tools.sandbox.policy();
         let holds_secrets = policy.secrets.iter().any(|secret| secret.starts_with(&self.root))
             || Path::new("/proc").starts_with(&self.root);
         let hides =

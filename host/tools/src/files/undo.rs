@@ -7,6 +7,9 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use tellin_agent::{Agent, Busy, Command, CommandContext, CommandResult};
+use tellin_base::disk::remove_resolved;
+use tellin_base::disk::write_resolved;
+use tellin_base::text::counted;
 use tellin_events::{
     Answer, Body, Card, CommandSpec, Delivery, Event, FileChange, FileRestore, Question, Source,
     UiCard, UserMessage,
@@ -15,8 +18,6 @@ use tellin_session::Blobs;
 
 use super::change::contents;
 use super::diff::Unified;
-use super::disk::remove_resolved;
-use super::{counted, write_resolved};
 use crate::Toolbox;
 use crate::builtin::blocking;
 
@@ -98,7 +99,7 @@ impl Toolbox {
     fn plan_undo(&self, changes: &[Logged], blobs: &Blobs) -> Plan {
         let mut plan = Plan::default();
         for (path, history) in by_path(changes) {
-            let name = self.policy().show(Path::new(path));
+            let name = self.sandbox.policy().show(Path::new(path));
             if let Err(error) = plan.add(path, &name, &history, blobs) {
                 plan.conflicts.push(format!("{name} is left alone: {error}."));
             }
@@ -115,7 +116,7 @@ impl Toolbox {
         blocking(move || {
             let (mut lines, mut undone, mut conflicts) = (Vec::new(), Vec::new(), plan.conflicts);
             for restore in plan.restores {
-                let name = tools.policy().show(restore.path.as_ref());
+                let name = tools.sandbox.policy().show(restore.path.as_ref());
                 match restore.make(&agent.blobs()) {
                     Ok(()) => {
                         lines.push(format!(
@@ -279,7 +280,7 @@ impl Command for Diff {
             let (changes, blobs) = (logged_changes(&agent.events()), agent.blobs());
             let mut rows = Vec::new();
             for (path, history) in by_path(&changes) {
-                let name = tools.policy().show(path.as_ref());
+                let name = tools.sandbox.policy().show(path.as_ref());
                 let versions = image(&blobs, &history[0].change.before)
                     .and_then(|then| Ok((then, contents(path.as_ref())?)));
                 match versions {

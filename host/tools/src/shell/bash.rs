@@ -7,13 +7,13 @@ use serde::Deserialize;
 use serde_json::json;
 use tellin_agent::{CallContext, Verdict};
 use tellin_events::{ToolResult, ToolSpec};
+use tellin_sandbox::Exit;
+use tellin_sandbox::Trust;
 use tokio::time::sleep;
 
 use super::live::Live;
-use super::start::Trust;
 use crate::Toolbox;
 use crate::builtin::{Builtin, Outcome, spec};
-use crate::process::Exit;
 
 const DEFAULT_TIMEOUT: f64 = 120.0;
 const MAX_TIMEOUT: f64 = 3600.0;
@@ -93,8 +93,8 @@ impl Bash {
             .filter(|seconds| *seconds > 0.0)
             .unwrap_or(DEFAULT_TIMEOUT)
             .min(MAX_TIMEOUT);
-        let mut running = self.0.start_shell(&input.command, trust)?;
-        let (mut capture, live) = (self.0.capture(), Live::default());
+        let mut running = self.0.sandbox.start_shell(&input.command, trust)?;
+        let (mut capture, live) = (self.0.sandbox.capture(), Live::default());
         let mut sink = |bytes: &[u8]| {
             capture.push(bytes);
             live.push(bytes);

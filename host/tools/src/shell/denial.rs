@@ -1,11 +1,11 @@
 //! Tells the model when a command seems to have run into the sandbox. The kernel reports a denial
 //! only to the command, so this goes by the command's own words.
 
+use tellin_base::text::shorten;
 use tellin_events::Mode;
+use tellin_sandbox::Trust;
 
-use super::start::Trust;
 use crate::Toolbox;
-use crate::files::shorten;
 
 /// What programs say when they cannot even ask a name server, or open a socket.
 const OFFLINE: [&str; 8] = [
@@ -49,7 +49,7 @@ impl Toolbox {
         let Trust::Confined(mode) = trust else { return None };
         let mut lines = output.lines().rev().map(str::trim);
         let (line, refusal) = lines.find_map(|line| Some((line, refusal(line, succeeded)?)))?;
-        let (rule, setting) = match (refusal, self.0.settings.network) {
+        let (rule, setting) = match (refusal, self.sandbox.settings().network) {
             (Refusal::Network, true) => return None,
             (Refusal::Operation, true) => ("It cannot reach outside processes or sockets", ""),
             (Refusal::Operation | Refusal::Network, false) => (

@@ -6,12 +6,14 @@ use std::time::Duration;
 
 use tellin_agent::{Agent, Verdict};
 use tellin_events::Mode;
+use tellin_sandbox::LAST_OUTPUT;
+use tellin_sandbox::SandboxState;
+use tellin_sandbox::input_pipe;
+use tellin_sandbox::output_pipe;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::unix::pipe;
 
-use super::running::LAST_OUTPUT;
-use crate::process::{input_pipe, output_pipe};
-use crate::{SandboxState, Toolbox};
+use crate::Toolbox;
 
 #[derive(Clone, Debug)]
 pub struct Exec {
@@ -44,7 +46,7 @@ impl Toolbox {
     pub async fn exec(&self, agent: &Agent, exec: Exec) -> Result<ExecOutput, String> {
         let argv: Vec<&str> = exec.argv.iter().map(String::as_str).collect();
         let program = argv.first().ok_or("There is no program to run.")?;
-        if let SandboxState::Unavailable(why) = self.sandbox() {
+        if let SandboxState::Unavailable(why) = self.sandbox.state() {
             return Err(format!(
                 "Cannot run {program}: plugins run programs only in the sandbox, and there is none ({why})."
             ));
@@ -60,9 +62,9 @@ impl Toolbox {
         }
 
         let start = || {
-            let cwd = self.resolve(exec.cwd.clone().unwrap_or_default())?;
+            let cwd = self.sandbox.resolve(exec.cwd.clone().unwrap_or_default())?;
             let (stdin, stdout, stderr) = (input_pipe()?, output_pipe()?, output_pipe()?);
-            let process = self.start(&argv, &cwd, [stdin.1, stdout.1, stderr.1], trust)?;
+            let process = self.sandbox.start(&argv, &cwd, [stdin.1, stdout.1, stderr.1], trust)?;
             Ok((process, stdin.0, stdout.0, stderr.0))
         };
         let (mut process, mut stdin, stdout, stderr) =
@@ -90,8 +92,12 @@ impl Toolbox {
             process.exit().await
         };
         let exit = tokio::time::timeout(exec.timeout, finish).await;
-        self.review_reverted(agent, &process.end().await.reverted, &self.0.supervisor.closing)
-            .await;
+        self.review_reverted(
+            agent,
+            &process.end().await.reverted,
+            &self.sandbox.supervisor().closing,
+        )
+        .await;
 
         let exit = exit.map_err(|_| {
             format!("{program} timed out after {:?} and was stopped.", exec.timeout)

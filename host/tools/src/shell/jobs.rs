@@ -8,19 +8,19 @@ use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::json;
 use tellin_agent::{Agent, CallContext};
+use tellin_base::text::shorten;
 use tellin_events::{JobCount, ToolResult, ToolSpec};
+use tellin_sandbox::Capture;
+use tellin_sandbox::Trust;
 use tokio_util::sync::CancellationToken;
 
-use super::start::Trust;
 use crate::Toolbox;
 use crate::builtin::{Builtin, Outcome, spec};
-use crate::files::shorten;
-use crate::process::Capture;
 
 const MAX_RUNNING: usize = 16;
 const MAX_WAIT: f64 = 600.0;
 
-pub(super) struct Job {
+pub(crate) struct Job {
     command: String,
     trust: Trust,
     output: Mutex<Capture>,
@@ -42,41 +42,41 @@ fn count_running(jobs: &[Arc<Job>]) -> usize {
 
 impl Toolbox {
     pub(crate) fn running_jobs(&self) -> usize {
-        count_running(&self.0.shell.jobs.lock())
+        count_running(&self.jobs.lock())
     }
 
     pub(super) fn start_job(&self, agent: &Agent, command: &str, trust: Trust) -> Outcome {
-        let mut jobs = self.0.shell.jobs.lock();
+        let mut jobs = self.jobs.lock();
         if count_running(&jobs) >= MAX_RUNNING {
             return Err(format!(
                 "{MAX_RUNNING} jobs are running, which is the limit. Stop one with job."
             ));
         }
-        let mut running = self.start_shell(command, trust)?;
+        let mut running = self.sandbox.start_shell(command, trust)?;
         let job = Arc::new(Job {
             command: command.into(),
             trust,
-            output: Mutex::new(self.capture()),
+            output: Mutex::new(self.sandbox.capture()),
             ending: Mutex::default(),
-            stop: self.0.supervisor.closing.child_token(),
+            stop: self.sandbox.supervisor().closing.child_token(),
             done: CancellationToken::new(),
         });
         jobs.push(job.clone());
         agent.emit(JobCount { running: count_running(&jobs) as u32 });
 
         let (tools, agent) = (self.clone(), agent.clone());
-        self.0.supervisor.tasks.spawn(async move {
+        self.sandbox.supervisor().tasks.spawn(async move {
             let mut sink = |bytes: &[u8]| job.output.lock().push(bytes);
             let exit = job.stop.run_until_cancelled(running.until_silent(&mut sink)).await;
             let ended = running.end(&mut sink).await;
             {
-                let jobs = tools.0.shell.jobs.lock();
+                let jobs = tools.jobs.lock();
                 *job.ending.lock() =
                     Some(exit.map_or_else(|| "stopped".into(), |exit| exit.to_string()));
                 agent.emit(JobCount { running: count_running(&jobs) as u32 });
             }
             job.done.cancel();
-            let closing = &tools.0.supervisor.closing;
+            let closing = &tools.sandbox.supervisor().closing;
             if let Some(report) = tools.review_reverted(&agent, &ended.reverted, closing).await {
                 sink(format!("\n[{report}]\n").as_bytes());
             }
@@ -115,7 +115,7 @@ impl Builtin for JobTool {
     }
 
     async fn run(&self, input: Input, context: &CallContext) -> Outcome {
-        let jobs = self.0.0.shell.jobs.lock().clone();
+        let jobs = self.0.jobs.lock().clone();
         let list = || {
             let lines = jobs.iter().zip(1..).map(|(job, id)| {
                 format!("job {id} ({}): {}", job.state(), shorten(&job.command, 120))

@@ -4,9 +4,8 @@ mod bash;
 mod denial;
 mod exec;
 mod jobs;
+mod judge;
 mod live;
-mod running;
-mod start;
 mod user;
 
 use std::sync::Arc;
@@ -17,12 +16,5 @@ pub(crate) use jobs::JobTool;
 use parking_lot::Mutex;
 pub(crate) use user::UserShell;
 
-use crate::sandbox::Confinement;
-
-#[derive(Default)]
-pub(crate) struct State {
-    /// For `read-only` and for `workspace` mode.
-    confinements: Mutex<[Option<Arc<Confinement>>; 2]>,
-    /// A job's id is its position, from 1.
-    jobs: Mutex<Vec<Arc<jobs::Job>>>,
-}
+/// A job's id is its position, from 1.
+pub(crate) type Jobs = Mutex<Vec<Arc<jobs::Job>>>;

@@ -3,11 +3,11 @@
 use async_trait::async_trait;
 use tellin_agent::{Command, CommandContext, CommandResult};
 use tellin_events::{Card, CommandSpec, Delivery, Source, ToolOutput, UserMessage};
+use tellin_sandbox::Exit;
+use tellin_sandbox::Trust;
 
 use super::live::Live;
-use super::start::Trust;
 use crate::Toolbox;
-use crate::process::Exit;
 
 pub(crate) struct UserShell(pub Toolbox);
 
@@ -22,12 +22,12 @@ impl Command for UserShell {
         if line.is_empty() {
             return Err("Type a command after the !, as in !git status.".into());
         }
-        let (mut capture, live) = (self.0.capture(), Live::default());
+        let (mut capture, live) = (self.0.sandbox.capture(), Live::default());
         let show = |text| {
             context.agent.emit(ToolOutput { id: format!("!{}", context.id), text });
         };
         let run = async {
-            let mut running = self.0.start_shell(line, Trust::Unconfined)?;
+            let mut running = self.0.sandbox.start_shell(line, Trust::Unconfined)?;
             let mut sink = |bytes: &[u8]| {
                 capture.push(bytes);
                 live.push(bytes);

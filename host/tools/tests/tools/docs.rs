@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use tellin_tools::{HOME_SECRETS, McpServer, SandboxSettings, parse_mcp_json};
+use tellin_mcp::{McpServer, parse_mcp_json};
+use tellin_sandbox::{HOME_SECRETS, SandboxSettings};
 
 use crate::rig::Rig;
 

@@ -4,7 +4,7 @@ use std::io::{Read, Write};
 
 use serde_json::{Value, json};
 use tellin_events::{Answer, Body, Content, Delivery, Mode};
-use tellin_tools::{Mcp, McpServer};
+use tellin_mcp::{Mcp, McpServer};
 
 use crate::rig::{Options, Rig};
 
@@ -28,7 +28,7 @@ fn start(rig: &Rig, servers: Value) {
             ];
         }
     }
-    Mcp::start(&rig.agent, &rig.tools, servers);
+    Mcp::start(&rig.agent, &rig.tools.sandbox, servers);
 }
 
 fn unasked() -> Rig {
@@ -179,7 +179,7 @@ async fn each_failure_is_named_and_the_other_servers_work() {
         assert!(report.contains(words), "{words}: {report}");
     }
     assert!(refusing.join().unwrap().contains("authorization: Bearer made-up-token"));
-    rig.tools.shutdown().await;
+    rig.tools.sandbox.shutdown().await;
 }
 
 #[tokio::test]

@@ -4,13 +4,13 @@ use std::fs;
 use std::os::unix::fs::MetadataExt;
 
 use tellin_events::Mode;
-use tellin_tools::SandboxState;
+use tellin_sandbox::SandboxState;
 
 use crate::rig::{Options, Rig};
 use crate::sandbox::confined;
 
 fn is_supervised(rig: &Rig) -> bool {
-    matches!(rig.tools.sandbox(), SandboxState::Active { metadata: true, .. })
+    matches!(rig.tools.sandbox.state(), SandboxState::Active { metadata: true, .. })
 }
 
 /// Any change of metadata moves the time of the last change of status.
@@ -23,7 +23,7 @@ fn status(rig: &Rig, path: &str) -> (u32, i64, i64) {
 async fn nothing_changes_outside() {
     let mut rig = confined!(Rig::new(), "python3");
     if !is_supervised(&rig) {
-        return eprintln!("skipped: the sandbox is {}", rig.tools.sandbox());
+        return eprintln!("skipped: the sandbox is {}", rig.tools.sandbox.state());
     }
     let outside = ["../project-2/file", "../project-2", "../.ssh/id"];
     rig.put(outside[0], "");

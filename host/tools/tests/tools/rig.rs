@@ -12,8 +12,9 @@ use serde_json::{Value, json};
 use tellin_agent::{Agent, Config, Subscriber};
 use tellin_events::*;
 use tellin_model::{Model, ModelError, ModelInfo, OnDelta, Request};
+use tellin_sandbox::{Protected, Sandbox, SandboxSettings};
 use tellin_session::{Store, SystemClock};
-use tellin_tools::{Protected, SandboxSettings, Toolbox};
+use tellin_tools::Toolbox;
 use tempfile::TempDir;
 use tokio::sync::mpsc;
 
@@ -89,7 +90,7 @@ impl Rig {
     /// For tests that are not about the sandbox, so that they pass where there is none.
     pub fn sandboxed_if_possible() -> Self {
         let rig = Self::new();
-        if !rig.tools.sandbox().is_active() {
+        if !rig.tools.sandbox.state().is_active() {
             rig.tools.set_mode(&rig.agent, Mode::Full);
         }
         rig
@@ -135,12 +136,13 @@ impl Rig {
             secrets: vec![home.join("tellin/keys")],
             key_variables: vec!["PROVIDER".into()],
         };
-        let tools = Toolbox::new(&workspace, options.settings, protected).with_environment([
+        let sandbox = Sandbox::new(&workspace, options.settings, protected).with_environment([
             ("HOME", home.to_str().unwrap()),
             ("PATH", &std::env::var("PATH").unwrap()),
             ("PROVIDER", "made-up-key"),
             ("SERVICE_TOKEN", "made-up-token"),
         ]);
+        let tools = Toolbox::new(sandbox);
         tools.install(&agent, options.mode);
         let (sender, events) = mpsc::unbounded_channel();
         agent.subscribe(Arc::new(Forward(sender)));

@@ -6,7 +6,8 @@ use std::time::Duration;
 
 use serde_json::json;
 use tellin_events::{Answer, Delivery, Mode};
-use tellin_tools::{Exec, SandboxSettings, SandboxState};
+use tellin_sandbox::{SandboxSettings, SandboxState};
+use tellin_tools::Exec;
 
 use crate::rig::{Options, Rig};
 
@@ -16,8 +17,8 @@ macro_rules! confined {
         let rig = $rig;
         let programs: &[&str] = &[$($program),*];
         let is_missing = |name: &&str| std::process::Command::new(name).arg("--version").output().is_err();
-        if !rig.tools.sandbox().is_active() || programs.iter().any(is_missing) {
-            return eprintln!("skipped: it needs {programs:?}; the sandbox is {}", rig.tools.sandbox());
+        if !rig.tools.sandbox.state().is_active() || programs.iter().any(is_missing) {
+            return eprintln!("skipped: it needs {programs:?}; the sandbox is {}", rig.tools.sandbox.state());
         }
         rig
     }};
@@ -97,7 +98,7 @@ async fn our_process_is_out_of_reach() {
     rig.bash("kill -0 $PPID").await.fails_with("not permitted");
     assert_eq!(rig.bash("ls /proc/self/fd | wc -l").await.ok(), "4");
     rig.bash("sleep 300 & kill $!; wait; ulimit -n 100").await.ok();
-    if matches!(rig.tools.sandbox(), SandboxState::Active { abi: 6.., .. }) {
+    if matches!(rig.tools.sandbox.state(), SandboxState::Active { abi: 6.., .. }) {
         rig.bash("for t in /proc/$PPID/task/*; do kill -0 ${t##*/} && exit; done; exit 9")
             .await
             .fails_with("exit 9");
@@ -273,7 +274,7 @@ async fn programs_planted_for_git_are_put_back() {
     while rig.get(".git/hooks/late").is_none() {
         tokio::task::yield_now().await;
     }
-    rig.tools.shutdown().await;
+    rig.tools.sandbox.shutdown().await;
     assert_eq!(rig.get(".git/hooks/late"), None);
 }
 
@@ -295,7 +296,7 @@ async fn an_approved_hook_stays_even_while_a_job_runs() {
     assert!(rig.answer(Answer::Yes).await.contains("+mine"));
     rig.command_done().await;
     rig.bash("test -x .git/hooks/pre-commit").await.ok();
-    rig.tools.shutdown().await;
+    rig.tools.sandbox.shutdown().await;
     assert_eq!(
         ["pre-commit", "pre-push"].map(|hook| rig.get(format!(".git/hooks/{hook}")).unwrap()),
         ["lint\n", "mine\n"]

@@ -82,7 +82,7 @@ async fn a_flood_is_cut_to_its_ends_and_saved_up_to_a_limit() {
     assert!(text.starts_with("first\n") && text.ends_with("xlast") && text.len() < 40_000);
     let saved = text.split_once("bytes are in ").unwrap().1.split_once(']').unwrap().0;
     assert_eq!(rig.bash(&format!("wc -c < {saved}")).await.ok(), (32 << 20).to_string());
-    rig.tools.shutdown().await;
+    rig.tools.sandbox.shutdown().await;
     assert!(!std::path::Path::new(saved).exists());
 }
 
@@ -109,7 +109,7 @@ async fn jobs_end_with_tellin() {
     let mut rig = Rig::sandboxed_if_possible();
     rig.call("bash", json!({ "command": STUBBORN, "background": true })).await.ok();
     rig.bash("until test -s pids; do sleep 0.01; done").await.ok();
-    rig.tools.shutdown().await;
+    rig.tools.sandbox.shutdown().await;
     assert_all_ended(&rig);
 }
 

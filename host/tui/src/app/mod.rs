@@ -11,6 +11,7 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::sync::Arc;
 
+use tellin_base::text::counted;
 use tellin_events::{
     Answer, Body, CommandSpec, Delivery, Event, Level, Source, UiPanel, UserQueued,
 };
@@ -26,7 +27,7 @@ use crate::keys::{Action, Keymap};
 use crate::mailbox::{Mailbox, Message};
 use crate::settings::Settings;
 use crate::status::{Motion, Status};
-use crate::text::{Row, counted, first_line};
+use crate::text::{Row, first_line};
 use crate::theme::{self, Colours};
 use crate::transcript::{Cell, Cells, Ledger, Presentation, Transcript};
 use reading::Reading;

@@ -78,7 +78,7 @@ impl History {
 }
 
 fn append(path: &Path, text: &str) -> io::Result<()> {
-    path.parent().map(tellin_session::create_private_folder).transpose()?;
+    path.parent().map(tellin_base::private::create_folder).transpose()?;
     let line = serde_json::to_string(&Record { version: VERSION, text: text.into() })? + "\n";
     OpenOptions::new().create(true).append(true).mode(0o600).open(path)?.write_all(line.as_bytes())
 }

@@ -5,13 +5,13 @@ mod view;
 
 use std::ops::Range;
 
+use tellin_base::text::counted;
 use unicode_segmentation::{GraphemeCursor, UnicodeSegmentation};
 
 pub use history::History;
 pub use view::Block;
 
 use crate::keys::Action;
-use crate::text::counted;
 
 /// A paste with more lines or bytes than this folds to a token.
 const FOLD_LINES: usize = 10;

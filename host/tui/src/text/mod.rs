@@ -1,7 +1,6 @@
 //! Text as the screen shows it: sanitised, measured in cells, and cut only between graphemes.
 
 mod row;
-pub mod sanitise;
 mod wrap;
 
 use unicode_segmentation::UnicodeSegmentation;
@@ -26,11 +25,6 @@ fn graphemes(text: &str) -> impl Iterator<Item = (usize, &str, usize)> {
         next += grapheme.len();
         Some((at, grapheme, width))
     })
-}
-
-/// `1 line`, `2 lines`.
-pub fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
 /// The start of `text`'s first line, short enough to lay out in every frame.

@@ -6,8 +6,9 @@
 use std::ops::Range;
 
 use ratatui::style::Style;
+use tellin_base::sanitise;
 
-use super::{graphemes, sanitise};
+use super::graphemes;
 use crate::theme;
 
 #[derive(Clone, Debug, Default, PartialEq)]

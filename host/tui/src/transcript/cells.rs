@@ -6,10 +6,12 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 
+use tellin_base::text::counted;
+
 use super::cell::{Cell, Speech};
 use crate::document::{Document, Highlighter, Rows, share};
 use crate::settings::ToolOutput;
-use crate::text::{Breaks, Row, counted, wrap};
+use crate::text::{Breaks, Row, wrap};
 use crate::theme;
 
 /// How many cells keep their rows.

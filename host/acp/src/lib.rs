@@ -1,0 +1,285 @@
+//! `tellin acp`: the Agent Client Protocol, for editors. Each of the editor's sessions is an agent
+//! wired as in the terminal; this front end only translates.
+
+mod cards;
+mod options;
+mod peer;
+mod prompt;
+mod questions;
+mod relay;
+mod session;
+mod updates;
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use agent_client_protocol_schema::ProtocolVersion;
+use agent_client_protocol_schema::v1::{self as acp, Error, ErrorCode};
+use serde::Serialize;
+use serde::de::{DeserializeOwned, IgnoredAny};
+use serde_json::{Value, json};
+use tellin_session::StoreError;
+use tokio::signal::unix::{SignalKind, signal};
+
+use crate::peer::{Call, Peer, error};
+use crate::relay::{Abilities, Relay};
+use crate::session::Session;
+use tellin_app::AgentOptions;
+use tellin_app::Folders;
+use tellin_app::{Launch, with_runtime};
+
+const SESSIONS_PER_PAGE: usize = 100;
+
+pub fn run(options: &AgentOptions) -> anyhow::Result<ExitCode> {
+    let folders = Folders::find()?;
+    with_runtime(|runtime| {
+        let signals = [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()];
+        let [interrupt, terminate, hangup] = signals.map(signal);
+        let (mut interrupt, mut terminate, mut hangup) = (interrupt?, terminate?, hangup?);
+        let (peer, mut calls) = Peer::on_stdio();
+        let mut server = Server {
+            folders,
+            options: options.clone(),
+            peer: peer.clone(),
+            abilities: Abilities::default(),
+            sessions: HashMap::new(),
+        };
+        runtime.block_on(async {
+            let status = loop {
+                tokio::select! {
+                    call = calls.recv() => match call {
+                        Some(call) => server.handle(call).await,
+                        None => break 0,
+                    },
+                    () = peer.closed() => break 0,
+                    _ = interrupt.recv() => break 130,
+                    _ = terminate.recv() => break 130,
+                    _ = hangup.recv() => break 130,
+                }
+            };
+            let closing: Vec<_> =
+                server.sessions.into_values().map(|s| tokio::spawn(s.close())).collect();
+            for session in closing {
+                session.await?;
+            }
+            // An editor that reads no more must not keep us from ending.
+            let _ = tokio::time::timeout(std::time::Duration::from_secs(2), peer.flush()).await;
+            Ok(ExitCode::from(status))
+        })
+    })
+}
+
+struct Server {
+    folders: Folders,
+    options: AgentOptions,
+    peer: Peer,
+    abilities: Abilities,
+    sessions: HashMap<String, Session>,
+}
+
+enum Response {
+    Now(Value),
+    /// The editor must know a session's id before it gets any of its events.
+    Opened(Value, Box<Relay>),
+    /// The session's relay responds.
+    Later,
+}
+
+fn now(result: impl Serialize) -> Response {
+    Response::Now(json!(result))
+}
+
+fn parse<T: DeserializeOwned>(params: Value) -> Result<T, Error> {
+    serde_json::from_value(params).map_err(invalid)
+}
+
+fn invalid(why: impl ToString) -> Error {
+    error(ErrorCode::InvalidParams, why)
+}
+
+fn store_error(cause: StoreError) -> Error {
+    let is_missing = matches!(cause, StoreError::Missing(_));
+    error(if is_missing { ErrorCode::ResourceNotFound } else { ErrorCode::InternalError }, cause)
+}
+
+impl Server {
+    async fn handle(&mut self, Call { id, method, params }: Call) {
+        let Some(id) = id else {
+            let cancelled = params["sessionId"].as_str().filter(|_| method == "session/cancel");
+            return cancelled.and_then(|id| self.sessions.get(id)).map_or((), Session::cancel);
+        };
+        match self.request(&id, &method, params).await {
+            Ok(Response::Now(result)) => self.peer.respond(id, Ok(result)),
+            Ok(Response::Opened(result, relay)) => {
+                self.peer.respond(id, Ok(result));
+                tokio::spawn(relay.run());
+            }
+            Ok(Response::Later) => {}
+            Err(error) => self.peer.respond(id, Err::<(), _>(error)),
+        }
+    }
+
+    async fn request(
+        &mut self,
+        id: &Value,
+        method: &str,
+        params: Value,
+    ) -> Result<Response, Error> {
+        Ok(match method {
+            "initialize" => now(self.initialize(parse(params)?)),
+            "session/new" => {
+                let request: acp::NewSessionRequest = parse(params)?;
+                self.open(None, &request.cwd, request.mcp_servers, false).await?
+            }
+            "session/load" => {
+                let request: acp::LoadSessionRequest = parse(params)?;
+                self.open(Some(&request.session_id), &request.cwd, request.mcp_servers, true)
+                    .await?
+            }
+            "session/resume" => {
+                let request: acp::ResumeSessionRequest = parse(params)?;
+                self.open(Some(&request.session_id), &request.cwd, request.mcp_servers, false)
+                    .await?
+            }
+            "session/list" => now(self.list(parse(params)?)?),
+            "session/close" => {
+                let request: acp::CloseSessionRequest = parse(params)?;
+                self.close(&request.session_id).await;
+                now(json!({}))
+            }
+            "session/prompt" => {
+                let request: acp::PromptRequest = parse(params)?;
+                self.session(&request.session_id)?
+                    .prompt(id.clone(), request.prompt)
+                    .map_err(invalid)?;
+                Response::Later
+            }
+            "session/set_mode" => {
+                let request: acp::SetSessionModeRequest = parse(params)?;
+                self.session(&request.session_id)?
+                    .set(options::MODE, &request.mode_id.0)
+                    .map_err(invalid)?;
+                now(json!({}))
+            }
+            "session/set_config_option" => {
+                let request: acp::SetSessionConfigOptionRequest = parse(params)?;
+                let session = self.session(&request.session_id)?;
+                let acp::SessionConfigOptionValue::ValueId { value } = request.value else {
+                    return Err(invalid("The value must be one of those offered."));
+                };
+                session.set(&request.config_id.0, &value.0).map_err(invalid)?;
+                now(acp::SetSessionConfigOptionResponse::new(session.options()))
+            }
+            _ => {
+                return Err(error(
+                    ErrorCode::MethodNotFound,
+                    format!("tellin does not offer {method}."),
+                ));
+            }
+        })
+    }
+
+    fn initialize(&mut self, request: acp::InitializeRequest) -> acp::InitializeResponse {
+        let client = request.client_capabilities;
+        self.abilities = Abilities {
+            forms: client.elicitation.is_some_and(|elicitation| elicitation.form.is_some()),
+            notices: client.session.is_some_and(|session| session.notices.is_some()),
+        };
+        let sessions = acp::SessionCapabilities::new()
+            .list(acp::SessionListCapabilities::new())
+            .resume(acp::SessionResumeCapabilities::new())
+            .close(acp::SessionCloseCapabilities::new());
+        let capabilities = acp::AgentCapabilities::new()
+            .load_session(true)
+            .prompt_capabilities(acp::PromptCapabilities::new().image(true).embedded_context(true))
+            .mcp_capabilities(acp::McpCapabilities::new().http(true))
+            .session_capabilities(sessions);
+        acp::InitializeResponse::new(ProtocolVersion::V1)
+            .agent_capabilities(capabilities)
+            .agent_info(acp::Implementation::new("tellin", env!("CARGO_PKG_VERSION")))
+    }
+
+    async fn open(
+        &mut self,
+        id: Option<&acp::SessionId>,
+        cwd: &Path,
+        servers: Vec<acp::McpServer>,
+        with_history: bool,
+    ) -> Result<Response, Error> {
+        let failed = |cause: anyhow::Error| error(ErrorCode::InternalError, format!("{cause:#}"));
+        let folders = Folders { workspace: workspace(cwd)?, ..self.folders.clone() };
+        let mut launch = Launch::read::<IgnoredAny>(folders, &self.options).map_err(failed)?;
+        launch.switches_sessions = false;
+        launch.settings.mcp.extend(servers.into_iter().filter_map(session::mcp_server));
+        let model = launch.model().map_err(failed)?.ok_or_else(|| {
+            let words = "No model is set. Run `tellin` in a terminal to choose one, or put a provider's key in the editor's environment.";
+            error(ErrorCode::AuthRequired, words)
+        })?;
+        let mut stored = None;
+        if let Some(id) = id {
+            self.close(id).await;
+            stored = Some(self.folders.sessions().resolve(&id.0).map_err(store_error)?);
+        }
+        let log = launch.session(stored.as_deref(), false).map_err(store_error)?;
+        let (id, known) = (log.id.clone(), log.records.events.len());
+        let (session, mut relay) =
+            Session::start(&launch, log, model, self.peer.clone(), self.abilities);
+        if with_history {
+            relay.take_history(0);
+            relay.flush();
+        } else {
+            relay.take_history(known);
+        }
+        let mut result = json!({ "modes": session.modes(), "configOptions": session.options() });
+        if stored.is_none() {
+            result["sessionId"] = id.clone().into();
+        }
+        self.sessions.insert(id, session);
+        Ok(Response::Opened(result, Box::new(relay)))
+    }
+
+    async fn close(&mut self, id: &acp::SessionId) {
+        if let Some(session) = self.sessions.remove(&*id.0) {
+            session.close().await;
+        }
+    }
+
+    fn session(&self, id: &acp::SessionId) -> Result<&Session, Error> {
+        let closed = || {
+            error(
+                ErrorCode::ResourceNotFound,
+                format!("The session {id} is not open. Load it first."),
+            )
+        };
+        self.sessions.get(&*id.0).ok_or_else(closed)
+    }
+
+    /// The cursor is the number of sessions on earlier pages.
+    fn list(&self, request: acp::ListSessionsRequest) -> Result<acp::ListSessionsResponse, Error> {
+        let start = request.cursor.map_or(Ok(0), |cursor| cursor.parse::<usize>());
+        let start = start.map_err(|_| invalid("The cursor is not one that tellin gave."))?;
+        let folder = request.cwd.as_deref().map(workspace).transpose()?;
+        let store = self.folders.sessions();
+        let listings = store.list().map_err(store_error)?;
+        let mut listings = listings
+            .filter(|listing| folder.as_ref().is_none_or(|cwd| *cwd == Path::new(&listing.cwd)))
+            .skip(start);
+        let page = listings.by_ref().take(SESSIONS_PER_PAGE).map(|listing| {
+            let modified = jiff::Timestamp::try_from(listing.modified).ok();
+            acp::SessionInfo::new(listing.id, listing.cwd)
+                .title(listing.title)
+                .updated_at(modified.map(|time| time.to_string()))
+        });
+        let page = page.collect();
+        let next = listings.next().map(|_| (start + SESSIONS_PER_PAGE).to_string());
+        Ok(acp::ListSessionsResponse::new(page).next_cursor(next))
+    }
+}
+
+fn workspace(cwd: &Path) -> Result<PathBuf, Error> {
+    let resolved =
+        cwd.canonicalize().ok().filter(|resolved| cwd.is_absolute() && resolved.is_dir());
+    resolved
+        .ok_or_else(|| invalid(format!("{} is not the absolute path of a folder.", cwd.display())))
+}

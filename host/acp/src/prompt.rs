@@ -1,0 +1,98 @@
+//! An editor's prompt, handed to the agent.
+
+use agent_client_protocol_schema::v1::{ContentBlock, EmbeddedResourceResource as Resource};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use tellin_agent::{Agent, MAX_IMAGE_BYTES, image_type};
+use tellin_events::{Content, Delivery, UserMessage};
+use url::Url;
+
+use crate::cards::fenced;
+
+pub struct Prompt {
+    /// What the user typed, with each file that it names as `@path`.
+    line: String,
+    attached: Vec<Content>,
+}
+
+impl Prompt {
+    /// The error says why the prompt cannot be taken.
+    pub fn read(agent: &Agent, blocks: Vec<ContentBlock>) -> Result<Prompt, String> {
+        let (mut line, mut attached) = (String::new(), Vec::new());
+        for block in blocks {
+            match block {
+                ContentBlock::Text(text) => line += &text.text,
+                ContentBlock::Image(image) => attached.push(store_image(agent, &image.data)?),
+                ContentBlock::ResourceLink(link) => mention(agent, &link.uri, &mut line),
+                ContentBlock::Resource(embedded) => match embedded.resource {
+                    Resource::TextResourceContents(file) => {
+                        mention(agent, &file.uri, &mut line);
+                        attached.push(Content::Text(format!(
+                            "{}:\n{}",
+                            name(agent, &file.uri),
+                            fenced("", &file.text)
+                        )));
+                    }
+                    Resource::BlobResourceContents(file) => {
+                        attached.push(store_image(agent, &file.blob)?)
+                    }
+                    _ => {
+                        return Err(
+                            "tellin does not know this kind of attachment. Remove it.".into()
+                        );
+                    }
+                },
+                _ => {
+                    return Err("tellin takes only text, files and images. Remove the rest.".into());
+                }
+            }
+        }
+        Ok(Prompt { line, attached })
+    }
+
+    pub fn submit(self, agent: &Agent) {
+        let Prompt { line, attached } = self;
+        if attached.is_empty() {
+            agent.enter(line, Delivery::Steer);
+        } else if line.trim_start().starts_with(['/', '!']) {
+            // A command takes only text. If it sends a prompt, the attachments go along.
+            let display = Some(format!("({} attached)", attached.len()));
+            agent.send(
+                UserMessage { content: attached, display, ..UserMessage::default() },
+                Delivery::Context,
+            );
+            agent.enter(line, Delivery::Steer);
+        } else {
+            let mut message =
+                UserMessage { display: Some(line.clone()), ..UserMessage::text(line) };
+            message.content.extend(attached);
+            agent.send(message, Delivery::Steer);
+        }
+    }
+}
+
+fn mention(agent: &Agent, uri: &str, line: &mut String) {
+    let gap = if line.is_empty() || line.ends_with(char::is_whitespace) { "" } else { " " };
+    *line += &format!("{gap}@{} ", name(agent, uri));
+}
+
+/// A file's path as the tools take it, with any `#L1:9`; any other address as it is.
+fn name(agent: &Agent, uri: &str) -> String {
+    let file = Url::parse(uri).ok().filter(|url| url.scheme() == "file").and_then(|url| {
+        let path = url.to_file_path().ok()?;
+        let lines = url.fragment().map(|lines| format!("#{lines}")).unwrap_or_default();
+        Some(format!("{}{lines}", path.strip_prefix(agent.cwd()).unwrap_or(&path).display()))
+    });
+    file.unwrap_or_else(|| uri.to_owned())
+}
+
+fn store_image(agent: &Agent, base64: &str) -> Result<Content, String> {
+    let bytes = BASE64_STANDARD.decode(base64).unwrap_or_default();
+    let media_type = image_type(&bytes)
+        .ok_or("An attachment is not text, PNG, JPEG, GIF or WebP. Remove it.")?;
+    if bytes.len() as u64 > MAX_IMAGE_BYTES {
+        return Err(format!("An image is over {} MB. Scale it down.", MAX_IMAGE_BYTES >> 20));
+    }
+    let blob =
+        agent.blobs().put(&bytes).map_err(|error| format!("Cannot store an image: {error}."))?;
+    Ok(Content::Image { media_type: media_type.to_owned(), blob })
+}

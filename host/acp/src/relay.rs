@@ -1,0 +1,250 @@
+//! Carries one agent's events to the editor, and the editor's answers back.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use agent_client_protocol_schema::v1::{self as acp, ErrorCode, SessionUpdate, StopReason};
+use parking_lot::Mutex;
+use serde_json::{Value, json};
+use tellin_agent::{Agent, Subscriber};
+use tellin_events::{Answer, AskOpen, Body, Event, Level, Outcome, Stop, TurnEnd};
+use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender};
+use tokio::sync::oneshot;
+use tokio::task::JoinHandle;
+
+use crate::options;
+use crate::peer::{Peer, error};
+use crate::questions::{self, Asked};
+use crate::updates::Updates;
+
+/// What the editor can do beyond the protocol's core.
+#[derive(Clone, Copy, Default)]
+pub struct Abilities {
+    pub forms: bool,
+    pub notices: bool,
+}
+
+/// Everything passes through one queue, so that a response follows the updates that led to it.
+pub enum Signal {
+    Replay(Vec<Event>),
+    Live(Event),
+    /// A prompt came, with this request id.
+    Prompted(Value),
+    /// All the work that it started is done.
+    Finished(Value),
+    Cancelled,
+    ModelsListed,
+    /// The sender is dropped once the relay has ended.
+    Close(oneshot::Sender<()>),
+}
+
+struct Queue(UnboundedSender<Signal>);
+
+impl Subscriber for Queue {
+    fn replay(&self, events: &[Event]) {
+        drop(self.0.send(Signal::Replay(events.to_vec())));
+    }
+
+    fn live(&self, event: &Event) {
+        drop(self.0.send(Signal::Live(event.clone())));
+    }
+}
+
+pub struct Relay {
+    session: String,
+    agent: Agent,
+    peer: Peer,
+    has_forms: bool,
+    models: Arc<Mutex<Vec<String>>>,
+    signals: UnboundedReceiver<Signal>,
+    updates: Updates,
+    asks: HashMap<u64, OpenAsk>,
+    /// The ids of the prompts that await their response.
+    prompts: Vec<Value>,
+    last_stop: Stop,
+    /// How the latest prompt's work has ended so far.
+    ending: Result<StopReason, acp::Error>,
+}
+
+struct OpenAsk {
+    waiting: JoinHandle<()>,
+    /// The call that shows the question, and its status once that is answered.
+    call: Option<(String, acp::ToolCallStatus)>,
+}
+
+impl Relay {
+    /// Subscribes. Nothing is sent before `flush` or `run`.
+    pub fn new(
+        agent: Agent,
+        peer: Peer,
+        abilities: Abilities,
+        models: Arc<Mutex<Vec<String>>>,
+    ) -> (Relay, UnboundedSender<Signal>) {
+        let (sender, signals) = mpsc::unbounded_channel();
+        agent.subscribe(Arc::new(Queue(sender.clone())));
+        let relay = Relay {
+            session: agent.snapshot().id,
+            updates: Updates::new(agent.cwd().to_owned(), agent.blobs(), abilities.notices),
+            agent,
+            peer,
+            has_forms: abilities.forms,
+            models,
+            signals,
+            asks: HashMap::new(),
+            prompts: Vec::new(),
+            last_stop: Stop::Done,
+            ending: Ok(StopReason::EndTurn),
+        };
+        (relay, sender)
+    }
+
+    /// Takes the log that subscribing replayed, and keeps its events from `from` on for sending.
+    pub fn take_history(&mut self, from: usize) {
+        if let Ok(Signal::Replay(events)) = self.signals.try_recv() {
+            events.iter().skip(from).for_each(|event| self.updates.replay(event));
+        }
+    }
+
+    pub async fn run(mut self) {
+        let mut batch = Vec::new();
+        self.flush();
+        while self.signals.recv_many(&mut batch, 4096).await > 0 {
+            for signal in batch.drain(..) {
+                match signal {
+                    Signal::Live(event) => self.live(&event),
+                    Signal::Replay(_) => {}
+                    Signal::Prompted(id) => {
+                        self.prompts.push(id);
+                        self.ending = Ok(StopReason::EndTurn);
+                        self.updates.prompted();
+                    }
+                    Signal::Cancelled => self.ending = Ok(StopReason::Cancelled),
+                    Signal::Finished(id) => self.respond(|prompt| *prompt == id),
+                    Signal::ModelsListed => self.announce_options(),
+                    Signal::Close(_ended) => {
+                        self.asks.values().for_each(|ask| ask.waiting.abort());
+                        self.respond(|_| true);
+                        return drop(self);
+                    }
+                }
+            }
+            self.flush();
+        }
+    }
+
+    pub fn flush(&mut self) {
+        for update in self.updates.out.drain(..) {
+            self.peer.notify(
+                "session/update",
+                acp::SessionNotification::new(self.session.clone(), update),
+            );
+        }
+    }
+
+    fn respond(&mut self, is_finished: impl Fn(&Value) -> bool) {
+        self.flush();
+        for id in self.prompts.extract_if(.., |id| is_finished(id)) {
+            self.peer.respond(id, self.ending.clone().map(acp::PromptResponse::new));
+        }
+    }
+
+    fn live(&mut self, event: &Event) {
+        self.updates.apply(event);
+        match &event.body {
+            Body::TurnStart(_) => self.last_stop = Stop::Done,
+            Body::AssistantMessage(message) => self.last_stop = message.stop,
+            Body::TurnEnd(end) if !matches!(self.ending, Ok(StopReason::Cancelled)) => {
+                self.ending = self.stop_reason(end)
+            }
+            Body::ModelSelect(_) => self.announce_options(),
+            Body::ModeSelect(selected) => {
+                let mode = acp::CurrentModeUpdate::new(selected.mode.name());
+                self.updates.out.push(SessionUpdate::CurrentModeUpdate(mode));
+                self.announce_options();
+            }
+            Body::AskOpen(ask) => self.ask(ask),
+            Body::AskClose(close) => {
+                let Some(OpenAsk { waiting, call }) = self.asks.remove(&close.id) else { return };
+                waiting.abort();
+                if let Some((id, status)) = call {
+                    self.updates.update_call(id, acp::ToolCallUpdateFields::new().status(status));
+                }
+            }
+            _ => {}
+        }
+    }
+
+    /// A refusal is reported as a failure: the protocol's `refusal` would tell the editor that the
+    /// prompt has left the history.
+    fn stop_reason(&self, end: &TurnEnd) -> Result<StopReason, acp::Error> {
+        match end.outcome {
+            Outcome::Completed => Ok(StopReason::EndTurn),
+            Outcome::Cancelled => Ok(StopReason::Cancelled),
+            Outcome::MaxSteps => Ok(StopReason::MaxTurnRequests),
+            _ if self.last_stop == Stop::Length => Ok(StopReason::MaxTokens),
+            _ => Err(error(
+                ErrorCode::InternalError,
+                end.error.as_deref().unwrap_or("The turn failed."),
+            )),
+        }
+    }
+
+    fn announce_options(&mut self) {
+        let options = options::all(&self.agent, &self.models.lock());
+        self.updates
+            .replace(SessionUpdate::ConfigOptionUpdate(acp::ConfigOptionUpdate::new(options)));
+    }
+
+    fn ask(&mut self, ask: &AskOpen) {
+        let (agent, id) = (self.agent.clone(), ask.id);
+        let answer =
+            move |answer: Option<Answer>| agent.answer(id, answer.unwrap_or(Answer::No(None)));
+        let open = match questions::plan(ask, self.has_forms, self.agent.cwd()) {
+            Asked::Impossible(why) => {
+                self.updates.notice(Level::Warning, &why);
+                return answer(None);
+            }
+            Asked::Form { title, choices } => {
+                self.flush();
+                let response = self.peer.request(
+                    "elicitation/create",
+                    questions::form(&self.session, &title, &choices),
+                );
+                let read = move |response: Value| questions::form_answer(&response, choices.len());
+                OpenAsk {
+                    waiting: tokio::spawn(async move { answer(response.await.and_then(read)) }),
+                    call: None,
+                }
+            }
+            Asked::Permission { call, title, content, options } => {
+                let mut fields = acp::ToolCallUpdateFields::new()
+                    .status(acp::ToolCallStatus::Pending)
+                    .content(content);
+                // A permission request is always about a call, so any other question becomes one.
+                let call = match call.and_then(|call| self.updates.call_id(&call)) {
+                    Some(call) => (call, acp::ToolCallStatus::InProgress),
+                    None => {
+                        let call = format!("question-{id}");
+                        fields = fields.title(title.clone());
+                        self.updates.show_call(acp::ToolCall::new(call.clone(), title));
+                        (call, acp::ToolCallStatus::Completed)
+                    }
+                };
+                self.flush();
+                let about = acp::ToolCallUpdate::new(call.0.clone(), fields);
+                let request = acp::RequestPermissionRequest::new(
+                    self.session.clone(),
+                    about,
+                    options.offered(),
+                );
+                let response = self.peer.request("session/request_permission", json!(request));
+                let read = move |response| options.answer(response);
+                OpenAsk {
+                    waiting: tokio::spawn(async move { answer(response.await.and_then(read)) }),
+                    call: Some(call),
+                }
+            }
+        };
+        self.asks.insert(id, open);
+    }
+}

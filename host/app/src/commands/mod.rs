@@ -1,0 +1,167 @@
+//! The slash commands that need the settings or the folder of sessions.
+
+pub mod help;
+pub mod sessions;
+mod status;
+
+use std::sync::Arc;
+
+use anyhow::bail;
+use async_trait::async_trait;
+use tellin_agent::{Agent, Command, CommandContext, CommandResult, Owner};
+use tellin_events::{Card, CommandSpec};
+use tellin_tools::Toolbox;
+
+use crate::instructions::Instructions;
+use crate::launch::Launch;
+use crate::setup;
+use crate::trust::Trust;
+
+#[derive(Clone, Copy)]
+enum Action {
+    Model,
+    Effort,
+    Retry,
+    Status,
+    Trust,
+    New,
+    Resume,
+    Name,
+    Fork,
+    Rewind,
+}
+
+/// Each command's name, argument hint and description.
+const COMMANDS: [(Action, &str, Option<&str>, &str); 10] = [
+    (Action::Model, "model", Some("[PROVIDER/ID]"), "Switch the model, or add a provider"),
+    (Action::Effort, "effort", Some("[LEVEL]"), "Set the reasoning effort"),
+    (Action::Retry, "retry", None, "Ask the model again, after a failure"),
+    (Action::Status, "status", None, "Show the session, model, sandbox and instructions"),
+    (Action::Trust, "trust", None, "Review this project's settings and MCP servers"),
+    (Action::New, "new", None, "Start a new session"),
+    (Action::Resume, "resume", Some("[ID | all]"), "Switch to an earlier session"),
+    (Action::Name, "name", Some("NAME"), "Name this session"),
+    (Action::Fork, "fork", None, "Continue in a copy of this session"),
+    (Action::Rewind, "rewind", None, "Go back to an earlier prompt, as a new branch"),
+];
+
+struct Shared {
+    launch: Launch,
+    toolbox: Toolbox,
+    instructions: Arc<Instructions>,
+}
+
+struct HostCommand {
+    action: Action,
+    spec: CommandSpec,
+    shared: Arc<Shared>,
+}
+
+pub fn install(agent: &Agent, launch: &Launch, toolbox: &Toolbox, instructions: Arc<Instructions>) {
+    let shared =
+        Arc::new(Shared { launch: launch.clone(), toolbox: toolbox.clone(), instructions });
+    let offered = COMMANDS.into_iter().filter(|(action, ..)| {
+        launch.switches_sessions
+            || !matches!(action, Action::New | Action::Resume | Action::Fork | Action::Rewind)
+    });
+    let commands = offered.map(|(action, name, hint, description)| {
+        let (name, description, hint) = (name.into(), description.into(), hint.map(Into::into));
+        let spec = CommandSpec { name, description, hint, ..CommandSpec::default() };
+        Arc::new(HostCommand { action, spec, shared: shared.clone() }) as Arc<dyn Command>
+    });
+    agent.set_commands(Owner::Host("cli"), commands.collect());
+}
+
+#[async_trait]
+impl Command for HostCommand {
+    fn spec(&self) -> CommandSpec {
+        self.spec.clone()
+    }
+
+    async fn run(&self, args: &str, context: &CommandContext) -> CommandResult {
+        let outcome = context.cancel.run_until_cancelled(self.act(args, &context.agent)).await;
+        outcome.unwrap_or(Ok(None)).map_err(|error| format!("{error:#}"))
+    }
+}
+
+impl HostCommand {
+    async fn act(&self, args: &str, agent: &Agent) -> anyhow::Result<Option<Card>> {
+        let Shared { launch, toolbox, instructions } = &*self.shared;
+        match self.action {
+            Action::Model if !args.is_empty() => setup::use_model(agent, launch, args)?,
+            Action::Model if agent.can_ask() => {
+                setup::choose_model(agent, launch, "Choose a model").await?
+            }
+            Action::Model => {
+                return Ok(Some(Card::Text(
+                    setup::reachable_models(agent, launch).await.join("\n"),
+                )));
+            }
+            Action::Effort => set_effort(agent, args).await?,
+            Action::Retry => retry(agent)?,
+            Action::Status => {
+                // The tools of plugins and servers belong in the list.
+                agent.loaded().await;
+                return Ok(Some(status::card(agent, launch, toolbox, instructions)));
+            }
+            Action::Trust => {
+                return review_project(agent, launch)
+                    .await
+                    .map(|text| Some(Card::Text(text.into())));
+            }
+            Action::New => agent.switch(launch.session(None, false)?)?,
+            Action::Resume => sessions::resume(agent, launch, args).await?,
+            Action::Name => sessions::name(agent, launch, args)?,
+            Action::Fork => sessions::fork(agent, launch)?,
+            Action::Rewind => sessions::rewind(agent, launch, toolbox).await?,
+        }
+        Ok(None)
+    }
+}
+
+async fn set_effort(agent: &Agent, wanted: &str) -> anyhow::Result<()> {
+    const DEFAULT: &str = "default";
+    let mut efforts = agent.model().unwrap_or_default().efforts;
+    if efforts.is_empty() {
+        bail!(
+            "This model has no known effort levels. If it has some, list them as `efforts` in its settings."
+        );
+    }
+    efforts.push(DEFAULT.into());
+    let chosen = match wanted.to_lowercase() {
+        wanted if wanted.is_empty() => {
+            let options = efforts.into_iter().map(|effort| (setup::choice(&effort, ""), effort));
+            setup::select(agent, "Reasoning effort", options.collect()).await
+        }
+        wanted if efforts.contains(&wanted) => Some(wanted),
+        _ => bail!("This model has no effort \"{wanted}\". Use one of {}.", efforts.join(", ")),
+    };
+    if let Some(effort) = chosen {
+        agent.set_effort(Some(effort).filter(|effort| effort != DEFAULT));
+    }
+    Ok(())
+}
+
+fn retry(agent: &Agent) -> anyhow::Result<()> {
+    match agent.history().messages().last() {
+        None | Some(tellin_events::Message::Assistant(_)) => {
+            bail!("No prompt is waiting for an answer. Type one.")
+        }
+        Some(_) => Ok(agent.retry()?),
+    }
+}
+
+async fn review_project(agent: &Agent, launch: &Launch) -> anyhow::Result<&'static str> {
+    let project = crate::trust::Project::read(&launch.folders, false);
+    if project.file_names().is_none() {
+        return Ok("This project has no .tellin/config.toml or .mcp.json.");
+    }
+    anyhow::ensure!(
+        agent.can_ask(),
+        "Nobody can be asked here. Give --trust-project to trust it for one run."
+    );
+    Ok(match project.ask(agent).await? {
+        Trust::Trusted => "Trusted, from the next start. `tellin -c` continues this session.",
+        _ => "Not trusted, from the next start.",
+    })
+}

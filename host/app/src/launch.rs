@@ -1,0 +1,196 @@
+//! Wires an agent to its model, tools, plugins and files. Every front end starts here.
+
+use std::collections::BTreeMap;
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use serde::de::DeserializeOwned;
+use tellin_agent::{Agent, Config};
+use tellin_events::Level;
+use tellin_mcp::{Mcp, McpServer};
+use tellin_model::{Model, Providers};
+use tellin_plugin::PluginHost;
+use tellin_sandbox::Sandbox;
+use tellin_session::{Session, StoreError, SystemClock};
+use tellin_tools::Toolbox;
+use tokio::runtime::Runtime;
+
+use crate::folders::Folders;
+use crate::instructions::Instructions;
+use crate::options::AgentOptions;
+use crate::settings::{self, Settings};
+use crate::trust::Project;
+use crate::{UsageError, commands, library};
+
+/// The flags and files of one workspace, read and checked.
+#[derive(Clone)]
+pub struct Launch {
+    pub folders: Folders,
+    pub options: AgentOptions,
+    pub project: Project,
+    pub settings: Settings,
+    pub providers: Providers,
+    /// False where the front end, not a command, decides which session is open.
+    pub switches_sessions: bool,
+}
+
+/// A running agent and what it has started.
+pub struct App {
+    pub agent: Agent,
+    pub toolbox: Toolbox,
+    pub plugins: PluginHost,
+    pub mcp: Mcp,
+    pub library: library::Library,
+}
+
+/// Runs a front end on the main thread. Two workers let a busy plugin and the loop run side by side.
+pub fn with_runtime(
+    front_end: impl FnOnce(&Runtime) -> anyhow::Result<ExitCode>,
+) -> anyhow::Result<ExitCode> {
+    let runtime =
+        tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?;
+    let status = {
+        let _context = runtime.enter();
+        front_end(&runtime)
+    };
+    // What must finish has been awaited; a compile or a look-up that still runs need not.
+    runtime.shutdown_background();
+    status
+}
+
+impl Launch {
+    /// `Ui` is the form that the front end expects of the `[ui]` table.
+    pub fn read<Ui: DeserializeOwned + Default>(
+        folders: Folders,
+        options: &AgentOptions,
+    ) -> anyhow::Result<Self> {
+        let project = Project::read(&folders, options.trust_project);
+        let settings = Settings::load::<Ui>(&folders, project.settings())?;
+        let keys = settings::stored_keys(&folders)?;
+        let providers =
+            Providers::new(settings.providers.clone(), |name| std::env::var(name).ok(), keys);
+        Ok(Self {
+            folders,
+            options: options.clone(),
+            project,
+            settings,
+            providers,
+            switches_sessions: true,
+        })
+    }
+
+    /// The model that the flags, the settings or a key in the environment name, in that order.
+    pub fn model(&self) -> anyhow::Result<Option<Arc<dyn Model>>> {
+        let AgentOptions { model, base_url, api, demo, .. } = &self.options;
+        let opened = match (base_url, model, &self.settings.model) {
+            _ if *demo => return Ok(Some(tellin_model::demo())),
+            (Some(url), id, _) => self.providers.open_url(url, *api, id.as_deref()),
+            (None, Some(name), _) => self.providers.open(name),
+            (None, None, Some(name)) => {
+                let origin = || self.settings.origin("model").unwrap_or_default();
+                return Ok(Some(
+                    self.providers
+                        .open(name)
+                        .map_err(|error| UsageError(format!("{}: {error}", origin())))?,
+                ));
+            }
+            (None, None, None) => match self.providers.default_model() {
+                Some(name) => self.providers.open(&name),
+                None => return Ok(None),
+            },
+        };
+        Ok(Some(opened.map_err(|error| UsageError(error.message))?))
+    }
+
+    /// The session with this id, or a copy of it; without an id, a new one.
+    pub fn session(&self, id: Option<&str>, fork: bool) -> Result<Session, StoreError> {
+        let store = self.folders.sessions();
+        match id {
+            None => Ok(store.create()),
+            Some(id) if fork => store.fork(id, store.read(id)?.events),
+            Some(id) => store.open(id),
+        }
+    }
+
+    /// The MCP servers of the settings and of a trusted `.mcp.json`, and what is wrong with the
+    /// project's files. The settings' `allow` and `enabled` also hold for a namesake in that file.
+    pub fn mcp_servers(&self) -> (BTreeMap<String, McpServer>, Vec<String>) {
+        let (mut servers, mut faults) = (self.settings.mcp.clone(), self.project.faults.clone());
+        servers.retain(|_, server| !server.is_only_a_decision());
+        if let Some((path, text)) = self.project.mcp_servers() {
+            let parsed = tellin_mcp::parse_mcp_json(&text);
+            for (name, mut server) in parsed.servers {
+                if let Some(decided) = self.settings.mcp.get(&name) {
+                    server.allow.clone_from(&decided.allow);
+                    server.enabled &= decided.enabled;
+                }
+                servers.insert(name, server);
+            }
+            faults.extend(
+                parsed.problems.iter().map(|problem| format!("{}: {problem}", path.display())),
+            );
+        }
+        (servers, faults)
+    }
+
+    pub fn plugin_options(&self) -> tellin_plugin::Options {
+        tellin_plugin::Options {
+            settings: self.settings.plugins.clone(),
+            paths: self.options.plugin.clone(),
+            grant: self.options.grant.clone(),
+            trust_project: self.options.trust_project,
+            ..tellin_plugin::Options::new(self.folders.for_plugins())
+        }
+    }
+
+    /// Starts the agent, and returns at once: plugins, servers and files load in the background.
+    /// With `can_ask`, a user is there to answer questions, and saved files are reloaded.
+    pub fn start(&self, session: Session, model: Option<Arc<dyn Model>>, can_ask: bool) -> App {
+        let Launch { folders, options, settings, .. } = self;
+        let providers = self.providers.clone();
+        let config = Config {
+            cwd: folders.workspace.clone(),
+            system_prompt: format!(
+                "{}\nWorking folder: {} ({})",
+                include_str!("system_prompt.md"),
+                folders.workspace.display(),
+                std::env::consts::OS
+            ),
+            max_steps: options.max_steps.or(settings.max_steps).map(u32::from),
+            auto_compact: settings.auto_compact,
+            can_ask,
+            clock: Arc::new(SystemClock::default()),
+            open_model: Box::new(move |name| providers.open(name).map_err(|error| error.message)),
+        };
+        let agent = Agent::new(config, session);
+        let protected = folders.protected(self.providers.key_variables());
+        let sandbox = Sandbox::new(&folders.workspace, settings.sandbox.clone(), protected);
+        let toolbox = Toolbox::new(sandbox.clone());
+        let plugins = tellin_plugin::Options { interactive: can_ask, ..self.plugin_options() };
+        let plugins = PluginHost::start(&agent, &toolbox, plugins);
+        if let Some(model) = model {
+            agent.set_model(model);
+            agent.set_effort(settings.effort.clone());
+        }
+        toolbox.install(&agent, options.mode.unwrap_or(settings.mode));
+
+        let (servers, faults) = self.mcp_servers();
+        faults.into_iter().for_each(|fault| agent.notice(Level::Warning, fault));
+        let mcp = Mcp::start(&agent, &sandbox, servers);
+        let instructions = Instructions::install(&agent, folders, &sandbox);
+        let library = library::Library::start(&agent, folders, &sandbox, can_ask);
+        commands::install(&agent, self, &toolbox, instructions);
+        App { agent, toolbox, plugins, mcp, library }
+    }
+}
+
+impl App {
+    /// Ends all work and every child process, and leaves the log on disk.
+    pub async fn shutdown(self) {
+        self.agent.stop().await;
+        self.plugins.shutdown().await;
+        drop((self.mcp, self.library));
+        self.toolbox.sandbox.shutdown().await;
+        self.agent.shutdown().await;
+    }
+}

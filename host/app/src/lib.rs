@@ -1,0 +1,24 @@
+//! What every front end shares: settings, trust, instructions, the library of commands and skills,
+//! the built-in commands, and the wiring that joins them to an agent.
+
+pub mod commands;
+mod folders;
+mod instructions;
+mod launch;
+pub mod library;
+mod options;
+mod settings;
+pub mod setup;
+mod text_file;
+mod trust;
+
+pub use folders::Folders;
+pub use launch::{App, Launch, with_runtime};
+pub use options::AgentOptions;
+pub use settings::Settings;
+pub use trust::{Project, Trust};
+
+/// The user asked for something that cannot be done as written. The exit status is 2.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct UsageError(pub String);

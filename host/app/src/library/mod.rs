@@ -1,0 +1,113 @@
+//! Markdown commands and skills: loaded in the background, and again whenever one is saved.
+
+mod front_matter;
+mod prompts;
+mod scan;
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use tellin_agent::{Agent, Command, Hooks, Loading, Owner};
+use tellin_base::Watch;
+use tellin_events::Level;
+use tellin_sandbox::Sandbox;
+use tokio::task::JoinHandle;
+
+use crate::folders::Folders;
+pub use scan::scan;
+
+/// Keeps the commands and skills current while it lives.
+pub struct Library(JoinHandle<()>);
+
+impl Library {
+    pub fn start(agent: &Agent, folders: &Folders, sandbox: &Sandbox, reloads: bool) -> Self {
+        let loading = agent.loading("commands and skills");
+        let loader = Loader {
+            agent: agent.clone(),
+            folders: folders.clone(),
+            sandbox: sandbox.clone(),
+            faults: Vec::new(),
+        };
+        Self(tokio::spawn(loader.run(loading, reloads)))
+    }
+}
+
+impl Drop for Library {
+    fn drop(&mut self) {
+        self.0.abort();
+    }
+}
+
+struct Loader {
+    agent: Agent,
+    folders: Folders,
+    sandbox: Sandbox,
+    /// What the user has been told already.
+    faults: Vec<String>,
+}
+
+impl Loader {
+    async fn run(mut self, loading: Loading, reloads: bool) {
+        let Ok(mut watch) =
+            reloads.then(Watch::new).transpose().inspect_err(|error| self.cannot_reload(error))
+        else {
+            self.load();
+            return;
+        };
+        let mut loading = Some(loading);
+        let mut watched = BTreeMap::new();
+        loop {
+            let targets = self.load();
+            drop(loading.take());
+            let Some(watch) = &mut watch else { return };
+            if targets == watched {
+                watch.changed().await;
+                continue;
+            }
+            // A file may have been saved before its folder was watched, so load once more.
+            watched.clone_from(&targets);
+            if let Err(error) = watch.aim(targets) {
+                return self.cannot_reload(&error);
+            }
+        }
+    }
+
+    /// Registers what the folders hold now, and gives the folders to watch.
+    fn load(&mut self) -> BTreeMap<PathBuf, bool> {
+        let found = scan(&self.folders, &self.sandbox);
+        for fault in found.faults.iter().filter(|fault| !self.faults.contains(fault)) {
+            self.agent.notice(Level::Warning, fault);
+        }
+        self.faults = found.faults;
+        let commands =
+            found.commands.into_values().map(|command| Arc::new(command) as Arc<dyn Command>);
+        self.agent.set_commands(Owner::Files, commands.collect());
+        let skills =
+            (!found.skills.is_empty()).then(|| Arc::new(SkillList(found.skills)) as Arc<dyn Hooks>);
+        self.agent.set_hooks(Owner::Files, skills);
+        found.places.into_iter().map(|place| (place, false)).collect()
+    }
+
+    fn cannot_reload(&self, error: &impl std::fmt::Display) {
+        let text = format!(
+            "Commands and skills will not reload when saved: {error}. Restart tellin after a change."
+        );
+        self.agent.notice(Level::Warning, text);
+    }
+}
+
+/// Tells the model each skill's name, place and description. It reads a body when it needs one.
+struct SkillList(BTreeMap<String, String>);
+
+#[async_trait]
+impl Hooks for SkillList {
+    async fn prompt_section(&self) -> Option<String> {
+        let lines: Vec<_> = self.0.values().map(String::as_str).collect();
+        Some(format!(
+            "# Skills\n\nWhen a task fits one of these, read its file and follow it.\n\n{}",
+            lines.join("\n")
+        ))
+    }
+}

@@ -1,0 +1,72 @@
+//! Reads and writes the small text files that people edit.
+
+use std::fs;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, anyhow};
+use tellin_base::disk::read_resolved;
+use tellin_base::private::{self, Survives};
+
+/// Settings, instructions, commands and skills are all far smaller than this.
+const MAX_BYTES: u64 = 1 << 20;
+
+/// The file's text with plain newlines, or `None` if there is no such file.
+pub fn read(path: &Path) -> anyhow::Result<Option<String>> {
+    read_at(path, fs::canonicalize(path))
+}
+
+/// Reads `path` at `real`, the place that its links lead to.
+fn read_at(path: &Path, real: io::Result<PathBuf>) -> anyhow::Result<Option<String>> {
+    let name = path.display();
+    let bytes = match real.and_then(|real| read_resolved(&real, MAX_BYTES)) {
+        Ok(bytes) => bytes,
+        Err(error)
+            if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) =>
+        {
+            return match path.is_symlink() {
+                true => Err(anyhow!("{name} is a link to nothing. Mend or remove it.")),
+                false => Ok(None),
+            };
+        }
+        Err(error) => return Err(anyhow!("Cannot read {name}: {error}. Mend or remove it.")),
+    };
+    let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
+    anyhow::ensure!(!malformed, "{name} is not UTF-8 text. Save it as UTF-8.");
+    Ok(Some(text.replace("\r\n", "\n").replace('\r', "\n")))
+}
+
+/// As `read`, for text that the model is sent unasked: a repository could link it to a secret.
+/// `real` is where the path's links lead.
+pub fn read_for_model(
+    path: &Path,
+    real: io::Result<PathBuf>,
+    sandbox: &tellin_sandbox::Sandbox,
+) -> anyhow::Result<Option<String>> {
+    let is_secret = real.as_ref().is_ok_and(|real| sandbox.is_secret(real));
+    anyhow::ensure!(
+        !is_secret,
+        "{} leads to a file that may hold credentials, so it is left out. Remove the link.",
+        path.display()
+    );
+    read_at(path, real)
+}
+
+/// Replaces the file, or the one that it links to, in one step. Only the user can read the result.
+pub fn write(path: &Path, text: &str) -> anyhow::Result<()> {
+    let path = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
+    private::replace(&path, text.as_bytes(), Survives::PowerCut).with_context(|| {
+        format!("Cannot write {}. Check its permissions and the free space", path.display())
+    })
+}
+
+/// The first of `names` that `folder` holds, in any letter case.
+pub fn find(folder: &Path, names: &[&str]) -> Option<PathBuf> {
+    let mut entries: Vec<_> =
+        fs::read_dir(folder).ok()?.flatten().map(|entry| entry.file_name()).collect();
+    entries.retain(|entry| names.iter().any(|name| entry.eq_ignore_ascii_case(name)));
+    entries.sort();
+    let found =
+        names.iter().find_map(|name| entries.iter().find(|entry| entry.eq_ignore_ascii_case(name)));
+    Some(folder.join(found?))
+}

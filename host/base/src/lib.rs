@@ -1,0 +1,12 @@
+//! What several of tellin's crates need and none owns. It knows no event, agent or terminal.
+
+pub mod disk;
+pub mod hosts;
+pub mod http;
+pub mod path;
+pub mod private;
+pub mod sanitise;
+pub mod text;
+mod watch;
+
+pub use watch::Watch;

@@ -1,0 +1,58 @@
+//! Keeps confined commands from planting programs that git would later run unconfined.
+//! Nothing here runs git: it only reads and writes the repository's files.
+
+mod config;
+mod guard;
+mod index;
+mod survey;
+
+use std::path::{Path, PathBuf};
+
+pub use guard::{GitGuard, Reverted, Watch};
+
+use tellin_base::disk::read_resolved;
+use tellin_base::path::resolve;
+
+/// Where the workspace's repository keeps its data.
+#[derive(Debug, Default)]
+pub(crate) struct Repository {
+    /// The folder that a commit writes to, where that is not the workspace's own `.git`: in a
+    /// subfolder of a repository, a linked worktree or a submodule.
+    pub store: Option<PathBuf>,
+}
+
+impl Repository {
+    pub fn around(workspace: &Path, home: Option<&Path>) -> Self {
+        let top = workspace.ancestors().find(|folder| folder.join(".git").exists());
+        // A repository of dotfiles does not make every project under it part of itself.
+        let top = top.filter(|top| Some(*top) != home && top.parent().is_some());
+        let store = top.and_then(store_of).filter(|store| *store != workspace.join(".git"));
+        Self { store }
+    }
+}
+
+/// A `.git` file can name any folder, so it counts only where git's own layout vouches for it.
+fn store_of(top: &Path) -> Option<PathBuf> {
+    let dot_git = top.join(".git");
+    if dot_git.symlink_metadata().ok()?.is_dir() {
+        return Some(dot_git);
+    }
+    let target = pointer(&dot_git, "gitdir: ")?;
+    if pointer(&target.join("gitdir"), "").is_some_and(|back| back == dot_git) {
+        let worktrees = target.parent().filter(|parent| parent.ends_with("worktrees"))?;
+        return worktrees.parent().map(Path::to_owned);
+    }
+    let mut outer = top.ancestors().skip(1);
+    outer.any(|folder| target.starts_with(folder.join(".git/modules"))).then_some(target)
+}
+
+/// The path that a one-line file names, relative to the file's folder.
+fn pointer(file: &Path, prefix: &str) -> Option<PathBuf> {
+    let text = String::from_utf8(read_resolved(file, 8192).ok()?).ok()?;
+    let path = text.strip_prefix(prefix)?.trim_end_matches(['\r', '\n']);
+    resolve(&file.parent()?.join(path)).ok().filter(|_| !path.contains('\0'))
+}
+
+fn children(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
+}

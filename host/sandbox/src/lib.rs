@@ -1,0 +1,25 @@
+//! What the agent's work may touch, and the processes that do it. It knows no agent.
+//!
+//! [`Sandbox`] is the entry point. One path policy says which paths the agent may use: the file
+//! tools check it themselves, and the kernel holds commands to it.
+
+mod confine;
+mod git;
+mod policy;
+mod process;
+mod sandbox;
+mod scratch;
+mod settings;
+mod shell;
+mod start;
+
+pub use confine::SandboxState;
+pub use git::{GitGuard, Reverted};
+pub use policy::{HOME_SECRETS, Policy};
+pub use process::{
+    Capture, Ended, Environment, Exit, Process, Supervisor, input_pipe, output_pipe,
+};
+pub use sandbox::Sandbox;
+pub use settings::{Protected, SandboxSettings};
+pub use shell::{LAST_OUTPUT, Running};
+pub use start::Trust;

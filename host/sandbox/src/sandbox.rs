@@ -1,0 +1,157 @@
+//! The handle through which paths are judged and processes are started.
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+
+use parking_lot::Mutex;
+
+use crate::confine::{self, Confinement};
+use crate::git::GitGuard;
+use crate::policy::Policy;
+use crate::process::{Environment, Supervisor};
+use crate::scratch::Scratch;
+use crate::{Protected, SandboxSettings, SandboxState};
+
+/// A cheap handle to one workspace's rules and processes. Everything is set up on first use.
+#[derive(Clone)]
+pub struct Sandbox(pub(crate) Arc<Workspace>);
+
+pub(crate) struct Workspace {
+    workspace: PathBuf,
+    pub settings: SandboxSettings,
+    protected: Protected,
+    environment: OnceLock<Environment>,
+    policy: OnceLock<Policy>,
+    state: OnceLock<SandboxState>,
+    git: OnceLock<Arc<GitGuard>>,
+    scratch: Mutex<Option<Arc<Scratch>>>,
+    pub supervisor: Supervisor,
+    /// For `read-only` and for `workspace` mode.
+    pub confinements: Mutex<[Option<Arc<Confinement>>; 2]>,
+}
+
+impl Sandbox {
+    pub fn new(workspace: &Path, settings: SandboxSettings, protected: Protected) -> Self {
+        Self(Arc::new(Workspace {
+            workspace: workspace.to_owned(),
+            settings,
+            protected,
+            environment: OnceLock::new(),
+            policy: OnceLock::new(),
+            state: OnceLock::new(),
+            git: OnceLock::new(),
+            scratch: Mutex::default(),
+            supervisor: Supervisor::default(),
+            confinements: Mutex::default(),
+        }))
+    }
+
+    /// Stands in for the process's environment, `HOME` included. Call it before any other method.
+    pub fn with_environment<'a>(
+        self,
+        variables: impl IntoIterator<Item = (&'a str, &'a str)>,
+    ) -> Self {
+        let variables = variables.into_iter().map(|(name, value)| (name.into(), value.into()));
+        self.0.environment.get_or_init(|| variables.collect());
+        self
+    }
+
+    /// Ends every command, job and MCP server, and removes the private temporary folder.
+    pub async fn shutdown(&self) {
+        self.0.supervisor.shutdown().await;
+        self.0.scratch.lock().take();
+    }
+
+    pub fn settings(&self) -> &SandboxSettings {
+        &self.0.settings
+    }
+
+    pub fn supervisor(&self) -> &Supervisor {
+        &self.0.supervisor
+    }
+
+    /// What confines commands here. It is probed once.
+    pub fn state(&self) -> &SandboxState {
+        self.0.state.get_or_init(|| match self.0.settings.enabled {
+            true => confine::probe(),
+            false => SandboxState::Unavailable("sandbox.enabled is false in the settings".into()),
+        })
+    }
+
+    /// Where a path really leads: from the workspace, through `~`, `..` and every link. It need
+    /// not exist.
+    pub fn resolve(&self, path: impl AsRef<Path>) -> io::Result<PathBuf> {
+        self.policy().resolve(path.as_ref())
+    }
+
+    /// Whether a resolved path may hold credentials, so that reading it needs approval.
+    pub fn is_secret(&self, resolved: &Path) -> bool {
+        self.policy().is_secret(resolved)
+    }
+
+    /// Whether a resolved path is a secret, one of tellin's own files or one of git's, so that
+    /// writing it needs approval wherever it is.
+    pub fn is_protected(&self, resolved: &Path) -> bool {
+        self.protection(resolved).is_some()
+    }
+
+    /// Why a resolved path needs approval even inside a writable folder.
+    pub fn protection(&self, resolved: &Path) -> Option<&'static str> {
+        self.policy().protection(resolved).or_else(|| {
+            let reason = "Git uses it as a hook or as configuration, outside the sandbox.";
+            self.git().covers(resolved).then_some(reason)
+        })
+    }
+
+    /// Whether a confined command could change what `path` holds, or where it leads, in
+    /// `workspace` mode.
+    pub fn agent_can_write(&self, path: &Path) -> bool {
+        let path = self.policy().workspace.join(path);
+        let mut steps = path.ancestors().map(|step| self.resolve(step));
+        steps.any(|step| step.map_or(true, |step| self.is_writable(&step)))
+    }
+
+    pub fn is_writable(&self, resolved: &Path) -> bool {
+        let scratch = self.0.scratch.lock().clone();
+        self.policy().is_writable(resolved)
+            || scratch.is_some_and(|scratch| resolved.starts_with(&scratch.tmp))
+    }
+
+    pub fn policy(&self) -> &Policy {
+        self.0.policy.get_or_init(|| {
+            let home = self.inherited().get(std::ffi::OsStr::new("HOME")).map(PathBuf::from);
+            let home = home.filter(|home| home.is_absolute()).or_else(std::env::home_dir);
+            Policy::new(&self.0.workspace, home, &self.0.settings, &self.0.protected)
+        })
+    }
+
+    pub fn git(&self) -> &Arc<GitGuard> {
+        self.0.git.get_or_init(|| {
+            let config_home = self.inherited().get(std::ffi::OsStr::new("XDG_CONFIG_HOME"));
+            let tmp = self.scratch().ok().map(|scratch| scratch.tmp.clone());
+            GitGuard::new(self.policy(), config_home.map(PathBuf::from), tmp)
+        })
+    }
+
+    pub(crate) fn scratch(&self) -> io::Result<Arc<Scratch>> {
+        let mut scratch = self.0.scratch.lock();
+        match &*scratch {
+            Some(scratch) => Ok(scratch.clone()),
+            None => Ok(scratch.insert(Arc::new(Scratch::create()?)).clone()),
+        }
+    }
+
+    pub fn inherited(&self) -> &Environment {
+        self.0.environment.get_or_init(|| std::env::vars_os().collect())
+    }
+
+    /// Our environment without the provider keys.
+    pub fn child_environment(&self) -> Environment {
+        let mut environment = self.inherited().clone();
+        for name in &self.0.protected.key_variables {
+            environment.remove(std::ffi::OsStr::new(name));
+        }
+        environment
+    }
+}

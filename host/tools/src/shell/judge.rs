@@ -1,0 +1,56 @@
+//! Decides how far a command is trusted.
+
+use tellin_agent::Verdict;
+use tellin_events::{Approval, Card, Mode};
+use tellin_sandbox::{SandboxState, Trust};
+
+use crate::Toolbox;
+
+impl Toolbox {
+    /// How `command` would run, and whether the user must be asked first.
+    pub(super) fn judge_command(
+        &self,
+        mode: Mode,
+        command: &str,
+        unsandboxed: bool,
+    ) -> (Trust, Verdict) {
+        let ask = |title: &str, reason: String, scope: &str| {
+            Verdict::Ask(Approval {
+                title: title.into(),
+                reason,
+                detail: vec![Card::Text(command.into())],
+                scope: Some(format!("{scope}: {command}")),
+                call: None,
+            })
+        };
+        let outside = |title, reason| {
+            (Trust::Unconfined, ask(title, reason, "this command, outside the sandbox"))
+        };
+        match (mode, self.sandbox.state()) {
+            (Mode::Full, _) => (Trust::Unconfined, Verdict::Pass),
+            (Mode::ReadOnly, _) if unsandboxed => (
+                Trust::Confined(mode),
+                Verdict::Deny("Nothing runs unsandboxed in read-only mode. The user can change that with /mode.".into()),
+            ),
+            (_, SandboxState::Unavailable(why)) => outside(
+                "Run this command without a sandbox?",
+                format!("There is no sandbox ({why}), so it would have all of the user's rights."),
+            ),
+            _ if unsandboxed => outside(
+                "Run this command outside the sandbox?",
+                "It would have all of the user's rights, the network included.".into(),
+            ),
+            _ => {
+                let verdict = self.sandbox.policy().exposed(mode).map_or(Verdict::Pass, |path| {
+                    let reason = format!(
+                        "The writable folders overlap {}, so the sandbox cannot protect it. Starting \
+                         tellin in a project's own folder avoids this question.",
+                        path.display()
+                    );
+                    ask("Run this command?", reason, "this command")
+                });
+                (Trust::Confined(mode), verdict)
+            }
+        }
+    }
+}
