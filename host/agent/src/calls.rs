@@ -9,7 +9,7 @@ use tellin_events::{Approval, AssistantMessage, Stop, ToolCall, ToolResult};
 use tellin_session::call_input;
 use tokio_util::sync::CancellationToken;
 
-use crate::{Agent, CallContext, Tool, Verdict};
+use crate::{Agent, CallContext, Tool, Verdict, room};
 
 const MAX_PARALLEL_CALLS: usize = 16;
 
@@ -57,16 +57,17 @@ impl Callable {
 /// Gives each of the reply's calls exactly one result. Neighbouring reads run in parallel, and
 /// everything else in call order.
 pub(crate) async fn run_all(agent: &Agent, reply: &AssistantMessage, cancel: &CancellationToken) {
+    let bytes = room::per_call(agent.model().and_then(|model| model.window), reply.calls().count());
     let mut reads = FuturesUnordered::new();
     for (id, name, arguments) in reply.calls() {
         let call = ToolCall { id: id.into(), name: name.into(), input: call_input(arguments) };
         let callable = find(agent, name, reply.stop);
         let is_read = callable.as_ref().is_ok_and(|callable| callable.tool.read_only());
-        let room = if is_read { MAX_PARALLEL_CALLS - 1 } else { 0 };
-        while reads.len() > room {
+        let others = if is_read { MAX_PARALLEL_CALLS - 1 } else { 0 };
+        while reads.len() > others {
             reads.next().await;
         }
-        let running = run(agent, call, callable, cancel);
+        let running = run(agent, call, callable, bytes, cancel);
         if is_read { reads.push(running) } else { running.await }
     }
     while reads.next().await.is_some() {}
@@ -77,7 +78,14 @@ impl Agent {
     pub async fn call_tool(&self, name: &str, input: Value) {
         let id = format!("call_{}", self.journal().next_id());
         let call = ToolCall { id, name: name.into(), input };
-        run(self, call, find(self, name, Stop::Done), &CancellationToken::new()).await;
+        run(
+            self,
+            call,
+            find(self, name, Stop::Done),
+            room::per_call(None, 1),
+            &CancellationToken::new(),
+        )
+        .await;
     }
 }
 
@@ -102,6 +110,7 @@ async fn run(
     agent: &Agent,
     mut call: ToolCall,
     callable: Result<Arc<Callable>, String>,
+    room: usize,
     cancel: &CancellationToken,
 ) {
     agent.emit(call.clone());
@@ -126,6 +135,7 @@ async fn run(
                 cancel: cancel.clone(),
                 read_only: callable.tool.read_only(),
                 approved: false,
+                room,
             };
             match cancel.run_until_cancelled(clear(&*callable.tool, &call, &mut context)).await {
                 Some(Err(reason)) => refused("denied", reason),

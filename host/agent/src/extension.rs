@@ -37,6 +37,8 @@ pub struct CallContext {
     pub read_only: bool,
     /// The tool's own `check` asked, and the user allowed it.
     pub approved: bool,
+    /// The most bytes of text that the result should hold, for the room in the context window.
+    pub room: usize,
 }
 
 impl CallContext {

@@ -17,6 +17,7 @@ mod models;
 mod queue;
 mod registry;
 mod request;
+mod room;
 mod turn;
 
 pub use agent::{Agent, Busy, Config, Snapshot};

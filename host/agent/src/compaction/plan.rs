@@ -3,14 +3,13 @@
 use tellin_events::{CompactSummary, Message, Source};
 use tellin_session::{History, State, message_tokens};
 
+use crate::room::USUAL_WINDOW;
+
 /// The verbatim tail's share of the window.
 const TAIL_PERCENT: u64 = 16;
 
 /// Automatic compaction is not worth a request for less than this share of the window.
 const WORTHWHILE_PERCENT: u64 = 10;
-
-/// Assumed where the model's window is unknown.
-const USUAL_WINDOW: u64 = 128_000;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Trigger {
