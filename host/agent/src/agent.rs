@@ -138,7 +138,7 @@ impl Agent {
         Snapshot {
             id: journal.id.clone(),
             name: journal.state.name.clone(),
-            path: journal.log.exists().then(|| journal.log.path().to_owned()),
+            path: journal.log.file().map(|_| journal.log.path().to_owned()),
             unsaved: journal.unsaved.clone(),
             turns: journal.state.turn,
             usage: journal.state.usage,

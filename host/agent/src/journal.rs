@@ -79,7 +79,7 @@ impl Journal {
             self.remember(&event.body);
             return self.publish(&event);
         }
-        let unsaved = self.log.append([&event]).err();
+        let unsaved = self.log.append(&event).err();
         self.state.apply(&event);
         self.publish(&event);
         let changes_usage = matches!(
@@ -99,7 +99,7 @@ impl Journal {
 
     /// Writes what an earlier failure held back, and gives the file to sync.
     pub fn flush(&mut self) -> Option<Arc<File>> {
-        if self.log.append([]).is_ok() {
+        if self.log.flush().is_ok() {
             self.report_saving(None);
         }
         self.log.file()

@@ -1,7 +1,7 @@
 //! The writing end of a session's file.
 
 use std::fs::{File, OpenOptions};
-use std::io::{self, Write};
+use std::io::{self, BufReader, Read, Seek, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -9,83 +9,126 @@ use std::sync::Arc;
 use tellin_base::private;
 use tellin_events::{Body, Event};
 
-/// Holds the session's kernel lock for as long as it lives.
+use crate::{Pages, Reader};
+
+/// How much of a copy is gathered for one write, and of a log for one read.
+pub(crate) const BATCH_BYTES: usize = 256 << 10;
+
+/// Holds the session's kernel lock until it is released or dropped.
 pub struct Log {
     path: PathBuf,
-    file: Option<Arc<File>>,
+    pages: Pages,
     /// A session in which nothing was said leaves no file behind.
     worth_keeping: bool,
-    /// Bytes that the file lacks. They are written first once it takes writes again.
-    unwritten: Vec<u8>,
     released: bool,
 }
 
 impl Log {
     pub(crate) fn new(path: PathBuf) -> Self {
-        Self { path, file: None, worth_keeping: false, unwritten: Vec::new(), released: false }
+        Self { path, pages: Pages::default(), worth_keeping: false, released: false }
     }
 
-    /// Continues a locked file. A `torn` last record stays, on a line of its own.
-    pub(crate) fn continuing(path: PathBuf, file: File, torn: bool) -> Self {
-        let unwritten = if torn { b"\n".to_vec() } else { Vec::new() };
-        Self { path, file: Some(Arc::new(file)), worth_keeping: true, unwritten, released: false }
+    /// Continues a locked file.
+    pub(crate) fn continuing(path: PathBuf, file: File) -> io::Result<Self> {
+        let pages = Pages::default();
+        pages.bytes().written = file.metadata()?.len();
+        pages.bytes().file = Some(Arc::new(file));
+        Ok(Self { path, pages, worth_keeping: true, released: false })
     }
 
     pub fn path(&self) -> &Path {
         &self.path
     }
 
-    /// Whether there is a file to resume.
-    pub fn exists(&self) -> bool {
-        self.file.is_some()
+    pub fn pages(&self) -> &Pages {
+        &self.pages
+    }
+
+    /// The file, once there is one to resume.
+    pub fn file(&self) -> Option<Arc<File>> {
+        self.pages.bytes().file.clone()
+    }
+
+    /// Shows `visit` each event, and gives the numbers of the lines that are damaged. Call it
+    /// once, before appending: a last record that was cut short stays, on a line of its own.
+    pub fn replay(&mut self, mut visit: impl FnMut(Event)) -> io::Result<Vec<usize>> {
+        let unwritten = io::Cursor::new(self.pages.bytes().unwritten.clone());
+        let source: Box<dyn Read> = match self.file() {
+            Some(mut file) => Box::new(file.rewind().map(|()| file)?.chain(unwritten)),
+            None => Box::new(unwritten),
+        };
+        let mut reader = Reader::new(BufReader::with_capacity(BATCH_BYTES, source));
+        while let Some(event) = reader.next().transpose()? {
+            self.pages.bytes().index(event.seq, reader.offset());
+            visit(event);
+        }
+        if reader.is_torn() {
+            self.pages.bytes().unwritten.push(b'\n');
+        }
+        Ok(reader.damaged().to_vec())
     }
 
     /// On failure the record is kept, and a later call writes it.
-    pub fn append<'a>(&mut self, events: impl IntoIterator<Item = &'a Event>) -> io::Result<()> {
-        for event in events {
-            serde_json::to_writer(&mut self.unwritten, event)?;
-            self.unwritten.push(b'\n');
-            self.worth_keeping |= matches!(
-                event.body,
-                Body::UserQueued(_) | Body::UserMessage(_) | Body::SessionName(_)
-            );
+    pub fn append(&mut self, event: &Event) -> io::Result<()> {
+        {
+            let mut bytes = self.pages.bytes();
+            let offset = bytes.len();
+            bytes.index(event.seq, offset);
+            serde_json::to_writer(&mut bytes.unwritten, event)?;
+            bytes.unwritten.push(b'\n');
         }
-        if self.worth_keeping && !self.released { self.write() } else { Ok(()) }
+        self.worth_keeping |= says_something(&event.body);
+        self.flush()
+    }
+
+    /// Writes what the file lacks.
+    pub fn flush(&mut self) -> io::Result<()> {
+        if !self.worth_keeping || self.released {
+            return Ok(());
+        }
+        let mut bytes = self.pages.bytes();
+        let mut file = match &bytes.file {
+            Some(file) => file.clone(),
+            None => bytes.file.insert(Arc::new(create(&self.path)?)).clone(),
+        };
+        while !bytes.unwritten.is_empty() {
+            match file.write(&bytes.unwritten) {
+                Ok(0) => return Err(io::ErrorKind::WriteZero.into()),
+                Ok(length) => {
+                    bytes.unwritten.drain(..length);
+                    bytes.written += length as u64;
+                }
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+                Err(error) => return Err(error),
+            }
+        }
+        bytes.unwritten.shrink_to(64 << 10);
+        Ok(())
     }
 
     /// Writes no more, and lets another open the session at once.
     pub fn release(&mut self) {
         self.released = true;
         // If this fails, the lock still ends when the file is closed.
-        let _ = self.file.as_deref().map(File::unlock);
+        let _ = self.file().as_deref().map(File::unlock);
     }
+}
 
-    /// The file, for syncing it on another thread.
-    pub fn file(&self) -> Option<Arc<File>> {
-        self.file.clone()
+impl Drop for Log {
+    /// Its pages may keep the file open.
+    fn drop(&mut self) {
+        self.release();
     }
+}
 
-    fn write(&mut self) -> io::Result<()> {
-        let mut file: &File = match &self.file {
-            Some(file) => file,
-            None => self.file.insert(Arc::new(create(&self.path)?)),
-        };
-        while !self.unwritten.is_empty() {
-            match file.write(&self.unwritten) {
-                Ok(0) => return Err(io::ErrorKind::WriteZero.into()),
-                Ok(written) => drop(self.unwritten.drain(..written)),
-                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
-                Err(error) => return Err(error),
-            }
-        }
-        self.unwritten.shrink_to(64 * 1024);
-        Ok(())
-    }
+fn says_something(body: &Body) -> bool {
+    matches!(body, Body::UserQueued(_) | Body::UserMessage(_) | Body::SessionName(_))
 }
 
 fn create(path: &Path) -> io::Result<File> {
     private::create_folder(path.parent().unwrap_or(path))?;
-    let file = OpenOptions::new().append(true).create_new(true).mode(0o600).open(path)?;
+    let file =
+        OpenOptions::new().read(true).append(true).create_new(true).mode(0o600).open(path)?;
     file.lock()?;
     Ok(file)
 }

@@ -4,37 +4,81 @@ use std::io::{self, BufRead};
 
 use tellin_events::{Body, Event};
 
+/// A log's events, one at a time.
+pub struct Reader<R> {
+    source: R,
+    line: Vec<u8>,
+    number: usize,
+    offset: u64,
+    damaged: Vec<usize>,
+    torn: bool,
+}
+
+impl<R: BufRead> Reader<R> {
+    pub fn new(source: R) -> Self {
+        Self { source, line: Vec::new(), number: 0, offset: 0, damaged: Vec::new(), torn: false }
+    }
+
+    /// The latest event as it is written.
+    pub fn record(&self) -> &[u8] {
+        &self.line
+    }
+
+    /// The numbers of the lines so far that are not records, other than writes cut short by a crash.
+    pub fn damaged(&self) -> &[usize] {
+        &self.damaged
+    }
+
+    /// Where the latest event begins.
+    pub(crate) fn offset(&self) -> u64 {
+        self.offset
+    }
+
+    /// The last line has no newline.
+    pub(crate) fn is_torn(&self) -> bool {
+        self.torn
+    }
+}
+
+impl<R: BufRead> Iterator for Reader<R> {
+    type Item = io::Result<Event>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        loop {
+            self.offset += self.line.len() as u64;
+            self.line.clear();
+            match self.source.read_until(b'\n', &mut self.line) {
+                Ok(0) => return None,
+                Ok(_) => self.number += 1,
+                Err(error) => return Some(Err(error)),
+            }
+            self.torn = !self.line.ends_with(b"\n");
+            match parse(&self.line) {
+                Some(event) => {
+                    let resumes =
+                        matches!(event.body, Body::SessionStart(_) | Body::SessionResume(_));
+                    self.damaged.pop_if(|previous| resumes && *previous == self.number - 1);
+                    return Some(Ok(event));
+                }
+                None if self.torn || self.line.trim_ascii().is_empty() => {}
+                None => self.damaged.push(self.number),
+            }
+        }
+    }
+}
+
 /// What a log holds.
 #[derive(Debug, Default)]
 pub struct Records {
     pub events: Vec<Event>,
-    /// The numbers of the lines that are not records, other than writes cut short by a crash.
     pub damaged: Vec<usize>,
-    /// The file does not end in a newline.
-    pub torn: bool,
 }
 
 impl Records {
-    pub fn read(mut source: impl BufRead) -> io::Result<Self> {
-        let mut records = Records::default();
-        let mut line = Vec::new();
-        let mut number = 0;
-        while source.read_until(b'\n', &mut line)? > 0 {
-            number += 1;
-            records.torn = !line.ends_with(b"\n");
-            match parse(&line) {
-                Some(event) => {
-                    let resumes =
-                        matches!(event.body, Body::SessionStart(_) | Body::SessionResume(_));
-                    records.damaged.pop_if(|previous| resumes && *previous == number - 1);
-                    records.events.push(event);
-                }
-                None if records.torn || line.trim_ascii().is_empty() => {}
-                None => records.damaged.push(number),
-            }
-            line.clear();
-        }
-        Ok(records)
+    pub fn read(source: impl BufRead) -> io::Result<Self> {
+        let mut reader = Reader::new(source);
+        let events = reader.by_ref().collect::<io::Result<_>>()?;
+        Ok(Self { events, damaged: reader.damaged })
     }
 }
 

@@ -75,15 +75,19 @@ impl Store {
     pub fn open(&self, id: &str) -> Result<Session, StoreError> {
         let path = self.path(id, "jsonl");
         let file = self.lock(id)?;
-        let records = read(id, &path, &file)?;
-        let log = Log::continuing(path, file, records.torn);
+        check_version(id, &path, &file)?;
+        let mut log = Log::continuing(path.clone(), file).map_err(at(&path))?;
+        let mut records = Records::default();
+        records.damaged = log.replay(|event| records.events.push(event)).map_err(at(&path))?;
         Ok(Session { id: id.to_owned(), log, blobs: self.blobs(id), records })
     }
 
     /// Reads a session without locking it.
     pub fn read(&self, id: &str) -> Result<Records, StoreError> {
         let path = self.path(id, "jsonl");
-        read(id, &path, &File::open(&path).map_err(at(&path))?)
+        let file = File::open(&path).map_err(at(&path))?;
+        check_version(id, &path, &file)?;
+        Records::read(BufReader::new(file)).map_err(at(&path))
     }
 
     /// A new session that begins with `events`, a prefix of the session `parent`.
@@ -97,7 +101,7 @@ impl Store {
             first.body = SessionStart { id, parent, ..SessionStart::clone(start) }.into();
         }
         self.blobs(parent).share_with(&session.blobs).map_err(at(&self.folder))?;
-        session.log.append(&events).map_err(at(&self.folder))?;
+        events.iter().try_for_each(|event| session.log.append(event)).map_err(at(&self.folder))?;
         session.records.events = events;
         Ok(session)
     }
@@ -185,8 +189,8 @@ impl Store {
     }
 }
 
-fn read(id: &str, path: &Path, file: &File) -> Result<Records, StoreError> {
-    let mut source = BufReader::with_capacity(256 * 1024, file);
+fn check_version(id: &str, path: &Path, file: &File) -> Result<(), StoreError> {
+    let mut source = BufReader::new(file);
     let mut first_line = Vec::new();
     source.by_ref().take(64 * 1024).read_until(b'\n', &mut first_line).map_err(at(path))?;
     if let Some(version) = reader::version(&first_line)
@@ -194,7 +198,7 @@ fn read(id: &str, path: &Path, file: &File) -> Result<Records, StoreError> {
     {
         return Err(StoreError::Newer { id: id.to_owned(), version });
     }
-    source.rewind().and_then(|()| Records::read(source)).map_err(at(path))
+    source.rewind().map_err(at(path))
 }
 
 /// A log's workspace and the start of its first prompt.
