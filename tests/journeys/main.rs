@@ -9,6 +9,8 @@ mod guest;
 mod headless;
 mod inline;
 mod layout;
+#[cfg(target_os = "linux")]
+mod leaving;
 mod library;
 mod manual;
 mod mcp;
@@ -20,6 +22,8 @@ mod sandbox;
 mod scripts;
 mod sessions;
 mod settings;
+#[cfg(target_os = "linux")]
+mod shell;
 mod soak;
 mod status;
 mod terminal;

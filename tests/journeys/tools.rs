@@ -129,7 +129,7 @@ mod ending {
                 screen.contains("up2") || screen.contains("to choose")
             });
             if !pty.screen().contains("up2") {
-                return eprintln!("skipped: there is no sandbox");
+                return tellin_testkit::skip("there is no sandbox");
             }
             pty.signal(Signal::KILL);
             let deadline = Instant::now() + Duration::from_secs(60);

@@ -185,12 +185,14 @@ impl Launch {
 }
 
 impl App {
-    /// Ends all work and every child process, and leaves the log on disk.
-    pub async fn shutdown(self) {
+    /// Ends all work and every child process, and leaves the log on disk. Returns the changes to
+    /// git's files that were put back, in words for the user.
+    pub async fn shutdown(self) -> Vec<String> {
         self.agent.stop().await;
         self.plugins.shutdown().await;
         drop((self.mcp, self.library));
-        self.toolbox.sandbox.shutdown().await;
+        let put_back = self.toolbox.shutdown().await;
         self.agent.shutdown().await;
+        put_back
     }
 }

@@ -30,11 +30,14 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
     let restart = Arc::new(AtomicBool::new(false));
     let status = with_runtime(|runtime| {
         let app = launch.start(session, model, true);
+        let toolbox = app.toolbox.clone();
+        let agent = app.agent.clone();
         let options = tellin_tui::Options {
             settings: launch.settings.ui.clone().try_into()?,
             inline: args.inline,
             history: Some(launch.folders.history_file()),
             prompt: None,
+            before_leaving: Some(Box::pin(async move { toolbox.before_leaving(&agent).await })),
         };
         let opening = runtime.spawn(
             Opening {
@@ -51,7 +54,9 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
         let exit = tellin_tui::run(app.agent.clone(), clock, runtime.handle().clone(), options);
         opening.abort();
         let agent = app.agent.clone();
-        runtime.block_on(app.shutdown());
+        for put_back in runtime.block_on(app.shutdown()) {
+            output::warn(format_args!("tellin: {put_back}"));
+        }
         if let Some(error) = agent.snapshot().unsaved {
             output::warn(format_args!("tellin: The end of this session was not saved to {error}."));
         }

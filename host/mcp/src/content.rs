@@ -10,7 +10,12 @@ use tellin_session::Blobs;
 const MAX_IMAGES: usize = 8;
 
 /// The text comes first, as one part, and then the images.
-pub(crate) fn convert(blocks: Vec<ContentBlock>, sandbox: &Sandbox, blobs: &Blobs) -> Vec<Content> {
+pub(crate) fn convert(
+    blocks: Vec<ContentBlock>,
+    sandbox: &Sandbox,
+    blobs: &Blobs,
+    room: usize,
+) -> Vec<Content> {
     let (mut texts, mut images) = (Vec::new(), Vec::new());
     let mut attach = |data: &str, what: &str| match image(data, blobs, images.len()) {
         Ok(image) => {
@@ -38,7 +43,7 @@ pub(crate) fn convert(blocks: Vec<ContentBlock>, sandbox: &Sandbox, blobs: &Blob
     }
     let mut capture = sandbox.capture();
     capture.push(texts.join("\n\n").as_bytes());
-    let text = Some(capture.take()).filter(|text| !text.trim().is_empty());
+    let text = Some(capture.take(room)).filter(|text| !text.trim().is_empty());
     images.insert(0, Content::Text(text.unwrap_or_else(|| "(no output)".into())));
     images
 }

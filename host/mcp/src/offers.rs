@@ -152,7 +152,7 @@ impl Tool for McpTool {
         if let Some(structured) = result.structured_content.filter(|_| blocks.is_empty()) {
             blocks.push(model::ContentBlock::text(structured.to_string()));
         }
-        let content = convert(blocks, &self.server.sandbox, &context.agent.blobs());
+        let content = convert(blocks, &self.server.sandbox, &context.agent.blobs(), context.room);
         ToolResult { content, is_error: result.is_error.unwrap_or(false), ..ToolResult::default() }
     }
 }
@@ -258,7 +258,8 @@ impl Command for McpPrompt {
                 .then(|| model::ContentBlock::text("[Example reply]"));
             label.into_iter().chain([message.content])
         });
-        let mut content = convert(blocks.collect(), &self.server.sandbox, &context.agent.blobs());
+        let mut content =
+            convert(blocks.collect(), &self.server.sandbox, &context.agent.blobs(), usize::MAX);
         if self.parameters().is_empty() && !args.is_empty() {
             content.push(Content::Text(args.into()));
         }

@@ -21,5 +21,5 @@ pub use process::{
 };
 pub use sandbox::Sandbox;
 pub use settings::{Protected, SandboxSettings};
-pub use shell::{LAST_OUTPUT, Running};
+pub use shell::{LAST_OUTPUT, Running, ShellLine};
 pub use start::Trust;

@@ -7,7 +7,7 @@ use std::sync::{Arc, OnceLock};
 use parking_lot::Mutex;
 
 use crate::confine::{self, Confinement};
-use crate::git::GitGuard;
+use crate::git::{GitGuard, History};
 use crate::policy::Policy;
 use crate::process::{Environment, Supervisor};
 use crate::scratch::Scratch;
@@ -24,7 +24,8 @@ pub(crate) struct Workspace {
     environment: OnceLock<Environment>,
     policy: OnceLock<Policy>,
     state: OnceLock<SandboxState>,
-    git: OnceLock<Arc<GitGuard>>,
+    pub git: OnceLock<Arc<GitGuard>>,
+    pub history: History,
     scratch: Mutex<Option<Arc<Scratch>>>,
     pub supervisor: Supervisor,
     /// For `read-only` and for `workspace` mode.
@@ -41,6 +42,7 @@ impl Sandbox {
             policy: OnceLock::new(),
             state: OnceLock::new(),
             git: OnceLock::new(),
+            history: History::default(),
             scratch: Mutex::default(),
             supervisor: Supervisor::default(),
             confinements: Mutex::default(),

@@ -1,14 +1,18 @@
 //! A shell line that is running, with its output and errors in one stream.
 
+use std::ffi::OsStr;
 use std::fs::File;
 use std::io;
+use std::os::fd::OwnedFd;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use tellin_events::Mode;
 use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe;
 use tokio::time::timeout;
 
-use crate::process::{Capture, Ended, Exit, Process, find_program, output_pipe};
+use crate::process::{Capture, Ended, Exit, Process, find_program, is_runnable, output_pipe};
 use crate::{Sandbox, Trust};
 
 /// How long output may still arrive after the shell exits, as from `> >(tee log)`.
@@ -25,23 +29,76 @@ struct Output {
     buffer: Vec<u8>,
 }
 
+/// A line for a shell, and where it runs.
+pub struct ShellLine<'a> {
+    pub shell: &'a Path,
+    pub command: &'a str,
+    pub cwd: &'a Path,
+}
+
 impl Sandbox {
-    pub fn start_shell(&self, command: &str, trust: Trust) -> Result<Running, String> {
-        let start = || {
-            let cwd = &self.policy().workspace;
-            let bash = find_program("bash", self.inherited(), cwd).ok();
-            let shell = bash.as_deref().and_then(|bash| bash.to_str()).unwrap_or("/bin/sh");
+    /// The shell that the model writes for.
+    pub fn standard_shell(&self) -> PathBuf {
+        let bash = find_program("bash", self.inherited(), &self.policy().workspace);
+        bash.unwrap_or_else(|_| "/bin/sh".into())
+    }
+
+    /// The shell that `SHELL` names, or the standard one if it is not set. The error is a value
+    /// that cannot run a line.
+    pub fn users_shell(&self) -> Result<PathBuf, String> {
+        let named = self.inherited().get(OsStr::new("SHELL")).filter(|name| !name.is_empty());
+        let Some(name) = named.map(|name| name.to_string_lossy()) else {
+            return Ok(self.standard_shell());
+        };
+        // With no folder to start from, a relative path stays one, and is not runnable.
+        let shell = find_program(&name, self.inherited(), Path::new("")).unwrap_or_default();
+        let bars_logins = ["nologin", "false", "true"].iter().any(|name| shell.ends_with(name));
+        if is_runnable(&shell) && !bars_logins { Ok(shell) } else { Err(name.into_owned()) }
+    }
+
+    pub async fn start_shell(&self, line: ShellLine<'_>, trust: Trust) -> Result<Running, String> {
+        let start = async {
+            // The line must not pass for an option, and not every shell takes `--` after `-c`.
+            let space = if line.command.starts_with(['-', '+']) { " " } else { "" };
+            let command = format!("{space}{}", line.command);
+            let argv = vec![line.shell.display().to_string(), "-c".into(), command];
             let (pipe, writer) = output_pipe()?;
             let stdio = [File::open("/dev/null")?.into(), writer.try_clone()?, writer];
-            let process = self.start(&[shell, "-c", "--", command], cwd, stdio, trust)?;
+            let process = self.spawn(argv, line.cwd, stdio, trust).await?;
             Ok(Running { process, output: Output { pipe, buffer: Vec::with_capacity(READ_SIZE) } })
         };
-        start().map_err(|error: io::Error| match error.kind() {
+        start.await.map_err(|error: io::Error| match error.kind() {
             io::ErrorKind::ArgumentListTooLong => {
                 "The command is too long for the system. Write it to a script and run that.".into()
             }
+            io::ErrorKind::NotFound if !line.cwd.exists() => format!(
+                "Cannot start the command: the folder {} is gone. It was renamed or deleted.",
+                line.cwd.display()
+            ),
             _ => format!("Cannot start the command: {error}."),
         })
+    }
+
+    /// Starts a program. Where git's files must first be recorded, which can take long in a large
+    /// repository, that is done off the runtime's threads.
+    pub async fn spawn(
+        &self,
+        argv: Vec<String>,
+        cwd: &Path,
+        stdio: [OwnedFd; 3],
+        trust: Trust,
+    ) -> io::Result<Process> {
+        let sandbox = self.clone();
+        let cwd = cwd.to_owned();
+        let start = move || {
+            let argv: Vec<&str> = argv.iter().map(String::as_str).collect();
+            sandbox.start(&argv, &cwd, stdio, trust)
+        };
+        if trust != Trust::Confined(Mode::Workspace) {
+            return start();
+        }
+        self.note_earlier_commits().await;
+        tokio::task::spawn_blocking(start).await?
     }
 
     pub fn capture(&self) -> Capture {

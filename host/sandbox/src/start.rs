@@ -27,6 +27,11 @@ const NON_INTERACTIVE: [(&str, &str); 11] = [
     ("VISUAL", "false"),
 ];
 
+/// Unless these are set, npm, Yarn and tsx load compiled code from `TMPDIR`, where a confined
+/// command could have left it.
+const CODE_CACHE_SWITCHES: [&str; 3] =
+    ["DISABLE_V8_COMPILE_CACHE", "NODE_DISABLE_COMPILE_CACHE", "TSX_DISABLE_CACHE"];
+
 /// Last words of variable names, as in `GITHUB_TOKEN` and `AWS_SECRET_ACCESS_KEY`.
 const CREDENTIAL_ENDINGS: [&str; 9] = [
     "ACCESS_KEY",
@@ -60,9 +65,14 @@ impl Sandbox {
         let mut env = self.child_environment();
         env.extend(NON_INTERACTIVE.map(|(name, value)| (name.into(), value.into())));
         env.insert("PWD".into(), cwd.into());
+        let tmp = &self.scratch()?.tmp;
+        env.extend(["TMPDIR", "TMP", "TEMP"].map(|name| (name.into(), tmp.into())));
         self.add_tellin_to_path(&mut env, trust);
         let (confinement, watch) = match trust {
-            Trust::Unconfined => (None, None),
+            Trust::Unconfined => {
+                env.extend(CODE_CACHE_SWITCHES.map(|name| (name.into(), "1".into())));
+                (None, None)
+            }
             Trust::Confined(mode) => {
                 self.confine_environment(&mut env)?;
                 (
@@ -110,7 +120,6 @@ impl Sandbox {
             is_kept(name) || !CREDENTIAL_ENDINGS.iter().any(|ending| upper.ends_with(ending))
         });
         let tmp = &self.scratch()?.tmp;
-        env.extend(["TMPDIR", "TMP", "TEMP"].map(|name| (name.into(), tmp.into())));
         // Git's housekeeping would detach, and so be stopped halfway when the command ends.
         let git = env.entry("GIT_CONFIG_PARAMETERS".into()).or_default();
         git.extend(

@@ -21,6 +21,11 @@ impl Blobs {
         blake3::hash(bytes).to_hex().to_string()
     }
 
+    /// Where a blob is stored.
+    pub fn path(&self, hash: &str) -> PathBuf {
+        self.folder.join(hash)
+    }
+
     pub fn put(&self, bytes: &[u8]) -> io::Result<String> {
         let hash = Self::hash(bytes);
         let path = self.folder.join(&hash);

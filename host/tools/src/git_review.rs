@@ -13,17 +13,35 @@ impl Toolbox {
     pub(crate) async fn review_reverted(
         &self,
         agent: &Agent,
-        reverted: &[Reverted],
+        reverted: Vec<Reverted>,
         cancel: &CancellationToken,
     ) -> Option<String> {
+        let reverted = self.sandbox.keep_checked_out(reverted).await;
         if reverted.is_empty() {
             return None;
         }
-        let card = |change: &Reverted| {
+        // A change may be the user's own, so it is set aside before anything else can go wrong.
+        let blobs = agent.blobs();
+        let mut cards = Vec::new();
+        let mut for_model = Vec::new();
+        let mut for_user = Vec::new();
+        for change in &reverted {
+            let path = self.sandbox.policy().show(&change.path);
+            let outcome = match &change.failure {
+                None => format!("A change to {path} was put back."),
+                Some(error) => {
+                    format!("{path} could not be put back: {error}. Check it before running git.")
+                }
+            };
+            for_user.push(match change.restore_line(|bytes| Ok(blobs.path(&blobs.put(bytes)?))) {
+                Ok(line) => format!("{outcome} If it was yours, restore it with:\n  {line}"),
+                Err(error) => format!("{outcome} No copy of it could be kept: {error}."),
+            });
+            for_model.push(outcome);
             let [kept, wanted] = change.versions();
-            diff_card(self.sandbox.policy().show(&change.path), &kept, &wanted)
-        };
-        let cards: Vec<_> = reverted.iter().map(card).collect();
+            cards.push(diff_card(path, &kept, &wanted));
+        }
+
         let approval = agent.approve(Approval {
             title: "Keep this change to git's hooks or configuration?".into(),
             reason: "It was made while a sandboxed command ran, and git would run it unconfined."
@@ -34,31 +52,19 @@ impl Toolbox {
         });
         let refusal = match cancel.run_until_cancelled(approval).await {
             Some(Ok(())) => {
-                format!(
-                    "It could not be made again: {}.",
-                    self.sandbox.git().reapply(reverted).err()?
-                )
+                let error = self.sandbox.reapply_git_changes(reverted).await.err()?;
+                format!("It could not be made again: {error}.")
             }
             Some(Err(refusal)) => refusal,
             None => "It was not approved.".into(),
         };
 
-        // The change may have been the user's own, so the transcript keeps it.
         for card in cards {
             agent.emit(UiCard { plugin: None, title: "Put back".into(), card });
         }
-        let lines = reverted.iter().map(|change| {
-            let path = self.sandbox.policy().show(&change.path);
-            match &change.failure {
-                None => format!("A change to {path} was put back."),
-                Some(error) => {
-                    format!("{path} could not be put back: {error}. Check it before running git.")
-                }
-            }
-        });
-        let report = lines.collect::<Vec<_>>().join("\n");
-        agent.notice(Level::Warning, &report);
-        Some(format!("{report} {refusal}"))
+        agent.notice(Level::Warning, for_user.join("\n"));
+        self.put_back.lock().extend(for_user);
+        Some(format!("{} {refusal}", for_model.join("\n")))
     }
 
     /// Does work that is not confined. If a confined job runs beside it, nobody can tell whose a
@@ -69,9 +75,26 @@ impl Toolbox {
         cancel: &CancellationToken,
         work: impl Future<Output = T>,
     ) -> T {
-        self.review_reverted(agent, &self.sandbox.git().revert(), cancel).await;
+        self.review_reverted(agent, self.sandbox.revert_git_changes().await, cancel).await;
         let result = work.await;
-        self.review_reverted(agent, &self.sandbox.git().revert(), cancel).await;
+        self.review_reverted(agent, self.sandbox.revert_git_changes().await, cancel).await;
         result
+    }
+
+    /// Asks about what has changed in git's files under a running command or job, while the user
+    /// is still there to answer.
+    pub async fn before_leaving(&self, agent: &Agent) {
+        let reverted = self.sandbox.revert_git_changes().await;
+        self.review_reverted(agent, reverted, &self.leaving).await;
+    }
+
+    /// Ends every process. A change to git's files that would need a question is set aside.
+    /// Returns what was put back in this run, and how to restore it.
+    pub async fn shutdown(&self) -> Vec<String> {
+        // Jobs end first, since telling a checkout from a planted hook takes a process.
+        self.leaving.cancel();
+        self.stop_jobs().await;
+        self.sandbox.shutdown().await;
+        std::mem::take(&mut self.put_back.lock())
     }
 }

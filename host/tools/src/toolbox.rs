@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use tellin_agent::{Agent, Owner};
+use parking_lot::Mutex;
+use tellin_agent::{Agent, CancellationToken, Owner};
 use tellin_events::Mode;
 use tellin_sandbox::Sandbox;
 
@@ -14,13 +15,23 @@ use crate::{files, shell};
 #[derive(Clone)]
 pub struct Toolbox {
     pub sandbox: Sandbox,
-    pub(crate) jobs: Arc<shell::Jobs>,
+    pub(crate) jobs: Arc<Mutex<shell::Jobs>>,
+    /// What the user was told of each change to git's files that was put back.
+    pub(crate) put_back: Arc<Mutex<Vec<String>>>,
+    /// Takes back the questions that belong to no call.
+    pub(crate) leaving: CancellationToken,
     pub(crate) files: Arc<files::State>,
 }
 
 impl Toolbox {
     pub fn new(sandbox: Sandbox) -> Self {
-        Self { sandbox, jobs: Arc::default(), files: Arc::default() }
+        Self {
+            sandbox,
+            jobs: Arc::default(),
+            put_back: Arc::default(),
+            leaving: CancellationToken::new(),
+            files: Arc::default(),
+        }
     }
 
     /// Registers the seven tools, `!`, `/mode`, `/undo` and `/diff`, and sets the mode.

@@ -26,6 +26,7 @@ mod transcript;
 
 use std::io::{self, IsTerminal};
 use std::path::PathBuf;
+use std::pin::Pin;
 use std::sync::Arc;
 
 use tellin_agent::Agent;
@@ -34,7 +35,10 @@ use tellin_session::Clock;
 pub use keys::{Action, Chord};
 pub use settings::{Notify, Settings, StatusLine, ToolOutput};
 
-#[derive(Clone, Debug, Default)]
+/// Work that may ask the user something.
+pub type Errand = Pin<Box<dyn Future<Output = ()> + Send>>;
+
+#[derive(Default)]
 pub struct Options {
     pub settings: Settings,
     /// Use inline mode whatever the settings say.
@@ -43,6 +47,8 @@ pub struct Options {
     pub history: Option<PathBuf>,
     /// Entered as if the user had typed it.
     pub prompt: Option<String>,
+    /// Runs when the user asks to leave. The screen stays until it ends, or they ask again.
+    pub before_leaving: Option<Errand>,
 }
 
 /// Why the front end returned.
@@ -85,7 +91,7 @@ pub fn run(
     options: Options,
 ) -> io::Result<Exit> {
     check_terminal()?;
-    run::Frontend::new(agent, clock, runtime, &options)?.run(options.prompt)
+    run::Frontend::new(agent, clock, runtime, &options)?.run(options.prompt, options.before_leaving)
 }
 
 /// Property tests that try the same cases on every run.

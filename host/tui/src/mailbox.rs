@@ -17,6 +17,7 @@ pub enum Message {
     Coloured(Coloured),
     Candidates(Request, Vec<String>),
     Command(ScreenCommand, String),
+    Exit(crate::Exit),
     /// Another thread panicked.
     Panic(String),
 }

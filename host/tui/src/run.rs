@@ -22,7 +22,7 @@ use crate::terminal::modes::{self, Modes};
 use crate::terminal::{self, Input, Signals, Size};
 use crate::text::Row;
 use crate::theme::{self, Colours};
-use crate::{Exit, Options, commands, external};
+use crate::{Errand, Exit, Options, commands, external};
 
 /// Messages are gathered for this long after a frame that showed some.
 const GATHERING: Duration = Duration::from_millis(16);
@@ -46,6 +46,7 @@ pub struct Frontend {
     gather_until: Instant,
     /// Nothing is drawn before this.
     resize_until: Option<Instant>,
+    before_leaving: Option<Errand>,
 }
 
 impl Frontend {
@@ -73,10 +74,16 @@ impl Frontend {
             mailbox,
             gather_until: Instant::now(),
             resize_until: None,
+            before_leaving: None,
         })
     }
 
-    pub fn run(mut self, prompt: Option<String>) -> io::Result<Exit> {
+    pub fn run(
+        mut self,
+        prompt: Option<String>,
+        before_leaving: Option<Errand>,
+    ) -> io::Result<Exit> {
+        self.before_leaving = before_leaving;
         commands::register(&self.agent, &self.mailbox);
         self.agent.subscribe(Arc::new(self.mailbox.clone()));
         self.read_messages();
@@ -210,7 +217,14 @@ impl Frontend {
                 Effect::Suspend => self.away(|| kill_current_process_group(Signal::TSTP))??,
                 Effect::Redraw => self.resize_until = Some(Instant::now()),
                 Effect::Clear => self.display.clear(),
-                Effect::Exit(exit) => return Ok(Some(exit)),
+                Effect::Exit(exit) => {
+                    let Some(errand) = self.before_leaving.take() else { return Ok(Some(exit)) };
+                    let mailbox = self.mailbox.clone();
+                    self.runtime.spawn(async move {
+                        errand.await;
+                        mailbox.post(Message::Exit(exit));
+                    });
+                }
             }
         }
         Ok(None)

@@ -2,6 +2,8 @@
 
 mod pty;
 mod server;
+mod skip;
 
 pub use pty::*;
 pub use server::*;
+pub use skip::*;

@@ -113,7 +113,8 @@ async fn a_program_runs_without_a_shell_inside_the_sandbox() {
         assert_has!(run(ungranted).await.unwrap_err(), "Plugin x may not run");
     }
     if !rig.toolbox.sandbox.state().is_active() {
-        return assert_has!(run("'echo'").await.unwrap_err(), "only in the sandbox");
+        assert_has!(run("'echo'").await.unwrap_err(), "only in the sandbox");
+        return tellin_testkit::skip("there is no sandbox");
     }
     assert_eq!(run("'echo', ['$HOME;', '*']").await.unwrap(), "0:$HOME; *\n");
     assert_eq!(run("'cat', [], { stdin: 'fed' }").await.unwrap(), "0:fed");

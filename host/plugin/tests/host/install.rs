@@ -93,7 +93,7 @@ async fn a_folder_is_installed_from_git_without_its_other_files() {
         git.args(args.split(' '))
             .current_dir(setup.path("pack.git"))
             .env("GIT_CONFIG_GLOBAL", "/dev/null");
-        let Ok(status) = git.status() else { return eprintln!("skipped: there is no git") };
+        let Ok(status) = git.status() else { return tellin_testkit::skip("there is no git") };
         assert!(status.success());
     }
     let url = format!("file://{}", setup.path("pack.git").display());

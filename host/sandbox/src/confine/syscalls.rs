@@ -161,7 +161,7 @@ mod tests {
     #[test]
     fn on_an_older_kernel_the_filter_closes_unix_sockets_and_our_process() {
         if !probe().is_active() {
-            return eprintln!("skipped: there is no sandbox");
+            return tellin_testkit::skip("there is no sandbox");
         }
         let folder = tempfile::tempdir().unwrap();
         let socket = folder.path().join("socket");
@@ -183,7 +183,7 @@ mod tests {
     #[test]
     fn under_another_supervisor_the_sandbox_works_and_says_what_it_lacks() {
         if !probe().is_active() {
-            return eprintln!("skipped: there is no sandbox");
+            return tellin_testkit::skip("there is no sandbox");
         }
         let supervised = std::thread::spawn(|| {
             rustix::thread::set_no_new_privs(true).unwrap();

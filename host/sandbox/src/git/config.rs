@@ -1,9 +1,6 @@
 //! Finds the keys of a git config file that can make git run a program.
 
-use std::ffi::OsString;
-use std::ops::Range;
-use std::os::unix::ffi::OsStringExt;
-use std::path::PathBuf;
+use super::grammar::{Entry, entries};
 
 /// Sections in which any key runs a program or pulls in more configuration.
 const SECTIONS: &[&str] = &[
@@ -54,66 +51,11 @@ const NAME_PARTS: &[&str] = &[
     "viewer",
 ];
 
-/// One `key = value`.
-struct Entry<'a> {
-    /// The text between the brackets of its section.
-    section: &'a [u8],
-    /// The key and value as written, with no line ending.
-    text: &'a [u8],
-    span: Range<usize>,
-}
-
-impl Entry<'_> {
-    fn identity(&self) -> (&[u8], &[u8]) {
-        (self.section, self.text.trim_ascii())
-    }
-
-    fn runs_a_program(&self) -> bool {
-        let (section, name) = (word(self.section), word(self.text));
-        let mut value =
-            self.text[name.len()..].iter().filter(|byte| !b" \t=\"\\\r\n".contains(byte));
-        SECTIONS.contains(&section.as_str())
-            || NAME_PARTS.iter().any(|part| name.contains(part))
-            || value.next() == Some(&b'!')
-    }
-}
-
-/// The name that `text` starts with, in lower case.
-fn word(text: &[u8]) -> String {
-    let letters = text.iter().take_while(|byte| byte.is_ascii_alphanumeric() || **byte == b'-');
-    letters.map(|byte| char::from(byte.to_ascii_lowercase())).collect()
-}
-
-/// Each key as `section.name`, with no subsection, and its value as a path.
-pub(super) fn values(config: &[u8]) -> Vec<(String, PathBuf)> {
-    let pairs =
-        entries(config).into_iter().flatten().filter_map(|Entry { section, text, .. }| {
-            let value = unquote(text[memchr::memchr(b'=', text)? + 1..].trim_ascii());
-            Some((format!("{}.{}", word(section), word(text)), OsString::from_vec(value).into()))
-        });
-    pairs.collect()
-}
-
-fn unquote(text: &[u8]) -> Vec<u8> {
-    let (mut value, mut end, mut quoted, mut bytes) = (Vec::new(), 0, false, text.iter());
-    while let Some(&byte) = bytes.next() {
-        match byte {
-            b'#' | b';' if !quoted => break,
-            b'"' => quoted = !quoted,
-            b'\\' => match bytes.find(|byte| **byte != b'\r') {
-                None | Some(b'\n') => {}
-                Some(b'n') => value.push(b'\n'),
-                Some(b't') => value.push(b'\t'),
-                Some(&escaped) => value.push(escaped),
-            },
-            _ => value.push(byte),
-        }
-        if quoted || !byte.is_ascii_whitespace() {
-            end = value.len();
-        }
-    }
-    value.truncate(end);
-    value
+fn runs_a_program(entry: &Entry) -> bool {
+    let name = entry.name();
+    SECTIONS.contains(&entry.section().as_str())
+        || NAME_PARTS.iter().any(|part| name.contains(part))
+        || entry.value.as_ref().is_some_and(|value| value.trim_ascii_start().starts_with(b"!"))
 }
 
 /// `after` with the program-running keys of `before`. Other changes are kept where they can be
@@ -125,7 +67,7 @@ pub(super) fn with_programs_of(before: &[u8], after: &[u8]) -> Vec<u8> {
     let mut expected = old.iter().peekable();
     let (mut kept, mut copied) = (Vec::new(), 0);
     for entry in &new {
-        if expected.next_if(|old| old.identity() == entry.identity()).is_none() {
+        if expected.next_if(|old| old.key == entry.key && old.value == entry.value).is_none() {
             kept.extend(&after[copied..entry.span.start]);
             copied = entry.span.end;
         }
@@ -134,67 +76,8 @@ pub(super) fn with_programs_of(before: &[u8], after: &[u8]) -> Vec<u8> {
     if expected.next().is_none() { kept } else { before.to_vec() }
 }
 
-fn programs(config: &[u8]) -> Option<Vec<Entry<'_>>> {
-    Some(entries(config)?.into_iter().filter(Entry::runs_a_program).collect())
-}
-
-/// Follows git's own grammar, and gives `None` for whatever git would reject.
-fn entries(config: &[u8]) -> Option<Vec<Entry<'_>>> {
-    let mut entries = Vec::new();
-    let mut section = &config[..0];
-    let mut at = if config.starts_with("\u{feff}".as_bytes()) { 3 } else { 0 };
-    while let Some(&byte) = config.get(at) {
-        let rest = &config[at..];
-        at += match byte {
-            b' ' | b'\t' | b'\r' | b'\n' => 1,
-            b'#' | b';' => line_length(rest),
-            b'[' => {
-                let length = header_length(rest)?;
-                section = &rest[1..length - 1];
-                length
-            }
-            _ if byte.is_ascii_alphabetic() => {
-                let length = entry_length(rest)?;
-                entries.push(Entry { section, text: &rest[..length], span: at..at + length });
-                length
-            }
-            _ => return None,
-        };
-    }
-    Some(entries)
-}
-
-fn line_length(text: &[u8]) -> usize {
-    memchr::memchr(b'\n', text).unwrap_or(text.len())
-}
-
-fn header_length(text: &[u8]) -> Option<usize> {
-    let (mut at, mut quoted) = (1, false);
-    loop {
-        match text.get(at)? {
-            b'\n' => return None,
-            b'\\' if quoted => at += 1,
-            b'"' => quoted = !quoted,
-            b']' if !quoted => return Some(at + 1),
-            _ => {}
-        }
-        at += 1;
-    }
-}
-
-/// A backslash continues a value on the next line, but not from inside a comment.
-fn entry_length(text: &[u8]) -> Option<usize> {
-    let (mut at, mut quoted) = (0, false);
-    loop {
-        match text.get(at) {
-            None | Some(b'\n') => return (!quoted).then_some(at.min(text.len())),
-            Some(b'#' | b';') if !quoted => return Some(at + line_length(&text[at..])),
-            Some(b'\\') => at += if text[at + 1..].starts_with(b"\r\n") { 2 } else { 1 },
-            Some(b'"') => quoted = !quoted,
-            Some(_) => {}
-        }
-        at += 1;
-    }
+fn programs(config: &[u8]) -> Option<Vec<Entry>> {
+    Some(entries(config)?.into_iter().filter(runs_a_program).collect())
 }
 
 #[cfg(test)]
@@ -221,6 +104,8 @@ mod tests {
             "[user]\n\tname = x # \\\n\tpager = evil\n",
             "[filter.x]\nprocess = \"a\\\n evil\"\n",
             "[includeIf \"gitdir:/\"]\n\tpath = evil\n",
+            "[core \"fsmonitor\0\"]\n\tx = evil\n",
+            "[core \"sshCommand\0\"] x = evil\n",
             "[submodule \"s\"]\n\tupdate = \"\"!evil\n",
         ] {
             let settled = settle(&format!("{BASE}{added}[user]\n\temail = kept\n"));

@@ -27,7 +27,7 @@ const MAX_DEPTH: usize = 16;
 const CLOCK_LAG: Duration = Duration::from_millis(20);
 
 #[derive(Clone, Debug, PartialEq)]
-enum Node {
+pub(super) enum Node {
     File {
         bytes: Vec<u8>,
         mode: u32,
@@ -44,11 +44,11 @@ type Snapshot = BTreeMap<PathBuf, Node>;
 
 pub struct GitGuard {
     surveyor: Surveyor,
-    state: Mutex<State>,
+    state: Mutex<Records>,
 }
 
 #[derive(Default)]
-struct State {
+struct Records {
     watchers: usize,
     /// When the first confined process started. An older file is not the agent's.
     since: Option<Duration>,
@@ -60,16 +60,16 @@ struct State {
 }
 
 /// Held for as long as a confined process lives.
-pub struct Watch(Arc<GitGuard>);
+pub(crate) struct Watch(Arc<GitGuard>);
 
 /// A change that was put back, and can be made again if the user approves.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Reverted {
     pub path: PathBuf,
     /// Why putting it back failed, if it did.
-    pub failure: Option<io::Error>,
-    kept: Option<Node>,
-    wanted: Option<Node>,
+    pub failure: Option<String>,
+    pub(super) kept: Option<Node>,
+    pub(super) wanted: Option<Node>,
 }
 
 impl GitGuard {
@@ -108,7 +108,18 @@ impl GitGuard {
                 .any(|store| *store != self.surveyor.workspace && path.starts_with(store))
     }
 
-    fn take_baseline(&self, state: &mut State) {
+    /// Whether git takes programs from files that a commit could hold.
+    pub(super) fn guards_working_tree(&self) -> bool {
+        let mut state = self.state.lock();
+        if state.watchers == 0 {
+            self.take_baseline(&mut state);
+        }
+        let Places { stores, hook_folders, configs, .. } = &state.places;
+        let mut named = hook_folders.keys().chain(configs).chain(&state.linked);
+        named.any(|path| !stores.iter().any(|store| path.starts_with(store)))
+    }
+
+    fn take_baseline(&self, state: &mut Records) {
         state.places = self.surveyor.survey(&mut state.gitlinks);
         state.linked.clear();
         state.baseline = state.snapshot();
@@ -123,8 +134,8 @@ impl GitGuard {
 
     /// Takes in the repositories that the index has gained. No other place is added, since a
     /// setting that names one is itself put back.
-    fn add_new_stores(&self, state: &mut State) {
-        for store in self.surveyor.survey(&mut state.gitlinks).stores {
+    fn add_new_stores(&self, state: &mut Records) {
+        for store in self.surveyor.stores(&mut state.gitlinks) {
             if !state.places.stores.contains(&store) {
                 let mut found = Snapshot::new();
                 record_store(&store, 0, &mut found);
@@ -137,7 +148,7 @@ impl GitGuard {
         }
     }
 
-    pub fn watch(self: &Arc<Self>) -> Watch {
+    pub(crate) fn watch(self: &Arc<Self>) -> Watch {
         let mut state = self.state.lock();
         if state.watchers == 0 {
             let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
@@ -148,8 +159,13 @@ impl GitGuard {
         Watch(self.clone())
     }
 
+    /// Never waits: while the records are in use, the answer is yes.
+    pub(super) fn is_watching(&self) -> bool {
+        self.state.try_lock().is_none_or(|state| state.watchers > 0)
+    }
+
     /// Puts back what changed since watching began.
-    pub fn revert(&self) -> Vec<Reverted> {
+    pub(super) fn revert(&self) -> Vec<Reverted> {
         let mut state = self.state.lock();
         if state.watchers == 0 {
             return Vec::new();
@@ -165,7 +181,7 @@ impl GitGuard {
             }
             let kept = state.allowed(path, before, wanted, &self.surveyor.workspace);
             (kept.as_ref() != wanted).then(|| Reverted {
-                failure: place(path, kept.as_ref()).err(),
+                failure: place(path, kept.as_ref()).err().map(|error| error.to_string()),
                 path: path.clone(),
                 kept,
                 wanted: wanted.cloned(),
@@ -175,7 +191,7 @@ impl GitGuard {
     }
 
     /// Makes changes again that the user has approved.
-    pub fn reapply(&self, changes: &[Reverted]) -> io::Result<()> {
+    pub(super) fn reapply(&self, changes: &[Reverted]) -> io::Result<()> {
         let mut state = self.state.lock();
         // Removals first: a folder may have to make way for a link.
         for change in changes.iter().rev() {
@@ -189,7 +205,7 @@ impl GitGuard {
     }
 }
 
-impl State {
+impl Records {
     /// Whether the repository, submodule or worktree that held this file is gone altogether.
     fn was_deleted_whole(&self, path: &Path, workspace: &Path) -> bool {
         let hooks = path.ancestors().filter(|folder| folder.ends_with("hooks"));
@@ -284,6 +300,31 @@ impl Reverted {
             Some(Node::Opaque { size, .. }) => format!("(unreadable, {size} bytes)\n").into_bytes(),
         };
         [text(&self.kept), text(&self.wanted)]
+    }
+
+    /// A shell line that makes the change again. `save` stores a copy of a file, and says where.
+    pub fn restore_line(
+        &self,
+        save: impl FnOnce(&[u8]) -> io::Result<PathBuf>,
+    ) -> io::Result<String> {
+        let quoted = |path: &Path| {
+            let text = path.to_str().ok_or(io::ErrorKind::InvalidFilename)?;
+            shlex::try_quote(text).map(String::from).map_err(io::Error::other)
+        };
+        let path = quoted(&self.path)?;
+        Ok(match &self.wanted {
+            None => format!("rm {path}"),
+            Some(Node::File { bytes, mode }) => {
+                format!("install -m {mode:o} {} {path}", quoted(&save(bytes)?)?)
+            }
+            Some(Node::Link(target)) if self.path.is_dir() && !self.path.is_symlink() => {
+                format!("mv {path} {path}.old && ln -s -- {} {path}", quoted(target)?)
+            }
+            Some(Node::Link(target)) => format!("ln -sfn -- {} {path}", quoted(target)?),
+            Some(Node::Opaque { .. }) => {
+                return Err(io::Error::other("it was too large to copy, or unreadable"));
+            }
+        })
     }
 }
 

@@ -1,17 +1,41 @@
 //! Keeps confined commands from planting programs that git would later run unconfined.
-//! Nothing here runs git: it only reads and writes the repository's files.
+//! It reads and writes the repository's files itself, and runs git only confined and read-only.
 
 mod config;
+mod grammar;
 mod guard;
+mod history;
 mod index;
 mod survey;
 
+use std::io;
 use std::path::{Path, PathBuf};
 
-pub use guard::{GitGuard, Reverted, Watch};
+pub(crate) use guard::Watch;
+pub use guard::{GitGuard, Reverted};
+pub(crate) use history::History;
 
 use tellin_base::disk::read_resolved;
 use tellin_base::path::resolve;
+use tokio::task::spawn_blocking;
+
+use crate::Sandbox;
+
+impl Sandbox {
+    /// Puts back what has changed in git's hooks and configuration while confined processes run.
+    pub async fn revert_git_changes(&self) -> Vec<Reverted> {
+        let Some(guard) = self.0.git.get().filter(|guard| guard.is_watching()).cloned() else {
+            return Vec::new();
+        };
+        spawn_blocking(move || guard.revert()).await.unwrap_or_default()
+    }
+
+    /// Makes changes again that were put back.
+    pub async fn reapply_git_changes(&self, changes: Vec<Reverted>) -> io::Result<()> {
+        let sandbox = self.clone();
+        spawn_blocking(move || sandbox.git().reapply(&changes)).await?
+    }
+}
 
 /// Where the workspace's repository keeps its data.
 #[derive(Debug, Default)]

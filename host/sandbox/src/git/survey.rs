@@ -1,12 +1,14 @@
 //! Finds the places from which git, run in the workspace, would take programs.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use tellin_base::disk::read_resolved;
 use tellin_base::path::resolve;
 
-use super::config::values;
+use super::grammar::entries;
 use super::index::Gitlinks;
 use super::pointer;
 
@@ -70,12 +72,24 @@ struct Settings {
 
 impl Surveyor {
     pub fn survey(&self, gitlinks: &mut Gitlinks) -> Places {
-        let (mut places, mut global) = (Places::default(), Settings::default());
+        self.survey_with(&self.global, gitlinks)
+    }
+
+    /// Git finds repositories without the system's and the user's config, so those are not read.
+    pub fn stores(&self, gitlinks: &mut Gitlinks) -> BTreeSet<PathBuf> {
+        self.survey_with(&[], gitlinks).stores
+    }
+
+    fn survey_with(&self, global_files: &[PathBuf], gitlinks: &mut Gitlinks) -> Places {
+        let mut places = Places::default();
+        let mut global = Settings::default();
         places.stores.extend(self.store.clone());
-        for file in &self.global {
+        for file in global_files {
             self.read_config(file, &mut global, &mut places);
         }
-        global.files.iter().for_each(|file| self.keep(file, &mut places.configs));
+        for file in &global.files {
+            self.keep(file, &mut places.configs);
+        }
         let outer = self.workspace.ancestors().skip(1).find(|folder| folder.join(".git").exists());
         // Each is a working tree, and where its git folder is looked for.
         let with_dot_git = |tree: &Path| (tree.to_owned(), tree.join(".git"));
@@ -144,18 +158,21 @@ impl Surveyor {
     }
 
     fn read_config(&self, file: &Path, settings: &mut Settings, places: &mut Places) {
-        let (true, Ok(real)) = (file.is_file(), resolve(file)) else { return };
+        let Some(Ok(real)) = file.is_file().then(|| resolve(file)) else { return };
         if !settings.files.insert(real.clone()) {
             return;
         }
-        for (key, value) in values(&read_resolved(&real, MAX_CONFIG).unwrap_or_default()) {
-            let path = tellin_base::path::expand_home(&value, self.home.as_deref());
-            match key.as_str() {
-                _ if value.as_os_str().is_empty() => {}
-                "core.hookspath" => settings.hook_folders.push(path),
-                "core.worktree" => settings.trees.push(path),
-                "extensions.objectformat" => settings.has_long_ids = value == *"sha256",
-                "include.path" | "includeif.path" => {
+        let config = read_resolved(&real, MAX_CONFIG).unwrap_or_default();
+        for entry in entries(&config).unwrap_or_default() {
+            let value = entry.value.as_deref().unwrap_or_default();
+            let value = OsStr::from_bytes(value.strip_prefix(b":(optional)").unwrap_or(value));
+            let path = tellin_base::path::expand_home(value.as_ref(), self.home.as_deref());
+            match (entry.section().as_str(), entry.name().as_str()) {
+                _ if value.is_empty() => {}
+                ("core", "hookspath") => settings.hook_folders.push(path),
+                ("core", "worktree") => settings.trees.push(path),
+                ("extensions", "objectformat") => settings.has_long_ids = value == "sha256",
+                ("include" | "includeif", "path") => {
                     let included = file.parent().unwrap_or(file).join(path);
                     self.keep(&self.follow(&included, places), &mut places.configs);
                     self.read_config(&included, settings, places);

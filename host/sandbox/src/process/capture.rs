@@ -20,7 +20,8 @@ pub struct Capture {
 }
 
 struct Spill {
-    file: File,
+    /// `None` once no more output can come.
+    file: Option<File>,
     path: PathBuf,
     written: u64,
 }
@@ -36,11 +37,7 @@ impl Capture {
         let (before, kept) = (self.total, (HEAD + TAIL) as u64);
         self.total += bytes.len() as u64;
         if before <= kept && self.total > kept {
-            self.spill =
-                (self.new_file)().ok().map(|(file, path)| Spill { file, path, written: 0 });
-            if let Some(spill) = &mut self.spill {
-                spill.append(0, &[&self.head[..], &self.tail].concat());
-            }
+            self.start_saving();
         }
         if let Some(spill) = &mut self.spill {
             spill.append(before, bytes);
@@ -54,22 +51,43 @@ impl Capture {
         }
     }
 
-    /// The output since the last call, as text that says what was left out.
-    pub fn take(&mut self) -> String {
-        let (mut head, tail) = (std::mem::take(&mut self.head), std::mem::take(&mut self.tail));
-        let total = std::mem::take(&mut self.total);
-        if total <= (HEAD + TAIL) as u64 {
-            head.extend(tail);
-            return as_text(&head);
+    /// Lets go of the file and of spare memory, once no more output can come.
+    pub fn close(&mut self) {
+        if let Some(spill) = &mut self.spill {
+            spill.file = None;
         }
-        let tail = &tail[tail.len() - TAIL..];
-        // Cut at line ends where there are any nearby.
-        let head =
-            &head[..memchr::memrchr(b'\n', &head).filter(|at| *at > HEAD / 2).unwrap_or(HEAD)];
-        let tail = &tail[memchr::memchr(b'\n', &tail[..TAIL / 2]).map_or(0, |at| at + 1)..];
-        let omitted = total - (head.len() + tail.len()) as u64;
-        let saved = match self.spill.take() {
-            Some(Spill { path, written, .. }) if written == total => {
+        self.tail.drain(..self.tail.len().saturating_sub(TAIL));
+        self.tail.shrink_to_fit();
+    }
+
+    /// All that memory holds of the output since the last `take`.
+    pub fn peek(&self) -> String {
+        as_text(&[&self.head[..], &self.tail].concat())
+    }
+
+    /// The output since the last call, as text of at most `room` bytes that says what was left
+    /// out. Only those words themselves can exceed the room.
+    pub fn take(&mut self, room: usize) -> String {
+        let text = self.fitted(room);
+        self.head = Vec::new();
+        self.tail = Vec::new();
+        self.total = 0;
+        self.spill = None;
+        text
+    }
+
+    fn fitted(&mut self, room: usize) -> String {
+        let held = [&self.head[..], &self.tail].concat();
+        if self.total <= (HEAD + TAIL) as u64 {
+            let whole = as_text(&held);
+            if whole.len() <= room {
+                return whole;
+            }
+            self.start_saving();
+        }
+        // Newer output may have pushed the file out.
+        let saved = match self.spill.as_ref().filter(|spill| spill.path.exists()) {
+            Some(Spill { path, written, .. }) if *written == self.total => {
                 format!(" The whole output is in {}", path.display())
             }
             Some(Spill { path, written, .. }) => {
@@ -77,12 +95,44 @@ impl Capture {
             }
             None => String::new(),
         };
-        format!(
-            "{}\n[{omitted} of {total} bytes omitted.{saved}]\n{}",
-            as_text(head),
-            as_text(tail)
-        )
+        let mut kept = held.len().min(HEAD + TAIL);
+        loop {
+            let head_length = kept * HEAD / (HEAD + TAIL);
+            let head = head_of(&held, head_length);
+            let tail = tail_of(&held, kept - head_length);
+            let total = self.total;
+            let omitted = total - (head.len() + tail.len()) as u64;
+            let note = format!("[{omitted} of {total} bytes omitted.{saved}]");
+            let text = format!("{}\n{note}\n{}", as_text(head), as_text(tail));
+            if text.len() <= room || kept == 0 {
+                return text;
+            }
+            // In proportion, since a byte that is not UTF-8 takes three as text.
+            kept = kept * room / text.len();
+        }
     }
+
+    fn start_saving(&mut self) {
+        let Ok((file, path)) = (self.new_file)() else { return };
+        let spill = self.spill.insert(Spill { file: Some(file), path, written: 0 });
+        spill.append(0, &[&self.head[..], &self.tail].concat());
+    }
+}
+
+/// At most the first `length` bytes, cut at a line's end if one is near, or else a character's.
+fn head_of(bytes: &[u8], length: usize) -> &[u8] {
+    let head = &bytes[..length];
+    let line_end = memchr::memrchr(b'\n', head).filter(|at| *at > length / 2);
+    let split = head.utf8_chunks().last().map_or(0, |chunk| chunk.invalid().len());
+    &head[..line_end.unwrap_or(length - split)]
+}
+
+/// At most the last `length` bytes, cut likewise.
+fn tail_of(bytes: &[u8], length: usize) -> &[u8] {
+    let tail = &bytes[bytes.len() - length..];
+    // The later bytes of a character begin with the bits 10.
+    let split = tail.iter().take(3).take_while(|byte| **byte & 0xc0 == 0x80).count();
+    &tail[memchr::memchr(b'\n', &tail[..length / 2]).map_or(split, |at| at + 1)..]
 }
 
 impl Spill {
@@ -90,7 +140,10 @@ impl Spill {
     fn append(&mut self, offset: u64, bytes: &[u8]) {
         let room = usize::try_from(FILE_LIMIT - self.written).unwrap_or(usize::MAX);
         let bytes = &bytes[..bytes.len().min(room)];
-        if offset == self.written && self.file.write_all(bytes).is_ok() {
+        if offset == self.written
+            && let Some(file) = &mut self.file
+            && file.write_all(bytes).is_ok()
+        {
             self.written += bytes.len() as u64;
         }
     }
@@ -107,30 +160,66 @@ mod tests {
 
     use super::*;
 
+    fn captured(output: &[u8], piece: usize, path: &std::path::Path) -> Capture {
+        let path = path.to_owned();
+        let mut capture = Capture::new(move || Ok((File::create(&path)?, path.clone())));
+        for piece in output.chunks(piece) {
+            capture.push(piece);
+        }
+        capture
+    }
+
     proptest! {
-        #![proptest_config(ProptestConfig::with_cases(32))]
+        #![proptest_config(ProptestConfig {
+            cases: 96,
+            rng_seed: proptest::test_runner::RngSeed::Fixed(1),
+            failure_persistence: None,
+            ..ProptestConfig::default()
+        })]
 
         #[test]
-        fn the_ends_are_kept_and_the_file_has_it_all(lines in 0..20_000usize, piece in 1..70_000usize) {
+        fn the_ends_fit_the_room_and_the_file_has_it_all(
+            lines in prop_oneof![0..300usize, 0..20_000usize],
+            ending in prop_oneof![Just("\n"), Just("番号")],
+            piece in 1..70_000usize,
+            room in prop_oneof![300..2000usize, 300..100_000usize],
+            is_closed: bool,
+        ) {
             let folder = tempfile::tempdir().unwrap();
             let path = folder.path().join("out");
-            let output: String = (0..lines).map(|line| format!("{line}\n")).collect();
-            let file = path.clone();
-            let mut capture = Capture::new(move || Ok((File::create(&file)?, file.clone())));
-            output.as_bytes().chunks(piece).for_each(|piece| capture.push(piece));
+            let output: String = (0..lines).map(|line| format!("{line}{ending}")).collect();
+            let mut capture = captured(output.as_bytes(), piece, &path);
+            if is_closed {
+                capture.close();
+            }
 
-            let text = capture.take();
-            if output.len() <= HEAD + TAIL {
+            let text = capture.take(room);
+            let limit = room.min(HEAD + TAIL);
+            prop_assert!(text.len() <= room);
+            if output.len() <= limit {
                 prop_assert_eq!(text, output);
                 prop_assert!(!path.exists());
             } else {
                 let (head, rest) = text.split_once("\n[").unwrap();
                 let tail = rest.split_once("]\n").unwrap().1;
                 prop_assert!(output.starts_with(head) && output.ends_with(tail));
-                prop_assert!(head.len() + tail.len() > HEAD + TAIL - 20);
+                prop_assert!(text.len() > limit - 40);
                 prop_assert_eq!(std::fs::read_to_string(path).unwrap(), output);
             }
-            prop_assert_eq!(capture.take(), "");
+            prop_assert_eq!(capture.take(room), "");
         }
+    }
+
+    #[test]
+    fn bytes_that_grow_as_text_fit_too_and_a_file_that_is_gone_is_not_named() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("out");
+        let text = captured(&[0xff; 900], 100, &path).take(1000);
+        assert!(text.len() <= 1000 && text.contains("The whole output is in"), "{text}");
+        assert!(captured(b"ab", 1, &path).take(0).contains("2 of 2 bytes omitted"));
+
+        let mut capture = captured(&[b'x'; 50_000], 100, &path);
+        std::fs::remove_file(path).unwrap();
+        assert!(capture.take(1000).contains("bytes omitted.]"));
     }
 }

@@ -16,6 +16,7 @@ use group::Group;
 use parking_lot::Mutex;
 use tokio::net::unix::pipe;
 use tokio::sync::oneshot;
+use tokio::task::spawn_blocking;
 use tokio_util::sync::{CancellationToken, DropGuard};
 use tokio_util::task::TaskTracker;
 use watchdog::Watchdog;
@@ -107,8 +108,10 @@ impl Supervisor {
                 group.end().await;
             }
             drop(group);
-            let reverted = watch.as_ref().map(Watch::revert).unwrap_or_default();
-            drop(watch);
+            let reverted = match watch {
+                Some(watch) => spawn_blocking(move || watch.revert()).await.unwrap_or_default(),
+                None => Vec::new(),
+            };
             send_end.send(Ended { left_others, reverted }).ok();
         });
         Ok(process)
@@ -172,11 +175,13 @@ pub(crate) fn find_program(name: &str, env: &Environment, cwd: &Path) -> io::Res
     }
     let path =
         env.get(OsStr::new("PATH")).map_or("/usr/local/bin:/usr/bin:/bin".as_ref(), |p| &**p);
-    let runnable = |file: &PathBuf| {
-        file.is_absolute()
-            && file.is_file()
-            && rustix::fs::access(file, rustix::fs::Access::EXEC_OK).is_ok()
-    };
-    let found = std::env::split_paths(path).map(|folder| folder.join(name)).find(runnable);
+    let mut candidates = std::env::split_paths(path).map(|folder| folder.join(name));
+    let found = candidates.find(|file| is_runnable(file));
     found.ok_or_else(|| io::Error::new(io::ErrorKind::NotFound, format!("{name} is not on PATH")))
+}
+
+pub(crate) fn is_runnable(file: &Path) -> bool {
+    file.is_absolute()
+        && file.is_file()
+        && rustix::fs::access(file, rustix::fs::Access::EXEC_OK).is_ok()
 }

@@ -8,7 +8,7 @@ use tellin_events::{Approval, Card, Mode};
 use crate::Toolbox;
 
 impl Toolbox {
-    pub(super) fn locate(&self, path: &str) -> Result<PathBuf, String> {
+    pub(crate) fn locate(&self, path: &str) -> Result<PathBuf, String> {
         self.sandbox.resolve(path).map_err(|error| format!("Cannot use the path {path}: {error}."))
     }
 

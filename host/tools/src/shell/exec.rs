@@ -55,20 +55,20 @@ impl Toolbox {
         let mode = if read_only { Mode::ReadOnly } else { Mode::Workspace };
         let line = shlex::try_join(argv.iter().copied())
             .map_err(|error| format!("Cannot run {program}: {error}."))?;
-        let (trust, verdict) = self.judge_command(mode, &line, false);
+        let failed = |error: io::Error| format!("Cannot run {program}: {error}.");
+        let cwd = self.sandbox.resolve(exec.cwd.clone().unwrap_or_default()).map_err(failed)?;
+        let (trust, verdict) = self.judge_command(mode, &line, &cwd, false);
         if let Verdict::Ask(mut approval) = verdict {
             approval.title = "Let a plugin run this command?".into();
             agent.approve(approval).await?;
         }
 
-        let start = || {
-            let cwd = self.sandbox.resolve(exec.cwd.clone().unwrap_or_default())?;
-            let (stdin, stdout, stderr) = (input_pipe()?, output_pipe()?, output_pipe()?);
-            let process = self.sandbox.start(&argv, &cwd, [stdin.1, stdout.1, stderr.1], trust)?;
-            Ok((process, stdin.0, stdout.0, stderr.0))
-        };
-        let (mut process, mut stdin, stdout, stderr) =
-            start().map_err(|error: io::Error| format!("Cannot run {program}: {error}."))?;
+        let (mut stdin, childs_stdin) = input_pipe().map_err(failed)?;
+        let (stdout, childs_stdout) = output_pipe().map_err(failed)?;
+        let (stderr, childs_stderr) = output_pipe().map_err(failed)?;
+        let stdio = [childs_stdin, childs_stdout, childs_stderr];
+        let started = self.sandbox.spawn(exec.argv.clone(), &cwd, stdio, trust).await;
+        let mut process = started.map_err(failed)?;
 
         let (mut out, mut err) = (Vec::new(), Vec::new());
         let feed = async {
@@ -92,12 +92,7 @@ impl Toolbox {
             process.exit().await
         };
         let exit = tokio::time::timeout(exec.timeout, finish).await;
-        self.review_reverted(
-            agent,
-            &process.end().await.reverted,
-            &self.sandbox.supervisor().closing,
-        )
-        .await;
+        self.review_reverted(agent, process.end().await.reverted, &self.leaving).await;
 
         let exit = exit.map_err(|_| {
             format!("{program} timed out after {:?} and was stopped.", exec.timeout)

@@ -1,5 +1,7 @@
 //! Decides how far a command is trusted.
 
+use std::path::Path;
+
 use tellin_agent::Verdict;
 use tellin_events::{Approval, Card, Mode};
 use tellin_sandbox::{SandboxState, Trust};
@@ -12,13 +14,22 @@ impl Toolbox {
         &self,
         mode: Mode,
         command: &str,
+        cwd: &Path,
         unsandboxed: bool,
     ) -> (Trust, Verdict) {
+        let policy = self.sandbox.policy();
+        let folder = (cwd != policy.workspace).then(|| policy.show(cwd));
         let ask = |title: &str, reason: String, scope: &str| {
+            let mut detail = vec![Card::Text(command.into())];
+            let mut scope = scope.to_owned();
+            if let Some(folder) = &folder {
+                detail.insert(0, Card::Text(format!("In the folder {folder:?}:")));
+                scope += &format!(", in {folder:?}");
+            }
             Verdict::Ask(Approval {
                 title: title.into(),
                 reason,
-                detail: vec![Card::Text(command.into())],
+                detail,
                 scope: Some(format!("{scope}: {command}")),
                 call: None,
             })
@@ -41,7 +52,7 @@ impl Toolbox {
                 "It would have all of the user's rights, the network included.".into(),
             ),
             _ => {
-                let verdict = self.sandbox.policy().exposed(mode).map_or(Verdict::Pass, |path| {
+                let verdict = policy.exposed(mode).map_or(Verdict::Pass, |path| {
                     let reason = format!(
                         "The writable folders overlap {}, so the sandbox cannot protect it. Starting \
                          tellin in a project's own folder avoids this question.",

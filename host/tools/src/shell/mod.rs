@@ -3,18 +3,16 @@
 mod bash;
 mod denial;
 mod exec;
+mod job_tool;
 mod jobs;
 mod judge;
 mod live;
+mod report;
+mod seconds;
 mod user;
-
-use std::sync::Arc;
 
 pub(crate) use bash::Bash;
 pub use exec::{Exec, ExecOutput};
-pub(crate) use jobs::JobTool;
-use parking_lot::Mutex;
+pub(crate) use job_tool::JobTool;
+pub(crate) use jobs::Jobs;
 pub(crate) use user::UserShell;
-
-/// A job's id is its position, from 1.
-pub(crate) type Jobs = Mutex<Vec<Arc<jobs::Job>>>;

@@ -2,9 +2,9 @@
 
 use async_trait::async_trait;
 use tellin_agent::{Command, CommandContext, CommandResult};
-use tellin_events::{Card, CommandSpec, Delivery, Source, ToolOutput, UserMessage};
+use tellin_events::{Card, CommandSpec, Delivery, Level, Source, ToolOutput, UserMessage};
 use tellin_sandbox::Exit;
-use tellin_sandbox::Trust;
+use tellin_sandbox::{ShellLine, Trust};
 
 use super::live::Live;
 use crate::Toolbox;
@@ -26,8 +26,18 @@ impl Command for UserShell {
         let show = |text| {
             context.agent.emit(ToolOutput { id: format!("!{}", context.id), text });
         };
+        let shell = &self.0.sandbox.users_shell().unwrap_or_else(|named| {
+            let standard = self.0.sandbox.standard_shell();
+            let warning = format!(
+                "SHELL is {named}, which cannot run a command, so this runs in {}.",
+                standard.display()
+            );
+            context.agent.notice(Level::Warning, warning);
+            standard
+        });
         let run = async {
-            let mut running = self.0.sandbox.start_shell(line, Trust::Unconfined)?;
+            let line = ShellLine { shell, command: line, cwd: &self.0.sandbox.policy().workspace };
+            let mut running = self.0.sandbox.start_shell(line, Trust::Unconfined).await?;
             let mut sink = |bytes: &[u8]| {
                 capture.push(bytes);
                 live.push(bytes);
@@ -40,7 +50,7 @@ impl Command for UserShell {
         };
         let (exit, ended) = self.0.beside_jobs(&context.agent, &context.cancel, run).await?;
 
-        let mut output = capture.take().trim_end().to_owned();
+        let mut output = capture.take(usize::MAX).trim_end().to_owned();
         match exit {
             Some(Exit::Code(0)) if output.is_empty() => output += "(no output)",
             Some(Exit::Code(0)) => {}

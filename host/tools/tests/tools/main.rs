@@ -1,5 +1,7 @@
 //! The tools through a real agent, on real files and processes, with a scripted model.
 
+#[cfg(target_os = "linux")]
+mod checkout;
 mod docs;
 mod files;
 #[cfg(target_os = "linux")]
@@ -12,4 +14,6 @@ mod rig;
 mod sandbox;
 #[cfg(target_os = "linux")]
 mod shell;
+#[cfg(target_os = "linux")]
+mod shell_parameters;
 mod undo;

@@ -23,7 +23,7 @@ fn status(rig: &Rig, path: &str) -> (u32, i64, i64) {
 async fn nothing_changes_outside() {
     let mut rig = confined!(Rig::new(), "python3");
     if !is_supervised(&rig) {
-        return eprintln!("skipped: the sandbox is {}", rig.tools.sandbox.state());
+        return tellin_testkit::skip(rig.tools.sandbox.state());
     }
     let outside = ["../project-2/file", "../project-2", "../.ssh/id"];
     rig.put(outside[0], "");

@@ -15,11 +15,12 @@ use crate::rig::{Options, Rig};
 macro_rules! confined {
     ($rig:expr $(, $program:literal)*) => {{
         let rig = $rig;
-        let programs: &[&str] = &[$($program),*];
-        let is_missing = |name: &&str| std::process::Command::new(name).arg("--version").output().is_err();
-        if !rig.tools.sandbox.state().is_active() || programs.iter().any(is_missing) {
-            return eprintln!("skipped: it needs {programs:?}; the sandbox is {}", rig.tools.sandbox.state());
+        if !rig.tools.sandbox.state().is_active() {
+            return tellin_testkit::skip(format!("the sandbox is {}", rig.tools.sandbox.state()));
         }
+        $(if !tellin_testkit::has_program($program) {
+            return tellin_testkit::skip(concat!("there is no ", $program));
+        })*
         rig
     }};
 }

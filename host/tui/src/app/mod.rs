@@ -138,6 +138,7 @@ impl App {
             Message::Coloured(coloured) => self.shown().highlighter.borrow_mut().learn(coloured),
             Message::Candidates(request, found) => self.completion.receive(&request, found),
             Message::Command(command, args) => self.command(command, &args),
+            Message::Exit(exit) => self.effects.push(Effect::Exit(exit)),
             Message::Panic(report) => {
                 self.notice(format!("tellin hit a bug, which is worth reporting: {report}"));
             }

@@ -47,7 +47,10 @@ impl Call {
         let input = &self.call.input;
         let field = |name| input.get(name).and_then(Value::as_str);
         let main = match &*self.call.name {
-            "bash" => field("command").map(Cow::from),
+            "bash" => field("command").map(|command| match field("workdir") {
+                Some(folder) => format!("{command}  (in {folder})").into(),
+                None => command.into(),
+            }),
             "read" | "write" | "edit" => field("path").map(Cow::from),
             "grep" | "find" => field("pattern").map(|pattern| match field("path") {
                 Some(path) => format!("{pattern} in {path}").into(),
