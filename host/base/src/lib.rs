@@ -6,6 +6,7 @@ pub mod http;
 pub mod path;
 pub mod private;
 pub mod sanitise;
+pub mod stored;
 pub mod text;
 mod watch;
 

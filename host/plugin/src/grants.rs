@@ -4,12 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
+use tellin_base::stored;
 
 use crate::discovery::{Found, Origin};
 use crate::manifest::{Hook, Manifest};
 use crate::permission::{Permissions, describe};
 use crate::settings::Folders;
-use crate::stored;
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Grants {

@@ -27,7 +27,6 @@ mod report;
 mod roster;
 mod runtime;
 mod settings;
-mod stored;
 mod supervisor;
 mod watch;
 

@@ -12,7 +12,7 @@ use crate::limits::{LABEL_BYTES, STATE_BYTES};
 use crate::runtime::api::state::{self, Scope};
 use crate::runtime::wit::Error;
 use crate::settings::Folders;
-use crate::stored;
+use tellin_base::stored;
 
 /// So that tiny entries cannot be had without number.
 const ENTRY_BYTES: usize = 32;

@@ -10,7 +10,7 @@ use wasmtime::Engine;
 use wasmtime::component::Component;
 
 use crate::limits::MB;
-use crate::stored;
+use tellin_base::stored;
 
 const MOST_BYTES: u64 = 1024 * MB as u64;
 

@@ -6,7 +6,8 @@ use std::path::Path;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use tellin_base::private::{self, Survives};
+
+use crate::private::{self, Survives};
 
 const VERSION: u32 = 1;
 
