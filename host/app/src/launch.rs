@@ -163,6 +163,7 @@ impl Launch {
             open_model: Box::new(move |name| providers.open(name).map_err(|error| error.message)),
         };
         let agent = Agent::new(config, session);
+        tellin_base::leftovers::clear_and_track(folders.data.join("writing"));
         let protected = folders.protected(self.providers.key_variables());
         let sandbox = Sandbox::new(&folders.workspace, settings.sandbox.clone(), protected);
         let toolbox = Toolbox::new(sandbox.clone());

@@ -3,7 +3,6 @@
 
 use std::ffi::OsStr;
 use std::fs::{File, Metadata};
-use std::hash::{BuildHasher, RandomState};
 use std::io::{self, ErrorKind, Read, Write};
 use std::os::fd::OwnedFd;
 use std::os::unix::fs::{FileExt, MetadataExt, fchown};
@@ -11,6 +10,8 @@ use std::path::Path;
 
 use rustix::fs::{AtFlags, FileType, Mode, OFlags, XattrFlags};
 use rustix::io::Errno;
+
+use crate::leftovers::Temporary;
 
 #[cfg(target_os = "linux")]
 const FOLDER: OFlags = OFlags::PATH.union(OFlags::DIRECTORY);
@@ -66,21 +67,22 @@ impl<'a> Entry<'a> {
     }
 
     /// Writes a new file beside the entry, like `original` if there is one, and renames it over.
-    fn replace(&self, bytes: &[u8], original: Option<&File>) -> io::Result<()> {
-        let name = format!(".tellin-{:016x}", RandomState::new().hash_one(self.name));
+    fn replace(&self, path: &Path, bytes: &[u8], original: Option<&File>) -> io::Result<()> {
+        let temporary = Temporary::beside(path);
+        let name = temporary.name();
         let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
         let mode = Mode::from_raw_mode(if original.is_some() { 0o600 } else { 0o666 });
-        let mut file = File::from(rustix::fs::openat(&self.folder, &name, flags, mode)?);
+        let mut file = File::from(rustix::fs::openat(&self.folder, name, flags, mode)?);
         let mut finish = || {
             file.write_all(bytes)?;
             if let Some(original) = original {
                 copy_attributes(original, &file)?;
             }
             file.sync_data()?;
-            Ok(rustix::fs::renameat(&self.folder, &name, &self.folder, self.name)?)
+            Ok(rustix::fs::renameat(&self.folder, name, &self.folder, self.name)?)
         };
         finish().inspect_err(|_| {
-            rustix::fs::unlinkat(&self.folder, &name, AtFlags::empty()).ok();
+            rustix::fs::unlinkat(&self.folder, name, AtFlags::empty()).ok();
         })
     }
 }
@@ -157,12 +159,14 @@ pub fn read_resolved(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
 pub fn write_resolved(path: &Path, bytes: &[u8]) -> io::Result<()> {
     let entry = Entry::at(path, true)?;
     let original = match entry.open_regular(OFlags::RDWR) {
-        Err(error) if error.kind() == ErrorKind::NotFound => return entry.replace(bytes, None),
+        Err(error) if error.kind() == ErrorKind::NotFound => {
+            return entry.replace(path, bytes, None);
+        }
         opened => opened?,
     };
     let metadata = original.metadata()?;
     if metadata.nlink() == 1 {
-        match entry.replace(bytes, Some(&original)) {
+        match entry.replace(path, bytes, Some(&original)) {
             // Another user's file, a closed folder or a file that is a mount point.
             Err(error)
                 if matches!(

@@ -3,6 +3,7 @@
 pub mod disk;
 pub mod hosts;
 pub mod http;
+pub mod leftovers;
 pub mod path;
 pub mod private;
 pub mod sanitise;

@@ -185,6 +185,16 @@ data! {
         pub usage: Option<Usage>,
     }
 
+    /// The `read` call `id` showed the byte `ranges` of a file's text, which has `size` bytes.
+    pub struct FileRead {
+        pub id: String,
+        pub path: String,
+        /// Of the whole file, as in `file/change`. No blob is kept.
+        pub hash: String,
+        pub ranges: Vec<[u64; 2]>,
+        pub size: u64,
+    }
+
     /// A file tool is about to change a file. The hashes name blobs; `null` means no file.
     pub struct FileChange {
         pub path: String,

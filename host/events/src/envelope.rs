@@ -126,6 +126,7 @@ vocabulary! {
         "compact/end" => CompactEnd,
         "command/run" => CommandRun,
         "command/done" => CommandDone,
+        "file/read" => FileRead,
         "file/change" => FileChange,
         "file/restore" => FileRestore,
         "plugin/state" => PluginState,

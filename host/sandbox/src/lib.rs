@@ -12,6 +12,7 @@ mod scratch;
 mod settings;
 mod shell;
 mod start;
+mod variables;
 
 pub use confine::SandboxState;
 pub use git::{GitGuard, Reverted};

@@ -81,10 +81,23 @@ impl Sandbox {
         })
     }
 
-    /// Where a path really leads: from the workspace, through `~`, `..` and every link. It need
-    /// not exist.
+    /// Where a path really leads: from the workspace, through `~`, `$TMPDIR`, `..` and every
+    /// link. It need not exist.
     pub fn resolve(&self, path: impl AsRef<Path>) -> io::Result<PathBuf> {
-        self.policy().resolve(path.as_ref())
+        self.policy().resolve(&self.expand_variables(path.as_ref())?)
+    }
+
+    /// Fails where `resolved` is in a workspace that is no longer there, and says so.
+    pub fn check_present(&self, resolved: &Path) -> io::Result<()> {
+        let workspace = &self.policy().workspace;
+        if !resolved.starts_with(workspace) || workspace.is_dir() {
+            return Ok(());
+        }
+        Err(io::Error::other(format!(
+            "the workspace {} is gone. It was renamed or deleted: the user can put it back, or \
+             start tellin where it is now",
+            workspace.display()
+        )))
     }
 
     /// Whether a resolved path may hold credentials, so that reading it needs approval.
@@ -115,9 +128,12 @@ impl Sandbox {
     }
 
     pub fn is_writable(&self, resolved: &Path) -> bool {
-        let scratch = self.0.scratch.lock().clone();
-        self.policy().is_writable(resolved)
-            || scratch.is_some_and(|scratch| resolved.starts_with(&scratch.tmp))
+        self.policy().is_writable(resolved) || self.is_temporary(resolved)
+    }
+
+    /// Whether a resolved path is in the commands' private `TMPDIR`.
+    pub fn is_temporary(&self, resolved: &Path) -> bool {
+        self.0.scratch.lock().as_ref().is_some_and(|scratch| resolved.starts_with(&scratch.tmp))
     }
 
     pub fn policy(&self) -> &Policy {

@@ -62,6 +62,7 @@ impl Sandbox {
         trust: Trust,
     ) -> io::Result<Process> {
         let (name, args) = argv.split_first().ok_or(io::ErrorKind::InvalidInput)?;
+        self.check_present(cwd)?;
         let mut env = self.child_environment();
         env.extend(NON_INTERACTIVE.map(|(name, value)| (name.into(), value.into())));
         env.insert("PWD".into(), cwd.into());

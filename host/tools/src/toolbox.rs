@@ -20,7 +20,7 @@ pub struct Toolbox {
     pub(crate) put_back: Arc<Mutex<Vec<String>>>,
     /// Takes back the questions that belong to no call.
     pub(crate) leaving: CancellationToken,
-    pub(crate) files: Arc<files::State>,
+    pub(crate) files: Arc<files::Memory>,
 }
 
 impl Toolbox {
@@ -37,6 +37,7 @@ impl Toolbox {
     /// Registers the seven tools, `!`, `/mode`, `/undo` and `/diff`, and sets the mode.
     pub fn install(&self, agent: &Agent, mode: Mode) {
         self.set_mode(agent, mode);
+        agent.subscribe(self.files.clone());
         let owner = Owner::Host("tools");
         let tools = vec![
             files::Read(self.clone()).into_tool(),

@@ -54,6 +54,7 @@ impl Link {
         let real = toolbox
             .sandbox
             .resolve(Path::new(path))
+            .and_then(|real| toolbox.sandbox.check_present(&real).map(|()| real))
             .map_err(|error| failure(path.as_ref(), error))?;
         let mut granted =
             self.manifest.permissions.iter().filter_map(|grant| match (grant, access) {

@@ -1,20 +1,17 @@
 //! Applies the path policy and the mode to the file tools.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use tellin_agent::{CallContext, Verdict};
 use tellin_events::{Approval, Card, Mode};
 
+use super::locate::Located;
 use crate::Toolbox;
 
 impl Toolbox {
-    pub(crate) fn locate(&self, path: &str) -> Result<PathBuf, String> {
-        self.sandbox.resolve(path).map_err(|error| format!("Cannot use the path {path}: {error}."))
-    }
-
     /// A path that cannot be resolved passes here, and fails with its cause when the tool runs.
     pub(super) fn check_read(&self, path: &str, context: &CallContext) -> Verdict {
-        match self.sandbox.resolve(path) {
+        match self.locate(path).map(|located| located.path) {
             Ok(path) if self.hides(&path, context) => Verdict::Ask(Approval {
                 title: "Let the model read this?".into(),
                 reason: format!("{} may hold credentials.", path.display()),
@@ -27,12 +24,12 @@ impl Toolbox {
     }
 
     /// Resolves the path afresh, since a link may have changed since the check.
-    pub(super) fn readable(&self, path: &str, context: &CallContext) -> Result<PathBuf, String> {
-        let resolved = self.locate(path)?;
-        if self.hides(&resolved, context) && !context.approved {
+    pub(super) fn readable(&self, path: &str, context: &CallContext) -> Result<Located, String> {
+        let located = self.locate(path)?;
+        if self.hides(&located.path, context) && !context.approved {
             return Err(format!("{path} now leads to a secret. Call again to ask the user."));
         }
-        Ok(resolved)
+        Ok(located)
     }
 
     fn hides(&self, resolved: &Path, context: &CallContext) -> bool {

@@ -10,6 +10,8 @@ use tellin_events::{Approval, Body, FileChange, FileRestore, ToolResult};
 use tellin_session::Blobs;
 
 use super::diff::Unified;
+use super::locate::Located;
+use super::seen::Knowledge;
 use super::{MAX_FILE, diff_card};
 use crate::Toolbox;
 use crate::builtin::{Outcome, blocking};
@@ -20,12 +22,22 @@ pub(super) struct Rewritten {
     pub report: String,
 }
 
+/// The file that is to be changed, as it is now.
+pub(super) struct Target<'a> {
+    /// Its path as it is shown.
+    pub name: &'a str,
+    /// `None` where there is no file.
+    pub bytes: Option<&'a [u8]>,
+    pub knowledge: Knowledge,
+    /// The request's path only looks like the real one.
+    pub is_look_alike: bool,
+}
+
 /// A request to change one file.
 pub(super) trait Rewrite: Send + 'static {
     fn path(&self) -> &str;
 
-    /// `before` is `None` where there is no file. `name` is the path as it is shown.
-    fn rewrite(&self, before: Option<&[u8]>, name: &str) -> Result<Rewritten, String>;
+    fn rewrite(&self, target: &Target) -> Result<Rewritten, String>;
 }
 
 pub(super) struct Change {
@@ -50,15 +62,16 @@ impl Toolbox {
     ) -> Verdict {
         let (tools, agent) = (self.clone(), context.agent.clone());
         let judge = move || {
-            let path = tools.locate(request.path())?;
-            let Some(objection) = tools.write_objection(&path, agent.mode())? else {
+            let located = tools.locate(request.path())?;
+            let path = &located.path;
+            let Some(objection) = tools.write_objection(path, agent.mode())? else {
                 return Ok(Verdict::Pass);
             };
-            let name = tools.sandbox.policy().show(&path);
+            let name = tools.sandbox.policy().show(path);
             // Why an edit does not match would quote the file to the model, unapproved.
             let is_secret =
-                tools.sandbox.is_secret(&path) && !tools.files.seen(&agent).contains_key(&path);
-            let change = tools.plan(&request, path, &agent).map_err(|error| match is_secret {
+                tools.sandbox.is_secret(path) && !tools.files.seen.lock().has_read(path);
+            let change = tools.plan(&request, located).map_err(|error| match is_secret {
                 true => format!("{name} may hold credentials. Read it first, which asks the user."),
                 false => error,
             })?;
@@ -83,14 +96,14 @@ impl Toolbox {
         let (tools, agent, approved) = (self.clone(), context.agent.clone(), context.approved);
         let make = blocking(move || {
             let proposed = tools.files.proposed.lock().take().filter(|_| approved);
-            let path = match &proposed {
-                Some(change) => change.path.clone(),
+            let located = match &proposed {
+                Some(change) => Located { path: change.path.clone(), is_look_alike: false },
                 None => tools.locate(request.path())?,
             };
-            let change = match (tools.write_objection(&path, agent.mode())?, proposed) {
+            let change = match (tools.write_objection(&located.path, agent.mode())?, proposed) {
                 // Exactly what the user saw.
                 (_, Some(change)) => change,
-                (None, None) => tools.plan(&request, path, &agent)?,
+                (None, None) => tools.plan(&request, located)?,
                 (Some(_), None) => {
                     return Err("Not changed: it now needs approval. Call again.".into());
                 }
@@ -104,43 +117,33 @@ impl Toolbox {
         }
     }
 
-    fn plan(&self, request: &impl Rewrite, path: PathBuf, agent: &Agent) -> Result<Change, String> {
+    fn plan(&self, request: &impl Rewrite, located: Located) -> Result<Change, String> {
+        let Located { path, is_look_alike } = located;
         let name = self.sandbox.policy().show(&path);
-        if path.to_str().is_none() {
+        let Some(logged) = path.to_str() else {
             return Err(format!(
                 "Cannot change {name}: its path is not UTF-8, so it could not be undone."
             ));
-        }
+        };
         let before = contents(&path).map_err(|error| format!("Cannot change {name}: {error}."))?;
-        if before.as_ref().is_some_and(|bytes| self.is_stale(&path, &Blobs::hash(bytes), agent)) {
-            return Err(stale(&name));
-        }
-        let after = request.rewrite(before.as_deref(), &name)?;
+        let knowledge = match &before {
+            // Nobody else's work can be lost in an empty file, or in the private temporary folder.
+            Some(bytes) if !bytes.is_empty() && !self.sandbox.is_temporary(&path) => {
+                let hash = Blobs::hash(bytes);
+                self.files.seen.lock().knowledge(logged, &hash)
+            }
+            _ => Knowledge::Whole,
+        };
+        let after = request.rewrite(&Target {
+            name: &name,
+            bytes: before.as_deref(),
+            knowledge,
+            is_look_alike,
+        })?;
         if after.bytes.len() as u64 > MAX_FILE {
             return Err(format!("Cannot change {name}: it would be over {} MB.", MAX_FILE >> 20));
         }
         Ok(Change { path, before, after })
-    }
-
-    /// Whether the model knows this file only as it once was.
-    fn is_stale(&self, path: &Path, hash: &str, agent: &Agent) -> bool {
-        if let Some(seen) = self.files.seen(agent).get(path) {
-            return seen != hash;
-        }
-        // After a resume or a fork only the log remembers, and it does not say what a read found.
-        let last_use = agent.events().into_iter().rev().find_map(|event| match &event.body {
-            Body::FileChange(change) if Path::new(&change.path) == path => {
-                Some(change.after.as_deref() != Some(hash))
-            }
-            Body::ToolCall(call) if call.name == "read" => {
-                let read = Path::new(call.input["path"].as_str()?);
-                let is_same = read.file_name() == path.file_name()
-                    && self.sandbox.resolve(read).ok()? == path;
-                is_same.then(|| modified_since(path, event.time))
-            }
-            _ => None,
-        });
-        last_use.unwrap_or(false)
     }
 
     fn commit(&self, Change { path, before, after }: Change, agent: &Agent) -> Outcome {
@@ -153,15 +156,15 @@ impl Toolbox {
             })
         };
         let (old, new) = (before.as_deref().map(store).transpose()?, store(&after.bytes)?);
+        self.sandbox.check_present(&path).map_err(|error| format!("Not changed: {error}."))?;
         if contents(&path).map_err(failed)? != before {
             return Err(stale(&name));
         }
         if old.as_ref() != Some(&new) {
             let logged = path.to_string_lossy().into_owned();
-            agent.emit(FileChange { path: logged, before: old, after: Some(new.clone()) });
+            agent.emit(FileChange { path: logged, before: old, after: Some(new) });
             write_resolved(&path, &after.bytes).map_err(failed).inspect_err(|_| retract(agent))?;
         }
-        self.files.seen(agent).insert(path, new);
 
         let diff = Unified::of(before.as_deref().unwrap_or_default(), &after.bytes);
         let (status, card) = (Some(diff.size()), Some(diff.into_card(name)));
@@ -169,17 +172,10 @@ impl Toolbox {
     }
 }
 
-fn stale(name: &str) -> String {
+pub(super) fn stale(name: &str) -> String {
     format!(
         "{name} has changed since it was read, so it was left alone. Read it again, then retry."
     )
-}
-
-/// Goes by the time of the last change of status, which unlike the time of modification cannot be
-/// set back.
-fn modified_since(path: &Path, epoch_ms: i64) -> bool {
-    use std::os::unix::fs::MetadataExt;
-    path.metadata().is_ok_and(|file| file.ctime() * 1000 + file.ctime_nsec() / 1_000_000 > epoch_ms)
 }
 
 /// Marks the change that was just announced as not in effect.

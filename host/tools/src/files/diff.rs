@@ -3,7 +3,8 @@
 use similar::{ChangeTag, TextDiff};
 use tellin_events::Card;
 
-use super::{DIFF_TIME, is_binary};
+use super::DIFF_TIME;
+use super::encoding::{self, is_binary};
 
 /// The most that a card in the log holds. An approval always shows the whole diff.
 const CARD_BYTES: usize = 128 << 10;
@@ -16,6 +17,8 @@ pub(super) struct Unified {
 
 impl Unified {
     pub fn of(before: &[u8], after: &[u8]) -> Self {
+        let before = &*encoding::to_utf8(before);
+        let after = &*encoding::to_utf8(after);
         if is_binary(before) || is_binary(after) {
             let hunks = format!(
                 "@@ -1 +1 @@\n-({} bytes)\n+({} bytes, binary)\n",

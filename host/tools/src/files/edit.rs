@@ -1,90 +1,23 @@
-//! The `write` and `edit` tools.
+//! The `edit` tool.
 
 use async_trait::async_trait;
 use serde::Deserialize;
 use serde_json::json;
 use tellin_agent::{CallContext, Verdict};
-use tellin_base::text::counted;
 use tellin_events::ToolSpec;
 
-use super::change::{Rewrite, Rewritten};
-use super::replace::replace;
-use super::{BOM, is_binary};
+use super::change::{Rewrite, Rewritten, Target, stale};
+use super::encoding;
+use super::notebook::{self, Notebook};
+use super::replace::{Replaced, replace};
+use super::seen::Knowledge;
 use crate::Toolbox;
 use crate::builtin::{Builtin, Outcome, spec};
-
-pub(crate) struct Write(pub Toolbox);
-
-#[derive(Deserialize)]
-pub(crate) struct WriteInput {
-    path: String,
-    content: String,
-}
-
-#[async_trait]
-impl Builtin for Write {
-    type Input = WriteInput;
-
-    fn spec() -> ToolSpec {
-        spec(
-            "write",
-            "Create a file, with its folders, or replace all of it. To change a part, use edit.",
-            json!({ "path": { "type": "string" }, "content": { "type": "string" } }),
-            &["path", "content"],
-        )
-    }
-
-    async fn check(&self, input: WriteInput, context: &CallContext) -> Verdict {
-        self.0.check_change(input, context).await
-    }
-
-    async fn run(&self, input: WriteInput, context: &CallContext) -> Outcome {
-        self.0.run_change(input, context).await
-    }
-}
-
-impl Rewrite for WriteInput {
-    fn path(&self) -> &str {
-        &self.path
-    }
-
-    /// `read` shows neither a BOM nor CRLF, so the model cannot be expected to write them back.
-    fn rewrite(&self, before: Option<&[u8]>, name: &str) -> Result<Rewritten, String> {
-        if self.path.ends_with('/') {
-            return Err(format!("{} names a folder. Give a file's name.", self.path));
-        }
-        let verb = if before.is_some() { "Replaced" } else { "Created" };
-        let mut report =
-            format!("{verb} {name} ({}).", counted(self.content.lines().count(), "line"));
-        let before = before.unwrap_or_default();
-        if self.content.contains(char::REPLACEMENT_CHARACTER) && str::from_utf8(before).is_err() {
-            return Err(format!(
-                "{name} is unchanged: it has bytes that are not UTF-8 (shown as \u{fffd}), which \
-                 this would destroy. Use edit, or write the characters that they stand for."
-            ));
-        }
-        let mut endings = memchr::memchr_iter(b'\n', before).peekable();
-        let is_crlf = endings.peek().is_some() && endings.all(|at| before[..at].ends_with(b"\r"));
-
-        let mut bytes = Vec::new();
-        if before.starts_with(BOM) && !self.content.as_bytes().starts_with(BOM) {
-            bytes.extend(BOM);
-            report += " It keeps its BOM.";
-        }
-        if is_crlf && !self.content.contains('\r') {
-            bytes.extend(self.content.replace('\n', "\r\n").bytes());
-            report += " It keeps its CRLF line endings.";
-        } else {
-            bytes.extend(self.content.bytes());
-        }
-        Ok(Rewritten { bytes, report })
-    }
-}
 
 pub(crate) struct Edit(pub Toolbox);
 
 #[derive(Deserialize)]
-pub(crate) struct EditInput {
+pub(crate) struct Input {
     path: String,
     old_string: String,
     new_string: String,
@@ -94,7 +27,7 @@ pub(crate) struct EditInput {
 
 #[async_trait]
 impl Builtin for Edit {
-    type Input = EditInput;
+    type Input = Input;
 
     fn spec() -> ToolSpec {
         spec(
@@ -110,35 +43,63 @@ impl Builtin for Edit {
         )
     }
 
-    async fn check(&self, input: EditInput, context: &CallContext) -> Verdict {
+    async fn check(&self, input: Input, context: &CallContext) -> Verdict {
         self.0.check_change(input, context).await
     }
 
-    async fn run(&self, input: EditInput, context: &CallContext) -> Outcome {
+    async fn run(&self, input: Input, context: &CallContext) -> Outcome {
         self.0.run_change(input, context).await
     }
 }
 
-impl Rewrite for EditInput {
+impl Rewrite for Input {
     fn path(&self) -> &str {
         &self.path
     }
 
-    fn rewrite(&self, before: Option<&[u8]>, name: &str) -> Result<Rewritten, String> {
-        let before =
-            before.ok_or_else(|| format!("{name} does not exist. Use write to create it."))?;
-        let replaced = replace(before, &self.old_string, &self.new_string, self.replace_all)
-            .map_err(|why| {
-                let hint = if is_binary(before) { " The file is binary, or UTF-16." } else { "" };
-                format!("{name} is unchanged: {why}{hint}")
-            })?;
+    fn rewrite(&self, target: &Target) -> Result<Rewritten, String> {
+        let name = target.name;
+        let before = target
+            .bytes
+            .ok_or_else(|| format!("{name} does not exist. Use write to create it."))?;
+        let is_outdated = target.knowledge == Knowledge::Outdated;
+        let news = if is_outdated { " The file had changed since you read it." } else { "" };
+        let replaced =
+            self.apply(before, name).map_err(|why| format!("{name} is unchanged: {why}{news}"))?;
+        // One match is the place that was meant. Among several, some may be new.
+        if is_outdated && replaced.count > 1 {
+            return Err(stale(name));
+        }
         let mut report = match replaced.count {
             1 => format!("Edited {name} at line {}.", replaced.line),
             count => format!("Edited {name} in {count} places, from line {}.", replaced.line),
         };
-        if replaced.loosely {
-            report += " old_string matched only with whitespace ignored; the file's own indentation was kept.";
+        if let Some(looseness) = replaced.loosely {
+            report += &format!(
+                " old_string matched only with {looseness} ignored; what you kept is as the file had it."
+            );
         }
-        Ok(Rewritten { bytes: replaced.bytes, report })
+        report += news;
+        Ok(Rewritten { bytes: encoding::encode_like(before, replaced.bytes), report })
+    }
+}
+
+impl Input {
+    fn apply(&self, file: &[u8], name: &str) -> Result<Replaced, String> {
+        let text = encoding::changeable(file)?;
+        let edit =
+            |bytes: &[u8]| replace(bytes, &self.old_string, &self.new_string, self.replace_all);
+        let Some(notebook) = Notebook::parse(name, &text) else { return edit(&text) };
+        // Only what is in no cell, such as metadata, is edited as the JSON that it is.
+        let is_json =
+            self.old_string.contains("\": ") && !notebook.render().contains(&self.old_string);
+        match notebook.edit_cells(edit) {
+            Err(_) if is_json => {
+                let replaced = edit(&text)?;
+                notebook::check_change(name, &text, &replaced.bytes)?;
+                Ok(replaced)
+            }
+            in_cells => in_cells,
+        }
     }
 }

@@ -1,17 +1,97 @@
-//! For text that does not match exactly: finds it with whitespace ignored, or says why it cannot.
+//! For text that does not match exactly: finds it all the same, and says what the edit must then
+//! write, where that is certain.
 
-use std::collections::HashMap;
+use std::fmt;
 use std::ops::Range;
 
 use tellin_base::text::shorten;
 
-/// Lines with each run of whitespace made one space, and none at their ends.
+use super::indent::Reading;
+use super::look_alike::{Folded, fold};
+use super::replace::overlapping;
+use super::respell::{Line, Pairing};
+
+/// What is ignored.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Looseness {
+    LookAlikes,
+    /// Look-alikes too. It matches only whole lines.
+    Whitespace,
+}
+
+impl fmt::Display for Looseness {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str(match self {
+            Self::LookAlikes => "look-alike characters",
+            Self::Whitespace => "whitespace",
+        })
+    }
+}
+
+/// From one to `limit` places of `old`, or why there is none.
+pub(super) fn find(
+    text: &str,
+    old: &str,
+    limit: usize,
+) -> Result<(Vec<Range<usize>>, Looseness), String> {
+    let folded = Folded::of(text);
+    let wanted = fold(old);
+    if !wanted.trim().is_empty() {
+        let places = overlapping(&folded.text, &wanted)
+            .filter_map(|found| Some(folded.original(found.start)?..folded.original(found.end)?));
+        let places: Vec<_> = places.take(limit).collect();
+        if !places.is_empty() {
+            return Ok((places, Looseness::LookAlikes));
+        }
+        let places = find_lines(text, old, limit);
+        if !places.is_empty() {
+            return Ok((places, Looseness::Whitespace));
+        }
+    }
+    Err(explain_miss(text, old))
+}
+
+/// What replaces `found`, which the model wrote as `old` and wants to be `new`. There is an answer
+/// only if every way to read the model's indentation gives the same one.
+pub(super) fn adapt(found: &str, old: &str, new: &str, looseness: Looseness) -> Option<String> {
+    let [found_lines, old, new] = [found, old, new].map(Line::split);
+    let pairing = Pairing::of(&found_lines, &old, &new)?;
+    let mut results = Vec::new();
+    match looseness {
+        Looseness::LookAlikes => results.push(pairing.spell(&pairing.own_indents())),
+        Looseness::Whitespace => {
+            for reading in Reading::all_that_fit(&found_lines, &old) {
+                let indents = reading.indents(&old, &new);
+                if !pairing.moves_a_kept_line(&indents) {
+                    results.push(pairing.spell(&indents.into_iter().collect::<Option<Vec<_>>>()?));
+                }
+            }
+        }
+    }
+    results.dedup();
+    results.pop().filter(|result| results.is_empty() && result != found)
+}
+
+/// Shows the first line in which `found` differs from `old`, with what cannot be seen spelled out.
+pub(super) fn difference(found: &str, old: &str) -> String {
+    let (real, given) =
+        found.lines().zip(old.lines()).find(|(real, given)| real != given).unwrap_or((found, old));
+    let mut sentence = format!(
+        "The file has {:?} where old_string has {:?}",
+        shorten(real, 200),
+        shorten(given, 200)
+    );
+    if let Some(odd) = real.chars().find(|own| !own.is_ascii() && !given.contains(*own)) {
+        sentence += &format!(" (mind U+{:04X})", u32::from(odd));
+    }
+    sentence + "."
+}
+
+/// Folded lines with each run of whitespace made one space, and none at their ends.
 fn squeeze(text: &str) -> String {
     let mut squeezed = String::from("\n");
     for line in text.lines() {
-        for (index, word) in line.split_whitespace().enumerate() {
-            squeezed.extend([if index > 0 { " " } else { "" }, word]);
-        }
+        squeezed += &Folded::squeezed(line).text;
         squeezed.push('\n');
     }
     squeezed
@@ -22,63 +102,25 @@ fn count_lines(text: &str) -> usize {
 }
 
 /// Up to `limit` runs of whole lines that equal `old` but for whitespace.
-pub(super) fn find(text: &str, old: &str, limit: usize) -> Vec<Range<usize>> {
-    if old.trim().is_empty() {
-        return Vec::new();
-    }
-    let (squeezed, wanted) = (squeeze(text), squeeze(old));
-    let next = |at: &usize| squeezed[at + 1..].find(&wanted).map(|found| at + 1 + found);
-    let places = std::iter::successors(squeezed.find(&wanted), next).take(limit);
+fn find_lines(text: &str, old: &str, limit: usize) -> Vec<Range<usize>> {
+    let squeezed = squeeze(text);
+    let wanted = squeeze(old);
     let offset = |lines| text.split_inclusive('\n').take(lines).map(str::len).sum::<usize>();
-    let ranges = places.map(|at| {
-        let first = count_lines(&squeezed[..at]);
-        let (start, end) = (offset(first), offset(first + old.lines().count()));
+    let ranges = overlapping(&squeezed, &wanted).take(limit).map(|found| {
+        let first = count_lines(&squeezed[..found.start]);
+        let start = offset(first);
+        let end = offset(first + old.lines().count());
         let keeps_ending = !old.ends_with('\n') && text[start..end].ends_with('\n');
         start..end - usize::from(keeps_ending)
     });
     ranges.collect()
 }
 
-fn indent(line: &str) -> &str {
-    &line[..line.len() - line.trim_start_matches([' ', '\t']).len()]
-}
-
-/// Rewrites `new` in the whitespace of `found`, which is what the model wrote as `old`.
-pub(super) fn restyle(found: &str, old: &str, new: &str) -> String {
-    let pairs = old.lines().zip(found.lines()).filter(|(old, _)| !old.trim().is_empty());
-    let lines: HashMap<&str, &str> = pairs.clone().collect();
-    let mut indents: Vec<_> = pairs.map(|(old, found)| (indent(old), indent(found))).collect();
-    indents.sort_by_key(|(old, _)| old.len());
-    indents.dedup_by_key(|(old, _)| *old);
-
-    let convert = |extra: &str| {
-        let (old, found) = indents[indents.len() - 1];
-        let per_tab = |spaces: &str, tabs: &str| match spaces.len().checked_div(tabs.len()) {
-            Some(width @ (2 | 3 | 4 | 8)) => " ".repeat(width),
-            _ => " ".repeat(4),
-        };
-        match (found.starts_with('\t'), old.starts_with('\t')) {
-            (true, false) => extra.replace(&per_tab(old, found), "\t"),
-            (false, true) => extra.replace('\t', &per_tab(found, old)),
-            _ => extra.to_owned(),
-        }
-    };
-    let restyled = new.split('\n').map(|line| {
-        if let Some(unchanged) = lines.get(line) {
-            return (*unchanged).to_owned();
-        }
-        let own = indent(line);
-        let known = indents.iter().rfind(|(old, _)| !line.is_empty() && own.starts_with(old));
-        let (old, found) = known.copied().unwrap_or_default();
-        [found, &convert(&own[old.len()..]), &line[own.len()..]].concat()
-    });
-    restyled.collect::<Vec<_>>().join("\n")
-}
-
 /// Names the first line at which the longest partial match parts from `old`.
-pub(super) fn explain_miss(text: &str, old: &str) -> String {
+fn explain_miss(text: &str, old: &str) -> String {
     let old = old.trim_start();
-    let (squeezed, wanted) = (squeeze(text), squeeze(old));
+    let squeezed = squeeze(text);
+    let wanted = squeeze(old);
     // If the first lines of `old` are in the file, so are fewer of them: search by halves.
     let ends: Vec<usize> = wanted.match_indices('\n').map(|(at, _)| at + 1).skip(1).collect();
     let matched = ends.partition_point(|end| squeezed.contains(&wanted[..*end]));
@@ -101,3 +143,6 @@ pub(super) fn explain_miss(text: &str, old: &str) -> String {
         shorten(expected, 200),
     )
 }
+
+#[cfg(test)]
+mod tests;

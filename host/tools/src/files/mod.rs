@@ -4,52 +4,75 @@ mod access;
 mod change;
 mod diff;
 mod edit;
+mod encoding;
+mod find;
+mod glob;
+mod grep;
+mod indent;
+mod locate;
+mod look_alike;
 mod loose;
+mod notebook;
+mod page;
 mod read;
 mod replace;
+mod respell;
 mod search;
+mod seen;
 mod undo;
+mod write;
 
-use std::collections::HashMap;
-use std::path::PathBuf;
 use std::time::Duration;
 
 pub(crate) use diff::diff_card;
-pub(crate) use edit::{Edit, Write};
-use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
+pub(crate) use edit::Edit;
+pub(crate) use find::Find;
+pub(crate) use grep::Grep;
+use parking_lot::Mutex;
 pub(crate) use read::Read;
-pub(crate) use search::{Find, Grep};
-use tellin_agent::Agent;
+use tellin_agent::Subscriber;
+use tellin_events::Event;
 pub(crate) use undo::{Diff, Undo};
+pub(crate) use write::Write;
 
 /// The largest file that is changed, since each change stores a copy of it.
 const MAX_FILE: u64 = 32 << 20;
-const BOM: &[u8] = "\u{feff}".as_bytes();
 /// After this long, a diff settles for a result that is right but not the shortest.
 const DIFF_TIME: Duration = Duration::from_millis(200);
 
+/// What the file tools keep between calls.
 #[derive(Default)]
-pub(crate) struct State {
-    /// A session's id, and what `seen` gives for it.
-    seen: Mutex<(String, HashMap<PathBuf, String>)>,
+pub(crate) struct Memory {
+    seen: Mutex<seen::Seen>,
     /// The change that the user is being asked about. Changes run one at a time.
     proposed: Mutex<Option<change::Change>>,
 }
 
-impl State {
-    /// The hash of each file as the model last read or wrote it since this session was opened.
-    /// What it saw in another session, it does not know in this one.
-    fn seen(&self, agent: &Agent) -> MappedMutexGuard<'_, HashMap<PathBuf, String>> {
-        let session = agent.snapshot().id;
+impl Subscriber for Memory {
+    fn replay(&self, events: &[Event]) {
         let mut seen = self.seen.lock();
-        if seen.0 != session {
-            *seen = (session, HashMap::new());
+        *seen = seen::Seen::default();
+        for event in events {
+            seen.apply(event);
         }
-        MutexGuard::map(seen, |seen| &mut seen.1)
+    }
+
+    fn live(&self, event: &Event) {
+        self.seen.lock().apply(event);
     }
 }
 
-/// As git judges it.
-fn is_binary(bytes: &[u8]) -> bool {
-    bytes[..bytes.len().min(8000)].contains(&0)
+/// How many bytes two texts share at the front, and how many of the rest at the back.
+fn shared_ends(a: &str, b: &str) -> (usize, usize) {
+    fn shared(a: impl Iterator<Item = char>, b: impl Iterator<Item = char>) -> usize {
+        a.zip(b).take_while(|(a, b)| a == b).map(|(shared, _)| shared.len_utf8()).sum()
+    }
+    let front = shared(a.chars(), b.chars());
+    (front, shared(a[front..].chars().rev(), b[front..].chars().rev()))
+}
+
+#[cfg(test)]
+fn seeded(cases: u32) -> proptest::test_runner::Config {
+    let rng_seed = proptest::test_runner::RngSeed::Fixed(1);
+    proptest::test_runner::Config { cases, rng_seed, failure_persistence: None, ..<_>::default() }
 }

@@ -1,6 +1,6 @@
 //! The `read` tool.
 
-use std::io::{self, BufRead, BufReader, ErrorKind, Read as _};
+use std::io::{self, BufRead, BufReader, ErrorKind};
 use std::path::Path;
 
 use async_trait::async_trait;
@@ -10,24 +10,26 @@ use tellin_agent::{CallContext, IMAGE_BYTES, Verdict, image_type};
 use tellin_base::disk::open_resolved;
 use tellin_base::disk::read_resolved;
 use tellin_base::text::counted;
-use tellin_events::{Content, ToolResult, ToolSpec};
+use tellin_events::{Content, FileRead, ToolResult, ToolSpec};
 use tellin_session::Blobs;
 
-use super::{BOM, MAX_FILE, is_binary};
+use super::MAX_FILE;
+use super::encoding::{self, BOM, is_binary};
+use super::notebook::Notebook;
+use super::page::{Page, Wanted};
 use crate::Toolbox;
 use crate::builtin::{Builtin, Outcome, blocking, spec};
-
-const PAGE_LINES: usize = 2000;
-const PAGE_BYTES: usize = 48 << 10;
-const LINE_BYTES: usize = 8 << 10;
 
 pub(crate) struct Read(pub Toolbox);
 
 #[derive(Deserialize)]
 pub(crate) struct Input {
     path: String,
-    offset: Option<usize>,
+    #[serde(default)]
+    offset: usize,
     limit: Option<usize>,
+    #[serde(default)]
+    column: usize,
 }
 
 #[async_trait]
@@ -38,12 +40,13 @@ impl Builtin for Read {
     fn spec() -> ToolSpec {
         spec(
             "read",
-            "Read a text file (up to 2000 lines at a time), view an image, or list a folder. Paths are \
+            "Read a page of a text file or notebook, view an image, or list a folder. Paths are \
              relative to the workspace, or absolute.",
             json!({
                 "path": { "type": "string" },
-                "offset": { "type": "integer", "description": "First line, from 1" },
-                "limit": { "type": "integer", "description": "Number of lines" },
+                "offset": { "type": "integer", "minimum": 0, "description": "First line, from 1" },
+                "limit": { "type": "integer", "minimum": 1, "description": "Number of lines" },
+                "column": { "type": "integer", "minimum": 0, "description": "To continue a cut line" },
             }),
             &["path"],
         )
@@ -54,43 +57,49 @@ impl Builtin for Read {
     }
 
     async fn run(&self, input: Input, context: &CallContext) -> Outcome {
-        let (tools, context) = (self.0.clone(), context.clone());
+        let tools = self.0.clone();
+        let context = context.clone();
         blocking(move || {
-            let path = tools.readable(&input.path, &context)?;
-            read(&tools, &path, &input, &context).map_err(|error| match error.kind() {
-                ErrorKind::NotFound => {
-                    format!("{} does not exist. Use find to look for it.", input.path)
-                }
+            let located = tools.readable(&input.path, &context)?;
+            let path = &located.path;
+            let note = located
+                .is_look_alike
+                .then(|| format!("[Its real name is {:?}.]", tools.sandbox.policy().show(path)));
+            let wanted = Wanted {
+                line: input.offset.max(1),
+                column: input.column.max(1),
+                lines: input.limit,
+                room: context.room.saturating_sub(note.as_ref().map_or(0, |note| note.len() + 1)),
+            };
+            let read = read(path, &input.path, &wanted, &context);
+            let mut result = read.map_err(|error| match error.kind() {
+                ErrorKind::NotFound => tools.missing(path) + " Use find to look for it.",
                 _ => format!("Cannot read {}: {error}.", input.path),
-            })
+            })?;
+            result.content.extend(note.map(Content::Text));
+            Ok(result)
         })
         .await
     }
 }
 
-fn read(
-    tools: &Toolbox,
-    path: &Path,
-    input: &Input,
-    context: &CallContext,
-) -> io::Result<ToolResult> {
-    let name = &input.path;
+fn read(path: &Path, name: &str, wanted: &Wanted, context: &CallContext) -> io::Result<ToolResult> {
     let bytes = match read_resolved(path, MAX_FILE) {
         Err(error) if error.kind() == ErrorKind::IsADirectory => {
-            return page(list(path)?.as_bytes(), input, context);
+            return Page::of(list(path)?.as_bytes(), wanted, &context.cancel).map(result_of);
         }
         Err(error) if error.kind() == ErrorKind::FileTooLarge => {
             let file = open_resolved(path)?;
             let size = file.metadata()?.len();
-            let mut file = BufReader::with_capacity(256 << 10, file);
-            return match is_binary(file.fill_buf()?) {
-                true => Ok(describe_binary(name, size, file.buffer())),
-                false => page(file, input, context),
-            };
+            let mut file = BufReader::new(file);
+            if is_binary(file.fill_buf()?) {
+                return Ok(describe_binary(name, size, file.buffer()));
+            }
+            let text = BufReader::with_capacity(256 << 10, encoding::decoding(file));
+            return Page::of(text, wanted, &context.cancel).map(result_of);
         }
         bytes => bytes?,
     };
-    tools.files.seen(&context.agent).insert(path.to_owned(), Blobs::hash(&bytes));
 
     match image_type(&bytes) {
         Some(_) if bytes.len() > IMAGE_BYTES => Ok(ToolResult::error(format!(
@@ -105,90 +114,48 @@ fn read(
             Ok(result)
         }
         None if is_binary(&bytes) => Ok(describe_binary(name, bytes.len() as u64, &bytes)),
-        None => page(&bytes[..], input, context),
+        None => read_text(path, &bytes, wanted, context),
     }
+}
+
+/// Shows a page, and logs that the model has seen it.
+fn read_text(
+    path: &Path,
+    bytes: &[u8],
+    wanted: &Wanted,
+    context: &CallContext,
+) -> io::Result<ToolResult> {
+    let path = path.to_string_lossy().into_owned();
+    let text = encoding::to_utf8(bytes);
+    let cells = Notebook::parse(&path, &text).map(|notebook| notebook.render());
+    let text = cells.as_ref().map_or(text.strip_prefix(BOM).unwrap_or(&text), String::as_bytes);
+    let page = Page::of(text, wanted, &context.cancel)?;
+    context.agent.emit(FileRead {
+        id: context.id.clone(),
+        path,
+        hash: Blobs::hash(bytes),
+        ranges: page.ranges.clone(),
+        size: text.len() as u64,
+    });
+    Ok(result_of(page))
+}
+
+fn result_of(page: Page) -> ToolResult {
+    ToolResult { status: Some(counted(page.lines, "line")), ..ToolResult::text(page.text) }
 }
 
 fn describe_binary(name: &str, size: u64, start: &[u8]) -> ToolResult {
-    ToolResult::text(match start {
-        [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => {
-            format!("{name} is UTF-16 text of {size} bytes. Convert it with iconv to read it.")
-        }
-        _ => {
-            let start = start[..start.len().min(16)].escape_ascii();
-            format!("{name} is a binary file of {size} bytes, starting with \"{start}\".")
-        }
-    })
+    let start = start[..start.len().min(16)].escape_ascii();
+    ToolResult::text(format!("{name} is a binary file of {size} bytes, starting with \"{start}\"."))
 }
 
 fn list(folder: &Path) -> io::Result<String> {
-    let names = folder.read_dir()?.flatten().map(|entry| {
-        let is_folder = entry.file_type().is_ok_and(|kind| kind.is_dir());
-        format!("{}{}\n", entry.file_name().display(), if is_folder { "/" } else { "" })
-    });
-    let mut names: Vec<_> = names.collect();
+    let mut names = Vec::new();
+    for entry in folder.read_dir()? {
+        let entry = entry?;
+        let slash = if entry.path().is_dir() { "/" } else { "" };
+        names.push(format!("{}{slash}\n", entry.file_name().display()));
+    }
     names.sort();
     Ok(names.concat())
-}
-
-/// One page of lines, in memory that does not grow with the file or with a line.
-fn page(mut source: impl BufRead, input: &Input, context: &CallContext) -> io::Result<ToolResult> {
-    if source.fill_buf()?.starts_with(BOM) {
-        source.consume(BOM.len());
-    }
-    let first = input.offset.unwrap_or(1).max(1);
-    let limit = input.limit.filter(|limit| *limit > 0).unwrap_or(PAGE_LINES).min(PAGE_LINES);
-    let mut skipped = 0;
-    while skipped + 1 < first && skip_line(&mut source, context)? > 0 {
-        skipped += 1;
-    }
-
-    let (mut text, mut shown, mut line) = (String::new(), 0, Vec::new());
-    while shown < limit && text.len() < PAGE_BYTES {
-        line.clear();
-        if source.by_ref().take(LINE_BYTES as u64).read_until(b'\n', &mut line)? == 0 {
-            break;
-        }
-        let rest = if line.ends_with(b"\n") { 0 } else { skip_line(&mut source, context)? };
-        text += &String::from_utf8_lossy(&line).replace("\r\n", "\n").replace('\0', "\u{fffd}");
-        if rest > 0 {
-            text += &format!("[… {rest} more bytes on this line]\n");
-        }
-        shown += 1;
-    }
-
-    if shown == 0 && skipped > 0 {
-        let lines = counted(skipped, "line");
-        return Ok(ToolResult::error(format!(
-            "{} has only {lines}. Give a lower offset.",
-            input.path
-        )));
-    } else if shown == 0 {
-        text += "(empty)";
-    } else if !source.fill_buf()?.is_empty() {
-        let next = first + shown;
-        text +=
-            &format!("[Lines {first}-{}. There is more: continue with offset {next}.]", next - 1);
-    }
-    Ok(ToolResult { status: Some(counted(shown, "line")), ..ToolResult::text(text) })
-}
-
-/// Returns how many bytes it passed.
-fn skip_line(source: &mut impl BufRead, context: &CallContext) -> io::Result<usize> {
-    let mut passed = 0;
-    loop {
-        let buffer = source.fill_buf()?;
-        if let Some(end) = memchr::memchr(b'\n', buffer) {
-            source.consume(end + 1);
-            return Ok(passed + end + 1);
-        }
-        let length = buffer.len();
-        if length == 0 {
-            return Ok(passed);
-        } else if context.cancel.is_cancelled() {
-            return Err(io::Error::other("the user cancelled"));
-        }
-        source.consume(length);
-        passed += length;
-    }
 }

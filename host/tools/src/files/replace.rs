@@ -4,7 +4,9 @@ use std::ops::Range;
 
 use similar::{DiffTag, TextDiff};
 
-use super::{BOM, DIFF_TIME, loose};
+use super::encoding::BOM;
+use super::loose::{self, Looseness};
+use super::{DIFF_TIME, shared_ends};
 
 /// How many places of an ambiguous match are named.
 const PLACES_NAMED: usize = 10;
@@ -15,8 +17,8 @@ pub(super) struct Replaced {
     pub count: usize,
     /// The line of the first match.
     pub line: usize,
-    /// It matched only with whitespace ignored.
-    pub loosely: bool,
+    /// What had to be ignored for it to match.
+    pub loosely: Option<Looseness>,
 }
 
 /// A file as the model reads it: no BOM, LF endings, and U+FFFD for bytes that are not UTF-8.
@@ -54,6 +56,28 @@ impl<'a> View<'a> {
     fn byte_offset(&self, offset: usize) -> usize {
         let (text, bytes) = self.anchors[self.anchors.partition_point(|pair| pair.0 <= offset) - 1];
         bytes + offset - text
+    }
+
+    /// Whether `new` can take the place of these bytes, whatever encoding they are in.
+    fn check_legacy(&self, range: Range<usize>, new: &str) -> Result<(), &'static str> {
+        // In Shift-JIS, GBK and Big5, a character's later bytes can look like ASCII.
+        let may_split = |at: usize| {
+            at > 0 && matches!(self.bytes[at - 1..], [0x80..=0xff, b'0'..=b'9' | 0x40..=0xff, ..])
+        };
+        if new.contains(char::REPLACEMENT_CHARACTER) {
+            Err("the change spans or moves bytes that are not UTF-8 (shown as \u{fffd}) and would \
+                 destroy them. Edit the text on each side of them separately.")
+        } else if self.bytes.starts_with(BOM) {
+            Ok(())
+        } else if !new.is_ascii() {
+            Err("it is not UTF-8, so adding characters outside ASCII would mix two encodings. Use \
+                 a command that writes its encoding, such as iconv.")
+        } else if may_split(range.start) || may_split(range.end) {
+            Err("it is not UTF-8, and the change may begin or end inside a character of several \
+                 bytes. Use a command that knows its encoding, such as iconv.")
+        } else {
+            Ok(())
+        }
     }
 
     /// The ending of the line that holds `offset`; for an unended last line, of the one before.
@@ -102,17 +126,12 @@ impl Output<'_> {
     /// Writes only the part that differs. New lines end like the line at offset `like`.
     fn change(&mut self, range: Range<usize>, new: &str, like: usize) -> Result<(), String> {
         let old = &self.view.text[range.clone()];
-        let front = shared_length(old.chars(), new.chars());
-        let back = shared_length(old[front..].chars().rev(), new[front..].chars().rev());
+        let (front, back) = shared_ends(old, new);
         let new = &new[front..new.len() - back];
         let start = self.view.byte_offset(range.start + front);
         let end = self.view.byte_offset(range.end - back);
-        if self.view.is_lossy && new.contains(char::REPLACEMENT_CHARACTER) {
-            return Err(
-                "the change spans or moves bytes that are not UTF-8 (shown as \u{fffd}) and would \
-                        destroy them. Edit the text on each side of them separately."
-                    .into(),
-            );
+        if self.view.is_lossy {
+            self.view.check_legacy(start..end, new)?;
         }
         self.bytes.extend(&self.view.bytes[self.copied..start]);
         match new.contains('\n') {
@@ -122,10 +141,6 @@ impl Output<'_> {
         self.copied = end;
         Ok(())
     }
-}
-
-fn shared_length(a: impl Iterator<Item = char>, b: impl Iterator<Item = char>) -> usize {
-    a.zip(b).take_while(|(a, b)| a == b).map(|(shared, _)| shared.len_utf8()).sum()
 }
 
 /// The error completes a sentence that begins with the file's name.
@@ -146,22 +161,43 @@ pub(super) fn replace(bytes: &[u8], old: &str, new: &str, all: bool) -> Result<R
         true => text.match_indices(&old).map(|(at, _)| at..at + old.len()).collect(),
         false => overlapping(text, &old).take(PLACES_NAMED + 1).collect(),
     };
-    let loosely = matches.is_empty();
-    if loosely {
-        matches = loose::find(text, &old, PLACES_NAMED + 1);
+    let mut loosely = None;
+    if matches.is_empty() {
+        let (found, looseness) = loose::find(text, &old, PLACES_NAMED + 1)?;
+        matches = found;
+        loosely = Some(looseness);
     }
-    let first = matches.first().ok_or_else(|| loose::explain_miss(text, &old))?.clone();
-    if matches.len() > 1 && (loosely || !all) {
+    let first = matches[0].clone();
+    let found = &text[first.clone()];
+    if matches.len() > 1 && (loosely.is_some() || !all) {
         let lines = matches.iter().take(PLACES_NAMED).map(|found| line_at(found.start).to_string());
-        return Err(format!(
-            "old_string matches{} at lines {}{}. Include more of the surrounding text{}.",
-            if loosely { ", with whitespace ignored," } else { "" },
-            lines.collect::<Vec<_>>().join(", "),
-            if matches.len() > PLACES_NAMED { " and more" } else { "" },
-            if loosely { ", with its exact whitespace" } else { ", or set replace_all" },
-        ));
+        let mut places = lines.collect::<Vec<_>>().join(", ");
+        if matches.len() > PLACES_NAMED {
+            places += " and more";
+        }
+        return Err(match loosely {
+            None => format!(
+                "old_string matches at lines {places}. Include more of the surrounding text, or set \
+                 replace_all."
+            ),
+            Some(looseness) => format!(
+                "old_string matches, with {looseness} ignored, at lines {places}. Include more of \
+                 the surrounding text, and copy it exactly. {}",
+                loose::difference(found, &old)
+            ),
+        });
     }
-    let new = if loosely { loose::restyle(&text[first.clone()], &old, &new) } else { new };
+    let new = match loosely {
+        None => new,
+        Some(looseness) => loose::adapt(found, &old, &new, looseness).ok_or_else(|| {
+            format!(
+                "old_string matches at line {} only with {looseness} ignored, which leaves the \
+                 result in doubt. Copy the text exactly, or change less at once. {}",
+                line_at(first.start),
+                loose::difference(found, &old)
+            )
+        })?,
+    };
     if matches.len().saturating_mul(new.len()) as u64 > super::MAX_FILE {
         return Err(format!("the result would be over {} MB.", super::MAX_FILE >> 20));
     }
@@ -175,7 +211,10 @@ pub(super) fn replace(bytes: &[u8], old: &str, new: &str, all: bool) -> Result<R
 }
 
 /// `aa` is in `aaa` twice, which makes it ambiguous.
-fn overlapping<'a>(text: &'a str, old: &'a str) -> impl Iterator<Item = Range<usize>> + 'a {
+pub(super) fn overlapping<'a>(
+    text: &'a str,
+    old: &'a str,
+) -> impl Iterator<Item = Range<usize>> + 'a {
     let next = move |at: &usize| {
         let from = text.ceil_char_boundary(at + 1);
         text[from..].find(old).map(|found| from + found)
@@ -215,6 +254,16 @@ mod tests {
     }
 
     #[test]
+    fn a_legacy_encoding_is_neither_mixed_nor_split() {
+        // `ア = A` in Shift-JIS, where the second byte of `ア` is that of `A`.
+        let file = b"\x83\x41 = A\n";
+        assert_eq!(edit(file, "= A", "= B"), b"\x83\x41 = B\n");
+        assert!(refusal(file, "= A", "= 番号").contains("mix two encodings"));
+        assert!(replace(file, "A", "B", true).unwrap_err().contains("inside a character"));
+        assert!(refusal(file, "\u{fffd}", "").contains("inside a character"));
+    }
+
+    #[test]
     fn an_ambiguous_match_names_its_lines() {
         assert!(refusal(b"x\ny\nx\n", "x", "z").contains("lines 1, 3"));
         assert!(refusal(b"aaa", "aa", "b").contains("lines 1, 1"));
@@ -227,7 +276,7 @@ mod tests {
         let (old, new) =
             ("    if b {\n        c();\n", "    if b {\n        if d {\n            c();\n");
         let replaced = replace(file, old, new, false).unwrap();
-        assert!(replaced.loosely);
+        assert_eq!(replaced.loosely, Some(Looseness::Whitespace));
         assert_eq!(
             replaced.bytes,
             b"fn a() {\r\n\tif b {\r\n\t\tif d {\r\n\t\t\tc();\r\n\t}\r\n}\r\n"
@@ -250,6 +299,8 @@ mod tests {
     }
 
     proptest! {
+        #![proptest_config(crate::files::seeded(256))]
+
         #[test]
         fn only_the_match_changes(
             bom: bool, before in lines(), inside in lines(), after in lines(), new in "[ab é\n]{0,16}",
@@ -257,7 +308,13 @@ mod tests {
             let before = [if bom { BOM } else { b"" }, &before].concat();
             let matched = [b"<", &inside[..], b">"].concat();
             let file = [&before[..], &matched, &after].concat();
-            let edited = edit(&file, &View::of(&matched).text, &new);
+            let edited = match replace(&file, &View::of(&matched).text, &new, false) {
+                Ok(replaced) => replaced.bytes,
+                Err(why) => {
+                    prop_assert!(why.contains("not UTF-8") && !bom && str::from_utf8(&file).is_err());
+                    return Ok(());
+                }
+            };
 
             let middle = edited.strip_prefix(&before[..]).and_then(|rest| rest.strip_suffix(&after[..]));
             prop_assert_eq!(View::of(middle.unwrap()).text, new);
@@ -270,7 +327,7 @@ mod tests {
             let file = file + "\n";
             let crlf = |bytes: &[u8]| str::from_utf8(bytes).unwrap().replace('\n', "\r\n").into_bytes();
             let plain = replace(file.as_bytes(), &old, &new, all);
-            if let Ok(Replaced { bytes, loosely: false, .. }) = &plain {
+            if let Ok(Replaced { bytes, loosely: None, .. }) = &plain {
                 prop_assert_eq!(bytes.clone(), file.replace(&old, &new).into_bytes());
             }
             let twin = replace(&crlf(file.as_bytes()), &old, &new, all);

@@ -120,7 +120,7 @@ impl Bash {
         }
         let cwd = match &input.workdir {
             None => self.0.sandbox.policy().workspace.clone(),
-            Some(workdir) => self.0.locate(workdir)?,
+            Some(workdir) => self.0.locate(workdir)?.path,
         };
         if input.workdir.is_some() && !cwd.is_dir() {
             return Err(format!("Not run: the workdir {} is not a folder.", cwd.display()));

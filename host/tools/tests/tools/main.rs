@@ -3,6 +3,10 @@
 #[cfg(target_os = "linux")]
 mod checkout;
 mod docs;
+mod file_forms;
+mod file_paging;
+mod file_paths;
+mod file_staleness;
 mod files;
 #[cfg(target_os = "linux")]
 mod git;

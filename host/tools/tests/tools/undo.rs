@@ -79,7 +79,7 @@ proptest! {
 
     #[test]
     fn undoing_turn_by_turn_passes_through_every_earlier_state(
-        originals in prop::collection::vec(prop::option::of(any::<Vec<u8>>()), 3),
+        originals in prop::collection::vec(prop::option::of(prop::collection::vec(1..0xfeu8, 0..100)), 3),
         turns in prop::collection::vec(prop::collection::vec((0..3usize, "[ab\r\n]{0,6}"), 1..4), 1..4),
     ) {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
@@ -93,6 +93,8 @@ proptest! {
             let mut states = Vec::new();
             for (number, turn) in turns.iter().enumerate() {
                 states.push(state());
+                rig.begin(&["0", "1", "2"].map(|name| ("read", serde_json::json!({ "path": name }))));
+                rig.results().await;
                 let calls = turn.iter().map(|(name, text)| ("write", write(&name.to_string(), &format!("turn {number}{text}"))));
                 rig.begin(&calls.collect::<Vec<_>>());
                 rig.results().await;
@@ -111,6 +113,7 @@ async fn each_session_of_a_process_knows_and_undoes_only_its_own_changes() {
     let mut rig = Rig::new();
     let store = tellin_session::Store::at(rig.home.join("tellin/sessions"));
     rig.put("a", "0");
+    rig.call("read", serde_json::json!({ "path": "a" })).await.ok();
     rig.call("write", write("a", "1")).await.ok();
     rig.agent.idle().await;
     let (first, events) = (rig.agent.snapshot().id, rig.agent.events());

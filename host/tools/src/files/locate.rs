@@ -1,0 +1,79 @@
+//! From the path that the model wrote to the file that it means.
+
+use std::ffi::OsString;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use super::look_alike::fold;
+use crate::Toolbox;
+
+pub(crate) struct Located {
+    /// Resolved. It need not exist.
+    pub path: PathBuf,
+    /// Nothing has the name that was given, and this one looks the same.
+    pub is_look_alike: bool,
+}
+
+impl Toolbox {
+    pub(crate) fn locate(&self, path: &str) -> Result<Located, String> {
+        let locate = || {
+            let resolved = self.sandbox.resolve(path)?;
+            if resolved.symlink_metadata().is_ok() {
+                return Ok(Located { path: resolved, is_look_alike: false });
+            }
+            self.sandbox.check_present(&resolved)?;
+            self.through_look_alikes(&resolved)
+        };
+        locate().map_err(|error| format!("Cannot use the path {path}: {error}."))
+    }
+
+    fn through_look_alikes(&self, missing: &Path) -> io::Result<Located> {
+        let mut located = Located { path: PathBuf::new(), is_look_alike: false };
+        for name in missing {
+            let folder = &located.path;
+            let given = folder.join(name);
+            if given.symlink_metadata().is_ok() || self.sandbox.is_secret(folder) {
+                located.path = given;
+                continue;
+            }
+            match &look_alikes(folder, &name.to_string_lossy())[..] {
+                [] => located.path = given,
+                // A plain name can be typed, and a guard that looks for it must get to see it.
+                [real] if !real.is_ascii() => {
+                    let path = tellin_base::path::resolve(&folder.join(real))?;
+                    located = Located { path, is_look_alike: true };
+                }
+                names => {
+                    let message =
+                        format!("nothing is called {name:?}, but it looks like {names:?}");
+                    return Err(io::Error::other(message));
+                }
+            }
+        }
+        Ok(located)
+    }
+
+    /// Says that a file is missing, and which of its folders if it is one of those.
+    pub(super) fn missing(&self, path: &Path) -> String {
+        let show = |path| self.sandbox.policy().show(path);
+        match path.ancestors().skip(1).take_while(|folder| !folder.exists()).last() {
+            Some(folder) => {
+                format!("{} does not exist, nor does the folder {}.", show(path), show(folder))
+            }
+            None => format!("{} does not exist.", show(path)),
+        }
+    }
+}
+
+fn look_alikes(folder: &Path, name: &str) -> Vec<OsString> {
+    let wanted = fold(name);
+    let entries = folder.read_dir().into_iter().flatten().flatten();
+    let mut names: Vec<_> = entries
+        .map(|entry| entry.file_name())
+        .filter(|own| {
+            if own.is_ascii() { *own == *wanted } else { fold(&own.to_string_lossy()) == wanted }
+        })
+        .collect();
+    names.sort();
+    names
+}

@@ -1,0 +1,168 @@
+//! What the model knows of each file, as a fold over the log. It goes by hashes, never by a clock.
+
+use std::collections::{HashMap, HashSet};
+use std::ops::Range;
+use std::path::Path;
+
+use tellin_events::{Body, Event, FileChange, FileRead};
+use tellin_session::Blobs;
+
+/// What the model knows of a file as it is now.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Knowledge {
+    /// `read` never showed it. A command or `grep` may have, but of which version is unknown.
+    Nothing,
+    /// It has changed since.
+    Outdated,
+    /// Not all of it was shown, or compaction has removed it.
+    Part,
+    /// It was read by the very reply that is being carried out, which was written without it.
+    NotYet,
+    Whole,
+}
+
+#[derive(Default)]
+pub(crate) struct Seen {
+    files: HashMap<String, Version>,
+    /// The ids of the latest reply's calls.
+    calls: Vec<String>,
+    /// The files that only those calls have made known.
+    just_read: HashSet<String>,
+}
+
+#[derive(Default)]
+struct Version {
+    hash: String,
+    /// The parts shown so far, each with the `seq` of its read.
+    parts: Vec<(Range<u64>, u64)>,
+    /// The `seq` from which the history holds all of it.
+    whole_since: Option<u64>,
+}
+
+impl Seen {
+    pub fn apply(&mut self, event: &Event) {
+        match &event.body {
+            Body::AssistantMessage(reply) => {
+                self.calls = reply.calls().map(|(id, ..)| id.to_owned()).collect();
+                self.just_read.clear();
+            }
+            Body::FileRead(read) => self.add_read(read, event.seq),
+            Body::FileChange(change) => self.add_change(change),
+            Body::CompactSummary(summary) => {
+                let first_kept = summary.keep_from.max(summary.prune_before);
+                for version in self.files.values_mut() {
+                    version.parts.retain(|(_, seq)| *seq >= first_kept);
+                    version.whole_since.take_if(|seq| *seq < first_kept);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    pub(super) fn knowledge(&self, path: &str, hash: &str) -> Knowledge {
+        match self.files.get(path) {
+            None => Knowledge::Nothing,
+            Some(version) if version.hash != hash => Knowledge::Outdated,
+            Some(version) if version.whole_since.is_none() => Knowledge::Part,
+            Some(_) if self.just_read.contains(path) => Knowledge::NotYet,
+            Some(_) => Knowledge::Whole,
+        }
+    }
+
+    pub(super) fn has_read(&self, path: &Path) -> bool {
+        path.to_str().is_some_and(|path| self.files.contains_key(path))
+    }
+
+    fn add_read(&mut self, read: &FileRead, seq: u64) {
+        let version = self.files.entry(read.path.clone()).or_default();
+        if version.hash != read.hash {
+            *version = Version { hash: read.hash.clone(), ..Version::default() };
+        }
+        if version.whole_since.is_none() && self.calls.contains(&read.id) {
+            self.just_read.insert(read.path.clone());
+        }
+        for &[start, end] in &read.ranges {
+            version.parts.retain(|(part, _)| part.start < start || part.end > end);
+            version.parts.push((start..end, seq));
+        }
+        version.parts.sort_by_key(|(part, _)| part.start);
+        let mut covered = 0;
+        for (part, _) in &version.parts {
+            if part.start <= covered {
+                covered = covered.max(part.end);
+            }
+        }
+        if covered >= read.size {
+            version.whole_since = version.parts.drain(..).map(|(_, seq)| seq).min().or(Some(seq));
+        }
+    }
+
+    /// The model knows the result of its change as well as it knew what it changed.
+    fn add_change(&mut self, change: &FileChange) {
+        let Some(after) = change.after.clone() else { return };
+        let whole_since = match (&change.before, self.files.get(&change.path)) {
+            (Some(before), Some(known)) if known.hash == *before => known.whole_since,
+            (Some(before), Some(_)) if *before != Blobs::hash(b"") => None,
+            (Some(before), None) if *before != Blobs::hash(b"") => return,
+            // All of it is the model's own, so there is nobody's work to lose, even once forgotten.
+            _ => Some(u64::MAX),
+        };
+        let version = Version { hash: after, parts: Vec::new(), whole_since };
+        self.files.insert(change.path.clone(), version);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use tellin_events::CompactSummary;
+
+    use super::*;
+
+    /// The clock runs backwards, to show that it does not count.
+    fn after(bodies: Vec<Body>) -> Seen {
+        let mut seen = Seen::default();
+        for (seq, body) in (1..).zip(bodies) {
+            seen.apply(&Event { seq, time: -(seq as i64), body });
+        }
+        seen
+    }
+
+    fn read(hash: &str, range: [u64; 2]) -> Body {
+        FileRead {
+            id: "".into(),
+            path: "a".into(),
+            hash: hash.into(),
+            ranges: vec![range],
+            size: 9,
+        }
+        .into()
+    }
+
+    fn change(before: Option<&str>, after: &str) -> Body {
+        FileChange { path: "a".into(), before: before.map(Into::into), after: Some(after.into()) }
+            .into()
+    }
+
+    fn compaction(keep_from: u64) -> Body {
+        let summary = serde_json::json!({ "summary": "", "keep_from": keep_from, "tokens_before": 2, "tokens_after": 1 });
+        serde_json::from_value::<CompactSummary>(summary).unwrap().into()
+    }
+
+    #[test]
+    fn knowledge_follows_reads_changes_and_compactions() {
+        for (bodies, expected) in [
+            (vec![read("new", [4, 9]), read("new", [0, 5])], Knowledge::Whole),
+            (vec![read("new", [0, 3]), read("new", [4, 9])], Knowledge::Part),
+            (vec![read("old", [0, 5]), read("new", [5, 9])], Knowledge::Part),
+            (vec![read("old", [0, 9])], Knowledge::Outdated),
+            (vec![read("old", [0, 9]), change(Some("old"), "new")], Knowledge::Whole),
+            (vec![read("old", [0, 9]), change(Some("user's"), "new")], Knowledge::Part),
+            (vec![change(Some("old"), "new")], Knowledge::Nothing),
+            (vec![read("new", [0, 9]), compaction(2)], Knowledge::Part),
+            (vec![read("new", [0, 9]), read("new", [0, 9]), compaction(2)], Knowledge::Whole),
+            (vec![change(None, "new"), compaction(2)], Knowledge::Whole),
+        ] {
+            assert_eq!(after(bodies.clone()).knowledge("a", "new"), expected, "{bodies:?}");
+        }
+    }
+}
