@@ -366,6 +366,7 @@ declare namespace Tellin.Data {
     "compact/end": CompactEnd;
     "command/run": CommandRun;
     "command/done": CommandDone;
+    "file/read": FileRead;
     "file/change": FileChange;
     "file/restore": FileRestore;
     "plugin/state": PluginState;
@@ -637,6 +638,16 @@ declare namespace Tellin.Data {
     id: number;
     output?: Card | null;
     error?: string | null;
+  };
+
+  /** The `read` call `id` showed the byte `ranges` of a file's text, which has `size` bytes. */
+  type FileRead = {
+    id: string;
+    path: string;
+    /** Of the whole file, as in `file/change`. No blob is kept. */
+    hash: string;
+    ranges: Array<Array<number>>;
+    size: number;
   };
 
   /** A file tool is about to change a file. The hashes name blobs; `null` means no file. */
