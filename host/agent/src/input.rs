@@ -10,12 +10,8 @@ use tokio::sync::mpsc::UnboundedReceiver;
 
 use crate::agent::{Agent, Shared, Work};
 
-/// The largest image that may be attached. No provider takes more.
+/// The largest image that is taken in. Each model's client scales it down to what its API takes.
 pub const MAX_IMAGE_BYTES: u64 = 20 << 20;
-
-/// In base64 this is 5 MB, the lowest of the providers' limits. A larger image would stay in the
-/// history and fail every later request.
-pub const IMAGE_BYTES: usize = (5 << 20) / 4 * 3;
 
 /// How long the next line waits for a command, so that `/compact` and a prompt entered in one
 /// burst take effect in that order, while a slow command blocks nothing.

@@ -23,7 +23,7 @@ mod turn;
 pub use agent::{Agent, Busy, Config, Snapshot};
 pub use compaction::CompactRefusal;
 pub use extension::*;
-pub use input::{IMAGE_BYTES, MAX_IMAGE_BYTES, image_type};
+pub use input::{MAX_IMAGE_BYTES, image_type};
 pub use loading::{Loading, PluginWaiting};
 pub use models::OpenModel;
 pub use registry::{Owner, ToolInfo};

@@ -114,6 +114,7 @@ impl Agent {
             input_tokens: draft.tokens,
             cache_key: &id,
             blob: &|hash| blobs.get(hash),
+            notice: &|level, text| self.notice(level, text),
         };
         let reply = model.stream(request, on_delta).await;
         self.announce_model();

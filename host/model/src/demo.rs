@@ -58,7 +58,7 @@ impl Model for Demo {
         let Step { thought, text, call } = next_step(&request);
         let (tool, arguments) = call.map_or(("", String::new()), |(n, a)| (n, a.to_string()));
         let output = (thought.len() + text.len() + arguments.len()).div_ceil(4) as u64;
-        let mut reply = Reply::new(on_delta);
+        let mut reply = Reply::new(&[], on_delta);
         sleep(FIRST_WAIT).await;
         for (kind, whole) in [(ChunkKind::Reasoning, thought), (ChunkKind::Text, text)] {
             for word in whole.split_inclusive(' ') {

@@ -1,6 +1,7 @@
 //! The built-in providers, and how each one's servers differ from the plain protocol.
 
 use crate::Api;
+use crate::images::Limits;
 
 pub(crate) struct Dialect {
     pub name: &'static str,
@@ -27,6 +28,7 @@ pub(crate) struct Dialect {
     pub demands_reply_to_results: bool,
     /// It routes to other vendors: Claude needs cache marks, and its own trimming is turned off.
     pub router: bool,
+    pub images: Limits,
 }
 
 type KeyVariable = &'static str;
@@ -72,6 +74,7 @@ pub(crate) const PLAIN: Dialect = Dialect {
     demands_signature: false,
     demands_reply_to_results: false,
     router: false,
+    images: Limits::UNKNOWN,
 };
 
 /// The hosted ones are in the order in which their keys choose the default model.
@@ -90,6 +93,7 @@ pub(crate) static DIALECTS: [Dialect; 11] = [
         hosted: Some(("OPENAI_API_KEY", "gpt-6.2-sol")),
         output_limit_field: "max_completion_tokens",
         cache_key: true,
+        images: Limits::OPENAI,
         ..PLAIN
     },
     Dialect {
@@ -98,6 +102,7 @@ pub(crate) static DIALECTS: [Dialect; 11] = [
         hosted: Some(("DEEPSEEK_API_KEY", "deepseek-flash")),
         effort_field: EffortField::Switch,
         demands_reasoning: true,
+        images: Limits::DEEPSEEK,
         ..PLAIN
     },
     Dialect {
@@ -105,6 +110,7 @@ pub(crate) static DIALECTS: [Dialect; 11] = [
         base_url: "https://generativelanguage.googleapis.com/v1beta/openai",
         hosted: Some(("GEMINI_API_KEY", "gemini-3.8-flash")),
         demands_signature: true,
+        images: Limits::GEMINI,
         ..PLAIN
     },
     Dialect {
@@ -123,6 +129,7 @@ pub(crate) static DIALECTS: [Dialect; 11] = [
         stream_options: false,
         cache_key: true,
         demands_reply_to_results: true,
+        images: Limits::MISTRAL,
         ..PLAIN
     },
     Dialect {
@@ -131,6 +138,7 @@ pub(crate) static DIALECTS: [Dialect; 11] = [
         hosted: Some(("GROQ_API_KEY", "openai/gpt-oss-120b")),
         stream_options: false,
         output_limit_field: "max_completion_tokens",
+        images: Limits::GROQ,
         ..PLAIN
     },
     Dialect {

@@ -149,6 +149,16 @@ impl Failure {
         Failure { retry_after: wait_in_prose(&all), ..Failure::new(kind, words) }
     }
 
+    /// Whether the server may be objecting to some part of the request.
+    pub fn may_be_refusal(&self) -> bool {
+        match self.status {
+            // llama.cpp refuses images with a 500, and OpenRouter with a 404.
+            Some(400 | 404 | 415 | 422 | 500) => self.kind != Kind::Overflow,
+            Some(_) => false,
+            None => matches!(self.kind, Kind::Rejected | Kind::Server),
+        }
+    }
+
     pub fn fault(&self) -> Fault {
         let reason = match self.kind {
             Kind::RateLimited => "rate limited",

@@ -5,11 +5,11 @@ use std::borrow::Cow;
 use std::hash::{DefaultHasher, Hasher};
 use std::sync::Arc;
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, value::RawValue};
-use tellin_events::{AssistantMessage, Block, Content, Message, ToolResult};
+use tellin_events::{AssistantMessage, Block, Content, Message};
 
 use crate::Request;
+use crate::images::{Placed, Shown};
 use crate::protocol::{Items, Protocol, Target};
 
 /// A prompt, or a reply with the results of its calls.
@@ -22,7 +22,7 @@ pub(crate) enum Entry<'a> {
 #[derive(Clone)]
 pub(crate) enum Part<'a> {
     Text(&'a str),
-    Image { media_type: &'a str, base64: String },
+    Image { media_type: &'a str, base64: &'a str },
 }
 
 /// A block of a reply. Reasoning and opaque data are here only for the model that made them.
@@ -78,19 +78,13 @@ pub(crate) fn portable_id(mut seed: u64) -> String {
     (0..9).map(digit).collect()
 }
 
-/// How many leading messages go without their images, and without their reasoning and signatures.
-#[derive(Clone, Copy, Default, PartialEq)]
-pub(crate) struct Omissions {
-    pub images: usize,
-    pub signatures: usize,
-}
-
 /// Everything besides the messages that their encoding depends on.
 #[derive(Clone, Default, PartialEq)]
 struct Conditions {
     model: String,
     dialect: &'static str,
-    omissions: Omissions,
+    /// How many leading messages go without their reasoning and signatures.
+    unsigned: usize,
 }
 
 /// The latest request's history, encoded. The next one usually only adds to it.
@@ -99,6 +93,7 @@ pub(crate) struct Encoded {
     conditions: Conditions,
     /// Holding these keeps their addresses from being reused.
     messages: Vec<Message>,
+    images: Vec<Placed>,
     /// After each entry: how many messages and bytes there are so far.
     marks: Vec<(usize, usize)>,
     items: Items,
@@ -111,13 +106,17 @@ impl Encoded {
         protocol: &dyn Protocol,
         target: &Target,
         request: &Request,
-        omissions: Omissions,
+        images: Vec<Placed>,
+        unsigned: usize,
     ) -> &[u8] {
         let messages = request.messages;
         let conditions =
-            Conditions { model: target.name.clone(), dialect: target.dialect.name, omissions };
+            Conditions { model: target.name.clone(), dialect: target.dialect.name, unsigned };
         let same = self.messages.iter().zip(messages).take_while(|(a, b)| is_same(a, b)).count();
         let same = if conditions == self.conditions { same } else { 0 };
+        let changed = self.images.iter().zip(&images).find(|(old, new)| old != new);
+        let same = changed.map_or(same, |(old, new)| same.min(old.message).min(new.message));
+        self.images = images;
         self.marks.truncate(self.marks.partition_point(|&(count, _)| count <= same));
         if self.marks.last().is_some_and(|&(count, _)| is_result(messages.get(count))) {
             self.marks.pop();
@@ -128,11 +127,7 @@ impl Encoded {
         self.messages.truncate(done);
         self.messages.extend_from_slice(&messages[done..]);
 
-        let source = Source {
-            request,
-            conditions: &self.conditions,
-            largest_image: protocol.largest_image(),
-        };
+        let source = Source { request, conditions: &self.conditions, images: &self.images };
         while done < messages.len() {
             let results = messages[done + 1..].iter().take_while(|m| is_result(Some(m))).count();
             if let Some(entry) = source.entry(done, results) {
@@ -161,7 +156,7 @@ fn is_result(message: Option<&Message>) -> bool {
 struct Source<'a> {
     request: &'a Request<'a>,
     conditions: &'a Conditions,
-    largest_image: usize,
+    images: &'a [Placed],
 }
 
 impl<'a> Source<'a> {
@@ -187,7 +182,7 @@ impl<'a> Source<'a> {
         following: &'a [Message],
     ) -> Option<Entry<'a>> {
         let own = message.model == self.conditions.model;
-        let signed = own && index >= self.conditions.omissions.signatures;
+        let signed = own && index >= self.conditions.unsigned;
         let kept =
             |opaque: &'a Option<Value>| opaque.as_ref().filter(|_| signed).unwrap_or(&Value::Null);
         let (mut said, mut results) = (Vec::new(), Vec::new());
@@ -200,12 +195,10 @@ impl<'a> Source<'a> {
                     said.push(Said::Text { text, opaque: kept(opaque) });
                 }
                 Block::ToolCall { id, name, arguments, opaque } => {
-                    let result = following.iter().find_map(|message| match message {
-                        Message::Tool(result) if result.id == *id => Some(&**result),
-                        _ => None,
-                    });
+                    let answers = |message: &Message| matches!(message, Message::Tool(result) if result.id == *id);
+                    let result = following.iter().position(answers).map(|at| index + 1 + at);
                     let id = if own { Cow::from(id) } else { foreign_id(id, index).into() };
-                    results.push(self.outcome(index, id.clone(), result));
+                    results.push(self.outcome(id.clone(), result));
                     let (name, arguments) = (valid_name(name), valid_arguments(arguments));
                     said.push(Said::Call { id, name, arguments, opaque: kept(opaque) });
                 }
@@ -219,13 +212,10 @@ impl<'a> Source<'a> {
         Some(Entry::Assistant { said, results })
     }
 
-    fn outcome(
-        &self,
-        index: usize,
-        id: Cow<'a, str>,
-        result: Option<&'a ToolResult>,
-    ) -> Outcome<'a> {
-        let Some(result) = result else {
+    /// The result that is the message at `index`.
+    fn outcome(&self, id: Cow<'a, str>, index: Option<usize>) -> Outcome<'a> {
+        let found = index.map(|index| (index, &self.request.messages[index]));
+        let Some((index, Message::Tool(result))) = found else {
             return Outcome { id, parts: vec![Part::Text("(no result)")], is_error: true };
         };
         let mut parts = self.parts(index, &result.content, "(no output)");
@@ -236,29 +226,30 @@ impl<'a> Source<'a> {
     }
 
     fn parts(&self, index: usize, content: &'a [Content], if_empty: &'static str) -> Vec<Part<'a>> {
-        let parts = content.iter().filter_map(|part| match part {
-            Content::Text(text) => (!text.trim().is_empty()).then_some(Part::Text(text)),
-            Content::Image { .. } if index < self.conditions.omissions.images => {
-                Some(Part::Text("[An image was left out: this model did not take it.]"))
+        let first = self.images.partition_point(|image| image.message < index);
+        let mut images = self.images[first..].iter().map(|image| &image.shown);
+        let mut parts = Vec::new();
+        for part in content {
+            match part {
+                Content::Text(text) if text.trim().is_empty() => {}
+                Content::Text(text) => parts.push(Part::Text(text)),
+                Content::Image { .. } => parts.extend(images.next().into_iter().flat_map(image)),
             }
-            Content::Image { media_type, blob } => Some(self.image(media_type, blob)),
-        });
-        let parts: Vec<_> = parts.collect();
+        }
         if parts.is_empty() { vec![Part::Text(if_empty)] } else { parts }
     }
+}
 
-    fn image(&self, media_type: &'a str, blob: &str) -> Part<'a> {
-        if !matches!(media_type, "image/png" | "image/jpeg" | "image/gif" | "image/webp") {
-            return Part::Text("[An image was left out: it is not PNG, JPEG, GIF or WebP.]");
-        }
-        match (self.request.blob)(blob) {
-            Ok(bytes) if bytes.len() > self.largest_image => {
-                Part::Text("[An image was left out: it is too large for this provider.]")
-            }
-            Ok(bytes) => Part::Image { media_type, base64: BASE64_STANDARD.encode(bytes) },
-            Err(_) => Part::Text("[An image was left out: its stored copy cannot be read.]"),
-        }
-    }
+/// An image, with what the model is told about it.
+fn image(shown: &Shown) -> impl Iterator<Item = Part<'_>> {
+    let parts = match shown {
+        Shown::Picture(picture) => [
+            Some(Part::Image { media_type: picture.media_type, base64: &picture.base64 }),
+            picture.note.as_deref().map(Part::Text),
+        ],
+        Shown::LeftOut(reason) => [Some(Part::Text(reason.note())), None],
+    };
+    parts.into_iter().flatten()
 }
 
 /// Another model's ids may be too long, have other characters, or repeat from reply to reply.

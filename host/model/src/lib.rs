@@ -4,6 +4,8 @@
 //! prepares and caches their messages, and each of the three protocols only encodes and decodes.
 
 mod anthropic;
+mod arguments;
+mod calls;
 mod catalogue;
 mod chat;
 mod demo;
@@ -12,6 +14,7 @@ mod discovery;
 mod endpoint;
 mod failure;
 mod history;
+mod images;
 mod model;
 mod protocol;
 mod providers;
@@ -22,6 +25,7 @@ mod responses;
 pub mod retry;
 mod settings;
 mod stream;
+mod surrogates;
 
 pub use demo::demo;
 pub use dialect::{HostedProvider, hosted_providers, local_servers};

@@ -3,7 +3,7 @@
 use std::{io, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
-use tellin_events::{AssistantMessage, ChunkKind, Message, RequestPrefix};
+use tellin_events::{AssistantMessage, ChunkKind, Level, Message, RequestPrefix};
 
 /// One request, in the log's provider-neutral form.
 #[derive(Clone, Copy)]
@@ -23,6 +23,8 @@ pub struct Request<'a> {
     pub cache_key: &'a str,
     /// Reads an image's bytes by its hash.
     pub blob: &'a (dyn Fn(&str) -> io::Result<Vec<u8>> + Sync),
+    /// Tells the user that an image was scaled down or left out, once for each.
+    pub notice: &'a (dyn Fn(Level, String) + Sync),
 }
 
 /// Told of each piece of a reply as it arrives. Empty text says only that a block has begun.

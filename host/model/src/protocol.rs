@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::ops::Deref;
 
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::{Value, json, value::RawValue};
 use tellin_events::ToolSpec;
 
 use crate::catalogue::Facts;
@@ -26,11 +26,6 @@ pub(crate) trait Protocol: Sync {
 
     /// Writes one entry. The result may depend on earlier entries, never on later ones.
     fn write_entry(&self, dialect: &Dialect, entry: &Entry, out: &mut Items);
-
-    /// The largest image that the API takes, in bytes.
-    fn largest_image(&self) -> usize {
-        15_000_000
-    }
 
     fn decoder(&self) -> Box<dyn Decoder>;
 }
@@ -139,6 +134,38 @@ impl Deref for Text<'_> {
 
     fn deref(&self) -> &str {
         &self.0
+    }
+}
+
+/// A string's text, or the JSON of any other value: servers differ on the type of an index, an id
+/// and a call's arguments. An absent or null one is empty.
+#[derive(Default)]
+pub(crate) struct Spelled<'a>(Text<'a>);
+
+impl<'de: 'a, 'a> Deserialize<'de> for Spelled<'a> {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let raw = Option::<&RawValue>::deserialize(deserializer)?.map_or("", RawValue::get);
+        match raw.starts_with('"') {
+            true => serde_json::from_str(raw).map(Spelled).map_err(serde::de::Error::custom),
+            false => Ok(Spelled(Text(raw.into()))),
+        }
+    }
+}
+
+impl Deref for Spelled<'_> {
+    type Target = str;
+
+    fn deref(&self) -> &str {
+        &self.0
+    }
+}
+
+/// A parsed value as [`Spelled`] reads it.
+pub(crate) fn spelled(value: &Value) -> Cow<'_, str> {
+    match value {
+        Value::Null => "".into(),
+        Value::String(text) => text.into(),
+        other => other.to_string().into(),
     }
 }
 

@@ -1,12 +1,12 @@
 //! What a server has refused and a request can do without. It is left out from then on, since
-//! otherwise one image, stale signature or unknown field would block a conversation for good.
+//! otherwise one stale signature or unknown field would block a conversation for good. `images`
+//! does the same for those.
 
 use serde_json::Value;
-use tellin_events::{Block, Content, Message};
+use tellin_events::{Block, Message};
 
 use crate::Request;
-use crate::failure::{Failure, Kind};
-use crate::history::Omissions;
+use crate::failure::Failure;
 
 /// Each optional field's parent and name.
 const OPTIONAL_FIELDS: [(&str, &str); 5] = [
@@ -17,15 +17,15 @@ const OPTIONAL_FIELDS: [(&str, &str); 5] = [
     ("/thinking", "display"),
 ];
 
-const IMAGE_WORDS: [&str; 4] = ["image", " vision", "multimodal", "multi-modal"];
 const SIGNATURE_WORDS: [&str; 4] =
     ["signature", "different conversation", "encrypted", "cannot be modified"];
 
 #[derive(Default)]
 pub(crate) struct Refusals {
     fields: Vec<(&'static str, &'static str)>,
-    omissions: Omissions,
-    /// The history whose messages `omissions` counts: its cache key, and how much was rewritten.
+    /// How many leading messages go without their reasoning and signatures.
+    unsigned: usize,
+    /// The history whose messages `unsigned` counts: its cache key, and how much was rewritten.
     history: (String, usize),
 }
 
@@ -38,17 +38,20 @@ impl Refusals {
         }
     }
 
-    pub fn omissions(&self, request: &Request) -> Omissions {
+    pub fn unsigned(&self, request: &Request) -> usize {
         let is_same = (&*self.history.0, self.history.1) == (request.cache_key, request.rewritten);
-        if is_same { self.omissions } else { Omissions::default() }
+        if is_same { self.unsigned } else { 0 }
+    }
+
+    /// Leaves out the signatures in all of this request's messages.
+    pub fn unsign(&mut self, request: &Request) {
+        self.unsigned = request.messages.len();
+        self.history = (request.cache_key.to_owned(), request.rewritten);
     }
 
     /// Whether the failure names something that the request had, and that the next one will lack.
     pub fn learn(&mut self, failure: &Failure, request: &Request, fields: &Value) -> bool {
-        // llama.cpp refuses images with a 500, and OpenRouter with a 404.
-        if !matches!(failure.status, Some(400 | 404 | 415 | 422 | 500))
-            || failure.kind == Kind::Overflow
-        {
+        if !failure.may_be_refusal() {
             return false;
         }
         let words = failure.words.to_lowercase();
@@ -59,31 +62,13 @@ impl Refusals {
             self.fields.push(field);
             return true;
         }
-        let blames = |phrases: [&str; 4], from: usize, has: fn(&Message) -> bool| {
-            phrases.iter().any(|phrase| words.contains(phrase))
-                && request.messages.iter().skip(from).any(has)
-        };
-        let mut omissions = self.omissions(request);
-        if blames(IMAGE_WORDS, omissions.images, has_image) {
-            omissions.images = request.messages.len();
-        } else if blames(SIGNATURE_WORDS, omissions.signatures, has_signature) {
-            omissions.signatures = request.messages.len();
-        } else {
-            return false;
+        let is_blamed = SIGNATURE_WORDS.iter().any(|phrase| words.contains(phrase))
+            && request.messages.iter().skip(self.unsigned(request)).any(has_signature);
+        if is_blamed {
+            self.unsign(request);
         }
-        (self.omissions, self.history) =
-            (omissions, (request.cache_key.to_owned(), request.rewritten));
-        true
+        is_blamed
     }
-}
-
-fn has_image(message: &Message) -> bool {
-    let content = match message {
-        Message::User(message) => &message.content,
-        Message::Tool(result) => &result.content,
-        Message::Assistant(_) => return false,
-    };
-    content.iter().any(|part| matches!(part, Content::Image { .. }))
 }
 
 fn has_signature(message: &Message) -> bool {

@@ -2,7 +2,6 @@
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
-use reqwest::Response;
 use serde_json::Value;
 use tellin_base::http;
 use tellin_events::AssistantMessage;
@@ -14,6 +13,7 @@ use crate::dialect::{Dialect, LoadedWindow};
 use crate::endpoint::{Deadlines, Endpoint};
 use crate::failure::{Failure, Kind};
 use crate::history::Encoded;
+use crate::images::{Images, Limits, Placed};
 use crate::protocol::{Items, Target};
 use crate::refusals::Refusals;
 use crate::reply::Reply;
@@ -24,6 +24,7 @@ pub(crate) struct Remote {
     learned: Mutex<Learned>,
     discovered: OnceCell<()>,
     history: Mutex<Encoded>,
+    images: Images,
 }
 
 struct Learned {
@@ -43,7 +44,13 @@ impl Remote {
             refusals: Refusals::default(),
             has_answered: false,
         });
-        Remote { endpoint, learned, discovered: OnceCell::new(), history: Mutex::default() }
+        Remote {
+            endpoint,
+            learned,
+            discovered: OnceCell::new(),
+            history: Mutex::default(),
+            images: Images::default(),
+        }
     }
 
     /// Settings come first, then discovery, then the catalogue.
@@ -134,14 +141,29 @@ impl Remote {
         fields
     }
 
-    fn body(&self, target: &Target, request: &Request, fields: &Value) -> Vec<u8> {
+    fn is_claude(&self, target: &Target) -> bool {
+        self.endpoint.api == Api::Anthropic || target.id.contains("claude")
+    }
+
+    fn image_limits(&self, target: &Target) -> Limits {
+        let limits = match self.is_claude(target) {
+            true => Limits::claude(target.facts.window),
+            false => target.dialect.images,
+        };
+        if target.facts.images == Some(false) { Limits { count: 0, ..limits } } else { limits }
+    }
+
+    fn body(
+        &self,
+        target: &Target,
+        request: &Request,
+        fields: &Value,
+        images: Vec<Placed>,
+    ) -> Vec<u8> {
         let protocol = self.endpoint.api.protocol();
-        let mut omissions = self.learned.lock().refusals.omissions(request);
-        if self.endpoint.api == Api::Anthropic || target.id.contains("claude") {
-            omissions.signatures = omissions.signatures.max(request.rewritten);
-        }
-        if target.facts.images == Some(false) {
-            omissions.images = usize::MAX;
+        let mut unsigned = self.learned.lock().refusals.unsigned(request);
+        if self.is_claude(target) {
+            unsigned = unsigned.max(request.rewritten);
         }
         let mut body = Items::default();
         body.push(fields);
@@ -151,7 +173,7 @@ impl Remote {
         // A one-off question must not evict the conversation.
         let (mut conversation, mut one_off) = (self.history.lock(), Encoded::default());
         let cache = if request.messages.len() > 1 { &mut *conversation } else { &mut one_off };
-        let history = cache.update(protocol, target, request, omissions);
+        let history = cache.update(protocol, target, request, images, unsigned);
         let mut body = body.0;
         body.reserve_exact(history.len() + 2);
         body.extend_from_slice(history);
@@ -160,16 +182,54 @@ impl Remote {
         body
     }
 
-    /// Sends the request, and again at once without whatever optional part the server refuses.
-    async fn send(&self, target: &Target, request: &Request<'_>) -> Result<Response, Failure> {
-        let url = self.endpoint.url(self.endpoint.api.path());
+    /// Makes the request, and again at once without whatever part of it the server refuses.
+    async fn exchange(
+        &self,
+        target: &Target,
+        request: &Request<'_>,
+        deadlines: Deadlines,
+        reply: &mut Reply<'_>,
+    ) -> Result<(), Failure> {
+        let mut images = self.images.of(request, &target.name, self.image_limits(target));
         loop {
             let fields = self.fields(target, request);
-            match self.endpoint.send(url.clone(), Some(self.body(target, request, &fields))).await {
-                Err(failure) if self.learned.lock().refusals.learn(&failure, request, &fields) => {}
-                outcome => return outcome,
+            let plan = images.plan().await;
+            if plan.alters_history && self.is_claude(target) {
+                self.learned.lock().refusals.unsign(request);
+            }
+            let body = self.body(target, request, &fields, plan.placed);
+            let size = body.len();
+            let failure = match self.send(body, deadlines, reply).await {
+                Ok(()) => {
+                    images.accepted();
+                    return Ok(());
+                }
+                Err(failure) if reply.size > 0 => return Err(failure),
+                Err(failure) => failure,
+            };
+            let is_learned = self.learned.lock().refusals.learn(&failure, request, &fields);
+            if !is_learned && !images.refused(&failure, size).await {
+                return Err(failure);
             }
         }
+    }
+
+    async fn send(
+        &self,
+        body: Vec<u8>,
+        deadlines: Deadlines,
+        reply: &mut Reply<'_>,
+    ) -> Result<(), Failure> {
+        let endpoint = &self.endpoint;
+        let late = |_| {
+            let words = format!("no response within {:?} (response_timeout)", deadlines.response);
+            Failure::new(Kind::TimedOut, words)
+        };
+        let sending = endpoint.send(endpoint.url(endpoint.api.path()), Some(body));
+        let response = timeout(deadlines.response, sending).await.map_err(late)??;
+        self.learned.lock().has_answered = true;
+        let mut decoder = endpoint.api.protocol().decoder();
+        stream::read(response.bytes_stream(), deadlines, &mut *decoder, reply).await
     }
 
     async fn attempt(
@@ -189,16 +249,8 @@ impl Remote {
             self.refresh_window(&target).await;
             check_ollama_window(self.target().facts.window, request)?;
         }
-        let late = |_| {
-            let words = format!("no response within {:?} (response_timeout)", deadlines.response);
-            Failure::new(Kind::TimedOut, words)
-        };
-        let response =
-            timeout(deadlines.response, self.send(&target, request)).await.map_err(late)??;
-        self.learned.lock().has_answered = true;
-        let mut reply = Reply::new(on_delta);
-        let mut decoder = endpoint.api.protocol().decoder();
-        stream::read(response.bytes_stream(), deadlines, &mut *decoder, &mut reply).await?;
+        let mut reply = Reply::new(&request.prefix.tools, on_delta);
+        self.exchange(&target, request, deadlines, &mut reply).await?;
         if loads == LoadedWindow::LmStudio {
             self.refresh_window(&target).await;
         }

@@ -1,5 +1,6 @@
 //! Reads a response as server-sent events, within limits of silence and of size.
 
+use std::borrow::Cow;
 use std::pin::{Pin, pin};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::task::{Context, Poll, ready};
@@ -14,6 +15,7 @@ use crate::endpoint::Deadlines;
 use crate::failure::{Failure, Kind, page_words};
 use crate::protocol::Decoder;
 use crate::reply::Reply;
+use crate::surrogates;
 
 /// The most that one reply may hold, and the most bytes that may come without adding to it.
 const LARGEST_REPLY: usize = 32 << 20;
@@ -40,6 +42,7 @@ pub(crate) async fn read(
         since_content: 0,
         grew: &grew,
         head: Vec::new(),
+        utf8: encoding_rs::UTF_8.new_decoder(),
         ended: false,
         failure: None,
     };
@@ -57,6 +60,8 @@ pub(crate) async fn read(
             continue;
         }
         any_event = true;
+        let data = surrogates::with_stand_ins(&data);
+        reply.has_halves |= matches!(data, Cow::Owned(_));
         let size = reply.size;
         if decoder.event(&data, reply)? {
             let _ = timeout(LINGER, async { while events.next().await.is_some() {} }).await;
@@ -106,6 +111,8 @@ struct Watched<'a, S> {
     /// Set by the reader when an event added to the reply.
     grew: &'a AtomicBool,
     head: Vec<u8>,
+    /// Makes U+FFFD of bytes that are not UTF-8, which would otherwise cost the whole reply.
+    utf8: encoding_rs::Decoder,
     ended: bool,
     failure: Option<Failure>,
 }
@@ -153,7 +160,10 @@ impl<S: Stream<Item = reqwest::Result<Bytes>>> Stream for Watched<'_, S> {
                 self.since_content += chunk.len();
                 let room = HEAD - self.head.len();
                 self.head.extend_from_slice(&chunk[..chunk.len().min(room)]);
-                chunk
+                let most = self.utf8.max_utf8_buffer_length(chunk.len());
+                let mut text = String::with_capacity(most.unwrap_or_default());
+                let _ = self.utf8.decode_to_string(&chunk, &mut text, false);
+                text.into()
             }
             Ok(None) => {
                 self.ended = true;

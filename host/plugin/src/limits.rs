@@ -24,7 +24,7 @@ pub const PROMPT_SECTION_BYTES: usize = 32 * KB;
 /// A prompt, a draft or a summary.
 pub const PROMPT_BYTES: usize = MB;
 pub const TOOL_TEXT_BYTES: usize = 100 * KB;
-pub const IMAGE_BYTES: usize = 5 * MB;
+pub const IMAGE_BYTES: usize = tellin_agent::MAX_IMAGE_BYTES as usize;
 pub const CONTENT_PARTS: usize = 32;
 pub const CARD_BYTES: usize = 256 * KB;
 pub const PANEL_BYTES: usize = 8 * KB;

@@ -6,15 +6,16 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use tellin_events::{ChunkKind, Stop, Usage};
 
+use crate::calls::{Calls, Piece};
 use crate::failure::Failure;
-use crate::protocol::{Decoder, Text, parse, text};
+use crate::protocol::{Decoder, Spelled, Text, parse, spelled, text};
 use crate::reply::Reply;
 
 #[derive(Default, Deserialize)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
 struct Event<'a> {
     r#type: Text<'a>,
-    index: Option<u64>,
+    index: Spelled<'a>,
     delta: Option<Delta<'a>>,
     content_block: Option<Box<Value>>,
     message: Option<Box<Value>>,
@@ -28,16 +29,16 @@ struct Delta<'a> {
     text: Text<'a>,
     thinking: Text<'a>,
     signature: Text<'a>,
-    partial_json: Text<'a>,
+    partial_json: Spelled<'a>,
     stop_reason: Text<'a>,
 }
 
 #[derive(Default)]
 pub(super) struct Events {
-    /// Our block for each of the server's. llama.cpp has several open at once.
-    blocks: HashMap<Option<u64>, usize>,
-    /// Inputs that came whole at a call's start. They count unless deltas follow.
-    whole_inputs: Vec<(usize, String)>,
+    /// Our block for each of the server's indices, or `None` for a kind that is of no use here.
+    /// llama.cpp has several open at once.
+    blocks: HashMap<String, Option<usize>>,
+    calls: Calls,
     /// Fresh input, output, cache read and cache write. Later counts replace earlier ones.
     tokens: [u64; 4],
 }
@@ -50,9 +51,9 @@ impl Decoder for Events {
         }
         let delta = event.delta.unwrap_or_default();
         match &*event.r#type {
-            "content_block_delta" => self.delta(event.index, &delta, reply),
+            "content_block_delta" => self.delta(&event.index, &delta, reply)?,
             "content_block_start" => {
-                self.start(event.index, &event.content_block.unwrap_or_default(), reply)
+                self.start(&event.index, &event.content_block.unwrap_or_default(), reply)?;
             }
             "message_start" => self.count(&event.message.unwrap_or_default()["usage"], reply),
             "message_delta" => {
@@ -74,44 +75,56 @@ impl Decoder for Events {
     }
 
     fn flush(&mut self, reply: &mut Reply) {
-        for (block, input) in self.whole_inputs.drain(..) {
-            if reply.draft(block).text.is_empty() {
-                reply.append(block, &input);
-            }
-        }
+        self.calls.flush(reply);
     }
 }
 
 impl Events {
-    fn start(&mut self, index: Option<u64>, start: &Value, reply: &mut Reply) {
-        let kind = match text(&start["type"]) {
-            "text" => ChunkKind::Text,
-            "thinking" | "redacted_thinking" => ChunkKind::Reasoning,
-            "tool_use" => ChunkKind::ToolCall,
-            _ => return,
+    fn start(&mut self, index: &str, start: &Value, reply: &mut Reply) -> Result<(), Failure> {
+        let block = match text(&start["type"]) {
+            "text" => Some(reply.open(ChunkKind::Text)),
+            "thinking" | "redacted_thinking" => Some(reply.open(ChunkKind::Reasoning)),
+            "tool_use" => {
+                let id = &spelled(&start["id"]);
+                let name = text(&start["name"]);
+                let input = spelled(&start["input"]);
+                let arguments = if input == "{}" { "" } else { &input };
+                Some(self.calls.announce(Piece { index, id, item: "", name, arguments }, reply)?)
+            }
+            _ => None,
         };
-        let block = reply.open(kind);
-        self.blocks.insert(index, block);
+        self.blocks.insert(index.to_owned(), block);
+        let Some(block) = block else { return Ok(()) };
         reply.append(block, text(&start["text"]));
         reply.append(block, text(&start["thinking"]));
         sign(block, text(&start["signature"]), reply);
-        let draft = reply.draft(block);
-        (draft.id, draft.name) = (text(&start["id"]).into(), text(&start["name"]).into());
         if let Some(data) = start["data"].as_str() {
-            draft.opaque = Some(json!({ "redacted": data }));
+            reply.draft(block).opaque = Some(json!({ "redacted": data }));
             reply.size += data.len();
         }
-        if start["input"].as_object().is_some_and(|input| !input.is_empty()) {
-            self.whole_inputs.push((block, start["input"].to_string()));
-        }
+        Ok(())
     }
 
-    fn delta(&mut self, index: Option<u64>, delta: &Delta, reply: &mut Reply) {
-        let Some(&block) = self.blocks.get(&index) else { return };
-        for piece in [&delta.text, &delta.thinking, &delta.partial_json] {
-            reply.append(block, piece);
+    /// A delta's own kind counts for more than its index.
+    fn delta(&mut self, index: &str, delta: &Delta, reply: &mut Reply) -> Result<(), Failure> {
+        let indexed = match self.blocks.get(index) {
+            Some(None) if !delta.partial_json.is_empty() => return Ok(()),
+            block => block.copied().flatten(),
+        };
+        if !delta.text.is_empty() {
+            let block = reply.given_or_current(indexed, ChunkKind::Text);
+            reply.append(block, &delta.text);
         }
-        sign(block, &delta.signature, reply);
+        if !delta.thinking.is_empty() || !delta.signature.is_empty() {
+            let block = reply.given_or_current(indexed, ChunkKind::Reasoning);
+            reply.append(block, &delta.thinking);
+            sign(block, &delta.signature, reply);
+        }
+        if !delta.partial_json.is_empty() {
+            let piece = Piece { index, arguments: &delta.partial_json, ..Piece::default() };
+            self.calls.add(piece, reply)?;
+        }
+        Ok(())
     }
 
     fn count(&mut self, usage: &Value, reply: &mut Reply) {

@@ -110,18 +110,11 @@ impl Protocol for Anthropic {
                 let content = said.iter().filter_map(reply_block).collect();
                 out.push(&Message { role: "assistant", content });
                 if !results.is_empty() {
-                    out.push(&Message {
-                        role: "user",
-                        content: results.iter().map(result).collect(),
-                    });
+                    let content = results.iter().map(result).chain(images_of_errors(results));
+                    out.push(&Message { role: "user", content: content.collect() });
                 }
             }
         }
-    }
-
-    /// 5 MB once in base64.
-    fn largest_image(&self) -> usize {
-        (5 << 20) / 4 * 3
     }
 
     fn decoder(&self) -> Box<dyn Decoder> {
@@ -159,4 +152,10 @@ fn result<'a>(outcome: &'a Outcome) -> Block<'a> {
     let parts = outcome.parts.iter().filter(|part| !(outcome.is_error && part.is_image()));
     let content = parts.map(part).collect();
     Block::ToolResult { tool_use_id: &outcome.id, content, is_error: outcome.is_error }
+}
+
+/// These follow the results, since they may not be in them.
+fn images_of_errors<'a>(results: &'a [Outcome]) -> impl Iterator<Item = Block<'a>> {
+    let parts = results.iter().filter(|result| result.is_error).flat_map(|result| &result.parts);
+    parts.filter(|part| part.is_image()).map(part)
 }

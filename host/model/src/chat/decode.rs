@@ -1,15 +1,14 @@
 //! Chat Completions: the stream. Any field may be absent or null.
 
-use std::collections::HashMap;
-
 use serde::Deserialize;
 use serde_json::{Value, json, value::RawValue};
 use tellin_events::{ChunkKind, Stop, Usage};
 
 use super::think_tags::ThinkTags;
+use crate::calls::{Calls, Piece};
 use crate::discovery::items;
 use crate::failure::{Failure, Kind};
-use crate::protocol::{Decoder, Text, count, parse, text};
+use crate::protocol::{Decoder, Spelled, Text, count, parse, text};
 use crate::reply::Reply;
 
 #[derive(Deserialize)]
@@ -45,8 +44,8 @@ struct Delta<'a> {
 #[derive(Default, Deserialize)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
 struct CallDelta<'a> {
-    index: Option<i64>,
-    id: Text<'a>,
+    index: Spelled<'a>,
+    id: Spelled<'a>,
     function: Option<Function<'a>>,
     extra_content: Option<Value>,
 }
@@ -56,15 +55,13 @@ struct CallDelta<'a> {
 struct Function<'a> {
     name: Text<'a>,
     /// A piece of JSON text, or from some servers the whole object.
-    arguments: Option<&'a RawValue>,
+    arguments: Spelled<'a>,
 }
 
 #[derive(Default)]
 pub(super) struct Chunks {
     think_tags: ThinkTags,
-    /// The block of the call that each of the server's indices means at present.
-    calls: HashMap<i64, usize>,
-    latest_call: Option<usize>,
+    calls: Calls,
     /// OpenRouter's `reasoning_details`, and the block that will carry them.
     details: Vec<Value>,
     first_reasoning: Option<usize>,
@@ -112,6 +109,7 @@ impl Decoder for Chunks {
 
     fn flush(&mut self, reply: &mut Reply) {
         self.think_tags.flush(reply);
+        self.calls.flush(reply);
         if let Some(index) = self.first_reasoning.filter(|_| !self.details.is_empty()) {
             reply.draft(index).opaque =
                 Some(json!({ "details": std::mem::take(&mut self.details) }));
@@ -185,35 +183,16 @@ impl Chunks {
         }
     }
 
-    /// Gemini sends no index and some gateways always send 0, so a new id also opens a new call.
     fn call(&mut self, call: &CallDelta, reply: &mut Reply) -> Result<(), Failure> {
         self.think_tags.flush(reply);
-        let name = call.function.as_ref().map_or("", |function| &function.name);
-        let known = call.index.map_or(self.latest_call, |index| self.calls.get(&index).copied());
-        let known = known.filter(|&block| {
-            let draft = reply.draft(block);
-            let is_new_id = !call.id.is_empty() && !draft.id.is_empty() && draft.id != *call.id;
-            let is_named_again = !name.is_empty() && !draft.name.is_empty();
-            let is_anonymous = call.id.is_empty() && call.index.is_none();
-            // Some servers make up a fresh id for every fragment, but name only the first.
-            !(is_named_again && (is_new_id || is_anonymous)) && !(is_new_id && call.index.is_none())
-        });
-        let block = known.unwrap_or_else(|| reply.open(ChunkKind::ToolCall));
-        self.latest_call = Some(block);
-        self.calls.extend(call.index.map(|index| (index, block)));
-        let draft = reply.draft(block);
-        for (slot, value) in [(&mut draft.id, &*call.id), (&mut draft.name, name)] {
-            if slot.is_empty() {
-                slot.push_str(value);
-            }
+        let mut piece = Piece { index: &call.index, id: &call.id, ..Piece::default() };
+        if let Some(function) = &call.function {
+            piece.name = &function.name;
+            piece.arguments = &function.arguments;
         }
+        let block = self.calls.add(piece, reply)?;
         if let Some(extra) = &call.extra_content {
-            draft.opaque = Some(json!({ "extra_content": extra }));
-        }
-        match call.function.as_ref().and_then(|function| function.arguments).map(RawValue::get) {
-            Some(quoted) if quoted.starts_with('"') => reply.append(block, &parse::<Text>(quoted)?),
-            Some(whole) => reply.append(block, whole),
-            None => {}
+            reply.draft(block).opaque = Some(json!({ "extra_content": extra }));
         }
         Ok(())
     }

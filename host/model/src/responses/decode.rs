@@ -3,23 +3,23 @@
 use std::collections::HashMap;
 
 use serde::Deserialize;
-use serde_json::{Value, json, value::RawValue};
+use serde_json::{Value, json};
 use tellin_events::{ChunkKind, Stop, Usage};
 
+use crate::calls::{Calls, Piece};
 use crate::discovery::items;
 use crate::failure::Failure;
-use crate::protocol::{Decoder, Text, count, parse, text};
+use crate::protocol::{Decoder, Spelled, Text, count, parse, spelled, text};
 use crate::reply::Reply;
 
 #[derive(Default, Deserialize)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
 struct Event<'a> {
     r#type: Text<'a>,
-    output_index: Option<u64>,
-    item_id: Text<'a>,
-    summary_index: Option<u64>,
-    /// A string in the events that matter here.
-    delta: Option<&'a RawValue>,
+    output_index: Spelled<'a>,
+    item_id: Spelled<'a>,
+    summary_index: Spelled<'a>,
+    delta: Spelled<'a>,
     item: Option<Box<Value>>,
     response: Option<Box<Ending>>,
     error: Option<Box<Value>>,
@@ -34,11 +34,13 @@ struct Ending {
     incomplete_details: Value,
 }
 
-/// llama.cpp sends no `output_index`, so an item is also known by its ids.
+/// llama.cpp sends no `output_index`, so an item is also known by its id.
 #[derive(Default)]
 pub(super) struct Events {
-    by_index: HashMap<u64, usize>,
+    /// The blocks of text and reasoning.
+    by_index: HashMap<String, usize>,
     by_id: HashMap<String, usize>,
+    calls: Calls,
     refused: bool,
 }
 
@@ -52,17 +54,21 @@ impl Decoder for Events {
             return Err(Failure::from_event(&parse(data)?));
         }
         let name = event.r#type.strip_prefix("response.").unwrap_or_default();
+        let index = &*event.output_index;
         let kind = match name {
             "output_text.delta" | "refusal.delta" => ChunkKind::Text,
             "reasoning_summary_text.delta" | "reasoning_text.delta" => ChunkKind::Reasoning,
-            "function_call_arguments.delta" => ChunkKind::ToolCall,
-            "reasoning_summary_part.added" if event.summary_index > Some(0) => {
+            "function_call_arguments.delta" => {
+                let piece = Piece { index, item: &event.item_id, ..Piece::default() };
+                self.calls.add(Piece { arguments: &event.delta, ..piece }, reply)?;
+                return Ok(false);
+            }
+            "reasoning_summary_part.added" if !matches!(&*event.summary_index, "" | "0") => {
                 reply.extend(ChunkKind::Reasoning, "\n\n");
                 return Ok(false);
             }
             "output_item.added" | "output_item.done" => {
-                let item = event.item.unwrap_or_default();
-                self.item(event.output_index, *item, name.ends_with("done"), reply);
+                self.item(index, &event.item.unwrap_or_default(), name.ends_with("done"), reply)?;
                 return Ok(false);
             }
             "completed" | "incomplete" | "failed" => {
@@ -71,67 +77,98 @@ impl Decoder for Events {
             _ => return Ok(false),
         };
         self.refused |= name == "refusal.delta";
-        let delta: Text = parse(event.delta.map_or("null", RawValue::get))?;
-        let known = self.find(event.output_index, &event.item_id);
-        let known = known.filter(|&block| reply.draft(block).kind == kind);
+        let known = self.find(index, &event.item_id, kind, reply);
         let block = known.unwrap_or_else(|| {
             let block = reply.current(kind);
-            self.remember(block, event.output_index, &[&event.item_id]);
+            self.remember(block, index, &event.item_id);
             block
         });
-        reply.append(block, &delta);
+        reply.append(block, &event.delta);
         Ok(false)
+    }
+
+    fn flush(&mut self, reply: &mut Reply) {
+        self.calls.flush(reply);
     }
 }
 
 impl Events {
-    fn find(&self, index: Option<u64>, id: &str) -> Option<usize> {
-        index.and_then(|index| self.by_index.get(&index)).or_else(|| self.by_id.get(id)).copied()
+    fn find(&self, index: &str, id: &str, kind: ChunkKind, reply: &Reply) -> Option<usize> {
+        let is_alike = |block: &&usize| reply.written(**block).kind == kind;
+        let by_id = self.by_id.get(id).filter(is_alike);
+        by_id.or_else(|| self.by_index.get(index).filter(is_alike)).copied()
     }
 
-    fn remember(&mut self, block: usize, index: Option<u64>, ids: &[&str]) {
-        self.by_index.extend(index.map(|index| (index, block)));
-        self.by_id.extend(ids.iter().filter(|id| !id.is_empty()).map(|id| ((*id).into(), block)));
+    fn remember(&mut self, block: usize, index: &str, id: &str) {
+        // Items with neither are told apart by their order.
+        if !index.is_empty() || id.is_empty() {
+            self.by_index.insert(index.to_owned(), block);
+        }
+        if !id.is_empty() {
+            self.by_id.insert(id.to_owned(), block);
+        }
     }
 
-    fn item(&mut self, index: Option<u64>, item: Value, done: bool, reply: &mut Reply) {
-        let kind = match text(&item["type"]) {
-            "message" => ChunkKind::Text,
-            "reasoning" => ChunkKind::Reasoning,
-            "function_call" => ChunkKind::ToolCall,
-            _ => return,
-        };
-        let ids = [text(&item["id"]), text(&item["call_id"])];
-        let known = ids.iter().find_map(|id| self.find(index, id));
-        let known = known.filter(|&block| done && reply.draft(block).kind == kind);
-        let block = known.unwrap_or_else(|| reply.open(kind));
-        self.remember(block, index, &ids);
-        let draft = reply.draft(block);
-        for (slot, value) in [(&mut draft.id, ids[1]), (&mut draft.name, text(&item["name"]))] {
-            if !value.is_empty() {
-                value.clone_into(slot);
+    fn item(
+        &mut self,
+        index: &str,
+        item: &Value,
+        done: bool,
+        reply: &mut Reply,
+    ) -> Result<(), Failure> {
+        let block = match text(&item["type"]) {
+            "message" => self.speech(index, item, ChunkKind::Text, done, reply),
+            "reasoning" => self.speech(index, item, ChunkKind::Reasoning, done, reply),
+            "function_call" => {
+                let piece = Piece {
+                    index,
+                    id: &spelled(&item["call_id"]),
+                    item: &spelled(&item["id"]),
+                    name: text(&item["name"]),
+                    arguments: &spelled(&item["arguments"]),
+                };
+                match done {
+                    true => self.calls.close(piece, reply)?,
+                    false => self.calls.announce(piece, reply)?,
+                }
             }
+            _ => return Ok(()),
+        };
+        if done {
+            reply.size += text(&item["encrypted_content"]).len();
+            let draft = reply.draft(block);
+            draft.opaque = Some(match draft.kind {
+                ChunkKind::Reasoning => json!({ "item": item }),
+                _ => ["id", "phase"].iter().filter_map(|&f| Some((f, item[f].as_str()?))).collect(),
+            });
         }
-        if !done {
-            return;
-        }
+        Ok(())
+    }
+
+    /// Begins or settles an item of text or reasoning, and gives its block.
+    fn speech(
+        &mut self,
+        index: &str,
+        item: &Value,
+        kind: ChunkKind,
+        done: bool,
+        reply: &mut Reply,
+    ) -> usize {
+        let id = spelled(&item["id"]);
+        let known = self.find(index, &id, kind, reply).filter(|_| done);
+        let block = known.unwrap_or_else(|| reply.open(kind));
+        self.remember(block, index, &id);
         let texts = |field: &str, separator: &str| {
             let parts =
                 items(&item[field]).map(|part| part.get("text").unwrap_or(&part["refusal"]));
             parts.map(text).collect::<Vec<_>>().join(separator)
         };
-        let whole = match kind {
-            ChunkKind::Text => texts("content", ""),
-            ChunkKind::Reasoning if item["summary"][0].is_null() => texts("content", ""),
-            ChunkKind::Reasoning => texts("summary", "\n\n"),
-            ChunkKind::ToolCall => text(&item["arguments"]).to_owned(),
-        };
-        reply.settle(block, &whole);
-        reply.size += text(&item["encrypted_content"]).len();
-        reply.draft(block).opaque = Some(match kind {
-            ChunkKind::Reasoning => json!({ "item": item }),
-            _ => ["id", "phase"].iter().filter_map(|&f| Some((f, item[f].as_str()?))).collect(),
-        });
+        if done && kind == ChunkKind::Reasoning && !item["summary"][0].is_null() {
+            reply.settle(block, &texts("summary", "\n\n"));
+        } else if done {
+            reply.settle(block, &texts("content", ""));
+        }
+        block
     }
 
     fn end(&self, how: &str, ending: &Ending, reply: &mut Reply) -> Result<(), Failure> {

@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
+use parking_lot::Mutex;
 use serde_json::json;
 use tellin_events::*;
 use tellin_model::*;
@@ -16,6 +18,11 @@ pub struct Conversation {
     pub input_tokens: u64,
     /// Those of the latest step.
     pub deltas: Vec<(ChunkKind, String)>,
+    pub notices: Mutex<Vec<String>>,
+    /// By the names that `store` gave them. Any other name is a PNG's signature alone.
+    pub blobs: Vec<Vec<u8>>,
+    /// How often a blob has been read.
+    pub reads: AtomicUsize,
 }
 
 impl Conversation {
@@ -30,6 +37,9 @@ impl Conversation {
             effort: None,
             input_tokens: 100,
             deltas: Vec::new(),
+            notices: Mutex::default(),
+            blobs: Vec::new(),
+            reads: AtomicUsize::new(0),
         };
         conversation.say(prompt);
         conversation
@@ -37,6 +47,11 @@ impl Conversation {
 
     pub fn say(&mut self, prompt: &str) {
         self.messages.push(Message::User(Arc::new(UserMessage::text(prompt))));
+    }
+
+    pub fn store(&mut self, image: Vec<u8>) -> Content {
+        self.blobs.push(image);
+        Content::Image { media_type: "image/png".into(), blob: (self.blobs.len() - 1).to_string() }
     }
 
     /// Makes one request, and leaves the history as it is.
@@ -48,7 +63,13 @@ impl Conversation {
             effort: self.effort,
             input_tokens: self.input_tokens,
             cache_key: "conversation-1",
-            blob: &|hash| Ok(hash.as_bytes().to_vec()),
+            blob: &|name| {
+                self.reads.fetch_add(1, Relaxed);
+                Ok(name
+                    .parse()
+                    .map_or(b"\x89PNG\r\n\x1a\n".into(), |at: usize| self.blobs[at].clone()))
+            },
+            notice: &|_, text| self.notices.lock().push(text),
         };
         self.deltas.clear();
         model.stream(request, &mut |kind, text| self.deltas.push((kind, text.to_owned()))).await

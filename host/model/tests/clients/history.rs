@@ -130,9 +130,9 @@ async fn images_reach_models_that_take_them_and_are_described_to_others() {
             .step_with(&model, |_, _| ToolResult { content: vec![image()], ..Default::default() })
             .await;
         conversation.step(&model).await;
-        let mark = if images { "cGl4ZWxz" } else { "An image was left out" };
+        let mark = if images { "iVBORw0K" } else { "An image was left out" };
         assert_eq!(server.requests().pop().unwrap().text().matches(mark).count(), 2);
-        assert_eq!(server.rejections().len(), if images { 0 } else { 2 });
+        assert_eq!(server.rejections().len(), if images { 0 } else { 1 });
     }
 }
 

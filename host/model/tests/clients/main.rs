@@ -7,5 +7,7 @@ mod discovery;
 mod failures;
 mod fuzz;
 mod history;
+mod images;
 mod keys;
+mod odd_streams;
 mod protocols;

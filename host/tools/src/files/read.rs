@@ -6,7 +6,7 @@ use std::path::Path;
 use async_trait::async_trait;
 use serde::Deserialize;
 use serde_json::json;
-use tellin_agent::{CallContext, IMAGE_BYTES, Verdict, image_type};
+use tellin_agent::{CallContext, MAX_IMAGE_BYTES, Verdict, image_type};
 use tellin_base::disk::open_resolved;
 use tellin_base::disk::read_resolved;
 use tellin_base::text::counted;
@@ -102,8 +102,8 @@ fn read(path: &Path, name: &str, wanted: &Wanted, context: &CallContext) -> io::
     };
 
     match image_type(&bytes) {
-        Some(_) if bytes.len() > IMAGE_BYTES => Ok(ToolResult::error(format!(
-            "{name} is an image of {} bytes, over the limit of {IMAGE_BYTES}. Scale a copy down and read that.",
+        Some(_) if bytes.len() as u64 > MAX_IMAGE_BYTES => Ok(ToolResult::error(format!(
+            "{name} is an image of {} bytes, over the limit of {MAX_IMAGE_BYTES}. Scale a copy down and read that.",
             bytes.len()
         ))),
         Some(media_type) => {

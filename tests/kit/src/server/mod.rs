@@ -2,6 +2,7 @@
 //! Messages, by the request's path, and by default it is as strict as the real APIs.
 
 mod connection;
+mod images;
 mod render;
 mod script;
 mod strict;
@@ -15,6 +16,7 @@ use std::time::{Duration, Instant};
 use parking_lot::{Condvar, Mutex, MutexGuard};
 use serde_json::Value;
 
+pub use images::SentImage;
 pub use script::Reply;
 
 const PATIENCE: Duration = Duration::from_secs(60);

@@ -5,7 +5,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 use serde_json::Value;
 
-use super::{Protocol, Recorded, ServerOptions, Vendor};
+use super::{Protocol, Recorded, ServerOptions, Vendor, images};
 
 type Verdict = Result<(), String>;
 
@@ -60,6 +60,9 @@ pub(super) fn check(protocol: Protocol, options: &ServerOptions, request: &Recor
     let has_image =
         [r#""image_url":"#, r#""type":"image""#].iter().any(|mark| request.text().contains(mark));
     demand!(options.images || !has_image, "this model does not support image input");
+    if has_image {
+        images::check(protocol, options.vendor, request)?;
+    }
     match protocol {
         Protocol::Chat => chat(&body, options.vendor),
         Protocol::Responses => responses(&body),
