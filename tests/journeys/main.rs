@@ -16,6 +16,7 @@ mod manual;
 mod mcp;
 mod plugins;
 mod plugins_cli;
+mod prompts;
 mod providers;
 mod run;
 mod sandbox;

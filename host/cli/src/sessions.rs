@@ -3,6 +3,7 @@
 use std::process::ExitCode;
 
 use tellin_events::{Body, Content, Event};
+use tellin_tui::SessionPrompts;
 
 use crate::output;
 use tellin_app::Folders;
@@ -24,7 +25,7 @@ pub enum Command {
         #[arg(long)]
         json: bool,
     },
-    /// Delete sessions, with their images and undo data
+    /// Delete sessions, with their images, undo data and recalled prompts
     Delete {
         /// The start of each one's id
         #[arg(required = true)]
@@ -70,12 +71,27 @@ pub fn run(command: &Command) -> anyhow::Result<ExitCode> {
         Command::Delete { ids } => {
             let ids: Vec<_> = ids.iter().map(|id| store.resolve(id)).collect::<Result<_, _>>()?;
             for id in ids {
-                store.delete(&id)?;
+                delete(&folders, &id)?;
                 output::print(format_args!("Deleted {id}."))?;
             }
         }
     }
     Ok(ExitCode::SUCCESS)
+}
+
+fn delete(folders: &Folders, id: &str) -> anyhow::Result<()> {
+    let store = folders.sessions();
+    let mut prompts = SessionPrompts::new(id);
+    // A log that cannot be read can still be deleted, with the prompts that bear its id.
+    for event in store.read(id).iter().flat_map(|records| &records.events) {
+        prompts.note(event);
+    }
+    store.delete(id)?;
+    let history = folders.history_file();
+    prompts.forget(&history).map_err(|error| {
+        let path = history.display();
+        anyhow::anyhow!("Deleted {id}, but its prompts stay in {path}: {error}. Delete that file.")
+    })
 }
 
 fn describe(event: &Event) -> Option<String> {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use crossterm::event::{KeyCode, KeyModifiers};
+use crossterm::event::{KeyCode, KeyModifiers, MediaKeyCode};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tellin_events::CommandSpec;
@@ -35,7 +35,7 @@ actions! {
     Down ["down", "ctrl+n"] "Down one row or choice; the next prompt"
     Backspace ["backspace", "ctrl+h"] "Delete backwards"
     Delete ["delete"] "Delete forwards"
-    CutWordLeft ["ctrl+w", "alt+backspace"] "Cut the word before the caret"
+    CutWordLeft ["ctrl+w", "alt+backspace", "ctrl+backspace"] "Cut the word before the caret"
     CutWordRight ["alt+d", "ctrl+delete"] "Cut the word after the caret"
     CutLineStart ["ctrl+u"] "Cut to the start of the line"
     CutLineEnd ["ctrl+k"] "Cut to the end of the line"
@@ -68,10 +68,16 @@ actions! {
     Exit ["ctrl+d"] "Exit; in a draft, delete forwards"
 }
 
-const MODIFIERS: [(&str, KeyModifiers); 3] =
-    [("Ctrl", KeyModifiers::CONTROL), ("Alt", KeyModifiers::ALT), ("Shift", KeyModifiers::SHIFT)];
+const MODIFIERS: [(&str, KeyModifiers); 6] = [
+    ("Ctrl", KeyModifiers::CONTROL),
+    ("Alt", KeyModifiers::ALT),
+    ("Super", KeyModifiers::SUPER),
+    ("Hyper", KeyModifiers::HYPER),
+    ("Meta", KeyModifiers::META),
+    ("Shift", KeyModifiers::SHIFT),
+];
 
-const NAMES: [(&str, KeyCode); 15] = [
+const NAMES: [(&str, KeyCode); 32] = [
     ("Enter", KeyCode::Enter),
     ("Esc", KeyCode::Esc),
     ("Tab", KeyCode::Tab),
@@ -87,6 +93,23 @@ const NAMES: [(&str, KeyCode); 15] = [
     ("End", KeyCode::End),
     ("PageUp", KeyCode::PageUp),
     ("PageDown", KeyCode::PageDown),
+    ("Begin", KeyCode::KeypadBegin),
+    ("Menu", KeyCode::Menu),
+    ("Pause", KeyCode::Pause),
+    ("PrintScreen", KeyCode::PrintScreen),
+    ("MediaPlay", KeyCode::Media(MediaKeyCode::Play)),
+    ("MediaPause", KeyCode::Media(MediaKeyCode::Pause)),
+    ("MediaPlayPause", KeyCode::Media(MediaKeyCode::PlayPause)),
+    ("MediaReverse", KeyCode::Media(MediaKeyCode::Reverse)),
+    ("MediaStop", KeyCode::Media(MediaKeyCode::Stop)),
+    ("MediaFastForward", KeyCode::Media(MediaKeyCode::FastForward)),
+    ("MediaRewind", KeyCode::Media(MediaKeyCode::Rewind)),
+    ("MediaTrackNext", KeyCode::Media(MediaKeyCode::TrackNext)),
+    ("MediaTrackPrevious", KeyCode::Media(MediaKeyCode::TrackPrevious)),
+    ("MediaRecord", KeyCode::Media(MediaKeyCode::Record)),
+    ("LowerVolume", KeyCode::Media(MediaKeyCode::LowerVolume)),
+    ("RaiseVolume", KeyCode::Media(MediaKeyCode::RaiseVolume)),
+    ("MuteVolume", KeyCode::Media(MediaKeyCode::MuteVolume)),
 ];
 
 /// A key with its modifiers, such as `ctrl+j`, `alt+enter` or `f2`.
@@ -102,15 +125,18 @@ impl Chord {
         Self { code, modifiers: KeyModifiers::NONE }
     }
 
-    /// Whether Ctrl or Alt is held.
+    /// Whether more than Shift is held.
     pub(crate) fn is_modified(self) -> bool {
-        self.modifiers.intersects(KeyModifiers::CONTROL | KeyModifiers::ALT)
+        !(self.modifiers - KeyModifiers::SHIFT).is_empty()
     }
 
     /// Whether a terminal tells this from another key only under the enhanced keyboard protocol.
     fn needs_protocol(self) -> bool {
-        self.code == KeyCode::Enter
-            && self.modifiers.intersects(KeyModifiers::SHIFT | KeyModifiers::CONTROL)
+        let rare = KeyModifiers::SUPER | KeyModifiers::HYPER | KeyModifiers::META;
+        let with_enter = KeyModifiers::SHIFT | KeyModifiers::CONTROL;
+        self.modifiers.intersects(rare)
+            || self.code == KeyCode::Enter && self.modifiers.intersects(with_enter)
+            || self.code == KeyCode::Backspace && self.modifiers.contains(KeyModifiers::CONTROL)
     }
 }
 
@@ -127,7 +153,7 @@ impl std::str::FromStr for Chord {
         }
         let named = NAMES.iter().find(|(name, _)| name.eq_ignore_ascii_case(key)).map(|n| n.1);
         let number = key.strip_prefix('f').and_then(|number| number.parse().ok());
-        let function = number.filter(|number| (1..=12).contains(number)).map(KeyCode::F);
+        let function = number.filter(|number| (1..=35).contains(number)).map(KeyCode::F);
         match named.or(function).or(key.parse().ok().map(KeyCode::Char)).map(Self::plain) {
             None => Err(format!("\"{text}\" is not a key. Write it like ctrl+j, alt+enter or f2.")),
             Some(Self { code, .. }) => match (Self { code, modifiers }) {
@@ -258,7 +284,7 @@ mod tests {
 
     #[test]
     fn a_wrong_key_says_how_to_write_one() {
-        assert!("hyper+j".parse::<Chord>().unwrap_err().contains("like ctrl+j"));
+        assert!("turbo+j".parse::<Chord>().unwrap_err().contains("like ctrl+j"));
         assert!("j".parse::<Chord>().unwrap_err().contains("types a character"));
         assert_eq!(chord("alt++").to_string(), "Alt++");
     }

@@ -32,6 +32,7 @@ use std::sync::Arc;
 use tellin_agent::Agent;
 use tellin_session::Clock;
 
+pub use editor::SessionPrompts;
 pub use keys::{Action, Chord};
 pub use settings::{Notify, Settings, StatusLine, ToolOutput};
 

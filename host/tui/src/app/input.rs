@@ -1,6 +1,6 @@
 //! Routes input through the layers: a dialog, the search, completion, then the editor.
 
-use tellin_events::{Answer, Choice, Delivery};
+use tellin_events::{Answer, Choice, CommandSpec, Delivery};
 
 use super::reading::WHEEL_ROWS;
 use super::{App, Effect};
@@ -33,6 +33,10 @@ impl App {
                 Some(action) => self.key(action, was_leaving, now),
                 None => self.command_key(chord),
             },
+            Input::EitherKey { exact, usual } => {
+                let is_bound = self.keymap.action(exact).is_some() || self.bound(exact).is_some();
+                return self.input(Input::Key(if is_bound { exact } else { usual }), now);
+            }
             Input::Mouse { event, column, row } => return self.mouse(event, column, row),
             Input::Focus(focused) => {
                 self.focused = focused;
@@ -152,9 +156,12 @@ impl App {
         self.remark = Some(format!("Tool output: {name}"));
     }
 
+    fn bound(&self, chord: Chord) -> Option<&CommandSpec> {
+        self.commands.iter().find(|command| self.keymap.command_key(command) == Some(chord))
+    }
+
     fn command_key(&mut self, chord: Chord) {
-        let bound = self.commands.iter().find(|c| self.keymap.command_key(c) == Some(chord));
-        let line = bound.map(|command| format!("/{}", command.name));
+        let line = self.bound(chord).map(|command| format!("/{}", command.name));
         self.effects.extend(line.map(|line| Effect::Enter(line, Delivery::Steer)));
     }
 

@@ -202,6 +202,7 @@ impl App {
                     self.subject = subject(&message.shown());
                 }
             }
+            Body::SessionStart(start) => self.history.session = Some(start.id.clone()),
             Body::SessionName(named) => self.subject = subject(&named.name),
             _ => {}
         }

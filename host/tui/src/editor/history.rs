@@ -1,25 +1,15 @@
 //! Earlier prompts, kept across runs in a file of JSON lines that is read only when first needed.
 
-use std::fs::{File, OpenOptions};
-use std::io::{self, Read, Seek, SeekFrom, Write};
-use std::os::unix::fs::OpenOptionsExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use serde::{Deserialize, Serialize};
+use super::history_file::{append, read};
 
-const VERSION: u32 = 1;
-/// Only this much of the file's end is read.
-const READ_BYTES: u64 = 2 << 20;
 /// A longer prompt can be recalled in this run only.
 const STORED_BYTES: usize = 64 << 10;
 
-#[derive(Deserialize, Serialize)]
-struct Record {
-    version: u32,
-    text: String,
-}
-
 pub struct History {
+    /// The id of the session that prompts now go to.
+    pub session: Option<String>,
     file: Option<PathBuf>,
     /// Oldest first. Until the file is read, these are this run's prompts.
     entries: Vec<String>,
@@ -30,7 +20,7 @@ pub struct History {
 
 impl History {
     pub fn new(file: Option<PathBuf>) -> Self {
-        Self { file, entries: Vec::new(), is_read: false, recalled: None }
+        Self { session: None, file, entries: Vec::new(), is_read: false, recalled: None }
     }
 
     pub fn add(&mut self, text: &str) {
@@ -39,7 +29,7 @@ impl History {
         self.entries.push(text.into());
         if let Some(file) = self.file.as_ref().filter(|_| text.len() <= STORED_BYTES) {
             // The session log has the prompt too, and reports a disk that cannot be written.
-            let _ = append(file, text);
+            let _ = append(file, self.session.as_deref(), text);
         }
     }
 
@@ -75,18 +65,4 @@ impl History {
         self.recalled = Some((index + 1, displaced));
         Some(entry.clone())
     }
-}
-
-fn append(path: &Path, text: &str) -> io::Result<()> {
-    path.parent().map(tellin_base::private::create_folder).transpose()?;
-    let line = serde_json::to_string(&Record { version: VERSION, text: text.into() })? + "\n";
-    OpenOptions::new().create(true).append(true).mode(0o600).open(path)?.write_all(line.as_bytes())
-}
-
-fn read(path: &Path) -> io::Result<Vec<String>> {
-    let (mut file, mut bytes) = (File::open(path)?, Vec::new());
-    file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(READ_BYTES)))?;
-    file.read_to_end(&mut bytes)?;
-    let records = bytes.split(|byte| *byte == b'\n').flat_map(serde_json::from_slice::<Record>);
-    Ok(records.filter(|record| record.version == VERSION).map(|record| record.text).collect())
 }

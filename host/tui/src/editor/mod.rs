@@ -1,6 +1,7 @@
 //! The multi-line editor: text, caret, readline moves, undo and folded pastes.
 
 mod history;
+mod history_file;
 mod view;
 
 use std::ops::Range;
@@ -9,6 +10,7 @@ use tellin_base::text::counted;
 use unicode_segmentation::{GraphemeCursor, UnicodeSegmentation};
 
 pub use history::History;
+pub use history_file::SessionPrompts;
 pub use view::Block;
 
 use crate::keys::Action;

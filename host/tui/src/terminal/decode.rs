@@ -2,6 +2,7 @@
 
 use crossterm::event::{KeyCode, KeyModifiers};
 
+use super::key;
 use crate::keys::Chord;
 
 pub const PASTE_START: &[u8] = b"\x1b[200~";
@@ -15,6 +16,11 @@ const LINE_FEED: Input =
 #[derive(Clone, Debug, PartialEq)]
 pub enum Input {
     Key(Chord),
+    /// A key that does what `usual` does, unless it is bound itself: Ctrl with a Cyrillic letter.
+    EitherKey {
+        exact: Chord,
+        usual: Chord,
+    },
     Text(String),
     Paste(String),
     Mouse {
@@ -86,10 +92,10 @@ fn first(source: &str) -> (usize, Option<Input>) {
         [0x1b] | [0x1b, 0x1b, ..] => (1, Some(Input::Key(Chord::plain(KeyCode::Esc)))),
         [0x1b, ..] => {
             let character = source[1..].chars().next().unwrap_or_default();
-            (1 + character.len_utf8(), Some(legacy(character, KeyModifiers::ALT)))
+            (1 + character.len_utf8(), key::legacy(character, KeyModifiers::ALT))
         }
         [byte, ..] if byte.is_ascii_control() => {
-            (1, Some(legacy((*byte).into(), KeyModifiers::NONE)))
+            (1, key::legacy((*byte).into(), KeyModifiers::NONE))
         }
         _ => {
             let length = source.find(|c: char| c.is_ascii_control()).unwrap_or(source.len());
@@ -98,96 +104,18 @@ fn first(source: &str) -> (usize, Option<Input>) {
     }
 }
 
-/// A key in the old encoding, where Ctrl is folded into the character.
-fn legacy(character: char, held: KeyModifiers) -> Input {
-    let shifted = |offset: u8| char::from(character as u8 + offset);
-    match character {
-        '\r' | '\t' | '\x7f' => key(character, held),
-        '\0' => key(' ', held | KeyModifiers::CONTROL),
-        '\x01'..='\x1a' => key(shifted(b'a' - 1), held | KeyModifiers::CONTROL),
-        '\x1c'..='\x1f' => key(shifted(b'@'), held | KeyModifiers::CONTROL),
-        'A'..='Z' => key(character.to_ascii_lowercase(), held | KeyModifiers::SHIFT),
-        _ => key(character, held),
-    }
-}
-
-/// The key with this number in the enhanced keyboard protocol.
-fn key(number: char, mut modifiers: KeyModifiers) -> Input {
-    const KEYPAD: [KeyCode; 10] = {
-        use KeyCode::*;
-        [Left, Right, Up, Down, PageUp, PageDown, Home, End, Insert, Delete]
-    };
-    let code = match number {
-        '\r' | '\u{e046}' => KeyCode::Enter,
-        '\t' => KeyCode::Tab,
-        '\x1b' => KeyCode::Esc,
-        '\x7f' => {
-            modifiers -= KeyModifiers::SHIFT;
-            KeyCode::Backspace
-        }
-        '\u{e049}'..='\u{e052}' => KEYPAD[number as usize - 0xe049],
-        _ => KeyCode::Char(number),
-    };
-    let (chord, is_private) =
-        (Chord { code, modifiers }, ('\u{e000}'..='\u{f8ff}').contains(&number));
-    match code {
-        KeyCode::Char(typed) if !chord.is_modified() && !is_private => Input::Text(typed.into()),
-        _ => Input::Key(chord),
-    }
-}
-
 /// A control sequence, given its parameters and its last byte.
 fn sequence(parameters: &str, last: u8) -> Option<Input> {
-    let field = |index: usize, part: usize| {
-        let field = parameters.trim_start_matches('<').split(';').nth(index)?;
-        field.split(':').nth(part)?.parse::<u32>().ok()
-    };
-    let bits = field(1, 0).unwrap_or(1).saturating_sub(1);
-    let known =
-        [KeyModifiers::SHIFT, KeyModifiers::ALT, KeyModifiers::CONTROL, KeyModifiers::SUPER];
-    let held = known.into_iter().enumerate().filter(|(bit, _)| bits >> bit & 1 == 1);
-    let mut modifiers = held.fold(KeyModifiers::NONE, |all, (_, modifier)| all | modifier);
-    let code = match (parameters.bytes().next(), last) {
-        (Some(b'?'), b'u') => return Some(Input::Enhanced),
-        (Some(b'?'), b'c') => return Some(Input::Identified),
-        (Some(b'<'), _) => return mouse(field(0, 0)?, last, field(1, 0)?, field(2, 0)?),
-        (None, b'I' | b'O') => return Some(Input::Focus(last == b'I')),
-        _ if modifiers.contains(KeyModifiers::SUPER) => return None,
-        (_, b'u') => {
-            let [plain, shifted, latin] =
-                [0, 1, 2].map(|part| field(0, part).and_then(char::from_u32));
-            if let Some(symbol) = shifted.filter(|symbol| !symbol.is_alphabetic()) {
-                return Some(key(symbol, modifiers - KeyModifiers::SHIFT));
-            }
-            return Some(key(plain.filter(char::is_ascii).or(latin).or(plain)?, modifiers));
+    match (parameters.bytes().next(), last) {
+        (Some(b'?'), b'u') => Some(Input::Enhanced),
+        (Some(b'?'), b'c') => Some(Input::Identified),
+        (Some(b'<'), _) => {
+            let field = |index| parameters[1..].split(';').nth(index)?.parse().ok();
+            mouse(field(0)?, last, field(1)?, field(2)?)
         }
-        (_, b'A') => KeyCode::Up,
-        (_, b'B') => KeyCode::Down,
-        (_, b'C') => KeyCode::Right,
-        (_, b'D') => KeyCode::Left,
-        (_, b'H') => KeyCode::Home,
-        (_, b'F') => KeyCode::End,
-        (_, b'P'..=b'S') => KeyCode::F(last - b'P' + 1),
-        (_, b'Z') => {
-            modifiers |= KeyModifiers::SHIFT;
-            KeyCode::Tab
-        }
-        (_, b'~') => match field(0, 0)? {
-            1 | 7 => KeyCode::Home,
-            2 => KeyCode::Insert,
-            3 => KeyCode::Delete,
-            4 | 8 => KeyCode::End,
-            5 => KeyCode::PageUp,
-            6 => KeyCode::PageDown,
-            number @ 11..=15 => KeyCode::F(number as u8 - 10),
-            number @ 17..=21 => KeyCode::F(number as u8 - 11),
-            number @ 23..=24 => KeyCode::F(number as u8 - 12),
-            27 => return Some(key(char::from_u32(field(2, 0)?)?, modifiers)),
-            _ => return None,
-        },
-        _ => return None,
-    };
-    Some(Input::Key(Chord { code, modifiers }))
+        (None, b'I' | b'O') => Some(Input::Focus(last == b'I')),
+        _ => key::sequence(parameters, last),
+    }
 }
 
 fn mouse(button: u32, last: u8, column: u32, row: u32) -> Option<Input> {
@@ -218,7 +146,7 @@ mod tests {
             ("alt+enter", &["\x1b\r", "\x1b[13;3u"]),
             ("enter", &["\r", "\x1b[57414u"]),
             ("esc", &["\x1b", "\x1b[27u"]),
-            ("ctrl+c", &["\x03", "\x1b[99;5u", "\x1b[1089::99;5u", "\x1b[99;69u"]),
+            ("ctrl+c", &["\x03", "\x1b[99;5u", "\x1b[99;69u"]),
             ("ctrl+_", &["\x1f", "\x1b[45:95;6u"]),
             ("shift+tab", &["\x1b[Z", "\x1b[9;2u"]),
             ("up", &["\x1b[A", "\x1bOA", "\x1b[57419u"]),

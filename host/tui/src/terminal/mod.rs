@@ -3,6 +3,7 @@
 mod decode;
 mod full;
 mod inline;
+mod key;
 mod keyboard;
 pub mod modes;
 mod paint;
