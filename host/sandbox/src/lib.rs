@@ -4,9 +4,13 @@
 //! tools check it themselves, and the kernel holds commands to it.
 
 mod confine;
+mod environment;
+mod gate;
 mod git;
 mod policy;
 mod process;
+#[cfg(target_os = "linux")]
+mod proxy;
 mod sandbox;
 mod scratch;
 mod settings;
@@ -15,6 +19,7 @@ mod start;
 mod variables;
 
 pub use confine::SandboxState;
+pub use gate::{Allowance, Connection, Denial, Gate};
 pub use git::{GitGuard, Reverted};
 pub use policy::{HOME_SECRETS, Policy};
 pub use process::{

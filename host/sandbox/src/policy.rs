@@ -127,6 +127,11 @@ impl Policy {
         self.writable.iter().any(|folder| path.starts_with(folder))
     }
 
+    pub(crate) fn overlaps_protected(&self, folder: &Path) -> bool {
+        let mut protected = self.own.iter().chain(&self.secrets);
+        protected.any(|path| within(path, folder) || within(folder, path))
+    }
+
     /// A protected path that confined commands could reach in this mode, because Landlock cannot
     /// subtract from a folder that it allows.
     pub fn exposed(&self, mode: Mode) -> Option<&Path> {

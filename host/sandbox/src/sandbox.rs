@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 
-use crate::confine::{self, Confinement};
+use crate::confine::{self, Confinement, Servers};
 use crate::git::{GitGuard, History};
 use crate::policy::Policy;
 use crate::process::{Environment, Supervisor};
@@ -30,6 +30,7 @@ pub(crate) struct Workspace {
     pub supervisor: Supervisor,
     /// For `read-only` and for `workspace` mode.
     pub confinements: Mutex<[Option<Arc<Confinement>>; 2]>,
+    pub servers: Arc<Servers>,
 }
 
 impl Sandbox {
@@ -46,6 +47,7 @@ impl Sandbox {
             scratch: Mutex::default(),
             supervisor: Supervisor::default(),
             confinements: Mutex::default(),
+            servers: Arc::default(),
         }))
     }
 
@@ -76,7 +78,10 @@ impl Sandbox {
     /// What confines commands here. It is probed once.
     pub fn state(&self) -> &SandboxState {
         self.0.state.get_or_init(|| match self.0.settings.enabled {
-            true => confine::probe(),
+            true => {
+                let forced = self.inherited().get(std::ffi::OsStr::new("TELLIN_LANDLOCK_ABI"));
+                confine::probe(forced.and_then(|abi| abi.to_str()?.parse().ok()))
+            }
             false => SandboxState::Unavailable("sandbox.enabled is false in the settings".into()),
         })
     }

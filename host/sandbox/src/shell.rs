@@ -13,7 +13,7 @@ use tokio::net::unix::pipe;
 use tokio::time::timeout;
 
 use crate::process::{Capture, Ended, Exit, Process, find_program, is_runnable, output_pipe};
-use crate::{Sandbox, Trust};
+use crate::{Allowance, Sandbox, Trust};
 
 /// How long output may still arrive after the shell exits, as from `> >(tee log)`.
 pub const LAST_OUTPUT: Duration = Duration::from_millis(100);
@@ -34,6 +34,8 @@ pub struct ShellLine<'a> {
     pub shell: &'a Path,
     pub command: &'a str,
     pub cwd: &'a Path,
+    /// It counts only if the line is confined.
+    pub allowance: Allowance,
 }
 
 impl Sandbox {
@@ -64,7 +66,7 @@ impl Sandbox {
             let argv = vec![line.shell.display().to_string(), "-c".into(), command];
             let (pipe, writer) = output_pipe()?;
             let stdio = [File::open("/dev/null")?.into(), writer.try_clone()?, writer];
-            let process = self.spawn(argv, line.cwd, stdio, trust).await?;
+            let process = self.spawn(argv, line.cwd, stdio, trust, line.allowance).await?;
             Ok(Running { process, output: Output { pipe, buffer: Vec::with_capacity(READ_SIZE) } })
         };
         start.await.map_err(|error: io::Error| match error.kind() {
@@ -87,12 +89,13 @@ impl Sandbox {
         cwd: &Path,
         stdio: [OwnedFd; 3],
         trust: Trust,
+        allowance: Allowance,
     ) -> io::Result<Process> {
         let sandbox = self.clone();
         let cwd = cwd.to_owned();
         let start = move || {
             let argv: Vec<&str> = argv.iter().map(String::as_str).collect();
-            sandbox.start(&argv, &cwd, stdio, trust)
+            sandbox.start(&argv, &cwd, stdio, trust, allowance)
         };
         if trust != Trust::Confined(Mode::Workspace) {
             return start();

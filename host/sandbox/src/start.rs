@@ -3,14 +3,14 @@
 use std::ffi::OsStr;
 use std::io;
 use std::os::fd::OwnedFd;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use tellin_events::Mode;
 
-use crate::confine::{Confinement, Rules};
+use crate::confine::{Confined, Confinement, Rules};
 use crate::process::{Environment, Launch, Process, find_program};
-use crate::{Sandbox, SandboxState};
+use crate::{Allowance, Sandbox, SandboxState, environment};
 
 /// Nobody is there to page, edit or type a password.
 const NON_INTERACTIVE: [(&str, &str); 11] = [
@@ -60,6 +60,7 @@ impl Sandbox {
         cwd: &Path,
         stdio: [OwnedFd; 3],
         trust: Trust,
+        allowance: Allowance,
     ) -> io::Result<Process> {
         let (name, args) = argv.split_first().ok_or(io::ErrorKind::InvalidInput)?;
         self.check_present(cwd)?;
@@ -76,14 +77,13 @@ impl Sandbox {
             }
             Trust::Confined(mode) => {
                 self.confine_environment(&mut env)?;
-                (
-                    Some(self.confinement(mode)?),
-                    (mode == Mode::Workspace).then(|| self.git().watch()),
-                )
+                let confinement = self.confinement(mode, &allowance.writable)?;
+                let watch = (mode == Mode::Workspace).then(|| self.git().watch());
+                (Some(Confined { confinement, gate: allowance.gate }), watch)
             }
         };
         let program = find_program(name, &env, cwd)?;
-        let confinement = confinement.as_deref();
+        let confinement = confinement.as_ref();
         let launch = Launch { program: &program, args, env: &env, cwd, stdio, confinement };
         self.0.supervisor.spawn(launch, watch)
     }
@@ -122,36 +122,45 @@ impl Sandbox {
         });
         let tmp = &self.scratch()?.tmp;
         // Git's housekeeping would detach, and so be stopped halfway when the command ends.
-        let git = env.entry("GIT_CONFIG_PARAMETERS".into()).or_default();
-        git.extend(
-            [if git.is_empty() { "" } else { " " }, "'gc.autodetach=false'"].map(OsStr::new),
-        );
+        environment::append(env, "GIT_CONFIG_PARAMETERS", "'gc.autodetach=false'");
+        let has_proxy = matches!(self.state(), SandboxState::Active { sockets: true, .. });
+        if has_proxy && !self.0.settings.network {
+            environment::use_proxy(env);
+        }
         // Go refuses to build at all without a writable cache.
         env.entry("GOCACHE".into()).or_insert_with(|| tmp.join("go-build").into());
         Ok(())
     }
 
-    fn confinement(&self, mode: Mode) -> io::Result<Arc<Confinement>> {
-        let SandboxState::Active { abi, metadata } = *self.state() else {
+    fn confinement(&self, mode: Mode, granted: &[PathBuf]) -> io::Result<Arc<Confinement>> {
+        let SandboxState::Active { abi, metadata, sockets } = *self.state() else {
             return Err(io::Error::other("there is no sandbox"));
         };
         let writes = mode != Mode::ReadOnly;
+        let policy = self.policy();
+        let scratch = self.scratch()?;
+        let granted = granted.iter().filter(|folder| !policy.overlaps_protected(folder));
+        let folders = policy.writable.iter().chain(granted).filter(|_| writes);
+        let mut writable: Vec<_> = folders.chain([&scratch.tmp]).cloned().collect();
+        // One folder inside another could have been swapped for a link to anywhere.
+        writable.retain(|folder| self.resolve(folder).is_ok_and(|real| real == *folder));
+
         let mut confinements = self.0.confinements.lock();
         let cached = &mut confinements[usize::from(writes)];
-        if let Some(current) = cached.as_ref().filter(|cached| cached.is_current()) {
+        if let Some(current) = cached.as_ref().filter(|cached| cached.is_current(&writable)) {
             return Ok(current.clone());
         }
-        let (policy, scratch) = (self.policy(), self.scratch()?);
-        let folders = policy.writable.iter().filter(|_| writes).chain([&scratch.tmp]);
-        // One folder inside another could have been swapped for a link to anywhere.
-        let folders =
-            folders.filter(|folder| self.resolve(folder).is_ok_and(|real| real == **folder));
         let confinement = Confinement::new(&Rules {
             abi,
             metadata,
-            writable: folders.map(|folder| folder.as_path()).collect(),
+            sockets,
+            writes,
+            tmp: &scratch.tmp,
+            writable: &writable,
             secrets: &policy.secrets,
             network: self.0.settings.network,
+            servers: self.0.servers.clone(),
+            environment: self.inherited(),
         })?;
         Ok(cached.insert(Arc::new(confinement)).clone())
     }

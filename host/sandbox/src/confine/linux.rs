@@ -6,7 +6,7 @@ use std::os::fd::{AsRawFd, OwnedFd};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
-use std::{fs, io, ptr};
+use std::{fs, io};
 
 use landlock::{
     ABI, Access, AccessFs, PathBeneath, Ruleset, RulesetAttr, RulesetCreated, RulesetCreatedAttr,
@@ -14,12 +14,10 @@ use landlock::{
 };
 use rustix::fs::{Mode, OFlags};
 use rustix::thread::CapabilitySet;
-use seccompiler::BpfProgram;
 
-use super::{Rules, SIGNAL_SCOPE_ABI, SandboxState, metadata, syscalls};
+use super::{Confined, Rules, SIGNAL_SCOPE_ABI, Servers, bpf, probe, supervisor, syscalls};
+use crate::proxy::Upstream;
 
-/// Before this version (Linux 6.2), Landlock lets a process truncate any file.
-const OLDEST_ABI: i32 = 3;
 /// The newest version whose rights these rules were written for.
 const NEWEST_ABI: i32 = 9;
 
@@ -32,38 +30,6 @@ const DEVICES: [&str; 6] =
 const FILE_CAPABILITIES: CapabilitySet =
     CapabilitySet::CHOWN.union(CapabilitySet::DAC_OVERRIDE).union(CapabilitySet::FOWNER);
 
-pub fn probe() -> SandboxState {
-    const VERSION: libc::c_uint = 1;
-    // SAFETY: with this flag and no attributes, the call only returns a number.
-    let abi = unsafe {
-        libc::syscall(libc::SYS_landlock_create_ruleset, ptr::null::<u8>(), 0usize, VERSION)
-    } as i32;
-    if abi < OLDEST_ABI {
-        SandboxState::Unavailable("it needs Linux 6.2 or later with Landlock enabled".into())
-    } else if !syscalls::is_supported() {
-        SandboxState::Unavailable("seccomp filters do not work on this machine".into())
-    } else {
-        SandboxState::Active { abi, metadata: can_supervise() }
-    }
-}
-
-/// Supervising calls takes the right to read a child's memory, and a listener, of which a process
-/// can have only one: a container or another sandbox around tellin may hold it.
-fn can_supervise() -> bool {
-    let yama = fs::read_to_string("/proc/sys/kernel/yama/ptrace_scope").unwrap_or_default();
-    if matches!(yama.trim(), "2" | "3") {
-        return false;
-    }
-    // SAFETY: the call only returns a number.
-    let is_unfiltered = unsafe { libc::prctl(libc::PR_GET_SECCOMP) } == 0;
-    // A filter binds only the thread that installs it.
-    let attempt = || {
-        rustix::thread::set_no_new_privs(true).is_ok()
-            && syscalls::install(&syscalls::allow_all(), true).is_ok()
-    };
-    is_unfiltered || std::thread::spawn(attempt).join().unwrap_or(false)
-}
-
 /// Applies to the calling thread alone.
 pub(super) fn drop_capabilities() -> io::Result<()> {
     let mut capabilities = rustix::thread::capabilities(None)?;
@@ -75,10 +41,18 @@ pub(super) fn drop_capabilities() -> io::Result<()> {
 
 pub struct Confinement {
     ruleset: OwnedFd,
-    filter: BpfProgram,
-    /// Whether the filter hands changes of metadata to us.
+    filter: Vec<libc::sock_filter>,
+    /// Whether the filter hands calls to us.
     supervised: bool,
-    writable: Arc<[PathBuf]>,
+    /// Yama lets us inspect only our descendants, so a command must adopt the daemons that it starts.
+    adopts_daemons: bool,
+    pub(super) abi: i32,
+    pub(super) writes: bool,
+    pub(super) tmp: PathBuf,
+    pub(super) writable: Vec<PathBuf>,
+    pub(super) network: bool,
+    pub(super) servers: Arc<Servers>,
+    pub(super) upstream: Upstream,
     /// The folders that were allowed entry by entry, and when each last changed.
     listed: Vec<(PathBuf, Option<SystemTime>)>,
 }
@@ -100,16 +74,28 @@ impl Confinement {
         let ruleset = ruleset(rules, readable).map_err(io::Error::other)?;
         Ok(Self {
             ruleset: Option::from(ruleset).ok_or(io::ErrorKind::Unsupported)?,
-            filter: syscalls::filter(rules).map_err(io::Error::other)?,
+            filter: syscalls::filter(rules),
             supervised: rules.metadata,
-            writable: rules.writable.iter().map(PathBuf::from).collect(),
+            adopts_daemons: rules.metadata && probe::ptrace_scope() == 1,
+            abi: rules.abi,
+            writes: rules.writes,
+            tmp: rules.tmp.to_owned(),
+            writable: rules.writable.to_vec(),
+            network: rules.network,
+            servers: rules.servers.clone(),
+            upstream: Upstream::new(rules.environment),
             listed,
         })
     }
 
     /// False once a folder that holds a secret has gained an entry, which has no rule yet.
-    pub fn is_current(&self) -> bool {
-        self.listed.iter().all(|(folder, then)| modified(folder) == *then)
+    pub fn is_current(&self, writable: &[PathBuf]) -> bool {
+        self.writable == writable
+            && self.listed.iter().all(|(folder, then)| modified(folder) == *then)
+    }
+
+    pub(super) fn can_write(&self, place: &Path) -> bool {
+        self.writable.iter().any(|folder| place.starts_with(folder))
     }
 
     /// Confines the calling thread for good, and returns the listener to pass to `supervise`.
@@ -117,17 +103,22 @@ impl Confinement {
     pub fn enter(&self) -> io::Result<Option<OwnedFd>> {
         rustix::thread::set_no_new_privs(true)?;
         drop_capabilities()?;
+        if self.adopts_daemons {
+            rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
+        }
         // SAFETY: the descriptor is open.
         if unsafe { libc::syscall(libc::SYS_landlock_restrict_self, self.ruleset.as_raw_fd(), 0) }
             != 0
         {
             return Err(io::Error::last_os_error());
         }
-        syscalls::install(&self.filter, self.supervised)
+        bpf::install(&self.filter, self.supervised)
     }
+}
 
+impl Confined {
     pub fn supervise(&self, listener: OwnedFd) {
-        tokio::spawn(metadata::serve(listener, self.writable.clone()));
+        tokio::spawn(supervisor::serve(listener, self.confinement.clone(), self.gate.clone()));
     }
 }
 
@@ -146,12 +137,17 @@ fn ruleset(
         ruleset = ruleset.scope(Scope::Signal | Scope::AbstractUnixSocket)?;
     }
     let write = all & !(AccessFs::MakeChar | AccessFs::MakeBlock | AccessFs::IoctlDev);
+    let devices = DEVICES.into_iter().chain(rules.sockets.then_some("/dev/ptmx"));
     let mut ruleset = ruleset
         .create()?
         .add_rules(path_beneath_rules(["/"], AccessFs::ReadDir))?
-        .add_rules(path_beneath_rules(DEVICES, AccessFs::from_file(abi)))?;
+        .add_rules(path_beneath_rules(devices, AccessFs::from_file(abi)))?;
     let readable = readable.map(|path| (path, AccessFs::ReadFile | AccessFs::Execute));
-    let writable = rules.writable.iter().map(|path| (path.to_path_buf(), write));
+    // The supervisor makes connections, so this right is left to govern only datagrams.
+    let writable = rules.writable.iter().map(|path| match rules.sockets && path != rules.tmp {
+        true => (path.clone(), write & !AccessFs::ResolveUnix),
+        false => (path.clone(), write),
+    });
     for (path, access) in readable.chain(writable) {
         // A link gets no rule: its target is judged by its own path.
         let flags = OFlags::PATH | OFlags::NOFOLLOW | OFlags::CLOEXEC;
@@ -166,4 +162,46 @@ fn ruleset(
         ruleset = ruleset.add_rule(PathBeneath::new(file, access))?;
     }
     Ok(ruleset)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::net::{TcpListener, UdpSocket};
+    use std::os::unix::net::{UnixDatagram, UnixListener, UnixStream};
+
+    use super::*;
+
+    /// Both Landlock and seccomp confine only the thread that asks.
+    #[test]
+    fn with_no_supervisor_an_older_kernel_closes_all_sockets_and_our_process() {
+        if !probe::probe(None).is_active() {
+            return tellin_testkit::skip("there is no sandbox");
+        }
+        let folder = tempfile::tempdir().unwrap();
+        let socket = folder.path().join("socket");
+        let _listener = UnixListener::bind(&socket).unwrap();
+        let confinement = Confinement::new(&Rules {
+            abi: 3,
+            metadata: false,
+            sockets: false,
+            writes: true,
+            tmp: folder.path(),
+            writable: &[],
+            secrets: &[],
+            network: false,
+            servers: Arc::default(),
+            environment: &<_>::default(),
+        });
+        let confined = std::thread::spawn(move || {
+            UnixStream::connect(&socket).unwrap();
+            assert!(confinement.unwrap().enter().unwrap().is_none());
+            assert!(UnixStream::connect(&socket).is_err());
+            assert!(TcpListener::bind("127.0.0.1:0").is_err());
+            assert!(UdpSocket::bind("127.0.0.1:0").is_err());
+            assert!(UnixDatagram::pair().is_err() && UnixStream::pair().is_ok());
+            assert!(rustix::process::test_kill_process(rustix::process::getpid()).is_err());
+            assert!(std::fs::write(socket.with_file_name("file"), "").is_err());
+        });
+        confined.join().unwrap();
+    }
 }

@@ -1,30 +1,50 @@
 //! The OS sandbox: what this machine can enforce, and the rules that a child takes on.
 
 #[cfg(target_os = "linux")]
+mod bpf;
+#[cfg(target_os = "linux")]
+mod call;
+#[cfg(target_os = "linux")]
 mod linux;
 #[cfg(target_os = "linux")]
 mod metadata;
 #[cfg(target_os = "linux")]
+mod net;
+#[cfg(target_os = "linux")]
+mod probe;
+#[cfg(target_os = "linux")]
 mod request;
 #[cfg(target_os = "linux")]
+mod supervisor;
+#[cfg(target_os = "linux")]
 mod syscalls;
+#[cfg(target_os = "linux")]
+mod terminals;
 
 use std::fmt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-#[cfg(target_os = "linux")]
-pub(crate) use linux::{Confinement, probe};
 #[cfg(not(target_os = "linux"))]
-pub(crate) use unsupported::{Confinement, probe};
+pub(crate) use unsupported::{Confinement, Servers, probe};
+#[cfg(target_os = "linux")]
+pub(crate) use {linux::Confinement, net::Servers, probe::probe};
+
+use crate::{Environment, Gate};
 
 /// The first Landlock version that can keep signals inside the sandbox (Linux 6.12).
 const SIGNAL_SCOPE_ABI: i32 = 6;
+/// The first that judges a Unix socket by its path (Linux 7.1).
+#[cfg(target_os = "linux")]
+const UNIX_SOCKET_ABI: i32 = 9;
 
 /// What really confines commands on this machine.
 #[derive(Clone, Debug, PartialEq)]
 pub enum SandboxState {
     /// Landlock, at this version of its interface, and seccomp. `metadata` is whether modes,
-    /// owners, times and extended attributes are confined too.
-    Active { abi: i32, metadata: bool },
+    /// owners, times and extended attributes are confined too, and `sockets` whether commands get
+    /// loopback, the proxy and pseudo-terminals.
+    Active { abi: i32, metadata: bool, sockets: bool },
     /// Nothing does, for this reason, so each command asks.
     Unavailable(String),
 }
@@ -38,7 +58,7 @@ impl SandboxState {
 impl fmt::Display for SandboxState {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         match self {
-            Self::Active { abi, metadata } => {
+            Self::Active { abi, metadata, sockets } => {
                 write!(out, "Landlock ABI {abi} and seccomp")?;
                 if *abi < SIGNAL_SCOPE_ABI {
                     out.write_str(
@@ -49,6 +69,12 @@ impl fmt::Display for SandboxState {
                     out.write_str(
                         "; commands can still change the modes and times of your files (tellin \
                          may not supervise their system calls here)",
+                    )?;
+                }
+                if !sockets {
+                    out.write_str(
+                        "; no loopback, proxy or pseudo-terminals (they need seccomp supervision, \
+                         pidfd_getfd, and the tcp_diag and unix_diag modules)",
                     )?;
                 }
                 Ok(())
@@ -63,18 +89,36 @@ impl fmt::Display for SandboxState {
 pub(crate) struct Rules<'a> {
     pub abi: i32,
     pub metadata: bool,
-    pub writable: Vec<&'a std::path::Path>,
-    pub secrets: &'a [std::path::PathBuf],
+    pub sockets: bool,
+    /// False in `read-only` mode.
+    pub writes: bool,
+    /// Its `TMPDIR`, which is among the writable folders.
+    pub tmp: &'a Path,
+    pub writable: &'a [PathBuf],
+    pub secrets: &'a [PathBuf],
     pub network: bool,
+    pub servers: Arc<Servers>,
+    /// The user's own, which says what proxy ours goes through.
+    pub environment: &'a Environment,
+}
+
+/// One command's rules, and who decides on its connections.
+#[cfg_attr(not(target_os = "linux"), expect(dead_code))]
+pub(crate) struct Confined {
+    pub confinement: Arc<Confinement>,
+    pub gate: Arc<dyn Gate>,
 }
 
 #[cfg(not(target_os = "linux"))]
 mod unsupported {
     use super::{Rules, SandboxState};
 
-    pub fn probe() -> SandboxState {
+    pub fn probe(_: Option<i32>) -> SandboxState {
         SandboxState::Unavailable("tellin confines commands only on Linux".into())
     }
+
+    #[derive(Default)]
+    pub struct Servers;
 
     pub enum Confinement {}
 
@@ -83,7 +127,7 @@ mod unsupported {
             Err(std::io::ErrorKind::Unsupported.into())
         }
 
-        pub fn is_current(&self) -> bool {
+        pub fn is_current(&self, _: &[std::path::PathBuf]) -> bool {
             match *self {}
         }
     }

@@ -1,18 +1,16 @@
 //! Reads a suspended call that changes a file's metadata: which file, and what change.
 
-use std::fs::File;
 use std::os::fd::OwnedFd;
-use std::os::unix::fs::FileExt;
 
 use libc::c_long;
-use rustix::fs::{CWD, Gid, Mode, OFlags, ResolveFlags, Timespec, Timestamps, Uid, XattrFlags};
+use rustix::fs::{Gid, Mode, Timespec, Timestamps, Uid, XattrFlags};
 use rustix::io::Errno;
 
-const MAX_PATH: usize = 4096;
+use super::call::Call;
+
 const MAX_ATTRIBUTE: u64 = 1 << 16;
 /// The same on every architecture, but `libc` does not name it on all.
 const SYS_FCHMODAT2: c_long = 452;
-const HANDLE: OFlags = OFlags::PATH.union(OFlags::CLOEXEC);
 
 /// How a call's first arguments name the file.
 #[derive(Clone, Copy)]
@@ -77,23 +75,23 @@ pub(super) struct Request {
 }
 
 impl Request {
-    pub fn read(call: &libc::seccomp_notif) -> Result<Self, Errno> {
-        let known = CALLS.iter().find(|known| known.0 == c_long::from(call.data.nr));
+    pub fn read(call: &Call) -> Result<Self, Errno> {
+        let known = CALLS.iter().find(|known| known.0 == call.number);
         let &(_, naming, kind) = known.ok_or(Errno::NOSYS)?;
-        let (caller, args) = (Caller(call.pid), &call.data.args);
+        let args = &call.args;
         let (file, rest) = match naming {
-            Naming::Descriptor => (caller.descriptor(args[0] as i32)?, &args[1..]),
-            Naming::Path => (caller.open(libc::AT_FDCWD, args[0], 0)?, &args[1..]),
+            Naming::Descriptor => (call.handle(args[0] as i32)?, &args[1..]),
+            Naming::Path => (open(call, libc::AT_FDCWD, args[0], 0)?, &args[1..]),
             Naming::Link => {
-                (caller.open(libc::AT_FDCWD, args[0], libc::AT_SYMLINK_NOFOLLOW)?, &args[1..])
+                (open(call, libc::AT_FDCWD, args[0], libc::AT_SYMLINK_NOFOLLOW)?, &args[1..])
             }
             // This is how `futimens` is made.
             Naming::At(_) if args[1] == 0 && matches!(kind, Kind::Times(_)) => {
-                (caller.descriptor(args[0] as i32)?, &args[2..])
+                (call.handle(args[0] as i32)?, &args[2..])
             }
             Naming::At(flags) => {
                 let flags = flags.map_or(0, |index| args[index] as i32);
-                (caller.open(args[0] as i32, args[1], flags)?, &args[2..])
+                (open(call, args[0] as i32, args[1], flags)?, &args[2..])
             }
         };
         let id = |arg: u64| Some(arg as u32).filter(|id| *id != u32::MAX);
@@ -102,84 +100,39 @@ impl Request {
             Kind::Owner => {
                 Change::Owner(id(rest[0]).map(Uid::from_raw), id(rest[1]).map(Gid::from_raw))
             }
-            Kind::Times(unit) => Change::Times(caller.times(rest[0], unit)?),
+            Kind::Times(unit) => Change::Times(times(call, rest[0], unit)?),
             Kind::SetAttribute if rest[2] > MAX_ATTRIBUTE => return Err(Errno::TOOBIG),
             Kind::SetAttribute => Change::SetAttribute(
-                caller.text(rest[0])?,
-                caller.bytes(rest[1], rest[2] as usize)?,
+                call.text(rest[0])?,
+                call.bytes(rest[1], rest[2] as usize)?,
                 XattrFlags::from_bits_retain(rest[3] as u32),
             ),
-            Kind::RemoveAttribute => Change::RemoveAttribute(caller.text(rest[0])?),
+            Kind::RemoveAttribute => Change::RemoveAttribute(call.text(rest[0])?),
         };
         Ok(Self { file, change })
     }
 }
 
-/// The id of the thread that waits.
-struct Caller(u32);
-
-impl Caller {
-    fn memory(&self) -> Result<File, Errno> {
-        File::open(format!("/proc/{}/mem", self.0)).map_err(|_| Errno::PERM)
-    }
-
-    fn bytes(&self, address: u64, length: usize) -> Result<Vec<u8>, Errno> {
-        let mut bytes = vec![0; length];
-        self.memory()?.read_exact_at(&mut bytes, address).map_err(|_| Errno::FAULT)?;
-        Ok(bytes)
-    }
-
-    fn text(&self, address: u64) -> Result<Vec<u8>, Errno> {
-        let mut bytes = vec![0; MAX_PATH];
-        // The read stops short where the caller's memory ends.
-        let length = self.memory()?.read_at(&mut bytes, address).map_err(|_| Errno::FAULT)?;
-        bytes.truncate(memchr::memchr(0, &bytes[..length]).ok_or(Errno::NAMETOOLONG)?);
-        Ok(bytes)
-    }
-
-    fn times(&self, address: u64, unit: Option<i64>) -> Result<Timestamps, Errno> {
-        let mut times = [Timespec { tv_sec: 0, tv_nsec: rustix::fs::UTIME_NOW }; 2];
-        if address != 0 {
-            let size = if unit.is_some() { 16 } else { 8 };
-            for (time, bytes) in times.iter_mut().zip(self.bytes(address, 2 * size)?.chunks(size)) {
-                let word = |index: usize| i64::from_ne_bytes(bytes.as_chunks().0[index]);
-                time.tv_sec = word(0);
-                time.tv_nsec = unit.map_or(0, |unit| word(1).saturating_mul(unit)) as _;
-            }
-        }
-        Ok(Timestamps { last_access: times[0], last_modification: times[1] })
-    }
-
-    fn descriptor(&self, number: i32) -> Result<OwnedFd, Errno> {
-        let link = match number {
-            libc::AT_FDCWD => format!("/proc/{}/cwd", self.0),
-            _ => format!("/proc/{}/fd/{number}", self.0),
-        };
-        let opened = rustix::fs::open(link, HANDLE, Mode::empty());
-        opened.map_err(|errno| if errno == Errno::NOENT { Errno::BADF } else { errno })
-    }
-
-    /// Opens a path as the caller would.
-    fn open(&self, folder: i32, path: u64, flags: i32) -> Result<OwnedFd, Errno> {
-        if flags & !(libc::AT_SYMLINK_NOFOLLOW | libc::AT_EMPTY_PATH) != 0 {
-            return Err(Errno::INVAL);
-        }
-        let path = self.text(path)?;
-        if path.is_empty() && flags & libc::AT_EMPTY_PATH != 0 {
-            return self.descriptor(folder);
-        }
-        let mut how = HANDLE;
-        how.set(OFlags::NOFOLLOW, flags & libc::AT_SYMLINK_NOFOLLOW != 0);
-        // C libraries reach an open file by these paths, which here would lead to our own files.
-        let own = ["/proc/self/fd/", "/proc/thread-self/fd/", "/dev/fd/"];
-        if let Some(rest) = own.iter().find_map(|own| path.strip_prefix(own.as_bytes())) {
-            let path = [format!("/proc/{}/fd/", self.0).as_bytes(), rest].concat();
-            return rustix::fs::open(path, how, Mode::empty());
-        }
-        let plain = ResolveFlags::NO_MAGICLINKS;
-        match path.starts_with(b"/") {
-            true => rustix::fs::openat2(CWD, path, how, Mode::empty(), plain),
-            false => rustix::fs::openat2(self.descriptor(folder)?, path, how, Mode::empty(), plain),
+fn times(call: &Call, address: u64, unit: Option<i64>) -> Result<Timestamps, Errno> {
+    let mut times = [Timespec { tv_sec: 0, tv_nsec: rustix::fs::UTIME_NOW }; 2];
+    if address != 0 {
+        let size = if unit.is_some() { 16 } else { 8 };
+        for (time, bytes) in times.iter_mut().zip(call.bytes(address, 2 * size)?.chunks(size)) {
+            let word = |index: usize| i64::from_ne_bytes(bytes.as_chunks().0[index]);
+            time.tv_sec = word(0);
+            time.tv_nsec = unit.map_or(0, |unit| word(1).saturating_mul(unit)) as _;
         }
     }
+    Ok(Timestamps { last_access: times[0], last_modification: times[1] })
+}
+
+fn open(call: &Call, folder: i32, path: u64, flags: i32) -> Result<OwnedFd, Errno> {
+    if flags & !(libc::AT_SYMLINK_NOFOLLOW | libc::AT_EMPTY_PATH) != 0 {
+        return Err(Errno::INVAL);
+    }
+    let path = call.text(path)?;
+    if path.is_empty() && flags & libc::AT_EMPTY_PATH != 0 {
+        return call.handle(folder);
+    }
+    call.find(folder, &path, flags & libc::AT_SYMLINK_NOFOLLOW == 0)
 }

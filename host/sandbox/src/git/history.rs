@@ -200,7 +200,8 @@ impl Git {
         let argv = [&["git"], args].concat();
         let cwd = &sandbox.policy().workspace;
         let trust = Trust::Confined(Mode::ReadOnly);
-        let process = sandbox.start(&argv, cwd, [stdin, stdout, stderr], trust).ok()?;
+        let process =
+            sandbox.start(&argv, cwd, [stdin, stdout, stderr], trust, <_>::default()).ok()?;
         let output = BufReader::new(output);
         Some(Self { input, output, checked: HashMap::new(), _ends_on_drop: process })
     }

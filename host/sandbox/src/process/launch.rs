@@ -26,8 +26,8 @@ pub(super) fn mark_of(pid: i32) -> Option<u64> {
 pub(super) fn start(launch: Launch, _: Option<u64>) -> io::Result<Pid> {
     use std::os::unix::process::CommandExt;
 
-    if let Some(confinement) = launch.confinement {
-        match *confinement {}
+    if let Some(confined) = launch.confinement {
+        match *confined.confinement {}
     }
     let [stdin, stdout, stderr] = launch.stdio;
     let mut command = std::process::Command::new(launch.program);
@@ -137,8 +137,8 @@ mod linux {
             let limit = Rlimit { current: plan.mark, maximum: plan.mark };
             rustix::process::setrlimit(Resource::Locks, limit).ok();
         }
-        if let Some(confinement) = plan.launch.confinement {
-            if let Some(listener) = confinement.enter()? {
+        if let Some(confined) = plan.launch.confinement {
+            if let Some(listener) = confined.confinement.enter()? {
                 plan.listener.store(listener.into_raw_fd(), Ordering::Release);
             }
             // Containers often forbid `unshare`, which this stands in for.

@@ -21,7 +21,7 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 use tokio_util::task::TaskTracker;
 use watchdog::Watchdog;
 
-use crate::confine::Confinement;
+use crate::confine::Confined;
 use crate::git::{Reverted, Watch};
 
 pub type Environment = std::collections::BTreeMap<OsString, OsString>;
@@ -34,7 +34,7 @@ pub(crate) struct Launch<'a> {
     pub cwd: &'a Path,
     /// Standard input, output and error.
     pub stdio: [OwnedFd; 3],
-    pub(crate) confinement: Option<&'a Confinement>,
+    pub(crate) confinement: Option<&'a Confined>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -55,7 +55,7 @@ impl Builtin for Bash {
             "bash",
             "Run a shell command in the workspace, in a fresh shell with no stdin. Returns stdout and \
              stderr; long output is cut to its head and tail. By default a sandbox allows writing only \
-             to the workspace and $TMPDIR, and no network.",
+             to the workspace and $TMPDIR, and no network but its own servers on localhost.",
             json!({
                 "command": { "type": "string" },
                 "workdir": { "type": "string", "description": "Folder to run in" },
@@ -104,7 +104,12 @@ impl Builtin for Bash {
 impl Toolbox {
     pub(super) async fn start(&self, request: &Request, trust: Trust) -> Result<Running, String> {
         let shell = &self.sandbox.standard_shell();
-        let line = ShellLine { shell, command: &request.command, cwd: &request.cwd };
+        let line = ShellLine {
+            shell,
+            command: &request.command,
+            cwd: &request.cwd,
+            allowance: <_>::default(),
+        };
         self.sandbox.start_shell(line, trust).await
     }
 }

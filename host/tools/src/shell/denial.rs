@@ -53,7 +53,7 @@ impl Toolbox {
             (Refusal::Network, true) => return None,
             (Refusal::Operation, true) => ("It cannot reach outside processes or sockets", ""),
             (Refusal::Operation | Refusal::Network, false) => (
-                "It has no network, loopback included, and cannot reach outside processes or sockets",
+                "It has no network but its own servers on localhost, and cannot reach outside processes or sockets",
                 ", who can also set sandbox.network",
             ),
             (Refusal::Path, _) if mode == Mode::ReadOnly => {

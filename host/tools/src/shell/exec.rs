@@ -67,7 +67,8 @@ impl Toolbox {
         let (stdout, childs_stdout) = output_pipe().map_err(failed)?;
         let (stderr, childs_stderr) = output_pipe().map_err(failed)?;
         let stdio = [childs_stdin, childs_stdout, childs_stderr];
-        let started = self.sandbox.spawn(exec.argv.clone(), &cwd, stdio, trust).await;
+        let started =
+            self.sandbox.spawn(exec.argv.clone(), &cwd, stdio, trust, <_>::default()).await;
         let mut process = started.map_err(failed)?;
 
         let (mut out, mut err) = (Vec::new(), Vec::new());

@@ -36,7 +36,12 @@ impl Command for UserShell {
             standard
         });
         let run = async {
-            let line = ShellLine { shell, command: line, cwd: &self.0.sandbox.policy().workspace };
+            let line = ShellLine {
+                shell,
+                command: line,
+                cwd: &self.0.sandbox.policy().workspace,
+                allowance: <_>::default(),
+            };
             let mut running = self.0.sandbox.start_shell(line, Trust::Unconfined).await?;
             let mut sink = |bytes: &[u8]| {
                 capture.push(bytes);

@@ -115,7 +115,7 @@ async fn the_network_is_closed_until_the_settings_open_it() {
     rig.bash(&format!("echo > /dev/tcp/127.0.0.1/{port}")).await.fails_with("sandbox.network");
     rig.bash(&format!("echo > /dev/udp/127.0.0.1/{}", udp.local_addr().unwrap().port()))
         .await
-        .fails_with("not permitted");
+        .fails_with("exit 1");
 
     rig.put("../cache/a", "");
     let mut rig = rig.beside(with(SandboxSettings {
