@@ -73,6 +73,7 @@ impl Folders {
                 self.data.join("sessions"),
             ],
             key_variables,
+            cache: Some(self.cache.clone()),
         }
     }
 

@@ -86,6 +86,14 @@ async fn examine(launch: &Launch, report: &mut Report) {
         )),
     }
 
+    let policy = sandbox.policy();
+    for folder in policy.writable.iter().filter(|folder| policy.is_withheld(folder)) {
+        report.note(format!(
+            "commands cannot write to {}, which is your home folder, / or protected",
+            folder.display()
+        ));
+    }
+
     report.section("Plugins");
     plugins(&launch.plugin_options(), report).await;
 

@@ -3,14 +3,17 @@
 //! [`Sandbox`] is the entry point. One path policy says which paths the agent may use: the file
 //! tools check it themselves, and the kernel holds commands to it.
 
+mod caches;
 mod confine;
 mod environment;
 mod gate;
 mod git;
+mod ledger;
 mod policy;
 mod process;
 #[cfg(target_os = "linux")]
 mod proxy;
+mod reach;
 mod sandbox;
 mod scratch;
 mod settings;

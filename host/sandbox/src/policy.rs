@@ -1,13 +1,13 @@
 //! Which paths the agent may read and write. The file tools and the sandbox both follow it.
 
+use std::hash::{BuildHasher, RandomState};
 use std::io;
 use std::path::{Path, PathBuf};
 
 use tellin_base::path::{expand_home, resolve};
-use tellin_events::Mode;
 
 use crate::git::Repository;
-use crate::{Protected, SandboxSettings};
+use crate::{Protected, SandboxSettings, scratch};
 
 /// Credentials, relative to the home folder.
 pub const HOME_SECRETS: &[&str] = &[
@@ -61,6 +61,10 @@ pub struct Policy {
     pub secrets: Vec<PathBuf>,
     own: Vec<PathBuf>,
     pub home: Option<PathBuf>,
+    /// This run's scratch folder, if it is in the usual place. The others there are secret.
+    pub(crate) scratch: PathBuf,
+    /// `~/.npmrc`, unless the user has made all of it secret.
+    pub(crate) npmrc: Option<PathBuf>,
 }
 
 impl Policy {
@@ -78,16 +82,23 @@ impl Policy {
         let repository = Repository::around(&workspace, home.as_deref());
         let mut writable = vec![workspace.clone()];
         writable.extend(settings.writable.iter().map(full));
-        writable.extend(repository.store.clone());
+        writable.extend(repository.tree.iter().chain(&repository.store).cloned());
 
         let in_home = home.iter().flat_map(|home| HOME_SECRETS.iter().map(|name| home.join(name)));
+        let scratches = settled(&scratch::usual_place());
+        let name = RandomState::new().hash_one(std::process::id()) >> 16;
+        let scratch = scratches.join(format!("{name:012x}"));
+        let npmrc = home.as_ref().map(|home| full(&home.join(".npmrc")));
+        let npmrc = npmrc.filter(|npmrc| !settings.secrets.iter().any(|path| full(path) == *npmrc));
         let secrets = in_home
             .chain(SYSTEM_SECRETS.iter().map(PathBuf::from))
             .chain(protected.secrets.iter().chain(&settings.secrets).cloned())
             .map(|path| full(&path))
+            // A tellin that another has started may be at work in that one's `TMPDIR`.
+            .chain(Some(scratches).filter(|scratches| !workspace.starts_with(scratches)))
             .collect();
         let own = protected.folders.iter().map(full).collect();
-        Self { workspace, repository, writable, secrets, own, home }
+        Self { workspace, repository, writable, secrets, own, home, scratch, npmrc }
     }
 
     /// Where a path from the model or a plugin really leads.
@@ -105,7 +116,8 @@ impl Policy {
     }
 
     pub fn is_secret(&self, path: &Path) -> bool {
-        is_process_entry(path) || self.secrets.iter().any(|secret| within(path, secret))
+        let is_listed = self.secrets.iter().any(|secret| within(path, secret));
+        is_process_entry(path) || is_listed && !path.starts_with(&self.scratch)
     }
 
     /// Why a path needs approval even inside a writable folder.
@@ -127,19 +139,31 @@ impl Policy {
         self.writable.iter().any(|folder| path.starts_with(folder))
     }
 
-    pub(crate) fn overlaps_protected(&self, folder: &Path) -> bool {
-        let mut protected = self.own.iter().chain(&self.secrets);
-        protected.any(|path| within(path, folder) || within(folder, path))
+    /// Whether no command may write at a path, whatever folder it has been granted.
+    pub(crate) fn is_barred(&self, path: &Path) -> bool {
+        self.barred().any(|barred| within(path, barred))
     }
 
-    /// A protected path that confined commands could reach in this mode, because Landlock cannot
-    /// subtract from a folder that it allows.
-    pub fn exposed(&self, mode: Mode) -> Option<&Path> {
-        let overlaps = |path: &&PathBuf| {
-            self.writable.iter().any(|folder| within(path, folder) || within(folder, path))
-        };
-        let found = self.own.iter().chain(&self.secrets).find(overlaps);
-        found.filter(|_| mode == Mode::Workspace).map(PathBuf::as_path)
+    /// Whether a folder holds something barred, or the home folder.
+    pub(crate) fn holds_barred(&self, folder: &Path) -> bool {
+        !self.is_barred(folder) && self.barred().chain(&self.home).any(|path| within(path, folder))
+    }
+
+    fn barred(&self) -> impl Iterator<Item = &PathBuf> {
+        self.own.iter().chain(&self.secrets)
+    }
+
+    /// Whether granting `folder` to commands covers `place`. The home folder never comes along,
+    /// since shells and much else run what is in it.
+    pub(crate) fn grants(&self, folder: &Path, place: &Path) -> bool {
+        let home = self.home.as_ref().filter(|home| within(home, folder));
+        place.starts_with(folder) && !home.is_some_and(|home| within(place, home))
+    }
+
+    /// Whether commands get nothing of a folder that is granted: `/`, the home folder, or one that
+    /// is protected.
+    pub fn is_withheld(&self, folder: &Path) -> bool {
+        folder.parent().is_none() || self.is_barred(folder) || !self.grants(folder, folder)
     }
 }
 
@@ -153,20 +177,4 @@ fn within(path: &Path, folder: &Path) -> bool {
 fn is_process_entry(path: &Path) -> bool {
     let name = path.strip_prefix("/proc").ok().and_then(|rest| rest.iter().next());
     name.is_some_and(|name| name == "kcore" || name.as_encoded_bytes()[0].is_ascii_digit())
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_workspace_that_holds_secrets_exposes_them_only_where_it_is_writable() {
-        let policy = |workspace: &str| {
-            let settings = SandboxSettings::default();
-            Policy::new(workspace.as_ref(), Some("/no/home".into()), &settings, &<_>::default())
-        };
-        assert_eq!(policy("/no/home").exposed(Mode::Workspace), Some("/no/home/.aws".as_ref()));
-        assert_eq!(policy("/no/home").exposed(Mode::ReadOnly), None);
-        assert_eq!(policy("/no/home/project").exposed(Mode::Workspace), None);
-    }
 }

@@ -1,16 +1,18 @@
 //! The handle through which paths are judged and processes are started.
 
+use std::collections::BTreeSet;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 
+use crate::caches::{Lasting, Npmrc};
 use crate::confine::{self, Confinement, Servers};
 use crate::git::{GitGuard, History};
 use crate::policy::Policy;
 use crate::process::{Environment, Supervisor};
-use crate::scratch::Scratch;
+use crate::scratch::{self, Scratch};
 use crate::{Protected, SandboxSettings, SandboxState};
 
 /// A cheap handle to one workspace's rules and processes. Everything is set up on first use.
@@ -22,7 +24,7 @@ pub(crate) struct Workspace {
     pub settings: SandboxSettings,
     protected: Protected,
     environment: OnceLock<Environment>,
-    policy: OnceLock<Policy>,
+    policy: OnceLock<Arc<Policy>>,
     state: OnceLock<SandboxState>,
     pub git: OnceLock<Arc<GitGuard>>,
     pub history: History,
@@ -31,6 +33,12 @@ pub(crate) struct Workspace {
     /// For `read-only` and for `workspace` mode.
     pub confinements: Mutex<[Option<Arc<Confinement>>; 2]>,
     pub servers: Arc<Servers>,
+    lasting: OnceLock<Option<Arc<Lasting>>>,
+    /// Every folder that some command has been granted.
+    pub granted: Arc<Mutex<BTreeSet<PathBuf>>>,
+    /// Set up for the first confined command.
+    pub provisions: OnceLock<crate::start::Provisions>,
+    pub npmrc: Npmrc,
 }
 
 impl Sandbox {
@@ -48,6 +56,10 @@ impl Sandbox {
             supervisor: Supervisor::default(),
             confinements: Mutex::default(),
             servers: Arc::default(),
+            lasting: OnceLock::new(),
+            granted: Arc::default(),
+            provisions: OnceLock::new(),
+            npmrc: Npmrc::default(),
         }))
     }
 
@@ -133,7 +145,9 @@ impl Sandbox {
     }
 
     pub fn is_writable(&self, resolved: &Path) -> bool {
-        self.policy().is_writable(resolved) || self.is_temporary(resolved)
+        self.policy().is_writable(resolved)
+            || self.is_temporary(resolved)
+            || self.lasting().is_some_and(|lasting| lasting.holds(resolved))
     }
 
     /// Whether a resolved path is in the commands' private `TMPDIR`.
@@ -141,11 +155,11 @@ impl Sandbox {
         self.0.scratch.lock().as_ref().is_some_and(|scratch| resolved.starts_with(&scratch.tmp))
     }
 
-    pub fn policy(&self) -> &Policy {
+    pub fn policy(&self) -> &Arc<Policy> {
         self.0.policy.get_or_init(|| {
             let home = self.inherited().get(std::ffi::OsStr::new("HOME")).map(PathBuf::from);
             let home = home.filter(|home| home.is_absolute()).or_else(std::env::home_dir);
-            Policy::new(&self.0.workspace, home, &self.0.settings, &self.0.protected)
+            Arc::new(Policy::new(&self.0.workspace, home, &self.0.settings, &self.0.protected))
         })
     }
 
@@ -153,16 +167,36 @@ impl Sandbox {
         self.0.git.get_or_init(|| {
             let config_home = self.inherited().get(std::ffi::OsStr::new("XDG_CONFIG_HOME"));
             let tmp = self.scratch().ok().map(|scratch| scratch.tmp.clone());
-            GitGuard::new(self.policy(), config_home.map(PathBuf::from), tmp)
+            let policy = self.policy().clone();
+            let granted = self.0.granted.clone();
+            let lasting = self.lasting().cloned();
+            GitGuard::new(self.policy(), config_home.map(PathBuf::from), move |path| {
+                policy.is_writable(path)
+                    || granted.lock().iter().chain(&tmp).any(|folder| path.starts_with(folder))
+                    || lasting.as_ref().is_some_and(|lasting| lasting.holds(path))
+            })
         })
+    }
+
+    pub(crate) fn lasting(&self) -> Option<&Arc<Lasting>> {
+        let find = || {
+            let policy = self.policy();
+            let cache = policy.resolve(self.0.protected.cache.as_ref()?).ok()?;
+            let project = policy.repository.tree.as_ref().unwrap_or(&policy.workspace);
+            Some(Arc::new(Lasting::of(project, &cache)))
+        };
+        self.0.lasting.get_or_init(find).as_ref()
     }
 
     pub(crate) fn scratch(&self) -> io::Result<Arc<Scratch>> {
         let mut scratch = self.0.scratch.lock();
-        match &*scratch {
-            Some(scratch) => Ok(scratch.clone()),
-            None => Ok(scratch.insert(Arc::new(Scratch::create()?)).clone()),
+        if let Some(scratch) = &*scratch {
+            return Ok(scratch.clone());
         }
+        let created = Scratch::create(self.policy().scratch.file_name().unwrap_or_default())?;
+        let place = created.root.parent().map(Path::to_owned).unwrap_or_default();
+        std::thread::Builder::new().spawn(move || scratch::clear_abandoned(&place)).ok();
+        Ok(scratch.insert(Arc::new(created)).clone())
     }
 
     pub fn inherited(&self) -> &Environment {

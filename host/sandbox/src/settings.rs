@@ -42,4 +42,7 @@ pub struct Protected {
     pub secrets: Vec<PathBuf>,
     /// Variables that hold provider keys: removed from every child's environment.
     pub key_variables: Vec<String>,
+    /// The one of `folders` in which each project's tool caches are kept. Without it they last for
+    /// one run, and commands get no `/tmp`.
+    pub cache: Option<PathBuf>,
 }

@@ -8,8 +8,11 @@ use std::sync::Arc;
 
 use tellin_events::Mode;
 
+use crate::caches::{self, Lasting};
 use crate::confine::{Confined, Confinement, Rules};
 use crate::process::{Environment, Launch, Process, find_program};
+use crate::reach::Reach;
+use crate::scratch::Scratch;
 use crate::{Allowance, Sandbox, SandboxState, environment};
 
 /// Nobody is there to page, edit or type a password.
@@ -52,6 +55,11 @@ pub enum Trust {
     Unconfined,
 }
 
+pub(crate) struct Provisions {
+    lasting: Option<Arc<Lasting>>,
+    scripts: Vec<PathBuf>,
+}
+
 impl Sandbox {
     /// The one way to start a command. It never falls back to less confinement than was asked.
     pub fn start(
@@ -76,8 +84,9 @@ impl Sandbox {
                 (None, None)
             }
             Trust::Confined(mode) => {
-                self.confine_environment(&mut env)?;
-                let confinement = self.confinement(mode, &allowance.writable)?;
+                let reach = self.reach(mode, allowance.writable)?;
+                self.confine_environment(&mut env, &reach)?;
+                let confinement = self.confinement(mode, reach)?;
                 let watch = (mode == Mode::Workspace).then(|| self.git().watch());
                 (Some(Confined { confinement, gate: allowance.gate }), watch)
             }
@@ -114,50 +123,80 @@ impl Sandbox {
         }
     }
 
-    fn confine_environment(&self, env: &mut Environment) -> io::Result<()> {
+    fn confine_environment(&self, env: &mut Environment, reach: &Reach) -> io::Result<()> {
         let is_kept = |name: &OsStr| self.0.settings.keep_env.iter().any(|kept| name == &**kept);
         env.retain(|name, _| {
             let upper = name.to_string_lossy().to_ascii_uppercase();
             is_kept(name) || !CREDENTIAL_ENDINGS.iter().any(|ending| upper.ends_with(ending))
         });
-        let tmp = &self.scratch()?.tmp;
         // Git's housekeeping would detach, and so be stopped halfway when the command ends.
         environment::append(env, "GIT_CONFIG_PARAMETERS", "'gc.autodetach=false'");
         let has_proxy = matches!(self.state(), SandboxState::Active { sockets: true, .. });
         if has_proxy && !self.0.settings.network {
             environment::use_proxy(env);
         }
-        // Go refuses to build at all without a writable cache.
-        env.entry("GOCACHE".into()).or_insert_with(|| tmp.join("go-build").into());
-        Ok(())
+        let scratch = self.scratch()?;
+        // These would otherwise go to folders that the user's own tmux and ccache have made.
+        env.retain(|name, _| name != "TMUX" && name != "TMUX_PANE");
+        env.extend(
+            ["TMUX_TMPDIR", "CCACHE_TEMPDIR"].map(|name| (name.into(), (&scratch.tmp).into())),
+        );
+        let caches = reach.provided.last().unwrap_or(&scratch.tmp);
+        caches::redirect(env, reach, caches, &self.provisions(&scratch).scripts);
+        match &self.policy().npmrc {
+            Some(npmrc) => self.0.npmrc.offer(npmrc, scratch.root.join("npmrc"), env),
+            None => Ok(()),
+        }
     }
 
-    fn confinement(&self, mode: Mode, granted: &[PathBuf]) -> io::Result<Arc<Confinement>> {
+    /// Without these, tools still work with what the user has downloaded and within `TMPDIR`.
+    fn provisions(&self, scratch: &Scratch) -> &Provisions {
+        self.0.provisions.get_or_init(|| {
+            let lasting = self.lasting().filter(|lasting| lasting.create().is_ok()).cloned();
+            if let Some(lasting) = lasting.clone() {
+                std::thread::Builder::new().spawn(move || lasting.prune()).ok();
+            }
+            let scripts = caches::write_scripts(&scratch.root, self.inherited());
+            Provisions { lasting, scripts: scripts.unwrap_or_default() }
+        })
+    }
+
+    fn reach(&self, mode: Mode, granted: Vec<PathBuf>) -> io::Result<Reach> {
+        let scratch = self.scratch()?;
+        let policy = self.policy().clone();
+        let provided = vec![scratch.tmp.clone()];
+        let mut reach = Reach { policy, provided, folders: Vec::new(), ledger: None };
+        if mode != Mode::ReadOnly {
+            self.0.granted.lock().extend(granted.iter().cloned());
+            reach.folders = [reach.policy.writable.clone(), granted].concat();
+            reach.folders.retain(|folder| !reach.policy.is_withheld(folder));
+            if let Some(lasting) = &self.provisions(&scratch).lasting {
+                reach.provided.push(lasting.caches.clone());
+                reach.ledger = Some(lasting.ledger.clone());
+            }
+        }
+        Ok(reach)
+    }
+
+    fn confinement(&self, mode: Mode, reach: Reach) -> io::Result<Arc<Confinement>> {
         let SandboxState::Active { abi, metadata, sockets } = *self.state() else {
             return Err(io::Error::other("there is no sandbox"));
         };
         let writes = mode != Mode::ReadOnly;
-        let policy = self.policy();
-        let scratch = self.scratch()?;
-        let granted = granted.iter().filter(|folder| !policy.overlaps_protected(folder));
-        let folders = policy.writable.iter().chain(granted).filter(|_| writes);
-        let mut writable: Vec<_> = folders.chain([&scratch.tmp]).cloned().collect();
-        // One folder inside another could have been swapped for a link to anywhere.
-        writable.retain(|folder| self.resolve(folder).is_ok_and(|real| real == *folder));
-
         let mut confinements = self.0.confinements.lock();
         let cached = &mut confinements[usize::from(writes)];
-        if let Some(current) = cached.as_ref().filter(|cached| cached.is_current(&writable)) {
+        if let Some(current) = cached.as_ref().filter(|cached| cached.is_current(&reach)) {
             return Ok(current.clone());
         }
+        let scratch = self.scratch()?;
         let confinement = Confinement::new(&Rules {
             abi,
             metadata,
             sockets,
             writes,
             tmp: &scratch.tmp,
-            writable: &writable,
-            secrets: &policy.secrets,
+            scratch: &scratch.root,
+            reach,
             network: self.0.settings.network,
             servers: self.0.servers.clone(),
             environment: self.inherited(),

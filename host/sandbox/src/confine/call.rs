@@ -7,7 +7,7 @@ use std::io;
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::ffi::OsStringExt;
 use std::os::unix::fs::FileExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use rustix::fs::{CWD, Mode, OFlags, ResolveFlags};
@@ -18,7 +18,7 @@ use super::supervisor::Command;
 
 const MAX_PATH: usize = 4096;
 /// Opens a file only to point at it.
-pub(super) const HANDLE: OFlags = OFlags::PATH.union(OFlags::CLOEXEC);
+const HANDLE: OFlags = OFlags::PATH.union(OFlags::CLOEXEC);
 
 pub(super) type Outcome = Result<Answer, Errno>;
 type Work = Box<dyn FnOnce(&Call, &Command) -> Outcome + Send>;
@@ -161,6 +161,15 @@ impl Call {
         pidfd_getfd(process, number, PidfdGetfdFlags::empty())
     }
 
+    /// The numbers of the caller's descriptors that are open on a file with this name.
+    pub fn descriptors_named(&self, name: &str) -> impl Iterator<Item = i32> {
+        let links =
+            fs::read_dir(format!("/proc/{}/fd", self.thread)).into_iter().flatten().flatten();
+        links
+            .filter(move |link| link.path().read_link().is_ok_and(|file| file.ends_with(name)))
+            .filter_map(|link| link.file_name().to_str()?.parse().ok())
+    }
+
     /// A handle to the file that the caller has under this number, or to its current folder.
     pub fn handle(&self, number: i32) -> Result<OwnedFd, Errno> {
         let link = match number {
@@ -206,6 +215,12 @@ pub(super) fn share_from(process: i32, number: i32) -> Result<OwnedFd, Errno> {
 /// A path that leads to the open file itself, even where that is a link.
 pub(super) fn link_to(file: &OwnedFd) -> String {
     format!("/proc/self/fd/{}", file.as_raw_fd())
+}
+
+/// A handle to what is at a resolved path. It fails if a link has appeared on the way.
+pub(super) fn open_place(place: &Path) -> Result<OwnedFd, Errno> {
+    let how = HANDLE | OFlags::NOFOLLOW;
+    rustix::fs::openat2(CWD, place, how, Mode::empty(), ResolveFlags::NO_SYMLINKS)
 }
 
 /// Where an open file is.

@@ -1,29 +1,18 @@
-//! Landlock rules, built once and entered by each child between `clone` and `exec`.
+//! A confinement is built once, and entered by each child between `clone` and `exec`.
 #![allow(unsafe_code, reason = "the child may only make raw system calls")]
 
-use std::collections::BTreeSet;
+use std::io;
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::SystemTime;
-use std::{fs, io};
 
-use landlock::{
-    ABI, Access, AccessFs, PathBeneath, Ruleset, RulesetAttr, RulesetCreated, RulesetCreatedAttr,
-    RulesetError, Scope, path_beneath_rules,
-};
-use rustix::fs::{Mode, OFlags};
 use rustix::thread::CapabilitySet;
 
-use super::{Confined, Rules, SIGNAL_SCOPE_ABI, Servers, bpf, probe, supervisor, syscalls};
+use super::ruleset::Ruleset;
+use super::{Confined, Rules, Servers, bpf, probe, supervisor, syscalls};
+use crate::ledger::SHARED;
 use crate::proxy::Upstream;
-
-/// The newest version whose rights these rules were written for.
-const NEWEST_ABI: i32 = 9;
-
-/// The rest of `/dev` stays closed: it holds the user's terminal and, for root, the disks.
-const DEVICES: [&str; 6] =
-    ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty"];
+use crate::reach::Reach;
 
 /// What root keeps, so that it can work on another user's checkout. Any other capability could
 /// reach past the sandbox: with `CAP_PERFMON`, for one, it could read our environment.
@@ -40,62 +29,56 @@ pub(super) fn drop_capabilities() -> io::Result<()> {
 }
 
 pub struct Confinement {
-    ruleset: OwnedFd,
+    ruleset: Ruleset,
     filter: Vec<libc::sock_filter>,
     /// Whether the filter hands calls to us.
     supervised: bool,
     /// Yama lets us inspect only our descendants, so a command must adopt the daemons that it starts.
     adopts_daemons: bool,
+    /// The folders that Landlock allows whole, and those in which we must do the writing.
+    whole: Vec<PathBuf>,
+    assisted: Vec<PathBuf>,
     pub(super) abi: i32,
     pub(super) writes: bool,
     pub(super) tmp: PathBuf,
-    pub(super) writable: Vec<PathBuf>,
+    pub(super) reach: Reach,
     pub(super) network: bool,
     pub(super) servers: Arc<Servers>,
     pub(super) upstream: Upstream,
-    /// The folders that were allowed entry by entry, and when each last changed.
-    listed: Vec<(PathBuf, Option<SystemTime>)>,
 }
 
 impl Confinement {
     pub fn new(rules: &Rules) -> io::Result<Self> {
-        let mut closed: BTreeSet<&Path> = rules.secrets.iter().map(PathBuf::as_path).collect();
-        closed.insert("/dev".as_ref());
-        let above = closed.iter().flat_map(|path| path.ancestors().skip(1));
-        let above = above.filter(|folder| !folder.ancestors().any(|path| closed.contains(path)));
-        let above: BTreeSet<&Path> = above.collect();
-
-        let listed = above.iter().map(|folder| (folder.to_path_buf(), modified(folder))).collect();
-        // Landlock only allows, so a secret is closed by allowing everything beside it.
-        let entries = above.iter().flat_map(fs::read_dir).flatten().flatten();
-        let readable = entries
-            .map(|entry| entry.path())
-            .filter(|path| !closed.contains(path.as_path()) && !above.contains(path.as_path()));
-        let ruleset = ruleset(rules, readable).map_err(io::Error::other)?;
+        let shared = rules.reach.ledger.iter().flat_map(|_| SHARED).map(PathBuf::from);
         Ok(Self {
-            ruleset: Option::from(ruleset).ok_or(io::ErrorKind::Unsupported)?,
+            ruleset: Ruleset::new(rules)?,
             filter: syscalls::filter(rules),
             supervised: rules.metadata,
             adopts_daemons: rules.metadata && probe::ptrace_scope() == 1,
+            whole: rules.reach.whole().cloned().collect(),
+            assisted: rules.reach.split().cloned().chain(shared).collect(),
             abi: rules.abi,
             writes: rules.writes,
             tmp: rules.tmp.to_owned(),
-            writable: rules.writable.to_vec(),
+            reach: rules.reach.clone(),
             network: rules.network,
             servers: rules.servers.clone(),
             upstream: Upstream::new(rules.environment),
-            listed,
         })
     }
 
-    /// False once a folder that holds a secret has gained an entry, which has no rule yet.
-    pub fn is_current(&self, writable: &[PathBuf]) -> bool {
-        self.writable == writable
-            && self.listed.iter().all(|(folder, then)| modified(folder) == *then)
+    pub fn is_current(&self, reach: &Reach) -> bool {
+        self.reach.is_same(reach) && self.ruleset.is_current()
     }
 
     pub(super) fn can_write(&self, place: &Path) -> bool {
-        self.writable.iter().any(|folder| place.starts_with(folder))
+        self.whole.iter().any(|folder| place.starts_with(folder)) || self.reach.can_write(place)
+    }
+
+    /// Whether Landlock may lack a rule for what a command can do at this place.
+    pub(super) fn needs_supervisor(&self, place: &Path) -> bool {
+        let is_in = |folders: &[PathBuf]| folders.iter().any(|folder| place.starts_with(folder));
+        is_in(&self.assisted) && !is_in(&self.whole)
     }
 
     /// Confines the calling thread for good, and returns the listener to pass to `supervise`.
@@ -107,8 +90,9 @@ impl Confinement {
             rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
         }
         // SAFETY: the descriptor is open.
-        if unsafe { libc::syscall(libc::SYS_landlock_restrict_self, self.ruleset.as_raw_fd(), 0) }
-            != 0
+        if unsafe {
+            libc::syscall(libc::SYS_landlock_restrict_self, self.ruleset.descriptor.as_raw_fd(), 0)
+        } != 0
         {
             return Err(io::Error::last_os_error());
         }
@@ -122,54 +106,13 @@ impl Confined {
     }
 }
 
-fn modified(folder: &Path) -> Option<SystemTime> {
-    folder.metadata().and_then(|metadata| metadata.modified()).ok()
-}
-
-fn ruleset(
-    rules: &Rules,
-    readable: impl Iterator<Item = PathBuf>,
-) -> Result<RulesetCreated, RulesetError> {
-    let abi = ABI::from(rules.abi.min(NEWEST_ABI));
-    let all = AccessFs::from_all(abi);
-    let mut ruleset = Ruleset::default().handle_access(all)?;
-    if rules.abi >= SIGNAL_SCOPE_ABI {
-        ruleset = ruleset.scope(Scope::Signal | Scope::AbstractUnixSocket)?;
-    }
-    let write = all & !(AccessFs::MakeChar | AccessFs::MakeBlock | AccessFs::IoctlDev);
-    let devices = DEVICES.into_iter().chain(rules.sockets.then_some("/dev/ptmx"));
-    let mut ruleset = ruleset
-        .create()?
-        .add_rules(path_beneath_rules(["/"], AccessFs::ReadDir))?
-        .add_rules(path_beneath_rules(devices, AccessFs::from_file(abi)))?;
-    let readable = readable.map(|path| (path, AccessFs::ReadFile | AccessFs::Execute));
-    // The supervisor makes connections, so this right is left to govern only datagrams.
-    let writable = rules.writable.iter().map(|path| match rules.sockets && path != rules.tmp {
-        true => (path.clone(), write & !AccessFs::ResolveUnix),
-        false => (path.clone(), write),
-    });
-    for (path, access) in readable.chain(writable) {
-        // A link gets no rule: its target is judged by its own path.
-        let flags = OFlags::PATH | OFlags::NOFOLLOW | OFlags::CLOEXEC;
-        let Ok(file) = rustix::fs::open(&path, flags, Mode::empty()).map(fs::File::from) else {
-            continue;
-        };
-        let access = match file.metadata() {
-            Ok(metadata) if metadata.is_dir() => access,
-            Ok(metadata) if !metadata.is_symlink() => access & AccessFs::from_file(abi),
-            _ => continue,
-        };
-        ruleset = ruleset.add_rule(PathBeneath::new(file, access))?;
-    }
-    Ok(ruleset)
-}
-
 #[cfg(test)]
 mod tests {
     use std::net::{TcpListener, UdpSocket};
     use std::os::unix::net::{UnixDatagram, UnixListener, UnixStream};
 
     use super::*;
+    use crate::Policy;
 
     /// Both Landlock and seccomp confine only the thread that asks.
     #[test]
@@ -186,8 +129,18 @@ mod tests {
             sockets: false,
             writes: true,
             tmp: folder.path(),
-            writable: &[],
-            secrets: &[],
+            scratch: folder.path(),
+            reach: Reach {
+                policy: Arc::new(Policy::new(
+                    folder.path(),
+                    None,
+                    &<_>::default(),
+                    &<_>::default(),
+                )),
+                provided: Vec::new(),
+                folders: Vec::new(),
+                ledger: None,
+            },
             network: false,
             servers: Arc::default(),
             environment: &<_>::default(),

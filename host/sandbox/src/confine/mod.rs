@@ -5,6 +5,8 @@ mod bpf;
 #[cfg(target_os = "linux")]
 mod call;
 #[cfg(target_os = "linux")]
+mod files;
+#[cfg(target_os = "linux")]
 mod linux;
 #[cfg(target_os = "linux")]
 mod metadata;
@@ -15,6 +17,8 @@ mod probe;
 #[cfg(target_os = "linux")]
 mod request;
 #[cfg(target_os = "linux")]
+mod ruleset;
+#[cfg(target_os = "linux")]
 mod supervisor;
 #[cfg(target_os = "linux")]
 mod syscalls;
@@ -22,7 +26,7 @@ mod syscalls;
 mod terminals;
 
 use std::fmt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
 #[cfg(not(target_os = "linux"))]
@@ -30,6 +34,7 @@ pub(crate) use unsupported::{Confinement, Servers, probe};
 #[cfg(target_os = "linux")]
 pub(crate) use {linux::Confinement, net::Servers, probe::probe};
 
+use crate::reach::Reach;
 use crate::{Environment, Gate};
 
 /// The first Landlock version that can keep signals inside the sandbox (Linux 6.12).
@@ -67,8 +72,8 @@ impl fmt::Display for SandboxState {
                 }
                 if !metadata {
                     out.write_str(
-                        "; commands can still change the modes and times of your files (tellin \
-                         may not supervise their system calls here)",
+                        "; commands can still change the modes and times of your files, and cannot \
+                         write to /tmp (tellin may not supervise their system calls here)",
                     )?;
                 }
                 if !sockets {
@@ -94,8 +99,9 @@ pub(crate) struct Rules<'a> {
     pub writes: bool,
     /// Its `TMPDIR`, which is among the writable folders.
     pub tmp: &'a Path,
-    pub writable: &'a [PathBuf],
-    pub secrets: &'a [PathBuf],
+    /// The folder around that, which it can read although other runs' are secret.
+    pub scratch: &'a Path,
+    pub reach: Reach,
     pub network: bool,
     pub servers: Arc<Servers>,
     /// The user's own, which says what proxy ours goes through.
@@ -127,7 +133,7 @@ mod unsupported {
             Err(std::io::ErrorKind::Unsupported.into())
         }
 
-        pub fn is_current(&self, _: &[std::path::PathBuf]) -> bool {
+        pub fn is_current(&self, _: &super::Reach) -> bool {
             match *self {}
         }
     }

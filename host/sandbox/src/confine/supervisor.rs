@@ -16,7 +16,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::call::{Answer, Call, Outcome, errno};
 use super::linux::drop_capabilities;
-use super::{Confinement, metadata, net, terminals};
+use super::{Confinement, files, metadata, net, terminals};
 use crate::Gate;
 
 /// Runs the supervisor on the caller's processor, which spares each call two migrations (Linux 6.6).
@@ -93,7 +93,7 @@ fn carry_out(call: &Call, command: &Command) -> Outcome {
         libc::SYS_socket => net::udp::mute_socket(call),
         libc::SYS_sendto => net::udp::send_to(call, command),
         libc::SYS_ioctl => terminals::open_peer(call),
-        _ => metadata::change(call, command),
+        _ => files::carry_out(call, command).unwrap_or_else(|| metadata::change(call, command)),
     }
 }
 

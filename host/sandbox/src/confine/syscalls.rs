@@ -6,8 +6,7 @@ use libc::{EPERM, c_long, sock_filter};
 use super::bpf::Action::{Allow, Fail, Supervise};
 use super::bpf::Filter;
 use super::bpf::Test::{HasAny, Is, Masked};
-use super::request::CALLS;
-use super::{Rules, SIGNAL_SCOPE_ABI, UNIX_SOCKET_ABI};
+use super::{Rules, SIGNAL_SCOPE_ABI, UNIX_SOCKET_ABI, files, request};
 
 /// `libc` does not name it on every architecture.
 const SYS_SETRLIMIT: c_long = if cfg!(target_arch = "x86_64") { 160 } else { 164 };
@@ -57,12 +56,13 @@ pub fn filter(rules: &Rules) -> Vec<sock_filter> {
         filter.rule(libc::SYS_ioctl, &[Is(1, request)], Fail(EPERM));
     }
     if rules.metadata {
-        for (call, ..) in CALLS {
+        for (call, ..) in request::CALLS {
             filter.rule(*call, &[], Supervise);
         }
         for call in NEW_METADATA_CALLS {
             filter.rule(call, &[], Fail(libc::ENOSYS));
         }
+        file_calls(&mut filter, rules);
     }
     if rules.sockets {
         filter.rule(libc::SYS_connect, &[], Supervise);
@@ -84,6 +84,22 @@ pub fn filter(rules: &Rules) -> Vec<sock_filter> {
     filter.rule(libc::SYS_socket, &[], Fail(EPERM));
     other_processes(&mut filter, rules);
     filter.compile()
+}
+
+fn file_calls(filter: &mut Filter, rules: &Rules) {
+    for &(call, flags) in files::OPENS {
+        filter.rule(call, &[HasAny(flags, libc::O_PATH)], Allow);
+        filter.rule(call, &[HasAny(flags, files::WRITING)], Supervise);
+        if rules.reach.hides_new_files() {
+            filter.rule(call, &[Masked(flags, libc::O_DIRECTORY, 0)], Supervise);
+        }
+        filter.rule(call, &[], Allow);
+    }
+    if rules.writes {
+        for (call, ..) in files::CALLS {
+            filter.rule(*call, &[], Supervise);
+        }
+    }
 }
 
 fn unix_sockets(filter: &mut Filter, rules: &Rules) {

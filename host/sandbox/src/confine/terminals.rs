@@ -3,12 +3,23 @@
 #![allow(unsafe_code, reason = "rustix would not pass on the caller's flags")]
 
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
+use std::path::Path;
 
 use super::call::{Answer, Call, Outcome, checked};
 
 /// Answers `TIOCGPTPEER`.
 pub(super) fn open_peer(call: &Call) -> Outcome {
     peer(&call.share(call.args[0] as i32)?, call.args[2] as i32)
+}
+
+/// Answers an `open` in `/dev/pts`, if the caller holds the other end.
+pub(super) fn open_by_name(call: &Call, place: &Path, flags: i32) -> Option<Outcome> {
+    let mut masters = call.descriptors_named("ptmx").filter_map(|number| call.share(number).ok());
+    let master = masters.find(|master| {
+        let name = rustix::pty::ptsname(master, Vec::new());
+        name.is_ok_and(|name| name.as_bytes() == place.as_os_str().as_encoded_bytes())
+    })?;
+    Some(peer(&master, flags))
 }
 
 fn peer(master: &OwnedFd, flags: i32) -> Outcome {

@@ -73,11 +73,11 @@ pub struct Reverted {
 }
 
 impl GitGuard {
-    /// `config_home` is `XDG_CONFIG_HOME`, and `tmp` is commands' `TMPDIR`.
+    /// `config_home` is `XDG_CONFIG_HOME`.
     pub(crate) fn new(
         policy: &Policy,
         config_home: Option<PathBuf>,
-        tmp: Option<PathBuf>,
+        is_writable: impl Fn(&Path) -> bool + Send + Sync + 'static,
     ) -> Arc<Self> {
         let in_home = |name| policy.home.as_ref().map(|home| home.join(name));
         let own = config_home.or_else(|| in_home(".config")).map(|home| home.join("git/config"));
@@ -85,7 +85,7 @@ impl GitGuard {
         let surveyor = Surveyor {
             workspace: policy.workspace.clone(),
             store: policy.repository.store.clone(),
-            writable: policy.writable.iter().cloned().chain(tmp).collect(),
+            is_writable: Box::new(is_writable),
             home: policy.home.clone(),
             global: global.into_iter().flatten().collect(),
         };
@@ -213,7 +213,7 @@ impl Records {
             hooks.filter(|hooks| self.places.stores.iter().any(|store| hooks.starts_with(store)));
         let store = hooks.last().unwrap_or(path).parent();
         // A nested `.git` becomes a file when its data is moved elsewhere.
-        let has_moved = |store: &Path| store.is_file() && store.parent() != Some(workspace);
+        let has_moved = |store: &Path| store.is_file() && !is_around(store, workspace);
         store.is_some_and(|store| {
             store.symlink_metadata().is_err() || has_moved(store) && git_folder(store).is_some()
         })
@@ -254,7 +254,7 @@ impl Records {
         let is_config = path.ends_with("config")
             || path.ends_with("config.worktree")
             || self.places.configs.contains(path);
-        let is_nested = path.ends_with(".git") && path.parent() != Some(workspace);
+        let is_nested = path.ends_with(".git") && !is_around(path, workspace);
         match (before, now) {
             (_, None) if is_nested || self.was_deleted_whole(path, workspace) => None,
             // A submodule's pointer is harmless, since the folder that it leads to is guarded too.
@@ -274,6 +274,11 @@ impl Records {
             _ => before.cloned(),
         }
     }
+}
+
+/// Whether this `.git` is the workspace's own, or that of a folder above it.
+fn is_around(dot_git: &Path, workspace: &Path) -> bool {
+    dot_git.parent().is_some_and(|tree| workspace.starts_with(tree))
 }
 
 impl Watch {

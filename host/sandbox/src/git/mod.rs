@@ -20,6 +20,7 @@ use tellin_base::path::resolve;
 use tokio::task::spawn_blocking;
 
 use crate::Sandbox;
+use crate::ledger::is_shared;
 
 impl Sandbox {
     /// Puts back what has changed in git's hooks and configuration while confined processes run.
@@ -43,15 +44,19 @@ pub(crate) struct Repository {
     /// The folder that a commit writes to, where that is not the workspace's own `.git`: in a
     /// subfolder of a repository, a linked worktree or a submodule.
     pub store: Option<PathBuf>,
+    /// The top of the working tree, where the workspace is a folder inside it.
+    pub tree: Option<PathBuf>,
 }
 
 impl Repository {
     pub fn around(workspace: &Path, home: Option<&Path>) -> Self {
         let top = workspace.ancestors().find(|folder| folder.join(".git").exists());
         // A repository of dotfiles does not make every project under it part of itself.
-        let top = top.filter(|top| Some(*top) != home && top.parent().is_some());
+        let holds_home = |top: &Path| home.is_some_and(|home| home.starts_with(top));
+        let top = top.filter(|top| !holds_home(top) && !is_shared(top) && top.parent().is_some());
         let store = top.and_then(store_of).filter(|store| *store != workspace.join(".git"));
-        Self { store }
+        let tree = top.filter(|top| store.is_some() && *top != workspace).map(Path::to_owned);
+        Self { store, tree }
     }
 }
 

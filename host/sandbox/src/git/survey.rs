@@ -55,7 +55,7 @@ pub(super) struct Surveyor {
     pub workspace: PathBuf,
     /// The git folder that commits go to, if that is elsewhere.
     pub store: Option<PathBuf>,
-    pub writable: Vec<PathBuf>,
+    pub is_writable: Box<dyn Fn(&Path) -> bool + Send + Sync>,
     pub home: Option<PathBuf>,
     /// The system's and the user's config files.
     pub global: Vec<PathBuf>,
@@ -136,7 +136,7 @@ impl Surveyor {
     }
 
     pub fn can_write(&self, path: &Path) -> bool {
-        self.writable.iter().any(|folder| path.starts_with(folder))
+        (self.is_writable)(path)
     }
 
     fn keep(&self, path: &Path, set: &mut BTreeSet<PathBuf>) {

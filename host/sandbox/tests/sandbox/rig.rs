@@ -95,10 +95,11 @@ pub fn rigs() -> Vec<Rig> {
 }
 
 pub fn rigs_with(options: &Options) -> Vec<Rig> {
-    let rigs = ["", "3"].map(|abi| {
+    // A home in `/tmp` hides its secrets there, which takes other means than one elsewhere.
+    let rigs = [("", "/tmp"), ("3", "/var/tmp")].map(|(abi, around_home)| {
         let mut options = options.clone();
         options.variables.push(("TELLIN_LANDLOCK_ABI", abi.into()));
-        Rig::open(Arc::new(tempfile::tempdir().unwrap()), options)
+        Rig::open(Arc::new(tempfile::tempdir_in(around_home).unwrap()), options)
     });
     let state = rigs[0].sandbox.state();
     if !matches!(state, SandboxState::Active { sockets: true, .. }) {
@@ -116,6 +117,7 @@ impl Rig {
         let protected = Protected {
             folders: vec![home.join("tellin")],
             secrets: vec![home.join("tellin/keys")],
+            cache: Some(home.join("tellin/cache")),
             ..Protected::default()
         };
         let path = format!("/usr/bin:{}", std::env::var("PATH").unwrap());
@@ -150,6 +152,19 @@ impl Rig {
 
     pub async fn python(&self, script: &str) -> String {
         self.start_python(script).await.finish().await
+    }
+
+    /// Asserts that a command fails for want of permission.
+    pub async fn denies(&self, command: &str) {
+        let output = self.bash(&format!("! ({command}) 2>&1")).await;
+        assert!(output.contains("Permission denied"), "{command}: {output}");
+    }
+
+    /// Writes a file, with its folders, from the workspace.
+    pub fn put(&self, path: impl AsRef<Path>, text: &str) {
+        let path = self.workspace.join(path);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, text).unwrap();
     }
 
     pub fn allow(&self, host_and_port: String) {

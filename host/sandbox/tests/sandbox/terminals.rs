@@ -16,6 +16,8 @@ import pty
 master, terminal = pty.openpty()
 os.write(terminal, b"x")
 assert os.read(master, 1) == b"x"
+os.write(os.open(os.ttyname(terminal), os.O_WRONLY | os.O_NOCTTY), b"y")
+assert os.read(master, 1) == b"y"
 for flags in [os.O_RDONLY, os.O_WRONLY, os.O_RDWR]:
     fails("EACCES", os.open, {users:?}, flags | os.O_NOCTTY)
 pty.spawn(["sh", "-c", "test -t 0 && echo own > /dev/tty"])

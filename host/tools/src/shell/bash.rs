@@ -55,7 +55,7 @@ impl Builtin for Bash {
             "bash",
             "Run a shell command in the workspace, in a fresh shell with no stdin. Returns stdout and \
              stderr; long output is cut to its head and tail. By default a sandbox allows writing only \
-             to the workspace and $TMPDIR, and no network but its own servers on localhost.",
+             to the workspace, $TMPDIR and /tmp, and no network but its own servers on localhost.",
             json!({
                 "command": { "type": "string" },
                 "workdir": { "type": "string", "description": "Folder to run in" },

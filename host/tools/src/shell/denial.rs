@@ -49,6 +49,7 @@ impl Toolbox {
         let Trust::Confined(mode) = trust else { return None };
         let mut lines = output.lines().rev().map(str::trim);
         let (line, refusal) = lines.find_map(|line| Some((line, refusal(line, succeeded)?)))?;
+        let policy = self.sandbox.policy();
         let (rule, setting) = match (refusal, self.sandbox.settings().network) {
             (Refusal::Network, true) => return None,
             (Refusal::Operation, true) => ("It cannot reach outside processes or sockets", ""),
@@ -59,8 +60,12 @@ impl Toolbox {
             (Refusal::Path, _) if mode == Mode::ReadOnly => {
                 ("It can write only to $TMPDIR, and cannot read secrets", "")
             }
+            (Refusal::Path, _) if policy.is_withheld(&policy.workspace) => (
+                "It cannot write to this workspace, which is the home folder or protected",
+                ", who can also start tellin in a project's own folder",
+            ),
             (Refusal::Path, _) => (
-                "It can write only to the workspace and $TMPDIR, and cannot read secrets",
+                "It can write only to the workspace, $TMPDIR and its own files in /tmp, and cannot read secrets",
                 ", who can also add a folder to sandbox.writable",
             ),
         };

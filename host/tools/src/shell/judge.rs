@@ -51,17 +51,7 @@ impl Toolbox {
                 "Run this command outside the sandbox?",
                 "It would have all of the user's rights, the network included.".into(),
             ),
-            _ => {
-                let verdict = policy.exposed(mode).map_or(Verdict::Pass, |path| {
-                    let reason = format!(
-                        "The writable folders overlap {}, so the sandbox cannot protect it. Starting \
-                         tellin in a project's own folder avoids this question.",
-                        path.display()
-                    );
-                    ask("Run this command?", reason, "this command")
-                });
-                (Trust::Confined(mode), verdict)
-            }
+            _ => (Trust::Confined(mode), Verdict::Pass),
         }
     }
 }

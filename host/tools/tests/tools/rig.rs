@@ -135,6 +135,7 @@ impl Rig {
             folders: vec![home.join("tellin")],
             secrets: vec![home.join("tellin/keys")],
             key_variables: vec!["PROVIDER".into()],
+            cache: Some(home.join("tellin/cache")),
         };
         let sandbox = Sandbox::new(&workspace, options.settings, protected).with_environment([
             ("HOME", home.to_str().unwrap()),

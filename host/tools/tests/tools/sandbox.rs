@@ -190,16 +190,10 @@ async fn without_a_sandbox_nothing_runs_unasked() {
 }
 
 #[tokio::test]
-async fn in_the_home_folder_each_command_asks() {
+async fn in_the_home_folder_commands_run_but_do_not_write() {
     let mut rig = confined!(Rig::with(Options { workspace: "", ..Options::default() }));
-    rig.bash("true").await.fails_with("cannot protect it");
-    assert!(
-        rig.tools
-            .exec(&rig.agent, exec(&["true"]))
-            .await
-            .unwrap_err()
-            .contains("cannot protect it")
-    );
+    rig.bash("true").await.ok();
+    rig.bash("echo x > .profile").await.fails_with("which is the home folder");
 }
 
 #[tokio::test]
@@ -236,7 +230,9 @@ async fn everyday_git_works_without_a_question() {
         assert_eq!(rig.bash("touch b && git add b && git commit -qm b").await.ok(), "(no output)");
         let text = rig.bash("git config core.pager evil").await.ok();
         assert!(text.contains("was put back"), "{text}");
-        rig.bash("echo x > ~/project/a").await.fails_with("Permission denied");
+        let is_in_tree = workspace == "project/sub";
+        let written = rig.bash("echo x > ~/project/a && echo yes; true").await.ok();
+        assert_eq!(written == "yes", is_in_tree, "{written}");
     }
     assert_eq!(rig.bash("rm -rf .git").await.ok(), "(no output)");
     assert!(!rig.workspace.join(".git").exists());

@@ -119,7 +119,7 @@ fn check_file(
     }
     let place = place_of(file)?;
     // The user has named the socket itself, or Landlock lets datagrams through to it anyway.
-    if confinement.writable.contains(&place)
+    if confinement.reach.folders.contains(&place)
         || kind == SocketType::DGRAM && place.starts_with(&confinement.tmp)
     {
         return Ok(());
