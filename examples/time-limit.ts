@@ -6,15 +6,18 @@ export const permissions: Tellin.Permissions = { agent: true };
 
 export default function (t: Tellin) {
   const seconds = t.settings.seconds ?? 600;
-  let timer: number | undefined;
+  // One instance serves every session, so a variable holds a value for each.
+  const timers = new Map<string, number>();
+  const stop = () => clearTimeout(timers.get(t.session.info().id));
 
   t.on("turn/start", () => {
-    timer = setTimeout(() => {
+    const timer = setTimeout(() => {
       t.agent.cancel();
       t.ui.show("Time limit", { markdown: `The turn was cancelled after **${seconds} s**.` });
     }, seconds * 1000);
+    timers.set(t.session.info().id, timer);
   });
-  t.on("turn/end", () => clearTimeout(timer));
+  t.on("turn/end", stop);
   // The lost events may include the turn's end.
-  t.onMissed(() => t.session.info().busy || clearTimeout(timer));
+  t.onMissed(() => t.session.info().busy || stop());
 }

@@ -54,13 +54,28 @@ function inspect(value) {
   }
 }
 
-// Timers. The host holds one, for the earliest of ours.
+// Timers. The host holds one for each session, for the earliest of that session's, so that a timer
+// fires in the session in which it was set.
 
 const MAX_TIMERS = 1000;
-/** @type {Map<number, {due: number, period?: number, run: () => void}>} */
+/** @type {Map<number, {due: number, period?: number, run: () => void, slot?: number}>} */
 const timers = new Map();
 let lastTimer = 0;
-let armedFor = Infinity;
+/** The id of each session's host timer. @type {Map<string, number>} */
+const slots = new Map();
+/** The time for which each host timer is set. @type {Map<number | undefined, number>} */
+const armed = new Map();
+/** The current call's slot, once it is known. @type {number | undefined} */
+let slot;
+
+function currentSlot() {
+  if (slot === undefined && !isLoading) {
+    const { id } = native("session.info");
+    if (!slots.has(id)) slots.set(id, slots.size);
+    slot = slots.get(id);
+  }
+  return slot;
+}
 
 /** @param {boolean} repeat */
 function scheduler(repeat) {
@@ -70,22 +85,23 @@ function scheduler(repeat) {
     if (timers.size >= MAX_TIMERS) throw new RangeError(`A plugin may have ${MAX_TIMERS} timers.`);
     const delay = Math.max(Number(ms) || 0, 0);
     const period = repeat ? Math.max(delay, 1) : undefined;
-    timers.set(++lastTimer, { due: Date.now() + delay, period, run: () => handler(...args) });
+    const run = () => handler(...args);
+    timers.set(++lastTimer, { due: Date.now() + delay, period, run, slot: currentSlot() });
     return lastTimer;
   };
 }
 
-function nextDue() {
-  let next = Infinity;
-  for (const { due } of timers.values()) next = Math.min(next, due);
-  return next;
+/** The current session's timers, soonest first. One that was set while loading joins them. */
+function ownTimers() {
+  const own = currentSlot();
+  const found = [...timers].filter(([, timer]) => (timer.slot ??= own) === own);
+  return found.sort(([, a], [, b]) => a.due - b.due);
 }
 
 function fireDueTimers() {
   const now = Date.now();
-  const due = [...timers].filter(([, timer]) => timer.due <= now);
-  for (const [id, timer] of due.sort(([, a], [, b]) => a.due - b.due)) {
-    if (!timers.has(id)) continue;
+  for (const [id, timer] of ownTimers()) {
+    if (timer.due > now || !timers.has(id)) continue;
     if (timer.period) timer.due = now + timer.period;
     else timers.delete(id);
     detach(timer.run);
@@ -94,11 +110,16 @@ function fireDueTimers() {
 }
 
 function armHostTimer() {
-  const due = timers.size ? nextDue() : Infinity;
-  if (due === armedFor) return;
-  if (due === Infinity) native("clock.clearTimer", 0);
-  else native("clock.setTimer", 0, due - Date.now(), false);
-  armedFor = due;
+  if (!timers.size && !armed.size) return;
+  const due = ownTimers()[0]?.[1].due;
+  if (due === armed.get(slot)) return;
+  if (due === undefined) {
+    native("clock.clearTimer", slot);
+    armed.delete(slot);
+  } else {
+    native("clock.setTimer", slot, due - Date.now(), false);
+    armed.set(slot, due);
+  }
 }
 
 /** The value of a promise. Nothing can enter a suspended plugin, so only timers can bring it on.
@@ -113,8 +134,9 @@ function settle(promise) {
   );
   native("script.runJobs");
   while (!outcome) {
-    if (!timers.size) throw new Error("It awaits a promise that nothing can settle in this call.");
-    native("clock.sleep", nextDue() - Date.now());
+    const [next] = ownTimers();
+    if (!next) throw new Error("It awaits a promise that nothing can settle in this call.");
+    native("clock.sleep", next[1].due - Date.now());
     fireDueTimers();
   }
   if ("error" in outcome) throw outcome.error;
@@ -199,11 +221,20 @@ const hook =
     (hooks[name] ??= []).push(handler);
   };
 
+/** @param {string | undefined} json */
+const parsed = (json) => (json === undefined ? undefined : JSON.parse(json));
+
 /** @param {"plugin" | "session"} scope @returns {Tellin.State} */
 const state = (scope) => ({
   get(key) {
-    const json = native("state.get", scope, key);
-    return json === undefined ? undefined : JSON.parse(json);
+    return parsed(native("state.get", scope, key));
+  },
+  update(key, change) {
+    for (;;) {
+      const old = native("state.get", scope, key);
+      const value = change(parsed(old));
+      if (native("state.swap", scope, key, old, JSON.stringify(value))) return value;
+    }
   },
   set: (key, value) => native("state.set", scope, key, JSON.stringify(value)),
   delete: (key) => native("state.set", scope, key),
@@ -222,7 +253,8 @@ const api = () => ({
     native("register.command", { ...spec, name });
     commands.set(name, { run, complete: spec.complete });
   },
-  tool(name, { description, parameters = { type: "object" }, readOnly = false }, run) {
+  tool(name, spec, run) {
+    const { description, parameters = { type: "object" }, readOnly = false, kind, subject } = spec;
     checkRegistration(run);
     native("register.tool", {
       name,
@@ -230,6 +262,9 @@ const api = () => ({
       parameters: JSON.stringify(parameters),
       readOnly,
     });
+    if (kind || subject) {
+      native("register.toolSubject", name, kind ?? "other", [subject ?? []].flat());
+    }
     tools.set(name, run);
   },
   on(pattern, handler) {
@@ -385,8 +420,9 @@ const handlers = {
       for (let next = 0; next < handlers.length; next++) detach(handlers[next], event);
     }
   },
-  onTimer() {
-    armedFor = Infinity;
+  onTimer(id) {
+    slot = id;
+    armed.delete(id);
     fireDueTimers();
   },
   check(call, readOnly) {
@@ -439,6 +475,7 @@ function exported(name) {
   const isBackground = name === "onEvents" || name === "onTimer";
   return (/** @type {unknown[]} */ ...args) => {
     let result, failure;
+    slot = undefined;
     try {
       try {
         result = handlers[name](...args);

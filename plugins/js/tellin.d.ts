@@ -29,7 +29,7 @@ interface Tellin {
   ): void;
   /** Subscribes to a kind, a family such as `turn/*`, or `*`. Content is empty without `session`. */
   on<P extends Tellin.Pattern>(pattern: P, handler: (event: Tellin.Event<P>) => unknown): void;
-  /** Runs once the plugin has its permissions, and again whenever another session is opened. */
+  /** Runs for each session, once the plugin has its permissions. Sessions share its variables. */
   onStart(handler: () => unknown): void;
   /** Is told how many events were dropped because the plugin fell behind. */
   onMissed(handler: (count: number) => unknown): void;
@@ -93,7 +93,7 @@ interface Tellin {
     /** Selects `provider/id`. */
     setModel(name: string): void;
     tools(): { name: string; description: string; readOnly: boolean; active: boolean }[];
-    /** Offers the model only these tools, or all again. */
+    /** Limits this session's model to these tools, or lifts this plugin's limit. Limits add up. */
     setActiveTools(names?: string[]): void;
   };
   /** Needs `model`. A request outside the conversation, booked to the plugin. */
@@ -159,6 +159,10 @@ declare namespace Tellin {
     parameters?: object;
     /** The tool changes nothing but the plugin's own state and display. */
     readOnly?: boolean;
+    /** The string parameter that says what a call is about, then any that says where. Calls are shown by it. */
+    subject?: string | [what: string, where: string];
+    /** What the tool does with its subject. */
+    kind?: Data.ToolKind;
   }
 
   interface ToolCall {
@@ -197,6 +201,11 @@ declare namespace Tellin {
   interface State {
     get<T = any>(key: string): T | undefined;
     set(key: string, value: unknown): void;
+    /**
+     * Changes a value without losing another running tellin's change to it, and gives the new one.
+     * `change` runs again if that came first.
+     */
+    update<T = any>(key: string, change: (value: T | undefined) => T): T;
     delete(key: string): void;
     keys(): string[];
   }
@@ -348,6 +357,7 @@ declare namespace Tellin.Data {
     "session/start": SessionStart;
     "session/resume": SessionResume;
     "session/name": SessionName;
+    "session/mode": SessionMode;
     "request/prefix": RequestPrefix;
     "turn/start": TurnStart;
     "turn/end": TurnEnd;
@@ -361,6 +371,7 @@ declare namespace Tellin.Data {
     "tool/call": ToolCall;
     "tool/result": ToolResult;
     "llm/retry": LlmRetry;
+    "llm/usage": LlmUsage;
     "compact/start": CompactStart;
     "compact/summary": CompactSummary;
     "compact/end": CompactEnd;
@@ -398,7 +409,14 @@ declare namespace Tellin.Data {
     cwd: string;
     /** The session that this one was forked from. */
     parent?: string | null;
+    /** The mode that it began in. */
+    mode?: Mode | null;
+    /** What tells the workspace from every other folder, even once it is renamed. */
+    folder?: string | null;
   };
+
+  /** How much the agent's tools may do without asking, from least to most. */
+  type Mode = "read-only" | "workspace" | "full";
 
   /** A process opened the session again. Whatever was open before this record is over. */
   type SessionResume = Record<string, never>;
@@ -407,19 +425,30 @@ declare namespace Tellin.Data {
     name: string;
   };
 
+  /** The session's mode changed. A resume has no wider one, unless a flag gives it. */
+  type SessionMode = {
+    mode: Mode;
+  };
+
   /** The system prompt and tools of every request from here on. Logged when they change. */
   type RequestPrefix = {
     system: string;
     tools: Array<ToolSpec>;
   };
 
-  /** A tool as the model is told of it. */
+  /** A tool as the model is told of it, and as a front end shows it. */
   type ToolSpec = {
     name: string;
     description: string;
     /** A JSON Schema for the input. */
     parameters: any;
+    kind?: ToolKind;
+    /** The parameter that says what a call is about, then any that says where. */
+    subject?: Array<string>;
   };
+
+  /** What a tool does with its subject. */
+  type ToolKind = "search" | "fetch" | "other" | "read" | "edit" | "execute";
 
   /** A prompt set the agent to work. Turns count from 1. */
   type TurnStart = {
@@ -554,6 +583,10 @@ declare namespace Tellin.Data {
     name: string;
     /** The parsed arguments, or their text where they are not JSON. */
     input: any;
+    /** As in the tool's spec. */
+    kind?: ToolKind;
+    /** The parameter that says what the call is about, then any that says where. */
+    subject?: Array<string>;
   };
 
   /** The one result of a call. */
@@ -594,6 +627,11 @@ declare namespace Tellin.Data {
     reason: string;
     /** The whole message, in the provider's words. */
     error: string;
+  };
+
+  /** What a request cost whose reply was not kept: it failed, was cancelled, or was a summary that could not be used. */
+  type LlmUsage = {
+    usage: Usage;
   };
 
   /** Compaction begins. `turn` is `null` when the agent was idle. */
@@ -719,9 +757,6 @@ declare namespace Tellin.Data {
     /** Whether commands can really be confined here. Where not, each one asks. */
     sandboxed: boolean;
   };
-
-  /** How much the agent's tools may do without asking. */
-  type Mode = "read-only" | "workspace" | "full";
 
   /** The user cancelled, and the turn is winding down. */
   type TurnCancel = Record<string, never>;

@@ -112,7 +112,7 @@ fn an_image_passes_through_a_tool_and_a_result_transform() {
     }"#;
     home.write("dot.ts", plugin.replace("GIF", gif));
     run(&home, &["--plugin", "dot.ts", "--grant", "dot", "-p", "draw"]).ok();
-    for part in ["42 bytes", gif] {
+    for part in ["42 bytes", "data:image/png;base64,"] {
         assert_has(server.requests()[1].text(), part);
     }
 }

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use agent_client_protocol_schema::v1::{self as acp, ToolCallContent, ToolKind};
-use tellin_events::{Card, ToolCall};
+use tellin_events::{Card, ToolCall, ToolKind as Kind};
 
 const LONGEST_TITLE: usize = 200;
 
@@ -33,6 +33,7 @@ pub fn markdown(card: &Card) -> String {
     match card {
         Card::Text(text) => fenced("", text),
         Card::Markdown(text) => text.clone(),
+        Card::Other(_) => escaped(Card::UNKNOWN),
         Card::Diff { path, unified } => format!("{}\n{}", escaped(path), fenced("diff", unified)),
         Card::Table { header, rows } => {
             // Markdown has no table without a header, and drops cells beyond the header's.
@@ -84,14 +85,15 @@ pub fn tool_content(card: &Card, cwd: &Path) -> Vec<ToolCallContent> {
 
 /// A call as it is first shown.
 pub fn tool_call(id: String, call: &ToolCall, cwd: &Path) -> acp::ToolCall {
-    let (kind, subject) = match call.name.as_str() {
-        "read" => (ToolKind::Read, "path"),
-        "write" | "edit" => (ToolKind::Edit, "path"),
-        "grep" | "find" => (ToolKind::Search, "pattern"),
-        "bash" => (ToolKind::Execute, "command"),
-        _ => (ToolKind::Other, ""),
+    let kind = match call.kind {
+        Kind::Read => ToolKind::Read,
+        Kind::Edit => ToolKind::Edit,
+        Kind::Search => ToolKind::Search,
+        Kind::Execute => ToolKind::Execute,
+        Kind::Fetch => ToolKind::Fetch,
+        Kind::Other => ToolKind::Other,
     };
-    let value = call.input[subject].as_str().unwrap_or_default();
+    let value = call.subject().first().copied().unwrap_or_default();
     let title = match kind {
         ToolKind::Execute if !value.is_empty() => value.to_owned(),
         _ => format!("{} {value}", call.name),
@@ -101,7 +103,7 @@ pub fn tool_call(id: String, call: &ToolCall, cwd: &Path) -> acp::ToolCall {
         short.push('…');
     }
     let line = call.input["offset"].as_u64().and_then(|line| u32::try_from(line).ok());
-    let location = (subject == "path" && !value.is_empty())
+    let location = (matches!(call.kind, Kind::Read | Kind::Edit) && !value.is_empty())
         .then(|| acp::ToolCallLocation::new(cwd.join(value)).line(line));
     acp::ToolCall::new(id, short)
         .kind(kind)

@@ -1,13 +1,14 @@
-//! `tellin acp`: the Agent Client Protocol, for editors. Each of the editor's sessions is an agent
-//! wired as in the terminal; this front end only translates.
+//! `tellin acp`: the Agent Client Protocol, for editors. Its hosts are wired as in the terminal;
+//! this front end only translates.
 
 mod cards;
+mod hosts;
 mod options;
 mod peer;
 mod prompt;
 mod questions;
 mod relay;
-mod session;
+mod thread;
 mod updates;
 
 use std::collections::HashMap;
@@ -19,12 +20,14 @@ use agent_client_protocol_schema::v1::{self as acp, Error, ErrorCode};
 use serde::Serialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::{Value, json};
-use tellin_session::StoreError;
+use tellin_events::Level;
+use tellin_session::{Place, StoreError};
 use tokio::signal::unix::{SignalKind, signal};
 
+use crate::hosts::Hosts;
 use crate::peer::{Call, Peer, error};
 use crate::relay::{Abilities, Relay};
-use crate::session::Session;
+use crate::thread::Thread;
 use tellin_app::AgentOptions;
 use tellin_app::Folders;
 use tellin_app::{Launch, with_runtime};
@@ -43,6 +46,7 @@ pub fn run(options: &AgentOptions) -> anyhow::Result<ExitCode> {
             options: options.clone(),
             peer: peer.clone(),
             abilities: Abilities::default(),
+            hosts: Hosts::default(),
             sessions: HashMap::new(),
         };
         runtime.block_on(async {
@@ -58,10 +62,10 @@ pub fn run(options: &AgentOptions) -> anyhow::Result<ExitCode> {
                     _ = hangup.recv() => break 130,
                 }
             };
-            let closing: Vec<_> =
-                server.sessions.into_values().map(|s| tokio::spawn(s.close())).collect();
-            for session in closing {
-                session.await?;
+            server.sessions.values().for_each(Thread::cancel);
+            server.hosts.shutdown().await;
+            for thread in server.sessions.into_values() {
+                thread.close(async {}).await;
             }
             // An editor that reads no more must not keep us from ending.
             let _ = tokio::time::timeout(std::time::Duration::from_secs(2), peer.flush()).await;
@@ -75,7 +79,8 @@ struct Server {
     options: AgentOptions,
     peer: Peer,
     abilities: Abilities,
-    sessions: HashMap<String, Session>,
+    hosts: Hosts,
+    sessions: HashMap<String, Thread>,
 }
 
 enum Response {
@@ -107,7 +112,7 @@ impl Server {
     async fn handle(&mut self, Call { id, method, params }: Call) {
         let Some(id) = id else {
             let cancelled = params["sessionId"].as_str().filter(|_| method == "session/cancel");
-            return cancelled.and_then(|id| self.sessions.get(id)).map_or((), Session::cancel);
+            return cancelled.and_then(|id| self.sessions.get(id)).map_or((), Thread::cancel);
         };
         match self.request(&id, &method, params).await {
             Ok(Response::Now(result)) => self.peer.respond(id, Ok(result)),
@@ -211,7 +216,7 @@ impl Server {
         let folders = Folders { workspace: workspace(cwd)?, ..self.folders.clone() };
         let mut launch = Launch::read::<IgnoredAny>(folders, &self.options).map_err(failed)?;
         launch.switches_sessions = false;
-        launch.settings.mcp.extend(servers.into_iter().filter_map(session::mcp_server));
+        launch.settings.mcp.extend(servers.into_iter().filter_map(thread::mcp_server));
         let model = launch.model().map_err(failed)?.ok_or_else(|| {
             let words = "No model is set. Run `tellin` in a terminal to choose one, or put a provider's key in the editor's environment.";
             error(ErrorCode::AuthRequired, words)
@@ -221,15 +226,17 @@ impl Server {
             self.close(id).await;
             stored = Some(self.folders.sessions().resolve(&id.0).map_err(store_error)?);
         }
-        let log = launch.session(stored.as_deref(), false).map_err(store_error)?;
-        let (id, known) = (log.id.clone(), log.records.events.len());
+        let files = launch.session(stored.as_deref(), false).map_err(store_error)?;
+        let id = files.id.clone();
+        let host = self.hosts.get_or_start(&launch);
+        let opened =
+            launch.open(&host, files, Some(model)).map_err(|cause| failed(cause.into()))?;
         let (session, mut relay) =
-            Session::start(&launch, log, model, self.peer.clone(), self.abilities);
-        if with_history {
-            relay.take_history(0);
-            relay.flush();
-        } else {
-            relay.take_history(known);
+            Thread::start(&launch, opened, self.peer.clone(), self.abilities);
+        if with_history && let Err(cause) = relay.send_history().await {
+            session
+                .session()
+                .notice(Level::Warning, format!("Cannot read all of the log: {cause}."));
         }
         let mut result = json!({ "modes": session.modes(), "configOptions": session.options() });
         if stored.is_none() {
@@ -241,11 +248,12 @@ impl Server {
 
     async fn close(&mut self, id: &acp::SessionId) {
         if let Some(session) = self.sessions.remove(&*id.0) {
-            session.close().await;
+            let closing = session.session();
+            session.close(self.hosts.close(&closing)).await;
         }
     }
 
-    fn session(&self, id: &acp::SessionId) -> Result<&Session, Error> {
+    fn session(&self, id: &acp::SessionId) -> Result<&Thread, Error> {
         let closed = || {
             error(
                 ErrorCode::ResourceNotFound,
@@ -259,15 +267,15 @@ impl Server {
     fn list(&self, request: acp::ListSessionsRequest) -> Result<acp::ListSessionsResponse, Error> {
         let start = request.cursor.map_or(Ok(0), |cursor| cursor.parse::<usize>());
         let start = start.map_err(|_| invalid("The cursor is not one that tellin gave."))?;
-        let folder = request.cwd.as_deref().map(workspace).transpose()?;
+        let folder = request.cwd.as_deref().map(workspace).transpose()?.map(|cwd| Place::of(&cwd));
         let store = self.folders.sessions();
         let listings = store.list().map_err(store_error)?;
         let mut listings = listings
-            .filter(|listing| folder.as_ref().is_none_or(|cwd| *cwd == Path::new(&listing.cwd)))
+            .filter(|listing| folder.as_ref().is_none_or(|here| listing.place.is(here)))
             .skip(start);
         let page = listings.by_ref().take(SESSIONS_PER_PAGE).map(|listing| {
             let modified = jiff::Timestamp::try_from(listing.modified).ok();
-            acp::SessionInfo::new(listing.id, listing.cwd)
+            acp::SessionInfo::new(listing.id, folder.clone().unwrap_or(listing.place).path)
                 .title(listing.title)
                 .updated_at(modified.map(|time| time.to_string()))
         });

@@ -1,7 +1,7 @@
 //! The choices that an editor shows beside the prompt: mode, model and effort.
 
 use agent_client_protocol_schema::v1::{self as acp, SessionConfigOptionCategory as Category};
-use tellin_agent::Agent;
+use tellin_agent::Session;
 use tellin_events::Mode;
 
 pub const MODE: &str = "mode";
@@ -11,19 +11,19 @@ pub const EFFORT: &str = "effort";
 pub const DEFAULT_EFFORT: &str = "default";
 
 /// The mode alone, for editors that predate options.
-pub fn modes(agent: &Agent) -> acp::SessionModeState {
+pub fn modes(session: &Session) -> acp::SessionModeState {
     let modes = Mode::ALL.map(|mode| acp::SessionMode::new(mode.name(), mode.name()));
-    acp::SessionModeState::new(agent.mode().name(), modes.into())
+    acp::SessionModeState::new(session.mode().name(), modes.into())
 }
 
-pub fn all(agent: &Agent, models: &[String]) -> Vec<acp::SessionConfigOption> {
+pub fn all(session: &Session, models: &[String]) -> Vec<acp::SessionConfigOption> {
     let modes = Mode::ALL.map(|mode| mode.name().to_owned());
-    let mut options = vec![select(MODE, "Mode", Category::Mode, agent.mode().name(), &modes)];
-    let Some(model) = agent.model() else { return options };
+    let mut options = vec![select(MODE, "Mode", Category::Mode, session.mode().name(), &modes)];
+    let Some(model) = session.model() else { return options };
     options.push(select(MODEL, "Model", Category::Model, &model.name, models));
     if !model.efforts.is_empty() {
         let efforts = [&[DEFAULT_EFFORT.to_owned()], &model.efforts[..]].concat();
-        let current = agent.effort().unwrap_or(DEFAULT_EFFORT.to_owned());
+        let current = session.effort().unwrap_or(DEFAULT_EFFORT.to_owned());
         options.push(select(EFFORT, "Effort", Category::ThoughtLevel, &current, &efforts));
     }
     options

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::io::{self, BufRead, BufWriter, Read, Write};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread;
 
 use agent_client_protocol_schema::v1::{Error, ErrorCode};
@@ -13,6 +14,9 @@ use tokio::sync::{mpsc, oneshot};
 
 /// Room for a prompt with a few of the largest images.
 const LARGEST_MESSAGE: u64 = 64 << 20;
+
+/// With more bytes than this unwritten, the sessions wait for the editor.
+const BACKLOG: usize = 1 << 20;
 
 /// A request, or without `id` a notification.
 pub struct Call {
@@ -37,6 +41,7 @@ struct Pending {
 pub struct Peer {
     outgoing: mpsc::UnboundedSender<Outgoing>,
     pending: Arc<Mutex<Pending>>,
+    unwritten: Arc<AtomicUsize>,
 }
 
 pub fn error(code: ErrorCode, message: impl ToString) -> Error {
@@ -48,11 +53,11 @@ impl Peer {
     pub fn on_stdio() -> (Peer, mpsc::Receiver<Call>) {
         let (outgoing, lines) = mpsc::unbounded_channel();
         let (calls, incoming) = mpsc::channel(16);
-        let peer = Peer { outgoing, pending: Arc::default() };
-        let reader = peer.clone();
+        let peer = Peer { outgoing, pending: Arc::default(), unwritten: Arc::default() };
+        let (reader, unwritten) = (peer.clone(), peer.unwritten.clone());
         // Plain threads: the runtime would wait at exit for a read of its own to return.
         thread::spawn(move || reader.read(io::stdin().lock(), &calls));
-        thread::spawn(move || write(lines));
+        thread::spawn(move || write(lines, &unwritten));
         (peer, incoming)
     }
 
@@ -93,16 +98,23 @@ impl Peer {
         let _ = flushed.await;
     }
 
+    /// Returns once the editor is not far behind.
+    pub async fn has_room(&self) {
+        if self.unwritten.load(Ordering::Relaxed) > BACKLOG {
+            self.flush().await;
+        }
+    }
+
     /// Returns once the editor has stopped reading.
     pub async fn closed(&self) {
         self.outgoing.closed().await;
     }
 
     fn send(&self, message: Value) {
+        let line = serde_json::to_string(&message).unwrap_or_default();
+        self.unwritten.fetch_add(line.len(), Ordering::Relaxed);
         // A failure means that the editor has gone, which `closed` reports.
-        drop(
-            self.outgoing.send(Outgoing::Line(serde_json::to_string(&message).unwrap_or_default())),
-        );
+        drop(self.outgoing.send(Outgoing::Line(line)));
     }
 
     fn read(&self, mut input: impl BufRead, calls: &mpsc::Sender<Call>) -> io::Result<()> {
@@ -167,11 +179,14 @@ impl Drop for OpenRequest {
     }
 }
 
-fn write(mut lines: mpsc::UnboundedReceiver<Outgoing>) -> io::Result<()> {
+fn write(mut lines: mpsc::UnboundedReceiver<Outgoing>, unwritten: &AtomicUsize) -> io::Result<()> {
     let mut output = BufWriter::new(io::stdout());
     while let Some(outgoing) = lines.blocking_recv() {
         match outgoing {
-            Outgoing::Line(line) => writeln!(output, "{line}")?,
+            Outgoing::Line(line) => {
+                writeln!(output, "{line}")?;
+                unwritten.fetch_sub(line.len(), Ordering::Relaxed);
+            }
             Outgoing::Flush(done) => {
                 output.flush()?;
                 let _ = done.send(());

@@ -1,9 +1,9 @@
-//! An editor's prompt, handed to the agent.
+//! An editor's prompt, handed to its session.
 
 use agent_client_protocol_schema::v1::{ContentBlock, EmbeddedResourceResource as Resource};
 use base64::prelude::{BASE64_STANDARD, Engine};
-use tellin_agent::{Agent, MAX_IMAGE_BYTES, image_type};
-use tellin_events::{Content, Delivery, UserMessage};
+use tellin_agent::{MAX_IMAGE_BYTES, Seat, Session, image_type};
+use tellin_events::{Content, Delivery, Line, UserMessage};
 use url::Url;
 
 use crate::cards::fenced;
@@ -16,24 +16,24 @@ pub struct Prompt {
 
 impl Prompt {
     /// The error says why the prompt cannot be taken.
-    pub fn read(agent: &Agent, blocks: Vec<ContentBlock>) -> Result<Prompt, String> {
+    pub fn read(session: &Session, blocks: Vec<ContentBlock>) -> Result<Prompt, String> {
         let (mut line, mut attached) = (String::new(), Vec::new());
         for block in blocks {
             match block {
                 ContentBlock::Text(text) => line += &text.text,
-                ContentBlock::Image(image) => attached.push(store_image(agent, &image.data)?),
-                ContentBlock::ResourceLink(link) => mention(agent, &link.uri, &mut line),
+                ContentBlock::Image(image) => attached.push(store_image(session, &image.data)?),
+                ContentBlock::ResourceLink(link) => mention(session, &link.uri, &mut line),
                 ContentBlock::Resource(embedded) => match embedded.resource {
                     Resource::TextResourceContents(file) => {
-                        mention(agent, &file.uri, &mut line);
+                        mention(session, &file.uri, &mut line);
                         attached.push(Content::Text(format!(
                             "{}:\n{}",
-                            name(agent, &file.uri),
+                            name(session, &file.uri),
                             fenced("", &file.text)
                         )));
                     }
                     Resource::BlobResourceContents(file) => {
-                        attached.push(store_image(agent, &file.blob)?)
+                        attached.push(store_image(session, &file.blob)?)
                     }
                     _ => {
                         return Err(
@@ -49,43 +49,44 @@ impl Prompt {
         Ok(Prompt { line, attached })
     }
 
-    pub fn submit(self, agent: &Agent) {
+    pub fn submit(self, seat: &Seat) {
+        let session = seat.session();
         let Prompt { line, attached } = self;
         if attached.is_empty() {
-            agent.enter(line, Delivery::Steer);
-        } else if line.trim_start().starts_with(['/', '!']) {
+            seat.enter(line, Delivery::Steer);
+        } else if Line::parse(&line) != Line::Prompt {
             // A command takes only text. If it sends a prompt, the attachments go along.
             let display = Some(format!("({} attached)", attached.len()));
-            agent.send(
+            session.send(
                 UserMessage { content: attached, display, ..UserMessage::default() },
                 Delivery::Context,
             );
-            agent.enter(line, Delivery::Steer);
+            seat.enter(line, Delivery::Steer);
         } else {
             let mut message =
                 UserMessage { display: Some(line.clone()), ..UserMessage::text(line) };
             message.content.extend(attached);
-            agent.send(message, Delivery::Steer);
+            session.send(message, Delivery::Steer);
         }
     }
 }
 
-fn mention(agent: &Agent, uri: &str, line: &mut String) {
+fn mention(session: &Session, uri: &str, line: &mut String) {
     let gap = if line.is_empty() || line.ends_with(char::is_whitespace) { "" } else { " " };
-    *line += &format!("{gap}@{} ", name(agent, uri));
+    *line += &format!("{gap}@{} ", name(session, uri));
 }
 
 /// A file's path as the tools take it, with any `#L1:9`; any other address as it is.
-fn name(agent: &Agent, uri: &str) -> String {
+fn name(session: &Session, uri: &str) -> String {
     let file = Url::parse(uri).ok().filter(|url| url.scheme() == "file").and_then(|url| {
         let path = url.to_file_path().ok()?;
         let lines = url.fragment().map(|lines| format!("#{lines}")).unwrap_or_default();
-        Some(format!("{}{lines}", path.strip_prefix(agent.cwd()).unwrap_or(&path).display()))
+        Some(format!("{}{lines}", path.strip_prefix(session.cwd()).unwrap_or(&path).display()))
     });
     file.unwrap_or_else(|| uri.to_owned())
 }
 
-fn store_image(agent: &Agent, base64: &str) -> Result<Content, String> {
+fn store_image(session: &Session, base64: &str) -> Result<Content, String> {
     let bytes = BASE64_STANDARD.decode(base64).unwrap_or_default();
     let media_type = image_type(&bytes)
         .ok_or("An attachment is not text, PNG, JPEG, GIF or WebP. Remove it.")?;
@@ -93,6 +94,6 @@ fn store_image(agent: &Agent, base64: &str) -> Result<Content, String> {
         return Err(format!("An image is over {} MB. Scale it down.", MAX_IMAGE_BYTES >> 20));
     }
     let blob =
-        agent.blobs().put(&bytes).map_err(|error| format!("Cannot store an image: {error}."))?;
+        session.blobs().put(&bytes).map_err(|error| format!("Cannot store an image: {error}."))?;
     Ok(Content::Image { media_type: media_type.to_owned(), blob })
 }

@@ -1,14 +1,14 @@
-//! Carries one agent's events to the editor, and the editor's answers back.
+//! Carries one session's events to the editor, and the editor's answers back.
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use agent_client_protocol_schema::v1::{self as acp, ErrorCode, SessionUpdate, StopReason};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
-use tellin_agent::{Agent, Subscriber};
+use tellin_agent::{Outbox, Outgoing, Session, Subscriber};
 use tellin_events::{Answer, AskOpen, Body, Event, Level, Outcome, Stop, TurnEnd};
-use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender};
 use tokio::sync::oneshot;
 use tokio::task::JoinHandle;
 
@@ -26,8 +26,8 @@ pub struct Abilities {
 
 /// Everything passes through one queue, so that a response follows the updates that led to it.
 pub enum Signal {
-    Replay(Vec<Event>),
-    Live(Event),
+    /// What this process logged before the relay subscribed.
+    Opened(Vec<Event>),
     /// A prompt came, with this request id.
     Prompted(Value),
     /// All the work that it started is done.
@@ -38,25 +38,41 @@ pub enum Signal {
     Close(oneshot::Sender<()>),
 }
 
-struct Queue(UnboundedSender<Signal>);
+#[derive(Default)]
+pub struct Queue {
+    outbox: Outbox<Signal>,
+    /// The `seq` with which this process opened the session.
+    opening: AtomicU64,
+}
 
+impl Queue {
+    pub fn send(&self, signal: Signal) {
+        self.outbox.note(signal);
+    }
+}
+
+#[async_trait::async_trait]
 impl Subscriber for Queue {
-    fn replay(&self, events: &[Event]) {
-        drop(self.0.send(Signal::Replay(events.to_vec())));
+    fn opened(&self, _: &Session, so_far: &[Event]) {
+        self.opening.store(so_far.first().map_or(0, |event| event.seq), Ordering::Relaxed);
+        self.send(Signal::Opened(so_far.to_vec()));
     }
 
-    fn live(&self, event: &Event) {
-        drop(self.0.send(Signal::Live(event.clone())));
+    fn event(&self, _: &Session, event: &Event) {
+        self.outbox.push(event);
+    }
+
+    async fn ready(&self) {
+        self.outbox.has_room().await;
     }
 }
 
 pub struct Relay {
-    session: String,
-    agent: Agent,
+    session: Session,
     peer: Peer,
     has_forms: bool,
     models: Arc<Mutex<Vec<String>>>,
-    signals: UnboundedReceiver<Signal>,
+    queue: Arc<Queue>,
     updates: Updates,
     asks: HashMap<u64, OpenAsk>,
     /// The ids of the prompts that await their response.
@@ -73,46 +89,63 @@ struct OpenAsk {
 }
 
 impl Relay {
-    /// Subscribes. Nothing is sent before `flush` or `run`.
+    /// Subscribes. Nothing is sent before `send_history` or `run`.
     pub fn new(
-        agent: Agent,
+        session: Session,
         peer: Peer,
         abilities: Abilities,
         models: Arc<Mutex<Vec<String>>>,
-    ) -> (Relay, UnboundedSender<Signal>) {
-        let (sender, signals) = mpsc::unbounded_channel();
-        agent.subscribe(Arc::new(Queue(sender.clone())));
+    ) -> (Relay, Arc<Queue>) {
+        let queue = Arc::new(Queue::default());
+        session.subscribe(queue.clone());
         let relay = Relay {
-            session: agent.snapshot().id,
-            updates: Updates::new(agent.cwd().to_owned(), agent.blobs(), abilities.notices),
-            agent,
+            updates: Updates::new(
+                session.cwd().to_owned(),
+                session.blobs().clone(),
+                abilities.notices,
+            ),
+            session,
             peer,
             has_forms: abilities.forms,
             models,
-            signals,
+            queue: queue.clone(),
             asks: HashMap::new(),
             prompts: Vec::new(),
             last_stop: Stop::Done,
             ending: Ok(StopReason::EndTurn),
         };
-        (relay, sender)
+        (relay, queue)
     }
 
-    /// Takes the log that subscribing replayed, and keeps its events from `from` on for sending.
-    pub fn take_history(&mut self, from: usize) {
-        if let Ok(Signal::Replay(events)) = self.signals.try_recv() {
-            events.iter().skip(from).for_each(|event| self.updates.replay(event));
+    /// Sends what was logged before this process opened the session, a page at a time.
+    pub async fn send_history(&mut self) -> std::io::Result<()> {
+        let (mut next, end) = (0, self.queue.opening.load(Ordering::Relaxed));
+        while next < end {
+            let page = self.session.pages().from(next)?;
+            next = page.last().map_or(end, |event| event.seq + 1);
+            page.iter()
+                .filter(|event| event.seq < end)
+                .for_each(|event| self.updates.replay(event));
+            self.flush();
+            self.peer.has_room().await;
         }
+        Ok(())
     }
 
     pub async fn run(mut self) {
-        let mut batch = Vec::new();
-        self.flush();
-        while self.signals.recv_many(&mut batch, 4096).await > 0 {
-            for signal in batch.drain(..) {
+        loop {
+            for item in self.queue.outbox.take().await {
+                let signal = match item {
+                    Outgoing::Event(event) => {
+                        self.live(&event);
+                        continue;
+                    }
+                    Outgoing::Note(signal) => signal,
+                };
                 match signal {
-                    Signal::Live(event) => self.live(&event),
-                    Signal::Replay(_) => {}
+                    Signal::Opened(events) => {
+                        events.iter().for_each(|event| self.updates.replay(event))
+                    }
                     Signal::Prompted(id) => {
                         self.prompts.push(id);
                         self.ending = Ok(StopReason::EndTurn);
@@ -129,14 +162,15 @@ impl Relay {
                 }
             }
             self.flush();
+            self.session.closing().run_until_cancelled(self.peer.has_room()).await;
         }
     }
 
-    pub fn flush(&mut self) {
+    fn flush(&mut self) {
         for update in self.updates.out.drain(..) {
             self.peer.notify(
                 "session/update",
-                acp::SessionNotification::new(self.session.clone(), update),
+                acp::SessionNotification::new(self.session.id().to_owned(), update),
             );
         }
     }
@@ -190,16 +224,16 @@ impl Relay {
     }
 
     fn announce_options(&mut self) {
-        let options = options::all(&self.agent, &self.models.lock());
+        let options = options::all(&self.session, &self.models.lock());
         self.updates
             .replace(SessionUpdate::ConfigOptionUpdate(acp::ConfigOptionUpdate::new(options)));
     }
 
     fn ask(&mut self, ask: &AskOpen) {
-        let (agent, id) = (self.agent.clone(), ask.id);
+        let (session, id) = (self.session.clone(), ask.id);
         let answer =
-            move |answer: Option<Answer>| agent.answer(id, answer.unwrap_or(Answer::No(None)));
-        let open = match questions::plan(ask, self.has_forms, self.agent.cwd()) {
+            move |answer: Option<Answer>| session.answer(id, answer.unwrap_or(Answer::No(None)));
+        let open = match questions::plan(ask, self.has_forms, self.session.cwd()) {
             Asked::Impossible(why) => {
                 self.updates.notice(Level::Warning, &why);
                 return answer(None);
@@ -208,7 +242,7 @@ impl Relay {
                 self.flush();
                 let response = self.peer.request(
                     "elicitation/create",
-                    questions::form(&self.session, &title, &choices),
+                    questions::form(self.session.id(), &title, &choices),
                 );
                 let read = move |response: Value| questions::form_answer(&response, choices.len());
                 OpenAsk {
@@ -233,7 +267,7 @@ impl Relay {
                 self.flush();
                 let about = acp::ToolCallUpdate::new(call.0.clone(), fields);
                 let request = acp::RequestPermissionRequest::new(
-                    self.session.clone(),
+                    self.session.id().to_owned(),
                     about,
                     options.offered(),
                 );

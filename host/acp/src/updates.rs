@@ -63,9 +63,7 @@ impl Updates {
         match &event.body {
             Body::UserMessage(message) if message.source == Source::User => self.user(message),
             Body::CommandRun(run) => {
-                let start =
-                    if run.name == "!" { "!".to_owned() } else { format!("/{} ", run.name) };
-                let line = format!("{start}{}", run.args).trim_end().to_owned();
+                let line = run.line();
                 self.user(&UserMessage::text(&line));
                 self.command_line = Some(line);
             }
@@ -92,7 +90,7 @@ impl Updates {
                 self.show_call(cards::tool_call(id.clone(), call, &self.cwd));
                 self.calls.insert(call.id.clone(), RunningCall { id, output: String::new() });
             }
-            Body::ToolOutput(output) => self.output(output),
+            Body::ToolOutput(output) if !output.screen_only => self.output(output),
             Body::ToolResult(result) => self.result(result),
             Body::CommandDone(done) => {
                 done.output.iter().for_each(|card| self.paragraph(&markdown(card)));
@@ -184,7 +182,7 @@ impl Updates {
             ChunkKind::Text if !self.streamed => self.paragraph(text),
             ChunkKind::Text => self.say(text),
             ChunkKind::Reasoning => self.think(text),
-            ChunkKind::ToolCall => {}
+            _ => {}
         }
         self.streamed = true;
     }

@@ -1,84 +1,100 @@
 //! Questions for the user. They go out as events, and any front end may answer.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
-use tellin_events::{Answer, Approval, AskClose, AskOpen, Question};
+use tellin_base::{Result, error};
+use tellin_events::{Answer, Approval, AskClose, AskOpen, Body, Question};
 use tokio::sync::oneshot;
 
-use crate::Agent;
+use crate::host::HostCore;
+use crate::{Registrar, Session};
 
+/// The open questions of all sessions, and of the host itself.
 #[derive(Default)]
-pub(crate) struct Asks {
+pub(crate) struct Questions {
     last_id: u64,
     open: HashMap<u64, oneshot::Sender<Answer>>,
-    /// The scopes that the user has allowed for this session.
-    approved: HashSet<String>,
-}
-
-impl Asks {
-    pub fn forget_approvals(&mut self) {
-        self.approved.clear();
-    }
 }
 
 /// Closes the question however its asker ends.
-struct Open<'a>(&'a Agent, u64);
+struct OpenQuestion<'a, F: Fn(Body)> {
+    host: &'a HostCore,
+    id: u64,
+    emit: F,
+}
 
-impl Drop for Open<'_> {
+impl<F: Fn(Body)> Drop for OpenQuestion<'_, F> {
     fn drop(&mut self) {
-        self.0.0.asks.lock().open.remove(&self.1);
-        self.0.emit(AskClose { id: self.1 });
+        self.host.questions.lock().open.remove(&self.id);
+        (self.emit)(AskClose { id: self.id }.into());
     }
 }
 
-impl Agent {
-    /// Asks the user, in the name of `plugin` if given. Dropping the future takes the question
-    /// back. Where nobody can be asked, the answer is no.
-    pub async fn ask(&self, plugin: Option<&str>, question: Question) -> Answer {
-        if !self.can_ask() {
+impl HostCore {
+    async fn ask(&self, plugin: Option<&str>, question: Question, emit: impl Fn(Body)) -> Answer {
+        if !self.config.can_ask {
             return Answer::No(None);
         }
         let (sender, answer) = oneshot::channel();
         let id = {
-            let mut asks = self.0.asks.lock();
-            asks.last_id += 1;
-            let id = asks.last_id;
-            asks.open.insert(id, sender);
+            let mut questions = self.questions.lock();
+            questions.last_id += 1;
+            let id = questions.last_id;
+            questions.open.insert(id, sender);
             id
         };
-        let _open = Open(self, id);
-        self.emit(AskOpen { id, plugin: plugin.map(str::to_owned), question });
+        let open = OpenQuestion { host: self, id, emit };
+        (open.emit)(AskOpen { id, plugin: plugin.map(str::to_owned), question }.into());
         answer.await.unwrap_or(Answer::No(None))
+    }
+}
+
+impl Registrar {
+    /// Asks something that concerns every session. It is shown in each, and one answer settles it.
+    pub async fn ask(&self, question: Question) -> Answer {
+        let Some(host) = self.host.upgrade() else { return Answer::No(None) };
+        host.ask(None, question, |body| host.broadcast(body)).await
+    }
+}
+
+impl Session {
+    /// Asks the user, in the name of `plugin` if given. Dropping the future takes the question
+    /// back. Where nobody can be asked, as once the session is closing, the answer is no.
+    pub async fn ask(&self, plugin: Option<&str>, question: Question) -> Answer {
+        let asked = self.0.host.ask(plugin, question, |body| {
+            self.emit(body);
+        });
+        self.closing().run_until_cancelled(asked).await.unwrap_or(Answer::No(None))
     }
 
     /// Answers an `ask/open`. A question that has closed meanwhile ignores it.
     pub fn answer(&self, id: u64, answer: Answer) {
-        if let Some(asker) = self.0.asks.lock().open.remove(&id) {
+        if let Some(asker) = self.0.host.questions.lock().open.remove(&id) {
             drop(asker.send(answer));
         }
     }
 
     /// Gets an approval, from the user or from an earlier yes for its scope. The error is what
     /// the model is told.
-    pub async fn approve(&self, approval: Approval) -> Result<(), String> {
+    pub async fn approve(&self, approval: Approval) -> Result<()> {
         let scope = approval.scope.clone();
-        if scope.as_ref().is_some_and(|scope| self.0.asks.lock().approved.contains(scope)) {
+        if scope.as_ref().is_some_and(|scope| self.0.approved.lock().contains(scope)) {
             return Ok(());
         }
         if !self.can_ask() {
-            let reason = approval.reason;
-            return Err(format!(
-                "Denied: this needs the user's approval, and nobody can be asked in a headless run. {reason}"
+            return Err(error!(
+                "Denied: this needs the user's approval, and nobody can be asked in a headless run.";
+                "{}", approval.reason
             ));
         }
         match self.ask(None, Question::Approval(approval)).await {
             Answer::Yes => Ok(()),
             Answer::YesForSession => {
-                self.0.asks.lock().approved.extend(scope);
+                self.0.approved.lock().extend(scope);
                 Ok(())
             }
-            Answer::No(Some(reason)) => Err(format!("The user denied this: {reason}")),
-            _ => Err("The user denied this.".into()),
+            Answer::No(Some(reason)) => Err(error!("The user denied this: {reason}")),
+            _ => Err(error!("The user denied this.")),
         }
     }
 }

@@ -5,11 +5,13 @@ use std::time::Duration;
 
 use futures_util::{StreamExt, stream::FuturesUnordered};
 use serde_json::Value;
-use tellin_events::{Approval, AssistantMessage, Stop, ToolCall, ToolResult};
+use tellin_base::{Error, Result, error};
+use tellin_events::{Approval, AssistantMessage, Stop, ToolCall, ToolOutput, ToolResult};
 use tellin_session::call_input;
 use tokio_util::sync::CancellationToken;
 
-use crate::{Agent, CallContext, Tool, Verdict, room};
+use crate::work::contained;
+use crate::{CallContext, Session, Tool, Verdict, room};
 
 const MAX_PARALLEL_CALLS: usize = 16;
 
@@ -19,7 +21,7 @@ const HOOK_GRACE: Duration = Duration::from_millis(500);
 /// A tool with its schema, compiled on first use.
 pub(crate) struct Callable {
     pub tool: Arc<dyn Tool>,
-    validator: OnceLock<Result<jsonschema::Validator, String>>,
+    validator: OnceLock<Result<jsonschema::Validator>>,
 }
 
 impl Callable {
@@ -29,9 +31,9 @@ impl Callable {
 
     /// Checks the input, first dropping nulls that stand for a parameter left out, as many
     /// models write them.
-    fn validate(&self, input: &mut Value) -> Result<(), String> {
+    fn validate(&self, input: &mut Value) -> Result<()> {
         let compile =
-            || jsonschema::validator_for(&self.tool.spec().parameters).map_err(|e| e.to_string());
+            || jsonschema::validator_for(&self.tool.spec().parameters).map_err(Error::new);
         let validator = self.validator.get_or_init(compile).as_ref();
         let validator =
             validator.map_err(|error| format!("This tool's own schema is invalid: {error}."))?;
@@ -49,35 +51,45 @@ impl Callable {
         });
         match faults.collect::<Vec<_>>().join("; ") {
             faults if faults.is_empty() => Ok(()),
-            faults => Err(format!("Invalid arguments: {faults}. Correct them and call again.")),
+            faults => Err(error!("Invalid arguments: {faults}."; "Correct them and call again.")),
         }
     }
 }
 
 /// Gives each of the reply's calls exactly one result. Neighbouring reads run in parallel, and
 /// everything else in call order.
-pub(crate) async fn run_all(agent: &Agent, reply: &AssistantMessage, cancel: &CancellationToken) {
-    let bytes = room::per_call(agent.model().and_then(|model| model.window), reply.calls().count());
+pub(crate) async fn run_all(
+    session: &Session,
+    reply: &AssistantMessage,
+    cancel: &CancellationToken,
+) {
+    let bytes =
+        room::per_call(session.model().and_then(|model| model.window), reply.calls().count());
     let mut reads = FuturesUnordered::new();
     for (id, name, arguments) in reply.calls() {
-        let call = ToolCall { id: id.into(), name: name.into(), input: call_input(arguments) };
-        let callable = find(agent, name, reply.stop);
+        let call = ToolCall {
+            id: id.into(),
+            name: name.into(),
+            input: call_input(arguments),
+            ..ToolCall::default()
+        };
+        let callable = find(session, name, reply.stop);
         let is_read = callable.as_ref().is_ok_and(|callable| callable.tool.read_only());
         let others = if is_read { MAX_PARALLEL_CALLS - 1 } else { 0 };
         while reads.len() > others {
             reads.next().await;
         }
-        let running = run(agent, call, callable, bytes, cancel);
+        let running = run(session, call, callable, bytes, cancel);
         if is_read { reads.push(running) } else { running.await }
     }
     while reads.next().await.is_some() {}
 }
 
-impl Agent {
+impl Session {
     /// Makes a call that no model asked for, to test a tool or a guard. Its result is an event.
     pub async fn call_tool(&self, name: &str, input: Value) {
         let id = format!("call_{}", self.journal().next_id());
-        let call = ToolCall { id, name: name.into(), input };
+        let call = ToolCall { id, name: name.into(), input, ..ToolCall::default() };
         run(
             self,
             call,
@@ -89,115 +101,142 @@ impl Agent {
     }
 }
 
-fn find(agent: &Agent, name: &str, stop: Stop) -> Result<Arc<Callable>, String> {
+fn find(session: &Session, name: &str, stop: Stop) -> Result<Arc<Callable>> {
     match stop {
         Stop::Done => {}
-        Stop::Length => return Err(
-            "Not run: the output limit cut the reply off. Make the call again, in smaller pieces."
-                .into(),
-        ),
-        _ => return Err("Not run: the reply did not finish.".into()),
+        Stop::Length => {
+            return Err(error!(
+                "Not run: the output limit cut the reply off."; "Make the call again, in smaller pieces."
+            ));
+        }
+        _ => return Err(error!("Not run: the reply did not finish.")),
     }
-    let registry = agent.0.registry.lock();
-    registry.tools().find(|callable| callable.tool.spec().name == name).cloned().ok_or_else(|| {
-        let names: Vec<_> =
-            registry.tools().map(|callable| callable.tool.spec().name.as_str()).collect();
-        format!("There is no tool \"{name}\". The tools are: {}.", names.join(", "))
+    let tools = session.active_tools();
+    tools.iter().find(|callable| callable.tool.spec().name == name).cloned().ok_or_else(|| {
+        let names: Vec<_> = tools.iter().map(|callable| &*callable.tool.spec().name).collect();
+        error!("There is no tool \"{name}\"."; "The tools are: {}.", names.join(", "))
     })
 }
 
 async fn run(
-    agent: &Agent,
+    session: &Session,
     mut call: ToolCall,
-    callable: Result<Arc<Callable>, String>,
+    callable: Result<Arc<Callable>>,
     room: usize,
     cancel: &CancellationToken,
 ) {
-    agent.emit(call.clone());
-    let refused = |status: &str, reason| ToolResult {
-        status: Some(status.into()),
-        ..ToolResult::error(reason)
-    };
     let valid = callable.and_then(|callable| {
+        let spec = callable.tool.spec();
+        call.kind = spec.kind;
+        call.subject.clone_from(&spec.subject);
         if !call.input.is_object() {
-            return Err(
-                "Not run: the arguments are not a JSON object. Correct them and call again.".into(),
-            );
+            return Err(error!(
+                "Not run: the arguments are not a JSON object."; "Correct them and call again."
+            ));
         }
         callable.validate(&mut call.input).map(|()| callable)
     });
+    session.emit(call.clone());
     let result = match valid {
         Err(reason) => refused("not run", reason),
         Ok(callable) => {
-            let mut context = CallContext {
-                agent: agent.clone(),
+            let context = CallContext {
+                session: session.clone(),
                 id: call.id.clone(),
                 cancel: cancel.clone(),
                 read_only: callable.tool.read_only(),
                 approved: false,
                 room,
+                prepared: None,
             };
-            match cancel.run_until_cancelled(clear(&*callable.tool, &call, &mut context)).await {
-                Some(Err(reason)) => refused("denied", reason),
-                Some(Ok(())) if !cancel.is_cancelled() => {
-                    let result = callable.tool.run(call.input.clone(), &context).await;
-                    transformed(agent, &call, result, cancel).await
-                }
-                _ => refused("cancelled", "Not run: the user cancelled the turn.".into()),
-            }
+            let outcome = contained(clear_and_run(&*callable.tool, &call, context)).await;
+            outcome.unwrap_or_else(ToolResult::error)
         }
     };
-    agent.emit(ToolResult { id: call.id, ..result });
+    session.emit(ToolResult { id: call.id, ..result });
+}
+
+fn refused(status: &str, reason: Error) -> ToolResult {
+    ToolResult { status: Some(status.into()), ..ToolResult::error(reason) }
+}
+
+async fn clear_and_run(tool: &dyn Tool, call: &ToolCall, mut context: CallContext) -> ToolResult {
+    let cancel = context.cancel.clone();
+    let result = match cancel.run_until_cancelled(clear(tool, call, &mut context)).await {
+        Some(Ok(())) if !cancel.is_cancelled() => tool.run(call.input.clone(), &context).await,
+        // The tool's own reason can quote what it has read.
+        Some(Err(Denial::ByTool(reason))) => refused("denied", reason),
+        Some(Err(Denial::ByOther(reason))) => return refused("denied", reason),
+        _ => return refused("cancelled", error!("Not run: the user cancelled the turn.")),
+    };
+    context.session.finish_result(call, result, &cancel).await
+}
+
+enum Denial {
+    ByTool(Error),
+    /// By a guard or the user.
+    ByOther(Error),
 }
 
 /// Hears every guard and the tool itself before asking the user anything, so that nobody is asked
 /// about a call that is denied anyway.
-async fn clear(tool: &dyn Tool, call: &ToolCall, context: &mut CallContext) -> Result<(), String> {
-    context.agent.loaded().await;
+async fn clear(tool: &dyn Tool, call: &ToolCall, context: &mut CallContext) -> Result<(), Denial> {
+    context.session.loaded().await;
     let mut approvals = Vec::new();
-    let mut heed = |verdict| {
-        match verdict {
+    for hooks in context.session.hooks() {
+        match hooks.guard(call, context).await {
             Verdict::Pass => {}
-            Verdict::Ask(approval) => {
-                approvals.push(Approval { call: Some(call.id.clone()), ..approval })
-            }
-            Verdict::Deny(reason) => return Err(reason),
+            Verdict::Ask(approval) | Verdict::Propose(approval, _) => approvals.push(approval),
+            Verdict::Deny(reason) => return Err(Denial::ByOther(reason)),
         }
-        Ok(())
-    };
-    for hooks in context.agent.hooks() {
-        heed(hooks.guard(call, context).await)?;
     }
-    let own = tool.check(&call.input, context).await;
-    let tool_asked = matches!(own, Verdict::Ask(_));
-    heed(own)?;
-    for approval in approvals {
-        context.agent.approve(approval).await?;
+    let (own, prepared) = match tool.check(&call.input, context).await {
+        Verdict::Pass => (None, None),
+        Verdict::Ask(approval) => (Some(approval), None),
+        Verdict::Propose(approval, prepared) => (Some(approval), Some(prepared)),
+        Verdict::Deny(reason) => return Err(Denial::ByTool(reason)),
+    };
+    let tool_asked = own.is_some();
+    for approval in approvals.into_iter().chain(own) {
+        let approval = Approval { call: Some(call.id.clone()), ..approval };
+        context.session.approve(approval).await.map_err(Denial::ByOther)?;
     }
     context.approved = tool_asked;
+    context.prepared = prepared;
     Ok(())
 }
 
-/// A hook may exist to redact, so output that it has not seen is withheld.
-async fn transformed(
-    agent: &Agent,
-    call: &ToolCall,
-    mut result: ToolResult,
-    cancel: &CancellationToken,
-) -> ToolResult {
-    let transforms = async {
-        for hooks in agent.hooks() {
-            result = hooks.transform_result(call, &result).await.unwrap_or(result);
+/// The two ways by which the output of a tool, or of the user's shell line, reaches anybody.
+impl Session {
+    /// Publishes output of a call that still runs.
+    pub fn stream_output(&self, id: &str, text: String) {
+        let screen_only = self.hooks().iter().any(|hooks| hooks.may_redact());
+        self.emit(ToolOutput { id: id.into(), text, screen_only });
+    }
+
+    /// Passes a result through the hooks. One may exist to redact, so output that it has not seen
+    /// is withheld.
+    pub async fn finish_result(
+        &self,
+        call: &ToolCall,
+        mut result: ToolResult,
+        cancel: &CancellationToken,
+    ) -> ToolResult {
+        let transforms = async {
+            self.loaded().await;
+            for hooks in self.hooks() {
+                result = hooks.transform_result(call, &result, self).await.unwrap_or(result);
+            }
+            result
+        };
+        let out_of_time = async {
+            cancel.cancelled().await;
+            tokio::time::sleep(HOOK_GRACE).await;
+        };
+        tokio::select! {
+            biased;
+            result = transforms => result,
+            () = out_of_time => ToolResult::error("The call ran, but the user cancelled before its output was ready."),
         }
-        result
-    };
-    let out_of_time = async {
-        cancel.cancelled().await;
-        tokio::time::sleep(HOOK_GRACE).await;
-    };
-    tokio::select! {
-        biased;
-        result = transforms => result,
-        () = out_of_time => ToolResult::error("The call ran, but the user cancelled before its output was ready."),
     }
 }

@@ -1,35 +1,61 @@
 //! The traits through which tools, commands, plugins and front ends plug in.
 
+use std::any::Any;
+use std::sync::Arc;
+
 use async_trait::async_trait;
 use serde_json::Value;
+use tellin_base::{Error, Result};
 use tellin_events::{
-    Approval, Card, CommandSpec, Event, Message, ToolCall, ToolOutput, ToolResult, ToolSpec,
+    Approval, Card, CommandRun, CommandSpec, Event, Message, ToolCall, ToolResult, ToolSpec,
 };
 use tokio_util::sync::CancellationToken;
 
-use crate::Agent;
+use crate::{Seat, Session};
 
-/// Receives the event stream. Both methods run under the journal's lock, so they may only hand
-/// the events on: they must not wait, and must not call the agent.
+/// Receives events, each with its session. All but `ready` run under that session's journal's
+/// lock, so they may only hand the events on: they must not wait, and may ask the session only for
+/// what never changes, such as its id and its pages.
+#[async_trait]
 pub trait Subscriber: Send + Sync {
-    /// A session was opened or switched to, and this is its log. Forget the previous session.
-    fn replay(&self, events: &[Event]);
-    fn live(&self, event: &Event);
+    /// Events of this session follow. `so_far` is what it has logged since this process opened it,
+    /// beginning with its `session/start` or `session/resume`. Earlier events are in its pages.
+    fn opened(&self, _session: &Session, _so_far: &[Event]) {}
+
+    fn event(&self, session: &Session, event: &Event);
+
+    fn closed(&self, _session: &Session) {}
+
+    /// Awaited before each step. A front end whose reader has stalled holds the turn up here,
+    /// so that its queue stays bounded.
+    async fn ready(&self) {}
+}
+
+/// What someone keeps of a session's past. It gets each logged event once, in order, the same on a
+/// resume as live. It should not grow with the log.
+pub trait Fold: Any + Send {
+    fn apply(&mut self, event: &Event);
 }
 
 /// A judgement on a call that is about to run.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug)]
 pub enum Verdict {
     Pass,
-    /// The agent fills in `call`, and remembers a yes for the session by its `scope`.
+    /// The session fills in `call`, and remembers a yes by its `scope`.
     Ask(Approval),
-    /// The reason is what the model is told.
-    Deny(String),
+    /// As `Ask`, with the very change that the user is shown. After a yes, `run` finds it in
+    /// [`CallContext::prepared`].
+    Propose(Approval, Prepared),
+    /// What the model is told.
+    Deny(Error),
 }
 
+pub type Prepared = Arc<dyn Any + Send + Sync>;
+
+/// All that a tool or a guard has for one call.
 #[derive(Clone)]
 pub struct CallContext {
-    pub agent: Agent,
+    pub session: Session,
     /// The call's id.
     pub id: String,
     pub cancel: CancellationToken,
@@ -39,12 +65,18 @@ pub struct CallContext {
     pub approved: bool,
     /// The most bytes of text that the result should hold, for the room in the context window.
     pub room: usize,
+    pub(crate) prepared: Option<Prepared>,
 }
 
 impl CallContext {
     /// Streams text to the call's card.
     pub fn output(&self, text: impl Into<String>) {
-        self.agent.emit(ToolOutput { id: self.id.clone(), text: text.into() });
+        self.session.stream_output(&self.id, text.into());
+    }
+
+    /// What the tool's `check` proposed, and the user approved.
+    pub fn prepared<T: Any + Send + Sync>(&self) -> Option<Arc<T>> {
+        self.prepared.clone()?.downcast().ok()
     }
 }
 
@@ -66,26 +98,33 @@ pub trait Tool: Send + Sync {
     async fn run(&self, input: Value, context: &CallContext) -> ToolResult;
 }
 
+/// All that a command has for one run.
 #[derive(Clone)]
 pub struct CommandContext {
-    pub agent: Agent,
-    /// The `id` of its `command/run`.
-    pub id: u64,
+    pub session: Session,
+    /// Where it was entered, for a command that goes to another session.
+    pub seat: Seat,
+    pub run: CommandRun,
     pub cancel: CancellationToken,
 }
 
 /// What a command shows, or why it failed and what to do next.
-pub type CommandResult = Result<Option<Card>, String>;
+pub type CommandResult = Result<Option<Card>>;
 
 #[async_trait]
 pub trait Command: Send + Sync {
     fn spec(&self) -> CommandSpec;
 
+    /// The file that defines it, if there is one to name.
+    fn file(&self) -> Option<String> {
+        None
+    }
+
     /// Always awaited to its end, so it must return soon after a cancel.
     async fn run(&self, args: &str, context: &CommandContext) -> CommandResult;
 
     /// Candidates for the whole argument text, given what has been typed of it.
-    async fn complete(&self, _args: &str) -> Vec<String> {
+    async fn complete(&self, _args: &str, _session: &Session) -> Vec<String> {
         Vec::new()
     }
 }
@@ -100,17 +139,28 @@ pub trait Hooks: Send + Sync {
 
     /// Replaces the text of the user's prompt. The result is never parsed as a command. The hook
     /// may be there to redact, so an error ends the turn and hands the prompt back unsent.
-    async fn transform_input(&self, _text: &str) -> Result<Option<String>, String> {
+    async fn transform_input(&self, _text: &str, _session: &Session) -> Result<Option<String>> {
         Ok(None)
     }
 
     /// Replaces the result of a call that ran, before it is logged.
-    async fn transform_result(&self, _call: &ToolCall, _result: &ToolResult) -> Option<ToolResult> {
+    async fn transform_result(
+        &self,
+        _call: &ToolCall,
+        _result: &ToolResult,
+        _session: &Session,
+    ) -> Option<ToolResult> {
         None
     }
 
+    /// Whether `transform_result` may take something out. If so, output that streams before there
+    /// is a result reaches only the user's screen.
+    fn may_redact(&self) -> bool {
+        false
+    }
+
     /// A section for the system prompt, asked for once a turn. Changing it misses the prompt cache.
-    async fn prompt_section(&self) -> Option<String> {
+    async fn prompt_section(&self, _session: &Session) -> Option<String> {
         None
     }
 
@@ -119,7 +169,8 @@ pub trait Hooks: Send + Sync {
         &self,
         _messages: &[Message],
         _keep: &str,
-    ) -> Option<Result<String, String>> {
+        _session: &Session,
+    ) -> Option<Result<String>> {
         None
     }
 }

@@ -1,154 +1,224 @@
-//! The one way out for events: stamp, log, project, then tell the subscribers.
+//! The one way out for events: stamp, log, fold, then tell the subscribers.
 
+use std::any::Any;
 use std::fs::File;
-use std::path::Path;
+use std::io;
+use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 
-use tellin_events::{
-    Body, Event, FORMAT_VERSION, Level, SessionSaving, SessionStart, SessionUsage, UiNotice,
-};
-use tellin_session::{Blobs, Clock, Log, Session, State, resumption};
+use parking_lot::MutexGuard;
+use tellin_events::{Body, Event, SessionSaving, SessionUsage};
+use tellin_session::{Log, State};
 
-use crate::Subscriber;
+use crate::{Fold, Session, Subscriber};
 
+/// It keeps no event: only what the folds make of them.
 pub(crate) struct Journal {
-    pub id: String,
-    pub blobs: Blobs,
     pub log: Log,
     pub state: State,
-    /// The logged events.
-    pub events: Vec<Event>,
-    /// Why the log lacks some of `events`.
+    /// Why the file lacks some of the log.
     pub unsaved: Option<String>,
-    clock: Arc<dyn Clock>,
-    subscribers: Vec<Arc<dyn Subscriber>>,
-    /// Live events that still hold, for a subscriber that comes late.
-    standing: Vec<Body>,
+    pub subscribers: Vec<Arc<dyn Subscriber>>,
+    folds: Vec<Box<dyn Fold>>,
+    standing: Standing,
+    /// The `seq` of the first event since this process opened the log.
+    opened_at: u64,
+}
+
+/// A session's journal, locked.
+pub(crate) struct Pen<'a> {
+    session: &'a Session,
+    journal: MutexGuard<'a, Journal>,
 }
 
 impl Journal {
-    pub fn open(session: Session, cwd: &Path, clock: Arc<dyn Clock>) -> Self {
-        let Session { id, log, blobs, records } = session;
-        let state = State::of(&records.events);
-        let mut opening = if records.events.is_empty() {
-            let cwd = cwd.to_string_lossy().into_owned();
-            vec![SessionStart { version: FORMAT_VERSION, id: id.clone(), cwd, parent: None }.into()]
-        } else {
-            resumption(&records.events, &state)
+    /// Folds the log in one pass. Also gives the numbers of its damaged lines.
+    pub(crate) fn replay(
+        mut log: Log,
+        mut folds: Vec<Box<dyn Fold>>,
+    ) -> io::Result<(Self, Vec<usize>)> {
+        let mut state = State::default();
+        let damaged = log.replay(|event| {
+            state.apply(&event);
+            for fold in &mut folds {
+                fold.apply(&event);
+            }
+        })?;
+        let journal = Self {
+            log,
+            opened_at: state.last_seq.saturating_add(1),
+            state,
+            unsaved: None,
+            subscribers: Vec::new(),
+            folds,
+            standing: Standing::default(),
         };
-        if let Some(first) = records.damaged.first() {
-            let text = format!(
-                "{} damaged record(s) in {} were skipped, the first on line {first}. The rest was recovered.",
-                records.damaged.len(),
-                log.path().display(),
-            );
-            opening.push(UiNotice { plugin: None, level: Level::Warning, text }.into());
-        }
-        let (events, subscribers, standing) = (records.events, Vec::new(), Vec::new());
-        let mut journal =
-            Self { id, blobs, log, state, events, unsaved: None, clock, subscribers, standing };
-        opening.into_iter().for_each(|body| journal.emit(body));
-        journal
-    }
-
-    /// Becomes `next`, keeping the subscribers and what holds for the process as a whole.
-    pub fn switch_to(&mut self, next: Journal) {
-        let previous = std::mem::replace(self, next);
-        let outlives_session =
-            |body: &Body| !matches!(body, Body::SessionSaving(_) | Body::SessionUsage(_));
-        self.standing.extend(previous.standing.into_iter().filter(outlives_session));
-        previous.subscribers.into_iter().for_each(|subscriber| self.subscribe(subscriber));
-    }
-
-    pub fn subscribe(&mut self, subscriber: Arc<dyn Subscriber>) {
-        subscriber.replay(&self.events);
-        for body in self.standing.clone().into_iter().chain([self.usage()]) {
-            subscriber.live(&self.stamp(body));
-        }
-        self.subscribers.push(subscriber);
+        Ok((journal, damaged))
     }
 
     /// A number that no other event of this session has used as an id.
-    pub fn next_id(&self) -> u64 {
+    pub(crate) fn next_id(&self) -> u64 {
         self.state.last_seq.saturating_add(1)
     }
 
-    pub fn emit(&mut self, body: Body) {
-        let event = self.stamp(body);
-        if !event.body.is_logged() {
-            self.remember(&event.body);
-            return self.publish(&event);
+    pub(crate) fn fold<F: Fold + Default>(&mut self) -> &F {
+        if !self.folds.iter().any(|fold| (&**fold as &dyn Any).is::<F>()) {
+            let mut late = F::default();
+            if let Err(error) = self.log.pages().scan(|event| late.apply(event)) {
+                tracing::warn!(%error, "a fold could not read the whole log");
+            }
+            self.folds.push(Box::new(late));
         }
-        let unsaved = self.log.append(&event).err();
-        self.state.apply(&event);
-        self.publish(&event);
-        let changes_usage = matches!(
-            event.body,
-            Body::RequestPrefix(_)
-                | Body::AssistantMessage(_)
-                | Body::CompactSummary(_)
-                | Body::PluginUsage(_)
-                | Body::TurnEnd(_)
-        );
-        self.events.push(event);
-        if changes_usage {
-            self.emit(self.usage());
-        }
-        self.report_saving(unsaved.map(|error| format!("{}: {error}", self.log.path().display())));
-    }
-
-    /// Writes what an earlier failure held back, and gives the file to sync.
-    pub fn flush(&mut self) -> Option<Arc<File>> {
-        if self.log.flush().is_ok() {
-            self.report_saving(None);
-        }
-        self.log.file()
-    }
-
-    pub fn report_saving(&mut self, error: Option<String>) {
-        if error.is_some() != self.unsaved.is_some() {
-            self.unsaved.clone_from(&error);
-            self.emit(SessionSaving { error }.into());
-        }
+        let mut folds = self.folds.iter();
+        folds.find_map(|fold| (&**fold as &dyn Any).downcast_ref()).expect("it was just added")
     }
 
     fn usage(&self) -> Body {
         SessionUsage { total: self.state.usage, context: self.state.history.tokens() }.into()
     }
 
+    fn since_opening(&self) -> Vec<Event> {
+        let mut events: Vec<Event> = Vec::new();
+        loop {
+            let next = events.last().map_or(self.opened_at, |last| last.seq.saturating_add(1));
+            match self.log.pages().from(next) {
+                Ok(page) if !page.is_empty() && next < u64::MAX => events.extend(page),
+                _ => return events,
+            }
+        }
+    }
+}
+
+impl<'a> Pen<'a> {
+    pub(crate) fn new(session: &'a Session) -> Self {
+        Self { session, journal: session.0.journal.lock() }
+    }
+
+    pub(crate) fn subscribe(&mut self, subscriber: Arc<dyn Subscriber>) {
+        subscriber.opened(self.session, &self.since_opening());
+        for body in self.standing.bodies().into_iter().chain([self.usage()]) {
+            subscriber.event(self.session, &self.stamp(body));
+        }
+        self.subscribers.push(subscriber);
+    }
+
+    /// Gives the event's `seq`.
+    pub(crate) fn emit(&mut self, body: Body) -> u64 {
+        let event = self.stamp(body);
+        if !event.body.is_logged() {
+            self.standing.apply(&event.body);
+            self.publish(&event);
+            return event.seq;
+        }
+        tracing::debug!(session = self.session.id(), seq = event.seq, kind = event.body.kind());
+        let unsaved = self.log.append(&event).err();
+        self.state.apply(&event);
+        for fold in &mut self.folds {
+            fold.apply(&event);
+        }
+        self.publish(&event);
+        let changes_usage = matches!(
+            event.body,
+            Body::RequestPrefix(_)
+                | Body::AssistantMessage(_)
+                | Body::CompactSummary(_)
+                | Body::LlmUsage(_)
+                | Body::PluginUsage(_)
+                | Body::TurnEnd(_)
+        );
+        if changes_usage {
+            self.emit(self.usage());
+        }
+        self.report_saving(unsaved.map(|error| format!("{}: {error}", self.log.path().display())));
+        event.seq
+    }
+
+    /// Writes what an earlier failure held back, and gives the file to sync.
+    pub(crate) fn flush(&mut self) -> Option<Arc<File>> {
+        if self.log.flush().is_ok() {
+            self.report_saving(None);
+        }
+        self.log.file()
+    }
+
+    pub(crate) fn report_saving(&mut self, error: Option<String>) {
+        if error.is_some() != self.unsaved.is_some() {
+            tracing::warn!(?error, "saving the log");
+            self.unsaved.clone_from(&error);
+            self.emit(SessionSaving { error }.into());
+        }
+    }
+
+    /// Later events reach neither the file nor anybody.
+    pub(crate) fn close(&mut self) {
+        self.flush();
+        self.log.release();
+        for subscriber in std::mem::take(&mut self.subscribers) {
+            subscriber.closed(self.session);
+        }
+    }
+
     fn stamp(&mut self, body: Body) -> Event {
         self.state.last_seq = self.next_id();
-        Event { seq: self.state.last_seq, time: self.clock.now(), body }
+        Event { seq: self.state.last_seq, time: self.session.clock().now(), body }
     }
 
     fn publish(&self, event: &Event) {
-        self.subscribers.iter().for_each(|subscriber| subscriber.live(event));
+        for subscriber in &self.subscribers {
+            subscriber.event(self.session, event);
+        }
+    }
+}
+
+impl Deref for Pen<'_> {
+    type Target = Journal;
+
+    fn deref(&self) -> &Journal {
+        &self.journal
+    }
+}
+
+impl DerefMut for Pen<'_> {
+    fn deref_mut(&mut self) -> &mut Journal {
+        &mut self.journal
+    }
+}
+
+/// The live events that still hold, for whoever comes late.
+#[derive(Default)]
+pub(crate) struct Standing(Vec<Body>);
+
+impl Standing {
+    pub(crate) fn bodies(&self) -> Vec<Body> {
+        self.0.clone()
     }
 
-    fn remember(&mut self, body: &Body) {
-        match body {
+    pub(crate) fn apply(&mut self, body: &Body) {
+        let holds = match body {
             Body::ModelSelect(_)
             | Body::ModeSelect(_)
             | Body::CommandList(_)
             | Body::JobCount(_)
-            | Body::SessionSaving(_) => {
-                self.standing.retain(|old| old.kind() != body.kind());
-                self.standing.push(body.clone());
-            }
-            Body::AskOpen(_) => self.standing.push(body.clone()),
-            Body::AskClose(close) => {
-                self.standing
-                    .retain(|old| !matches!(old, Body::AskOpen(open) if open.id == close.id));
-            }
-            Body::UiPanel(new) => {
-                self.standing.retain(|old| !matches!(old, Body::UiPanel(old) if (&old.plugin, &old.key) == (&new.plugin, &new.key)));
-                self.standing.extend(new.card.is_some().then(|| body.clone()));
-            }
-            Body::UiFooter(new) => {
-                self.standing.retain(|old| !matches!(old, Body::UiFooter(old) if (&old.plugin, &old.key) == (&new.plugin, &new.key)));
-                self.standing.extend(new.text.is_some().then(|| body.clone()));
-            }
-            _ => {}
+            | Body::SessionSaving(_)
+            | Body::AskOpen(_) => true,
+            Body::AskClose(_) => false,
+            Body::UiPanel(panel) => panel.card.is_some(),
+            Body::UiFooter(item) => item.text.is_some(),
+            _ => return,
+        };
+        self.0.retain(|old| !supersedes(body, old));
+        self.0.extend(holds.then(|| body.clone()));
+    }
+}
+
+fn supersedes(new: &Body, old: &Body) -> bool {
+    match (new, old) {
+        (Body::AskOpen(_), _) => false,
+        (Body::AskClose(new), Body::AskOpen(old)) => new.id == old.id,
+        (Body::UiPanel(new), Body::UiPanel(old)) => new.plugin == old.plugin && new.key == old.key,
+        (Body::UiFooter(new), Body::UiFooter(old)) => {
+            new.plugin == old.plugin && new.key == old.key
         }
+        _ => new.kind() == old.kind(),
     }
 }

@@ -1,30 +1,39 @@
-//! The agent: turns and steps, the prompt queue, compaction, approvals, and the registries of
-//! commands and tools.
+//! The agent: one [`Host`], with the tools, commands and hooks, and any number of [`Session`]s,
+//! each with its log, its prompt queue and its turns.
 //!
-//! Input goes in through [`Agent`]'s methods, and everything that happens comes out as events.
-//! This crate knows neither the terminal nor WebAssembly: it defines the traits they implement.
+//! Input goes in through a [`Seat`], and everything that happens comes out as events. This crate
+//! knows neither the terminal nor WebAssembly: it defines the traits they implement.
 
-mod agent;
 mod ask;
+mod attach;
 mod calls;
 mod commands;
 mod compaction;
+mod delivery;
 mod extension;
-mod input;
+mod host;
 mod journal;
 mod loading;
 mod models;
+mod outbox;
 mod queue;
 mod registry;
 mod request;
 mod room;
+mod seat;
+mod session;
 mod turn;
+mod work;
 
-pub use agent::{Agent, Busy, Config, Snapshot};
+pub use attach::{MAX_IMAGE_BYTES, image_type};
 pub use compaction::CompactRefusal;
 pub use extension::*;
-pub use input::{MAX_IMAGE_BYTES, image_type};
+pub use host::{Config, Host, Setup};
 pub use loading::{Loading, PluginWaiting};
 pub use models::OpenModel;
-pub use registry::{Owner, ToolInfo};
+pub use outbox::{Outbox, Outgoing};
+pub use queue::{Busy, Claim};
+pub use registry::{Owner, Registrar, ToolInfo};
+pub use seat::Seat;
+pub use session::{Session, Snapshot};
 pub use tokio_util::sync::CancellationToken;

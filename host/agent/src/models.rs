@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
+use tellin_base::{Result, error};
 use tellin_events::ModelSelect;
 use tellin_model::{Model, ModelInfo};
 
-use crate::Agent;
+use crate::Session;
 
 /// Opens a model by `provider/id`, without I/O.
-pub type OpenModel = Box<dyn Fn(&str) -> Result<Arc<dyn Model>, String> + Send + Sync>;
+pub type OpenModel = Box<dyn Fn(&str) -> Result<Arc<dyn Model>> + Send + Sync>;
 
 #[derive(Default)]
 pub(crate) struct Selection {
@@ -17,10 +18,10 @@ pub(crate) struct Selection {
     announced: Option<ModelSelect>,
 }
 
-impl Agent {
+impl Session {
     /// Uses the model `provider/id` from the next request on.
-    pub fn select_model(&self, name: &str) -> Result<(), String> {
-        self.set_model((self.0.config.open_model)(name)?);
+    pub fn select_model(&self, name: &str) -> Result<()> {
+        self.set_model((self.config().open_model)(name)?);
         Ok(())
     }
 
@@ -32,10 +33,10 @@ impl Agent {
             selection.model = Some(model.clone());
         }
         self.announce_model();
-        let agent = self.clone();
-        self.0.runtime.spawn(async move {
+        let session = self.clone();
+        self.0.host.runtime.spawn(async move {
             model.discover().await;
-            agent.announce_model();
+            session.announce_model();
         });
     }
 
@@ -61,9 +62,12 @@ impl Agent {
         self.set_effort(efforts.get(current.map_or(0, |index| index + 1)).cloned());
     }
 
-    pub(crate) fn selected(&self) -> Result<(Arc<dyn Model>, Option<String>), String> {
+    pub(crate) fn selected(&self) -> Result<(Arc<dyn Model>, Option<String>)> {
         let selection = self.0.selection.lock();
-        let model = selection.model.clone().ok_or("No model is set. Choose one with /model.")?;
+        let model = selection
+            .model
+            .clone()
+            .ok_or_else(|| error!("No model is set."; "Choose one with /model."))?;
         Ok((model, selection.effort.clone()))
     }
 

@@ -1,19 +1,67 @@
 //! The durable prompt queue, and the claim that lets one turn or compaction run at a time.
 
+use tellin_base::Error;
 use tellin_events::{
-    Delivery, Source, TurnCancel, UiDraft, UserMessage, UserQueued, UserWithdrawn,
+    Body, Delivery, Level, Source, TurnCancel, UiDraft, UserMessage, UserQueued, UserWithdrawn,
 };
 use tokio_util::sync::CancellationToken;
 
-use crate::{Agent, Busy, input::Input, turn};
+use crate::{Session, turn};
 
-/// The running turn or compaction.
-pub(crate) struct Activity {
-    cancel: CancellationToken,
-    is_turn: bool,
+/// A turn or a compaction is running.
+#[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
+#[error("The agent is busy. Wait for it, or press Esc to cancel.")]
+pub struct Busy;
+
+impl From<Busy> for Error {
+    fn from(busy: Busy) -> Self {
+        Error::new(busy)
+    }
 }
 
-impl Agent {
+/// What holds the claim.
+pub(crate) struct Activity {
+    cancel: CancellationToken,
+    kind: ActivityKind,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum ActivityKind {
+    Turn,
+    /// Other work of the session's own, such as a compaction.
+    Upkeep,
+    /// A command keeps the session idle.
+    Held,
+}
+
+/// The right to run. While it lives no turn or compaction starts, and prompts wait.
+#[must_use]
+pub struct Claim {
+    pub(crate) session: Session,
+    pub(crate) cancel: CancellationToken,
+    /// Emitted as the claim ends, so that whoever sees it finds the session idle.
+    closing: Option<Body>,
+}
+
+impl Claim {
+    pub(crate) fn release(mut self, closing: impl Into<Body>) {
+        self.closing = Some(closing.into());
+    }
+}
+
+impl Drop for Claim {
+    fn drop(&mut self) {
+        let mut activity = self.session.0.activity.lock();
+        if let Some(closing) = self.closing.take() {
+            self.session.emit(closing);
+            self.session.sync_in_background();
+        }
+        *activity = None;
+        self.session.start_turn_if_due(&mut activity);
+    }
+}
+
+impl Session {
     /// Accepts a message for the model. Its text is never parsed as a command.
     pub fn send(&self, message: UserMessage, delivery: Delivery) {
         {
@@ -22,6 +70,21 @@ impl Agent {
             journal.emit(UserQueued { id, delivery, message }.into());
         }
         self.start_turn_if_due(&mut self.0.activity.lock());
+    }
+
+    /// Sends the user's own text as a prompt, whatever it starts with.
+    pub fn prompt(&self, text: String, delivery: Delivery) {
+        match self.attachments(&text) {
+            Ok(images) => {
+                let mut message = UserMessage::text(text);
+                message.content.extend(images);
+                self.send(message, delivery);
+            }
+            Err(error) => {
+                self.notice(Level::Error, error);
+                self.emit(UiDraft { plugin: None, text });
+            }
+        }
     }
 
     /// Runs a turn on the history as it stands, as after a failed request.
@@ -34,36 +97,44 @@ impl Agent {
         Ok(())
     }
 
-    /// Whether a turn or a compaction is running.
+    /// Keeps the idle session idle, for a command that must not overlap a turn.
+    pub fn claim(&self) -> Result<Claim, Busy> {
+        let mut activity = self.0.activity.lock();
+        if activity.is_some() {
+            return Err(Busy);
+        }
+        let cancel = self.closing();
+        *activity = Some(Activity { cancel: cancel.clone(), kind: ActivityKind::Held });
+        Ok(Claim { session: self.clone(), cancel, closing: None })
+    }
+
+    /// Whether anything holds the claim.
     pub fn is_busy(&self) -> bool {
         self.0.activity.lock().is_some()
     }
 
-    /// Cancels the turn or compaction and hands its waiting prompts back; with neither running,
-    /// cancels the running commands.
+    /// Cancels the turn or compaction, with the work of the session's children, and hands its
+    /// waiting prompts back. With neither running, it cancels the running commands.
     pub fn cancel(&self) {
         if !self.cancel_activity() {
-            // A line entered just before may not have started its work yet.
-            self.input(Input::Cancel);
+            self.cancel_commands();
         }
     }
 
-    /// Takes the user's waiting prompts back. They return to the editor as a `ui/draft`.
-    pub fn withdraw(&self) {
-        self.input(Input::Withdraw);
-    }
-
     pub(crate) fn cancel_activity(&self) -> bool {
+        for child in self.children() {
+            child.cancel();
+        }
         let activity = self.0.activity.lock();
-        let Some(Activity { cancel, is_turn }) = &*activity else { return false };
+        let Some(Activity { cancel, kind }) = &*activity else { return false };
         if !cancel.is_cancelled() {
-            if *is_turn {
+            if *kind == ActivityKind::Turn {
                 self.emit(TurnCancel {});
             }
             cancel.cancel();
             self.hand_back(|queued| queued.delivery != Delivery::Context);
         }
-        true
+        *kind != ActivityKind::Held
     }
 
     /// Withdraws the prompts that are `chosen`, and drafts those that the user wrote.
@@ -82,48 +153,54 @@ impl Agent {
     }
 
     /// Runs `work` as the one activity. When it ends, waiting prompts get their turn.
-    pub(crate) fn claim<F: Future<Output = ()> + Send + 'static>(
+    pub(crate) fn run_claimed<F: Future<Output = ()> + Send + 'static>(
         &self,
         activity: &mut Option<Activity>,
-        is_turn: bool,
-        work: impl FnOnce(Claim) -> F,
+        kind: ActivityKind,
+        work: impl FnOnce(Claim) -> F + Send + 'static,
     ) {
-        let cancel = CancellationToken::new();
-        *activity = Some(Activity { cancel: cancel.clone(), is_turn });
-        let (work, unfinished) = (work(Claim { agent: self.clone(), cancel }), self.begin_work());
-        self.0.runtime.spawn(async move {
-            work.await;
+        let cancel = self.closing();
+        *activity = Some(Activity { cancel: cancel.clone(), kind });
+        let session = self.clone();
+        let unfinished = self.0.work.begin();
+        // The claim is made in the task: dropped with one that never ran, it would find the lock held.
+        self.0.host.runtime.spawn(async move {
+            work(Claim { session, cancel, closing: None }).await;
             drop(unfinished);
         });
     }
 
+    /// Prompts that a dead process had accepted join the history, and no turn starts for them.
+    pub(crate) fn take_in_waiting_prompts(&self) {
+        if !self.has_prompts() {
+            return;
+        }
+        let waiting = self.journal().state.queue.clone();
+        self.run_claimed(&mut self.0.activity.lock(), ActivityKind::Upkeep, |claim| async move {
+            let session = &claim.session;
+            let deliver = async {
+                session.loaded().await;
+                session.deliver(waiting).await
+            };
+            if let Some(Err(error)) = claim.cancel.run_until_cancelled(deliver).await {
+                session.hand_back(|queued| queued.delivery != Delivery::Context);
+                session.notice(Level::Warning, error);
+            }
+        });
+    }
+
+    fn has_prompts(&self) -> bool {
+        self.journal().state.queue.iter().any(|queued| queued.delivery != Delivery::Context)
+    }
+
     fn start_turn_if_due(&self, activity: &mut Option<Activity>) {
-        let is_due = || self.journal().state.queue.iter().any(|q| q.delivery != Delivery::Context);
-        if activity.is_none() && is_due() {
+        if activity.is_none() && !self.is_closing() && self.has_prompts() {
             self.start_turn(activity);
         }
     }
 
     fn start_turn(&self, activity: &mut Option<Activity>) {
         let number = turn::open(self);
-        self.claim(activity, true, |claim| turn::run(claim, number));
-    }
-}
-
-/// The right to run, held by the one activity.
-pub(crate) struct Claim {
-    pub agent: Agent,
-    pub cancel: CancellationToken,
-}
-
-impl Claim {
-    /// Emits the closing event and frees the agent in one step, so that whoever sees the event
-    /// finds the agent idle.
-    pub fn release(self, closing: impl Into<tellin_events::Body>) {
-        let mut activity = self.agent.0.activity.lock();
-        self.agent.emit(closing);
-        self.agent.sync_in_background();
-        *activity = None;
-        self.agent.start_turn_if_due(&mut activity);
+        self.run_claimed(activity, ActivityKind::Turn, move |claim| turn::run(claim, number));
     }
 }

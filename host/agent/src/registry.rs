@@ -2,11 +2,17 @@
 
 use std::collections::{BTreeMap, BTreeSet, btree_map::Entry};
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
+use std::time::Duration;
 
-use tellin_events::{CommandList, CommandSpec, Level, ToolSpec};
+use tellin_events::{CommandList, CommandSpec, Level, ToolSpec, UiNotice};
 
-use crate::{Agent, Command, Hooks, Tool, calls::Callable};
+use crate::calls::Callable;
+use crate::host::HostCore;
+use crate::{Command, Fold, Hooks, Session, Subscriber, Tool};
+
+/// While something loads, changes to the list of commands are announced together, this late at most.
+const GATHERING: Duration = Duration::from_millis(100);
 
 /// Who registered something. On a clash of names the earlier variant wins.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -55,7 +61,12 @@ impl<T> Default for Names<T> {
 
 impl<T: Clone> Names<T> {
     /// Replaces what `owner` offers, and describes each clash that is new.
-    fn set(&mut self, owner: Owner, items: Vec<(String, T)>, noun: &str) -> Vec<String> {
+    fn set(
+        &mut self,
+        owner: Owner,
+        items: Vec<(String, T)>,
+        describe: impl Fn(&str, &T, &Owner) -> String,
+    ) -> Vec<String> {
         self.offered.insert(owner, items);
         self.winners.clear();
         let mut clashes = Vec::new();
@@ -67,7 +78,8 @@ impl<T: Clone> Names<T> {
                         if self.reported.insert((owner.clone(), name.clone())) =>
                     {
                         clashes.push(format!(
-                            "The {noun}{name} of {owner} is left out: {} has that name. Rename or disable one of them.",
+                            "The {} is left out: {} has that name. Rename or disable one of them.",
+                            describe(name, item, owner),
                             taken.get().0
                         ));
                     }
@@ -82,88 +94,182 @@ impl<T: Clone> Names<T> {
 #[derive(Default)]
 pub(crate) struct Registry {
     commands: Names<Arc<dyn Command>>,
+    /// What runs the user's own shell lines.
+    pub shell: Option<Arc<dyn Command>>,
     tools: Names<Arc<Callable>>,
-    hooks: BTreeMap<Owner, Arc<dyn Hooks>>,
-    /// The tools that the model is offered; `None` is all of them.
-    active: Option<Vec<String>>,
+    pub hooks: BTreeMap<Owner, Arc<dyn Hooks>>,
+    folds: Vec<fn() -> Box<dyn Fold>>,
+    announced: Vec<CommandSpec>,
+    /// The commands may have changed since they were announced.
+    is_unannounced: bool,
 }
 
 impl Registry {
-    pub fn command(&self, name: &str) -> Option<Arc<dyn Command>> {
+    pub(crate) fn command(&self, name: &str) -> Option<Arc<dyn Command>> {
         self.commands.winners.get(&name.to_lowercase()).map(|(_, command)| command.clone())
     }
 
-    pub fn is_host_command(&self, name: &str) -> bool {
+    pub(crate) fn is_host_command(&self, name: &str) -> bool {
         matches!(self.commands.winners.get(&name.to_lowercase()), Some((Owner::Host(_), _)))
     }
 
-    /// The slash commands. `!` has no slash, so it is not listed.
-    pub fn command_specs(&self) -> Vec<CommandSpec> {
-        let listed = self.commands.winners.iter().filter(|(name, _)| *name != "!");
-        listed.map(|(_, (_, command))| command.spec()).collect()
+    pub(crate) fn command_specs(&self) -> Vec<CommandSpec> {
+        self.commands.winners.values().map(|(_, command)| command.spec()).collect()
     }
 
-    /// The active tools, sorted by name.
-    pub fn tools(&self) -> impl Iterator<Item = &Arc<Callable>> {
-        let is_active = |name| self.active.as_ref().is_none_or(|active| active.contains(name));
-        self.tools
-            .winners
-            .iter()
-            .filter(move |(name, _)| is_active(name))
-            .map(|(_, (_, tool))| tool)
+    pub(crate) fn new_folds(&self) -> Vec<Box<dyn Fold>> {
+        self.folds.iter().map(|new| new()).collect()
+    }
+
+    pub(crate) fn announce_commands(&mut self, host: &HostCore) {
+        if std::mem::take(&mut self.is_unannounced)
+            && let commands = self.command_specs()
+            && commands != self.announced
+        {
+            self.announced.clone_from(&commands);
+            host.broadcast(CommandList { commands }.into());
+        }
     }
 }
 
-impl Agent {
+impl HostCore {
+    pub(crate) fn announce_commands(&self) {
+        self.registry.lock().announce_commands(self);
+    }
+}
+
+/// One owner's way to offer things to a host. It does not keep the host alive, and does nothing
+/// once that is gone.
+#[derive(Clone)]
+pub struct Registrar {
+    pub(crate) host: Weak<HostCore>,
+    pub(crate) owner: Owner,
+}
+
+impl Registrar {
+    /// The registrar of something that this owner has loaded.
+    pub fn of(&self, owner: Owner) -> Registrar {
+        Registrar { host: self.host.clone(), owner }
+    }
+
+    /// The open sessions, oldest first.
+    pub fn sessions(&self) -> Vec<Session> {
+        self.host.upgrade().map(|host| host.sessions()).unwrap_or_default()
+    }
+
+    /// Sends `subscriber` the events of every session, open now or later.
+    pub fn subscribe(&self, subscriber: Arc<dyn Subscriber>) {
+        self.host.upgrade().inspect(|host| host.subscribe(subscriber));
+    }
+
+    /// Adds a line to the transcript of every session, or of the next if none is open.
+    pub fn notice(&self, level: Level, text: impl Into<String>) {
+        if let Some(host) = self.host.upgrade() {
+            host.broadcast(UiNotice { plugin: None, level, text: text.into() }.into());
+        }
+    }
+
     /// Replaces the owner's commands. A clash of names is reported in the transcript.
-    pub fn set_commands(&self, owner: Owner, commands: Vec<Arc<dyn Command>>) {
+    pub fn set_commands(&self, commands: Vec<Arc<dyn Command>>) {
+        let Some(host) = self.host.upgrade() else { return };
         let named =
             commands.into_iter().map(|command| (command.spec().name.to_lowercase(), command));
-        let mut registry = self.0.registry.lock();
-        let clashes = registry.commands.set(owner, named.collect(), "command /");
-        self.emit(CommandList { commands: registry.command_specs() });
-        clashes.into_iter().for_each(|clash| self.notice(Level::Warning, clash));
+        let describe = |name: &str, command: &Arc<dyn Command>, owner: &Owner| {
+            format!("command /{name} of {}", command.file().unwrap_or_else(|| owner.to_string()))
+        };
+        let mut registry = host.registry.lock();
+        let clashes = registry.commands.set(self.owner.clone(), named.collect(), describe);
+        let is_scheduled = std::mem::replace(&mut registry.is_unannounced, true);
+        if host.loads.is_empty() {
+            registry.announce_commands(&host);
+        } else if !is_scheduled {
+            let later = self.host.clone();
+            host.runtime.spawn(async move {
+                tokio::time::sleep(GATHERING).await;
+                later.upgrade().inspect(|host| host.announce_commands());
+            });
+        }
+        drop(registry);
+        for clash in clashes {
+            self.notice(Level::Warning, clash);
+        }
+    }
+
+    /// Sets what runs the user's own shell lines.
+    pub fn set_shell(&self, shell: Arc<dyn Command>) {
+        self.change(|registry| registry.shell = Some(shell));
     }
 
     /// Replaces the owner's tools, from the next step on.
-    pub fn set_tools(&self, owner: Owner, tools: Vec<Arc<dyn Tool>>) {
+    pub fn set_tools(&self, tools: Vec<Arc<dyn Tool>>) {
         let named =
             tools.into_iter().map(|tool| (tool.spec().name.clone(), Arc::new(Callable::new(tool))));
-        let clashes = self.0.registry.lock().tools.set(owner, named.collect(), "tool ");
-        clashes.into_iter().for_each(|clash| self.notice(Level::Warning, clash));
+        let describe = |name: &str, _: &_, owner: &Owner| format!("tool {name} of {owner}");
+        let clashes = self
+            .change(|registry| registry.tools.set(self.owner.clone(), named.collect(), describe));
+        for clash in clashes.into_iter().flatten() {
+            self.notice(Level::Warning, clash);
+        }
     }
 
-    pub fn set_hooks(&self, owner: Owner, hooks: Option<Arc<dyn Hooks>>) {
-        let mut registry = self.0.registry.lock();
-        match hooks {
-            Some(hooks) => registry.hooks.insert(owner, hooks),
-            None => registry.hooks.remove(&owner),
+    pub fn set_hooks(&self, hooks: Option<Arc<dyn Hooks>>) {
+        self.change(|registry| match hooks {
+            Some(hooks) => registry.hooks.insert(self.owner.clone(), hooks),
+            None => registry.hooks.remove(&self.owner),
+        });
+    }
+
+    /// Has each session that opens from now on fold its log into an `F`, as it reads it anyway.
+    pub fn add_fold<F: Fold + Default>(&self) {
+        self.change(|registry| registry.folds.push(|| Box::new(F::default())));
+    }
+
+    /// Lets the session's model use only the named tools; `None` lifts this owner's limit, and no
+    /// other's.
+    pub fn limit_tools(&self, session: &Session, names: Option<Vec<String>>) {
+        let mut limits = session.0.tool_limits.lock();
+        match names {
+            Some(names) => limits.insert(self.owner.clone(), names.into_iter().collect()),
+            None => limits.remove(&self.owner),
         };
     }
 
-    /// Limits the model to the named tools; `None` offers them all again.
-    pub fn set_active_tools(&self, names: Option<Vec<String>>) {
-        self.0.registry.lock().active = names;
+    fn change<T>(&self, change: impl FnOnce(&mut Registry) -> T) -> Option<T> {
+        Some(change(&mut self.host.upgrade()?.registry.lock()))
     }
+}
 
+impl Session {
     /// Every registered tool, active or not, sorted by name.
-    pub fn tools(&self) -> Vec<ToolSpec> {
-        let registry = self.0.registry.lock();
-        registry.tools.winners.values().map(|(_, callable)| callable.tool.spec().clone()).collect()
-    }
-
-    /// As [`Agent::tools`], with what the agent knows of each.
-    pub fn tool_infos(&self) -> Vec<ToolInfo> {
-        let registry = self.0.registry.lock();
-        let info = |(name, (_, callable)): (&String, &(Owner, Arc<Callable>))| ToolInfo {
+    pub fn tools(&self) -> Vec<ToolInfo> {
+        let info = |callable: Arc<Callable>| ToolInfo {
             spec: callable.tool.spec().clone(),
             read_only: callable.tool.read_only(),
-            active: registry.active.as_ref().is_none_or(|active| active.contains(name)),
+            active: self.allows(&callable),
         };
-        registry.tools.winners.iter().map(info).collect()
+        self.registered_tools().into_iter().map(info).collect()
+    }
+
+    /// The tools that the model is offered, sorted by name.
+    pub(crate) fn active_tools(&self) -> Vec<Arc<Callable>> {
+        let mut tools = self.registered_tools();
+        tools.retain(|callable| self.allows(callable));
+        tools
     }
 
     pub(crate) fn hooks(&self) -> Vec<Arc<dyn Hooks>> {
-        self.0.registry.lock().hooks.values().cloned().collect()
+        self.0.host.registry.lock().hooks.values().cloned().collect()
+    }
+
+    fn registered_tools(&self) -> Vec<Arc<Callable>> {
+        let registry = self.0.host.registry.lock();
+        registry.tools.winners.values().map(|(_, callable)| callable.clone()).collect()
+    }
+
+    /// Limits add up: each owner's, in this session and in those above it.
+    fn allows(&self, callable: &Callable) -> bool {
+        let name = &callable.tool.spec().name;
+        self.0.tool_limits.lock().values().all(|limit| limit.contains(name))
+            && self.parent().is_none_or(|parent| parent.allows(callable))
     }
 }

@@ -3,12 +3,13 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use tellin_base::Result;
 use tellin_events::{AssistantMessage, LlmRetry, Message, PluginUsage, RequestPrefix, UserMessage};
 use tellin_model::retry::{self, Retry};
 use tellin_model::{Fault, Model, ModelError, OnDelta, Request};
 use tellin_session::{History, message_tokens};
 
-use crate::Agent;
+use crate::Session;
 
 /// A request's content, detached from the journal.
 pub(crate) struct Draft {
@@ -69,7 +70,7 @@ pub(crate) fn next_attempt(attempt: u32, mut error: ModelError) -> Result<LlmRet
     })
 }
 
-impl Agent {
+impl Session {
     /// A request by a plugin, to the named model or the one in use. Its cost is booked to the
     /// plugin. Dropping the future cancels it.
     pub async fn side_request(
@@ -78,9 +79,9 @@ impl Agent {
         model: Option<&str>,
         system: String,
         messages: Vec<Message>,
-    ) -> Result<AssistantMessage, String> {
+    ) -> Result<AssistantMessage> {
         let model = match model {
-            Some(name) => (self.0.config.open_model)(name)?,
+            Some(name) => (self.config().open_model)(name)?,
             None => self.selected()?.0,
         };
         let draft = Draft::apart(system, messages);
@@ -102,18 +103,14 @@ impl Agent {
         draft: &Draft,
         on_delta: OnDelta<'_>,
     ) -> Result<AssistantMessage, ModelError> {
-        let (id, blobs) = {
-            let journal = self.journal();
-            (journal.id.clone(), journal.blobs.clone())
-        };
         let request = Request {
             prefix: &draft.prefix,
             messages: &draft.messages,
             rewritten: draft.rewritten,
             effort,
             input_tokens: draft.tokens,
-            cache_key: &id,
-            blob: &|hash| blobs.get(hash),
+            cache_key: self.id(),
+            blob: &|hash| self.blobs().get(hash),
             notice: &|level, text| self.notice(level, text),
         };
         let reply = model.stream(request, on_delta).await;

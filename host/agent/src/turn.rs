@@ -3,17 +3,20 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use tellin_base::Error;
 use tellin_events::{
-    AssistantChunk, AssistantMessage, Block, Body, ChunkKind, Content, Delivery, LlmRetry, Outcome,
-    RequestPrefix, Source, StepEnd, StepStart, Stop, TurnEnd, TurnStart, UserMessage, UserQueued,
+    AssistantChunk, AssistantMessage, Block, Body, ChunkKind, Delivery, LlmRetry, Outcome,
+    RequestPrefix, StepEnd, StepStart, Stop, TurnEnd, TurnStart,
 };
 use tellin_model::{Fault, ModelError};
+use tellin_session::missing_results;
 use tokio_util::sync::CancellationToken;
 
 use crate::compaction::{self, Trigger};
 use crate::queue::Claim;
 use crate::request::{Draft, next_attempt};
-use crate::{Agent, calls};
+use crate::work::contained;
+use crate::{Session, calls};
 
 /// How often one step may compact because the provider said that the context is full.
 const MAX_OVERFLOWS: u32 = 2;
@@ -22,7 +25,7 @@ const MAX_OVERFLOWS: u32 = 2;
 enum Halt {
     Cancelled,
     MaxSteps(u32),
-    Failed(String),
+    Failed(Error),
 }
 
 impl Halt {
@@ -40,13 +43,13 @@ impl Halt {
             Halt::MaxSteps(max) => Some(format!(
                 "Stopped after {max} step(s), the limit of --max-steps. Send a prompt to go on."
             )),
-            Halt::Failed(message) => Some(message),
+            Halt::Failed(error) => Some(error.into()),
         }
     }
 }
 
 struct Turn<'a> {
-    agent: &'a Agent,
+    session: &'a Session,
     cancel: &'a CancellationToken,
     number: u32,
     step: u32,
@@ -55,19 +58,27 @@ struct Turn<'a> {
 }
 
 /// Announces the next turn, and gives its number.
-pub(crate) fn open(agent: &Agent) -> u32 {
-    let mut journal = agent.journal();
+pub(crate) fn open(session: &Session) -> u32 {
+    let mut journal = session.journal();
     let turn = journal.state.turn.saturating_add(1);
     journal.emit(TurnStart { turn }.into());
     turn
 }
 
 pub(crate) async fn run(claim: Claim, number: u32) {
-    let (agent, cancel) = (&claim.agent, &claim.cancel);
-    let may_auto_compact = agent.0.config.auto_compact;
-    let halt = Turn { agent, cancel, number, step: 0, may_auto_compact }.steps().await.err();
+    let session = &claim.session;
+    let may_auto_compact = session.config().auto_compact;
+    let mut turn = Turn { session, cancel: &claim.cancel, number, step: 0, may_auto_compact };
+    let outcome = contained(turn.steps()).await.unwrap_or_else(|bug| {
+        let mut journal = session.journal();
+        for record in missing_results(&journal.state) {
+            journal.emit(record);
+        }
+        Err(Halt::Failed(bug))
+    });
+    let halt = outcome.err();
     if matches!(halt, Some(Halt::Failed(_) | Halt::MaxSteps(_))) {
-        agent.hand_back(|queued| queued.delivery != Delivery::Context);
+        session.hand_back(|queued| queued.delivery != Delivery::Context);
     }
     let outcome = halt.as_ref().map_or(Outcome::Completed, Halt::outcome);
     claim.release(TurnEnd { turn: number, outcome, error: halt.and_then(Halt::message) });
@@ -75,7 +86,7 @@ pub(crate) async fn run(claim: Claim, number: u32) {
 
 impl Turn<'_> {
     async fn steps(&mut self) -> Result<(), Halt> {
-        self.unless_cancelled(self.agent.loaded()).await?;
+        self.unless_cancelled(self.ready()).await?;
         let system = self.unless_cancelled(self.system_prompt()).await?;
         loop {
             self.step += 1;
@@ -84,12 +95,12 @@ impl Turn<'_> {
             self.compact_if_nearly_full().await;
 
             let reply = self.request().await?;
-            calls::run_all(self.agent, &reply, self.cancel).await;
+            calls::run_all(self.session, &reply, self.cancel).await;
             let called_tools = reply.calls().next().is_some();
             if called_tools && self.cancel.is_cancelled() {
                 return Err(self.end_step(Halt::Cancelled));
             }
-            self.agent.emit(StepEnd {
+            self.session.emit(StepEnd {
                 turn: self.number,
                 step: self.step,
                 outcome: Outcome::Completed,
@@ -98,10 +109,10 @@ impl Turn<'_> {
             if !called_tools && !self.is_steered() {
                 return finished(&reply);
             }
-            if let Some(max) = self.agent.0.config.max_steps.filter(|max| self.step >= *max) {
+            if let Some(max) = self.session.config().max_steps.filter(|max| self.step >= *max) {
                 return Err(Halt::MaxSteps(max));
             }
-            self.unless_cancelled(self.agent.loaded()).await?;
+            self.unless_cancelled(self.ready()).await?;
         }
     }
 
@@ -110,23 +121,27 @@ impl Turn<'_> {
         let (mut retries, mut overflows) = (0, 0);
         loop {
             self.unless_cancelled(async {}).await?;
-            let (model, effort) = self.agent.selected().map_err(Halt::Failed)?;
+            let (model, effort) = self.session.selected().map_err(Halt::Failed)?;
             let name = model.info().name;
-            self.agent.emit(StepStart { turn: self.number, step: self.step, model: name.clone() });
-            let draft = Draft::of(&self.agent.journal().state.history);
+            self.session.emit(StepStart {
+                turn: self.number,
+                step: self.step,
+                model: name.clone(),
+            });
+            let draft = Draft::of(&self.session.journal().state.history);
             let mut partial = Partial::default();
-            let mut on_delta = |kind, text: &str| partial.add(self.agent, kind, text);
-            let attempt = self.agent.stream(&*model, effort.as_deref(), &draft, &mut on_delta);
+            let mut on_delta = |kind, text: &str| partial.add(self.session, kind, text);
+            let attempt = self.session.stream(&*model, effort.as_deref(), &draft, &mut on_delta);
 
             let error = match self.cancel.run_until_cancelled(attempt).await {
                 Some(Ok(reply)) => {
                     let reply = Arc::new(reply);
-                    self.agent.emit(Body::AssistantMessage(reply.clone()));
+                    self.session.emit(Body::AssistantMessage(reply.clone()));
                     return Ok(reply);
                 }
                 Some(Err(error)) => error,
                 None => {
-                    partial.log(self.agent, name, Stop::Cancelled);
+                    partial.log(self.session, name, Stop::Cancelled);
                     return Err(self.end_step(Halt::Cancelled));
                 }
             };
@@ -140,12 +155,12 @@ impl Turn<'_> {
             match next_attempt(retries, error) {
                 Ok(retry) => {
                     let delay = Duration::from_millis(retry.delay_ms);
-                    self.agent.emit(retry);
+                    self.session.emit(retry);
                     self.unless_cancelled(tokio::time::sleep(delay)).await?;
                 }
                 Err(error) => {
-                    partial.log(self.agent, name, Stop::Failed);
-                    return Err(self.end_step(Halt::Failed(error.message)));
+                    partial.log(self.session, name, Stop::Failed);
+                    return Err(self.end_step(Halt::Failed(error.message.into())));
                 }
             }
         }
@@ -154,82 +169,62 @@ impl Turn<'_> {
     /// Discards a step that overflowed and compacts. False, with the step still open, where there
     /// is nothing to compact.
     async fn make_room(&self, attempt: u32, overflow: &ModelError) -> Result<bool, Halt> {
-        let Some(plan) = compaction::plan(self.agent, Trigger::Overflow) else { return Ok(false) };
+        let Some(plan) = compaction::plan(self.session, Trigger::Overflow) else {
+            return Ok(false);
+        };
         let (reason, error) = ("context full".into(), overflow.message.clone());
-        self.agent.emit(LlmRetry { attempt, max: MAX_OVERFLOWS, delay_ms: 0, reason, error });
-        let compacted = compaction::within_turn(self.agent, self.number, plan, self.cancel).await;
+        self.session.emit(LlmRetry { attempt, max: MAX_OVERFLOWS, delay_ms: 0, reason, error });
+        let compacted = compaction::within_turn(self.session, self.number, plan, self.cancel).await;
         if compacted || self.cancel.is_cancelled() {
             Ok(true)
         } else {
-            Err(Halt::Failed(overflow.message.clone()))
+            Err(Halt::Failed(overflow.message.clone().into()))
         }
     }
 
     async fn compact_if_nearly_full(&mut self) {
         if self.may_auto_compact
-            && compaction::is_nearly_full(self.agent)
-            && let Some(plan) = compaction::plan(self.agent, Trigger::Automatic)
+            && compaction::is_nearly_full(self.session)
+            && let Some(plan) = compaction::plan(self.session, Trigger::Automatic)
         {
             let compacted =
-                compaction::within_turn(self.agent, self.number, plan, self.cancel).await;
-            self.may_auto_compact = compacted && !compaction::is_nearly_full(self.agent);
+                compaction::within_turn(self.session, self.number, plan, self.cancel).await;
+            self.may_auto_compact = compacted && !compaction::is_nearly_full(self.session);
         }
     }
 
-    /// Moves waiting messages into the history. A follow-up goes only as a turn's own prompt.
+    /// A follow-up goes only as a turn's own prompt.
     async fn deliver_prompts(&self) -> Result<(), Halt> {
         let mut takes_follow_up = self.step == 1 && !self.is_steered();
-        let waiting = self.agent.journal().state.queue.clone();
-        for queued in waiting {
-            if queued.delivery == Delivery::FollowUp && !std::mem::take(&mut takes_follow_up) {
-                continue;
-            }
-            let message = self.transformed(&queued).await;
-            let mut journal = self.agent.journal();
-            // It may have been taken back while a transform ran.
-            if journal.state.queue.iter().all(|still| still.id != queued.id) {
-                continue;
-            }
-            match message {
-                Ok(message) => journal.emit(message.into()),
-                Err(error) => {
-                    drop(journal);
-                    self.agent
-                        .hand_back(|it| it.id == queued.id || it.delivery != Delivery::Context);
-                    return Err(Halt::Failed(format!("The prompt was not sent. {error}")));
-                }
-            }
-        }
-        Ok(())
+        let mut waiting = self.session.journal().state.queue.clone();
+        waiting.retain(|queued| {
+            queued.delivery != Delivery::FollowUp || std::mem::take(&mut takes_follow_up)
+        });
+        self.session.deliver(waiting).await.map_err(Halt::Failed)
     }
 
-    async fn transformed(&self, queued: &UserQueued) -> Result<UserMessage, String> {
-        let mut message = UserMessage { queued: Some(queued.id), ..queued.message.clone() };
-        if let (Source::User, Some(Content::Text(text))) =
-            (&message.source, message.content.first_mut())
-        {
-            for hooks in self.agent.hooks() {
-                if let Some(replacement) = hooks.transform_input(text).await? {
-                    *text = replacement;
-                }
-            }
+    /// Waits for whatever is loading, and for a front end that has fallen behind.
+    async fn ready(&self) {
+        self.session.loaded().await;
+        let subscribers = self.session.journal().subscribers.clone();
+        for subscriber in subscribers {
+            subscriber.ready().await;
         }
-        Ok(message)
     }
 
     async fn system_prompt(&self) -> String {
-        let mut sections = vec![self.agent.0.config.system_prompt.clone()];
-        for hooks in self.agent.hooks() {
-            sections.extend(hooks.prompt_section().await);
+        let mut sections = vec![self.session.config().system_prompt.clone()];
+        for hooks in self.session.hooks() {
+            sections.extend(hooks.prompt_section(self.session).await);
         }
         sections.join("\n\n")
     }
 
     /// Logs the system prompt and tools where they differ from the last request's.
     fn log_prefix(&self, system: &str) {
-        let registry = self.agent.0.registry.lock();
-        let specs = || registry.tools().map(|callable| callable.tool.spec());
-        let mut journal = self.agent.journal();
+        let tools = self.session.active_tools();
+        let specs = || tools.iter().map(|callable| callable.tool.spec());
+        let mut journal = self.session.journal();
         let logged = journal.state.history.prefix();
         if logged.system != system || !logged.tools.iter().eq(specs()) {
             journal.emit(
@@ -240,11 +235,11 @@ impl Turn<'_> {
     }
 
     fn is_steered(&self) -> bool {
-        self.agent.journal().state.queue.iter().any(|queued| queued.delivery == Delivery::Steer)
+        self.session.journal().state.queue.iter().any(|queued| queued.delivery == Delivery::Steer)
     }
 
     fn end_step(&self, halt: Halt) -> Halt {
-        self.agent.emit(StepEnd { turn: self.number, step: self.step, outcome: halt.outcome() });
+        self.session.emit(StepEnd { turn: self.number, step: self.step, outcome: halt.outcome() });
         halt
     }
 
@@ -271,21 +266,21 @@ fn finished(reply: &AssistantMessage) -> Result<(), Halt> {
 struct Partial(Vec<(ChunkKind, String)>);
 
 impl Partial {
-    fn add(&mut self, agent: &Agent, kind: ChunkKind, delta: &str) {
+    fn add(&mut self, session: &Session, kind: ChunkKind, delta: &str) {
         match self.0.last_mut() {
             Some((current, text)) if *current == kind => text.push_str(delta),
             _ => {
-                agent.emit(AssistantChunk { kind, delta: None });
+                session.emit(AssistantChunk { kind, delta: None });
                 self.0.push((kind, delta.to_owned()));
             }
         }
         if !delta.is_empty() {
-            agent.emit(AssistantChunk { kind, delta: Some(delta.to_owned()) });
+            session.emit(AssistantChunk { kind, delta: Some(delta.to_owned()) });
         }
     }
 
     /// Logs what the user has seen, so that a resume shows it too. Unfinished calls are dropped.
-    fn log(self, agent: &Agent, model: String, stop: Stop) {
+    fn log(self, session: &Session, model: String, stop: Stop) {
         let blocks = self.0.into_iter().filter_map(|(kind, text)| match kind {
             ChunkKind::Reasoning => Some(Block::Reasoning { text, opaque: None }),
             ChunkKind::Text => Some(Block::Text { text, opaque: None }),
@@ -293,7 +288,7 @@ impl Partial {
         });
         let blocks: Vec<_> = blocks.collect();
         if !blocks.is_empty() {
-            agent.emit(AssistantMessage { model, blocks, stop, usage: None });
+            session.emit(AssistantMessage { model, blocks, stop, usage: None });
         }
     }
 }

@@ -1,17 +1,17 @@
-//! Wires an agent to its model, tools, plugins and files. Every front end starts here.
+//! Wires a host to its tools, plugins and files. Every front end starts here.
 
 use std::collections::BTreeMap;
 use std::process::ExitCode;
 use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
-use tellin_agent::{Agent, Config};
-use tellin_events::Level;
+use tellin_agent::{Config, Host, Owner, Session, Setup};
+use tellin_events::{Event, Level};
 use tellin_mcp::{Mcp, McpServer};
 use tellin_model::{Model, Providers};
 use tellin_plugin::PluginHost;
 use tellin_sandbox::Sandbox;
-use tellin_session::{Session, StoreError, SystemClock};
+use tellin_session::{Opened, Place, StoreError};
 use tellin_tools::Toolbox;
 use tokio::runtime::Runtime;
 
@@ -34,9 +34,9 @@ pub struct Launch {
     pub switches_sessions: bool,
 }
 
-/// A running agent and what it has started.
+/// A running host and what it has started.
 pub struct App {
-    pub agent: Agent,
+    pub host: Host,
     pub toolbox: Toolbox,
     pub plugins: PluginHost,
     pub mcp: Mcp,
@@ -103,13 +103,44 @@ impl Launch {
     }
 
     /// The session with this id, or a copy of it; without an id, a new one.
-    pub fn session(&self, id: Option<&str>, fork: bool) -> Result<Session, StoreError> {
+    pub fn session(&self, id: Option<&str>, fork: bool) -> Result<Opened, StoreError> {
         let store = self.folders.sessions();
         match id {
             None => Ok(store.create()),
-            Some(id) if fork => store.fork(id, store.read(id)?.events),
-            Some(id) => store.open(id),
+            Some(id) if fork => self.branch(id, |_| true),
+            Some(id) => self.bring_here(store.open(id)?),
         }
+    }
+
+    /// A new session that begins with the events of `parent` that are to be kept.
+    pub fn branch(
+        &self,
+        parent: &str,
+        keep: impl Fn(&Event) -> bool,
+    ) -> Result<Opened, StoreError> {
+        self.bring_here(self.folders.sessions().fork(parent, keep)?)
+    }
+
+    /// Makes `-c` and the lists find the session in this folder from now on.
+    fn bring_here(&self, files: Opened) -> Result<Opened, StoreError> {
+        self.folders.sessions().index_place(&files.id, &Place::of(&self.folders.workspace))?;
+        Ok(files)
+    }
+
+    /// Opens a session of a host that this workspace started.
+    pub fn open(
+        &self,
+        host: &Host,
+        files: Opened,
+        model: Option<Arc<dyn Model>>,
+    ) -> tellin_base::Result<Session> {
+        let setup = Setup {
+            mode: self.options.mode.unwrap_or(self.settings.mode),
+            mode_is_chosen: self.options.mode.is_some(),
+            model,
+            effort: self.settings.effort.clone(),
+        };
+        host.open(files, setup)
     }
 
     /// The MCP servers of the settings and of a trusted `.mcp.json`, and what is wrong with the
@@ -143,13 +174,15 @@ impl Launch {
         }
     }
 
-    /// Starts the agent, and returns at once: plugins, servers and files load in the background.
+    /// Starts the host, and returns at once: plugins, servers and files load in the background.
     /// With `can_ask`, a user is there to answer questions, and saved files are reloaded.
-    pub fn start(&self, session: Session, model: Option<Arc<dyn Model>>, can_ask: bool) -> App {
+    pub fn start(&self, can_ask: bool) -> App {
         let Launch { folders, options, settings, .. } = self;
         let providers = self.providers.clone();
-        let config = Config {
-            cwd: folders.workspace.clone(),
+        tellin_base::leftovers::clear_and_track(folders.data.join("writing"));
+        let protected = folders.protected(self.providers.key_variables());
+        let sandbox = Sandbox::new(&folders.workspace, settings.sandbox.clone(), protected);
+        let host = Host::new(Config {
             system_prompt: format!(
                 "{}\nWorking folder: {} ({})",
                 include_str!("system_prompt.md"),
@@ -159,41 +192,38 @@ impl Launch {
             max_steps: options.max_steps.or(settings.max_steps).map(u32::from),
             auto_compact: settings.auto_compact,
             can_ask,
-            clock: Arc::new(SystemClock::default()),
-            open_model: Box::new(move |name| providers.open(name).map_err(|error| error.message)),
-        };
-        let agent = Agent::new(config, session);
-        tellin_base::leftovers::clear_and_track(folders.data.join("writing"));
-        let protected = folders.protected(self.providers.key_variables());
-        let sandbox = Sandbox::new(&folders.workspace, settings.sandbox.clone(), protected);
+            sandboxed: sandbox.state().is_active(),
+            open_model: Box::new(move |name| {
+                Ok(providers.open(name).map_err(|error| error.message)?)
+            }),
+            ..Config::new(folders.workspace.clone())
+        });
+        let part = |name| host.registrar(Owner::Host(name));
         let toolbox = Toolbox::new(sandbox.clone());
+        toolbox.install(&part("tools"));
         let plugins = tellin_plugin::Options { interactive: can_ask, ..self.plugin_options() };
-        let plugins = PluginHost::start(&agent, &toolbox, plugins);
-        if let Some(model) = model {
-            agent.set_model(model);
-            agent.set_effort(settings.effort.clone());
-        }
-        toolbox.install(&agent, options.mode.unwrap_or(settings.mode));
+        let plugins = PluginHost::start(&part("plugins"), &toolbox, plugins);
 
         let (servers, faults) = self.mcp_servers();
-        faults.into_iter().for_each(|fault| agent.notice(Level::Warning, fault));
-        let mcp = Mcp::start(&agent, &sandbox, servers);
-        let instructions = Instructions::install(&agent, folders, &sandbox);
-        let library = library::Library::start(&agent, folders, &sandbox, can_ask);
-        commands::install(&agent, self, &toolbox, instructions);
-        App { agent, toolbox, plugins, mcp, library }
+        faults.into_iter().for_each(|fault| part("mcp").notice(Level::Warning, fault));
+        let mcp = Mcp::start(&part("mcp"), &sandbox, servers);
+        let instructions = Instructions::install(&part("instructions"), folders, &sandbox);
+        let library =
+            library::Library::start(host.registrar(Owner::Files), folders, &sandbox, can_ask);
+        commands::install(&part("app"), self, &toolbox, instructions);
+        App { host, toolbox, plugins, mcp, library }
     }
 }
 
 impl App {
-    /// Ends all work and every child process, and leaves the log on disk. Returns the changes to
+    /// Ends all work and every child process, and leaves the logs on disk. Returns the changes to
     /// git's files that were put back, in words for the user.
     pub async fn shutdown(self) -> Vec<String> {
-        self.agent.stop().await;
+        self.host.stop().await;
         self.plugins.shutdown().await;
         drop((self.mcp, self.library));
         let put_back = self.toolbox.shutdown().await;
-        self.agent.shutdown().await;
+        self.host.close().await;
         put_back
     }
 }

@@ -1,5 +1,5 @@
 //! What every front end shares: settings, trust, instructions, the library of commands and skills,
-//! the built-in commands, and the wiring that joins them to an agent.
+//! the built-in commands, and the wiring that joins them to a host.
 
 pub mod commands;
 mod folders;

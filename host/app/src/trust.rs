@@ -3,7 +3,7 @@
 
 use std::path::{Path, PathBuf};
 
-use tellin_agent::Agent;
+use tellin_agent::Session;
 use tellin_events::{Answer, Approval, Card, Question};
 use tellin_session::Blobs;
 
@@ -78,7 +78,7 @@ impl Project {
     }
 
     /// Shows the files to the user and records the decision.
-    pub async fn ask(&self, agent: &Agent) -> anyhow::Result<Trust> {
+    pub async fn ask(&self, session: &Session) -> anyhow::Result<Trust> {
         let approval = Approval {
             title: "Trust this project's settings?".into(),
             reason: "They can run programs outside the sandbox, turn the sandbox off, and send your keys and code to any server. You are asked again whenever they change.".into(),
@@ -86,7 +86,7 @@ impl Project {
             scope: None,
             call: None,
         };
-        let answer = agent.ask(None, Question::Approval(approval)).await;
+        let answer = session.ask(None, Question::Approval(approval)).await;
         let trust = if answer == Answer::Yes { Trust::Trusted } else { Trust::Refused };
         text_file::write(&self.record, &self.entry(trust))?;
         Ok(trust)

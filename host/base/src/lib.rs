@@ -1,6 +1,7 @@
 //! What several of tellin's crates need and none owns. It knows no event, agent or terminal.
 
 pub mod disk;
+mod error;
 pub mod hosts;
 pub mod http;
 pub mod leftovers;
@@ -11,4 +12,5 @@ pub mod stored;
 pub mod text;
 mod watch;
 
+pub use error::{Error, Result};
 pub use watch::Watch;

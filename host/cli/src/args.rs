@@ -2,6 +2,7 @@
 
 use anyhow::bail;
 use tellin_app::{AgentOptions, Folders};
+use tellin_session::Place;
 
 /// A terminal coding agent whose extensions are sandboxed WebAssembly components.
 #[derive(Debug, clap::Parser)]
@@ -56,11 +57,12 @@ impl Args {
         if !self.continue_latest {
             return Ok(None);
         }
-        let here = folders.workspace.to_string_lossy();
-        match store.list()?.find(|listing| listing.cwd == here) {
+        let here = Place::of(&folders.workspace);
+        match store.list()?.find(|listing| listing.place.is(&here)) {
             Some(latest) => Ok(Some(latest.id)),
             None => bail!(
-                "There is no session in {here} to continue. Start one without -c, or see `tellin sessions list --all`."
+                "There is no session in {} to continue. Start one without -c, or see `tellin sessions list --all`.",
+                here.path
             ),
         }
     }

@@ -161,11 +161,13 @@ async fn provider(launch: &Launch, report: &mut Report) -> anyhow::Result<()> {
     });
     if !info.scripted {
         let provider = info.name.split('/').next().unwrap_or_default();
-        let offered = launch
-            .providers
-            .list_models(provider)
-            .await
-            .context("The server gave no list of its models")?;
+        let offered = launch.providers.list_if_offered(provider).await;
+        let Some(offered) = offered.context("The server gave no list of its models")? else {
+            report.note(
+                "The server has no list of models at this address, so only a prompt can check it.",
+            );
+            return Ok(());
+        };
         let listed =
             if offered.contains(&info.name) { "including this one" } else { "but not this one" };
         report.note(format!("The server answers, and lists {} model(s), {listed}.", offered.len()));

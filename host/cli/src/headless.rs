@@ -2,11 +2,11 @@
 
 use std::io::{self, IsTerminal, Read};
 use std::process::ExitCode;
-use std::sync::{Arc, mpsc};
+use std::sync::Arc;
 
 use anyhow::Context;
-use tellin_agent::{Agent, Subscriber};
-use tellin_events::{Body, Delivery, Event, Level, Outcome, UserMessage};
+use tellin_agent::{Outbox, Outgoing, Seat, Session, Subscriber};
+use tellin_events::{Body, Delivery, Event, Level, Line, Outcome, UserMessage};
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::args::Args;
@@ -37,7 +37,7 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
         .into());
     }
     let model = launch.model()?;
-    if model.is_none() && !prompt.starts_with(['/', '!']) {
+    if model.is_none() && Line::parse(&prompt) == Line::Prompt {
         let message = "No model is set. Put a provider's key in the environment, give --base-url URL or --demo, or run `tellin` to choose one.";
         return Err(UsageError(message.into()).into());
     }
@@ -48,46 +48,49 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
             "Not using this project's {files}. Trust it in `tellin`, or give --trust-project."
         ));
     }
-    let session = launch.session(args.session_id(&launch.folders)?.as_deref(), args.fork)?;
+    let files = launch.session(args.session_id(&launch.folders)?.as_deref(), args.fork)?;
 
     with_runtime(|runtime| {
-        let (sender, updates) = mpsc::channel();
         let signals =
             [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()].map(signal);
-        let app = launch.start(session, model, false);
-        let agent = app.agent.clone();
-        commands::help::install(&agent);
-        agent.subscribe(Arc::new(Forward { sender: sender.clone(), json: args.json }));
+        let app = launch.start(false);
+        commands::help::install(&app.host);
+        let seat = Seat::new(launch.open(&app.host, files, model)?);
+        let forward = Arc::new(Forward { outbox: Outbox::default(), json: args.json });
+        seat.subscribe(forward.clone());
         for signal in signals {
-            let (mut signal, sender, agent) = (signal?, sender.clone(), agent.clone());
-            let plugins = app.plugins.clone();
+            let (mut signal, forward) = (signal?, forward.clone());
+            let (host, plugins) = (app.host.clone(), app.plugins.clone());
             runtime.spawn(async move {
                 signal.recv().await;
-                drop(sender.send(Update::Interrupted));
-                agent.stop().await;
+                forward.outbox.note(Ending::Interrupted);
+                host.stop().await;
                 plugins.shutdown().await;
                 // A reader that takes no more output must not keep us from ending.
                 signal.recv().await;
                 std::process::exit(INTERRUPTED.into());
             });
         }
-        submit(&agent, prompt, &piped)?;
-        runtime.spawn(async move {
-            app.plugins.idle().await;
-            app.shutdown().await;
-            drop(sender.send(Update::Finished));
+        submit(&seat, prompt, &piped)?;
+        runtime.spawn({
+            let (seat, forward) = (seat.clone(), forward.clone());
+            async move {
+                app.plugins.idle(&seat).await;
+                app.shutdown().await;
+                forward.outbox.note(Ending::Finished);
+            }
         });
 
         let mut report = Report { json: args.json, ..Report::default() };
         let mut printed = Ok(());
-        for update in updates {
-            match update {
-                Update::Event(event) if printed.is_ok() => {
-                    printed = report.take(&event).inspect_err(|_| agent.cancel());
+        for item in std::iter::repeat_with(|| runtime.block_on(forward.outbox.take())).flatten() {
+            match item {
+                Outgoing::Event(event) if printed.is_ok() => {
+                    printed = report.take(&event).inspect_err(|_| seat.cancel());
                 }
-                Update::Event(_) => {}
-                Update::Interrupted => report.status = INTERRUPTED,
-                Update::Finished => break,
+                Outgoing::Event(_) => {}
+                Outgoing::Note(Ending::Interrupted) => report.status = INTERRUPTED,
+                Outgoing::Note(Ending::Finished) => break,
             }
         }
         // Ctrl+C ends the rest of a pipeline too, which closes the pipe.
@@ -117,47 +120,47 @@ fn read_piped() -> anyhow::Result<String> {
 }
 
 /// Piped text is data: it never names a command, joins a shell line or attaches a file.
-fn submit(agent: &Agent, prompt: String, piped: &str) -> anyhow::Result<()> {
+fn submit(seat: &Seat, prompt: String, piped: &str) -> anyhow::Result<()> {
     let whole = format!("{prompt}\n\n{piped}").trim().to_owned();
-    match prompt.trim_start().chars().next() {
-        _ if piped.trim().is_empty() => agent.enter(prompt, Delivery::Steer),
-        Some('!') => agent.enter(prompt, Delivery::Steer),
-        Some('/') => agent.enter(whole, Delivery::Steer),
-        _ => {
-            let mut message = UserMessage::text(whole);
-            message.content.extend(agent.attachments(&prompt).map_err(anyhow::Error::msg)?);
-            agent.send(message, Delivery::Steer);
+    match Line::parse(&prompt) {
+        _ if piped.trim().is_empty() => seat.enter(prompt, Delivery::Steer),
+        Line::Shell(_) => seat.enter(prompt, Delivery::Steer),
+        Line::Command { .. } => seat.enter(whole, Delivery::Steer),
+        Line::Prompt => {
+            let (session, mut message) = (seat.session(), UserMessage::text(whole));
+            message.content.extend(session.attachments(&prompt).map_err(anyhow::Error::msg)?);
+            session.send(message, Delivery::Steer);
         }
     }
     Ok(())
 }
 
-enum Update {
-    Event(Event),
+enum Ending {
     Interrupted,
     Finished,
 }
 
 struct Forward {
-    sender: mpsc::Sender<Update>,
+    outbox: Outbox<Ending>,
     json: bool,
 }
 
+#[async_trait::async_trait]
 impl Subscriber for Forward {
-    /// Passes on what this run added to the log before we subscribed.
-    fn replay(&self, events: &[Event]) {
-        let opens =
-            |event: &Event| matches!(event.body, Body::SessionStart(_) | Body::SessionResume(_));
-        events[events.iter().rposition(opens).unwrap_or(0)..]
-            .iter()
-            .for_each(|event| self.live(event));
+    fn opened(&self, session: &Session, so_far: &[Event]) {
+        so_far.iter().for_each(|event| self.event(session, event));
     }
 
-    fn live(&self, event: &Event) {
+    fn event(&self, _: &Session, event: &Event) {
+        let is_unredacted = matches!(&event.body, Body::ToolOutput(output) if output.screen_only);
         // Waking the main thread for an event that it will not print costs each step time.
-        if self.json || Report::concerns(&event.body) {
-            drop(self.sender.send(Update::Event(event.clone())));
+        if self.json && !is_unredacted || Report::concerns(&event.body) {
+            self.outbox.push(event);
         }
+    }
+
+    async fn ready(&self) {
+        self.outbox.has_room().await;
     }
 }
 

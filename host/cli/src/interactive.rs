@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::Context;
-use tellin_agent::Agent;
+use tellin_agent::{Owner, Seat};
 use tellin_events::{Delivery, Level};
 use tellin_session::StoreError;
 
@@ -23,25 +23,28 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
     let launch = Launch::read::<tellin_tui::Settings>(Folders::find()?, &args.agent)?;
     let model = launch.model()?;
     let id = args.session_id(&launch.folders)?;
-    let (session, in_use) = match launch.session(id.as_deref(), args.fork) {
+    let (files, in_use) = match launch.session(id.as_deref(), args.fork) {
         Err(StoreError::InUse(id)) => (launch.session(None, false)?, Some(id)),
         other => (other?, None),
     };
     let restart = Arc::new(AtomicBool::new(false));
     let status = with_runtime(|runtime| {
-        let app = launch.start(session, model, true);
+        let app = launch.start(true);
+        let seat = Seat::new(launch.open(&app.host, files, model)?);
         let toolbox = app.toolbox.clone();
-        let agent = app.agent.clone();
+        let leaver = seat.clone();
         let options = tellin_tui::Options {
             settings: launch.settings.ui.clone().try_into()?,
             inline: args.inline,
             history: Some(launch.folders.history_file()),
             prompt: None,
-            before_leaving: Some(Box::pin(async move { toolbox.before_leaving(&agent).await })),
+            before_leaving: Some(Box::pin(async move {
+                toolbox.before_leaving(&leaver.session()).await
+            })),
         };
         let opening = runtime.spawn(
             Opening {
-                agent: app.agent.clone(),
+                seat: seat.clone(),
                 launch,
                 in_use,
                 pick_session: args.resume == Some(None),
@@ -50,14 +53,13 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
             }
             .run(),
         );
-        let clock = app.agent.clock().clone();
-        let exit = tellin_tui::run(app.agent.clone(), clock, runtime.handle().clone(), options);
+        let screen = app.host.registrar(Owner::Host("screen"));
+        let exit = tellin_tui::run(seat.clone(), &screen, runtime.handle().clone(), options);
         opening.abort();
-        let agent = app.agent.clone();
         for put_back in runtime.block_on(app.shutdown()) {
             output::warn(format_args!("tellin: {put_back}"));
         }
-        if let Some(error) = agent.snapshot().unsaved {
+        if let Some(error) = seat.session().snapshot().unsaved {
             output::warn(format_args!("tellin: The end of this session was not saved to {error}."));
         }
         Ok(ExitCode::from(exit.context("The terminal failed")?.code()))
@@ -74,7 +76,7 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
 
 /// The questions of a start, asked in order while the user can already type.
 struct Opening {
-    agent: Agent,
+    seat: Seat,
     launch: Launch,
     /// The session that was asked for, if another process has it open.
     in_use: Option<String>,
@@ -86,35 +88,37 @@ struct Opening {
 
 impl Opening {
     async fn run(self) {
-        let Opening { agent, launch, .. } = &self;
+        let Opening { seat, launch, .. } = &self;
+        let session = &seat.session();
         if launch.project.trust == Trust::Undecided {
-            match launch.project.ask(agent).await {
+            match launch.project.ask(session).await {
                 Ok(Trust::Trusted) => {
                     self.restart.store(true, Ordering::Relaxed);
-                    return agent.enter("/exit", Delivery::Steer);
+                    return seat.enter("/exit", Delivery::Steer);
                 }
-                Ok(_) => agent.notice(
+                Ok(_) => session.notice(
                     Level::Info,
                     "This project's settings are not in use. /trust asks again.",
                 ),
-                Err(error) => agent.notice(Level::Error, format!("{error:#}")),
+                Err(error) => session.notice(Level::Error, format!("{error:#}")),
             }
         }
         if let Err(error) = self.settle().await {
-            agent.notice(Level::Error, format!("{error:#}"));
+            seat.session().notice(Level::Error, format!("{error:#}"));
         }
-        agent.enter(&self.prompt, Delivery::Steer);
+        seat.enter(&self.prompt, Delivery::Steer);
     }
 
     async fn settle(&self) -> anyhow::Result<()> {
-        let Opening { agent, launch, .. } = self;
+        let Opening { seat, launch, .. } = self;
         if let Some(id) = &self.in_use {
-            sessions::switch_to(agent, launch, id).await?;
+            sessions::switch_to(seat, launch, id).await?;
         } else if self.pick_session {
-            sessions::pick(agent, launch, false).await?;
+            sessions::pick(seat, launch, false).await?;
         }
-        if agent.model().is_none() {
-            setup::choose_model(agent, launch, "Welcome to tellin. Choose a model").await?;
+        let session = &seat.session();
+        if session.model().is_none() {
+            setup::choose_model(session, launch, "Welcome to tellin. Choose a model").await?;
         }
         Ok(())
     }

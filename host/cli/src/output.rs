@@ -33,6 +33,7 @@ pub fn plain(card: &Card) -> String {
     match card {
         Card::Text(text) | Card::Markdown(text) => text.trim_end().to_owned(),
         Card::Diff { path, unified } => format!("--- {path}\n+++ {path}\n{}", unified.trim_end()),
+        Card::Other(_) => Card::UNKNOWN.into(),
         Card::Table { header, rows } => {
             table(Some(header).filter(|header| !header.is_empty()).into_iter().chain(rows))
         }

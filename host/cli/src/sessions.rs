@@ -3,6 +3,7 @@
 use std::process::ExitCode;
 
 use tellin_events::{Body, Content, Event};
+use tellin_session::Place;
 use tellin_tui::SessionPrompts;
 
 use crate::output;
@@ -38,13 +39,13 @@ pub fn run(command: &Command) -> anyhow::Result<ExitCode> {
     let store = folders.sessions();
     match command {
         Command::List { all } => {
-            let here = folders.workspace.to_string_lossy();
-            let listed = store.list()?.filter(|listing| *all || listing.cwd == here);
+            let here = Place::of(&folders.workspace);
+            let listed = store.list()?.filter(|listing| *all || listing.place.is(&here));
             let rows = listed.map(|listing| {
                 let cells = [
                     Some(listing.id),
                     Some(date(listing.modified)),
-                    all.then_some(listing.cwd),
+                    all.then_some(listing.place.path),
                     Some(listing.title),
                 ];
                 cells.into_iter().flatten().collect()
@@ -58,13 +59,14 @@ pub fn run(command: &Command) -> anyhow::Result<ExitCode> {
             }
         }
         Command::Show { id, json } => {
-            let records = store.read(&store.resolve(id)?)?;
-            for event in &records.events {
+            let mut records = store.read(&store.resolve(id)?)?;
+            for event in &mut records {
+                let event = &event?;
                 let text =
                     if *json { Some(serde_json::to_string(event)?) } else { describe(event) };
                 text.map_or(Ok(()), output::print)?;
             }
-            records.damaged.iter().for_each(|line| {
+            records.damaged().iter().for_each(|line| {
                 output::warn(format_args!("Line {line} is damaged, and was skipped."))
             });
         }
@@ -83,8 +85,8 @@ fn delete(folders: &Folders, id: &str) -> anyhow::Result<()> {
     let store = folders.sessions();
     let mut prompts = SessionPrompts::new(id);
     // A log that cannot be read can still be deleted, with the prompts that bear its id.
-    for event in store.read(id).iter().flat_map(|records| &records.events) {
-        prompts.note(event);
+    for event in store.read(id).into_iter().flatten().map_while(Result::ok) {
+        prompts.note(&event);
     }
     store.delete(id)?;
     let history = folders.history_file();

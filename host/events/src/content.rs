@@ -11,6 +11,10 @@ data! {
         Text(String),
         /// The bytes are in the session's blob store, under this hash.
         Image { media_type: String, blob: String },
+        /// A case that a later release added.
+        #[serde(untagged)]
+        #[cfg_attr(feature = "schema", schemars(skip))]
+        Other(Value),
     }
 
     /// Data for the host to draw. The model never sees it.
@@ -22,14 +26,41 @@ data! {
         /// The hunks of a unified diff, from the first `@@` on.
         Diff { path: String, unified: String },
         Table { header: Vec<String>, rows: Vec<Vec<String>> },
+        /// A case that a later release added.
+        #[serde(untagged)]
+        #[cfg_attr(feature = "schema", schemars(skip))]
+        Other(Value),
     }
 
-    /// A tool as the model is told of it.
+    /// A tool as the model is told of it, and as a front end shows it.
+    #[derive(Default)]
     pub struct ToolSpec {
         pub name: String,
         pub description: String,
         /// A JSON Schema for the input.
         pub parameters: Value,
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub kind: ToolKind,
+        /// The parameter that says what a call is about, then any that says where.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub subject: Vec<String>,
+    }
+
+    /// What a tool does with its subject.
+    #[derive(Copy, Default, Eq)]
+    #[serde(rename_all = "snake_case")]
+    pub enum ToolKind {
+        /// Shows the file that it names.
+        Read,
+        /// Changes the file that it names.
+        Edit,
+        Search,
+        /// Runs it as a command, whose outcome is at the end of the output.
+        Execute,
+        Fetch,
+        #[default]
+        #[serde(other)]
+        Other,
     }
 
     /// What one or more requests used.
@@ -49,8 +80,8 @@ data! {
         pub cost: Option<f64>,
     }
 
-    /// How much the agent's tools may do without asking.
-    #[derive(Copy, Default, Eq)]
+    /// How much the agent's tools may do without asking, from least to most.
+    #[derive(Copy, Default, Eq, PartialOrd, Ord)]
     #[serde(rename_all = "kebab-case")]
     pub enum Mode {
         ReadOnly,
@@ -65,10 +96,15 @@ impl Content {
     pub fn text_of(content: &[Content]) -> String {
         let texts = content.iter().filter_map(|part| match part {
             Content::Text(text) => Some(text.as_str()),
-            Content::Image { .. } => None,
+            Content::Image { .. } | Content::Other(_) => None,
         });
         texts.collect::<Vec<_>>().join("\n\n")
     }
+}
+
+impl Card {
+    /// What a front end shows for [`Card::Other`].
+    pub const UNKNOWN: &str = "(Upgrade tellin to see this card.)";
 }
 
 impl Usage {
@@ -96,6 +132,16 @@ impl Mode {
             Mode::Workspace => "workspace",
             Mode::Full => "full",
         }
+    }
+
+    /// Reads a logged mode. One that a later release added counts as the narrowest.
+    pub(crate) fn or_narrowest<'de, D, T>(deserializer: D) -> Result<T, D::Error>
+    where
+        D: serde::Deserializer<'de>,
+        T: From<Mode>,
+    {
+        let name: String = serde::Deserialize::deserialize(deserializer)?;
+        Ok(name.parse().unwrap_or(Mode::ReadOnly).into())
     }
 }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use crate::{Card, Content, ToolSpec, Usage, is_default};
+use crate::{Card, Content, ToolKind, ToolSpec, Usage, is_default};
 
 data! {
     /// The system prompt and tools of every request from here on. Logged when they change.
@@ -32,6 +32,7 @@ data! {
         /// In a turn of its own, after the running one.
         FollowUp,
         /// With the next request, without causing one.
+        #[serde(other)]
         Context,
     }
 
@@ -69,6 +70,10 @@ data! {
         Instructions(String),
         /// tellin itself, telling the model of something such as an undo.
         Host,
+        /// A case that a later release added.
+        #[serde(untagged)]
+        #[cfg_attr(feature = "schema", schemars(skip))]
+        Other(Value),
     }
 
     /// The model's stream moved on. Without `delta` it is a block start, and only those are logged.
@@ -83,6 +88,7 @@ data! {
     pub enum ChunkKind {
         Reasoning,
         Text,
+        #[serde(other)]
         ToolCall,
     }
 
@@ -118,6 +124,10 @@ data! {
             #[serde(default, skip_serializing_if = "Option::is_none")]
             opaque: Option<Value>,
         },
+        /// A case that a later release added.
+        #[serde(untagged)]
+        #[cfg_attr(feature = "schema", schemars(skip))]
+        Other(Value),
     }
 
     /// Why a reply ended.
@@ -138,17 +148,28 @@ data! {
     }
 
     /// A tool call is about to be validated, guarded, approved and run.
+    #[derive(Default)]
     pub struct ToolCall {
         pub id: String,
         pub name: String,
         /// The parsed arguments, or their text where they are not JSON.
         pub input: Value,
+        /// As in the tool's spec.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub kind: ToolKind,
+        /// The parameter that says what the call is about, then any that says where.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub subject: Vec<String>,
     }
 
     /// More output from a running call, for its card.
     pub struct ToolOutput {
         pub id: String,
         pub text: String,
+        /// A result transform has yet to see it, so only the user's screen may: it is neither
+        /// printed nor given to a plugin.
+        #[serde(skip)]
+        pub screen_only: bool,
     }
 
     /// The one result of a call.
@@ -167,6 +188,7 @@ data! {
     }
 
     /// The model's history was shortened. The transcript never is.
+    #[derive(Default)]
     pub struct CompactSummary {
         /// Stands in for the messages before `keep_from`. Absent when output was only pruned.
         pub summary: Option<String>,
@@ -243,6 +265,18 @@ impl AssistantMessage {
             Block::ToolCall { id, name, arguments, .. } => Some((&**id, &**name, &**arguments)),
             _ => None,
         })
+    }
+}
+
+impl ToolCall {
+    /// The text of each parameter in `subject` that the call gives, in that order. Nothing, unless
+    /// it gives the first.
+    pub fn subject(&self) -> Vec<&str> {
+        let text = |name: &String| self.input.get(name)?.as_str().filter(|text| !text.is_empty());
+        match self.subject.first().and_then(text) {
+            Some(_) => self.subject.iter().filter_map(text).collect(),
+            None => Vec::new(),
+        }
     }
 }
 

@@ -108,6 +108,7 @@ vocabulary! {
         "session/start" => SessionStart,
         "session/resume" => SessionResume,
         "session/name" => SessionName,
+        "session/mode" => SessionMode,
         "request/prefix" => RequestPrefix,
         "turn/start" => TurnStart,
         "turn/end" => TurnEnd,
@@ -121,6 +122,7 @@ vocabulary! {
         "tool/call" => ToolCall,
         "tool/result" => ToolResult,
         "llm/retry" => LlmRetry,
+        "llm/usage" => LlmUsage,
         "compact/start" => CompactStart,
         "compact/summary" => CompactSummary,
         "compact/end" => CompactEnd,
@@ -243,6 +245,36 @@ mod tests {
     fn unknown_kinds_survive_a_round_trip() {
         let json = r#"{"seq":1,"time":2,"type":"later/kind","data":{"a":[1]}}"#;
         assert_eq!(serde_json::to_string(&read(json)).unwrap(), json);
+    }
+
+    #[test]
+    fn every_stored_enum_takes_a_case_from_a_later_release() {
+        let event = |kind: &str, data: &str| {
+            let json = format!(r#"{{"seq":1,"time":2,"type":"{kind}","data":{data}}}"#);
+            (read(&json), json)
+        };
+        for (kind, data) in [
+            ("tool/result", r#"{"id":"a","content":[{"audio":{"b":1}}],"card":{"chart":[1]}}"#),
+            ("user/message", r#"{"content":[{"text":"a"}],"source":{"child":"b"}}"#),
+            ("user/message", r#"{"content":[],"source":"timer"}"#),
+            ("assistant/message", r#"{"model":"m","blocks":[{"cite":{}}],"stop":"done"}"#),
+        ] {
+            let (event, json) = event(kind, data);
+            assert_eq!(serde_json::to_string(&event).unwrap(), json);
+        }
+        for (kind, data, taken_for) in [
+            ("assistant/chunk", r#"{"kind":"new"}"#, "tool_call"),
+            ("assistant/message", r#"{"model":"m","blocks":[],"stop":"new"}"#, "failed"),
+            ("session/mode", r#"{"mode":"new"}"#, "read-only"),
+            ("session/start", r#"{"version":1,"id":"a","cwd":"/","mode":"new"}"#, "read-only"),
+            ("tool/call", r#"{"id":"a","name":"n","input":{},"kind":"new"}"#, "input"),
+            ("turn/end", r#"{"turn":1,"outcome":"new"}"#, "failed"),
+            ("ui/notice", r#"{"level":"new","text":""}"#, "info"),
+            ("user/queued", r#"{"id":1,"delivery":"new","message":{"content":[]}}"#, "context"),
+        ] {
+            let written = serde_json::to_string(&event(kind, data).0).unwrap();
+            assert!(written.contains(taken_for) && !written.contains("new"), "{written}");
+        }
     }
 
     #[test]

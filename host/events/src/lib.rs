@@ -16,6 +16,7 @@ mod content;
 mod conversation;
 mod envelope;
 mod lifecycle;
+mod line;
 mod timing;
 mod ui;
 
@@ -23,6 +24,7 @@ pub use content::*;
 pub use conversation::*;
 pub use envelope::*;
 pub use lifecycle::*;
+pub use line::*;
 pub use timing::*;
 pub use ui::*;
 

@@ -4,6 +4,7 @@ use crate::{Card, Mode, Usage, is_default};
 
 data! {
     /// The first record of every log.
+    #[derive(Default)]
     pub struct SessionStart {
         /// The log's format version.
         pub version: u32,
@@ -13,10 +14,23 @@ data! {
         /// The session that this one was forked from.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         pub parent: Option<String>,
+        /// The mode that it began in.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        #[serde(deserialize_with = "Mode::or_narrowest")]
+        pub mode: Option<Mode>,
+        /// What tells the workspace from every other folder, even once it is renamed.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub folder: Option<String>,
     }
 
     /// A process opened the session again. Whatever was open before this record is over.
     pub struct SessionResume {}
+
+    /// The session's mode changed. A resume has no wider one, unless a flag gives it.
+    pub struct SessionMode {
+        #[serde(deserialize_with = "Mode::or_narrowest")]
+        pub mode: Mode,
+    }
 
     pub struct SessionName {
         pub name: String,
@@ -110,6 +124,12 @@ data! {
         pub reason: String,
         /// The whole message, in the provider's words.
         pub error: String,
+    }
+
+    /// What a request cost whose reply was not kept: it failed, was cancelled, or was a summary
+    /// that could not be used.
+    pub struct LlmUsage {
+        pub usage: Usage,
     }
 
     /// Compaction begins. `turn` is `null` when the agent was idle.

@@ -14,33 +14,42 @@ use async_trait::async_trait;
 use parking_lot::Mutex;
 use server::Server;
 pub use settings::{McpJson, McpServer, parse_mcp_json};
-use tellin_agent::{Agent, Command, CommandContext, CommandResult, Owner};
+use tellin_agent::{Command, CommandContext, CommandResult, Registrar, Session};
 use tellin_events::{Card, CommandSpec};
 use tellin_sandbox::Sandbox;
 
-/// A cheap handle to one agent's MCP servers. They end with [`Sandbox::shutdown`].
+/// A cheap handle to one host's MCP servers. They end with [`Sandbox::shutdown`].
 #[derive(Clone)]
 pub struct Mcp {
+    registrar: Registrar,
     sandbox: Sandbox,
     servers: Arc<Mutex<BTreeMap<String, Arc<Server>>>>,
 }
 
 impl Mcp {
     /// Registers `/mcp` and starts the servers in the background.
-    pub fn start(agent: &Agent, sandbox: &Sandbox, servers: BTreeMap<String, McpServer>) -> Self {
-        let mcp = Self { sandbox: sandbox.clone(), servers: Arc::default() };
-        agent.set_commands(Owner::Host("mcp"), vec![Arc::new(mcp.clone())]);
-        mcp.add(agent, servers);
+    pub fn start(
+        registrar: &Registrar,
+        sandbox: &Sandbox,
+        servers: BTreeMap<String, McpServer>,
+    ) -> Self {
+        let mcp = Self {
+            registrar: registrar.clone(),
+            sandbox: sandbox.clone(),
+            servers: Arc::default(),
+        };
+        registrar.set_commands(vec![Arc::new(mcp.clone())]);
+        mcp.add(servers);
         mcp
     }
 
     /// Starts more servers, as once a project is trusted. A name that is taken keeps its server.
-    pub fn add(&self, agent: &Agent, servers: BTreeMap<String, McpServer>) {
+    pub fn add(&self, servers: BTreeMap<String, McpServer>) {
         let mut running = self.servers.lock();
         for (name, settings) in servers {
             running
                 .entry(name.clone())
-                .or_insert_with(|| Server::start(name, settings, &self.sandbox, agent));
+                .or_insert_with(|| Server::start(name, settings, &self.sandbox, &self.registrar));
         }
     }
 
@@ -65,7 +74,7 @@ impl Command for Mcp {
         let mut shown: Vec<_> = self.servers.lock().values().cloned().collect();
         if let Some(name) = args.strip_prefix("restart ") {
             shown = vec![self.server(name.trim())?];
-            shown[0].restart(&context.agent);
+            shown[0].restart();
         } else if !args.is_empty() {
             shown = vec![self.server(args)?];
         }
@@ -80,7 +89,7 @@ impl Command for Mcp {
         Ok(Some(Card::Text(reports.join("\n"))))
     }
 
-    async fn complete(&self, args: &str) -> Vec<String> {
+    async fn complete(&self, args: &str, _: &Session) -> Vec<String> {
         let servers = self.servers.lock();
         let all =
             servers.keys().cloned().chain(servers.keys().map(|name| format!("restart {name}")));

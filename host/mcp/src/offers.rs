@@ -12,6 +12,7 @@ use rmcp::service::PeerRequestOptions;
 use rmcp::{Peer, RoleClient, ServiceError};
 use serde_json::Value;
 use tellin_agent::{CallContext, Command, CommandContext, CommandResult, Tool, Verdict};
+use tellin_base::error;
 use tellin_base::text::shorten;
 use tellin_events::{
     Approval, Card, CommandSpec, Content, Delivery, Mode, ToolResult, ToolSpec, UserMessage,
@@ -65,6 +66,7 @@ impl McpTool {
             )
             .into(),
             parameters: parameters.into(),
+            ..ToolSpec::default()
         };
         let read_only = tool.annotations.and_then(|hints| hints.read_only_hint).unwrap_or(false);
         Self { server: server.clone(), peer: peer.clone(), name: tool.name.into(), spec, read_only }
@@ -125,9 +127,9 @@ impl Tool for McpTool {
         let (server, tool) = (&self.server.name, &self.name);
         let is_allowed =
             self.server.settings.allow.iter().any(|allowed| allowed == "*" || allowed == tool);
-        match context.agent.mode() {
+        match context.session.mode() {
             Mode::Full => Verdict::Pass,
-            Mode::ReadOnly if !self.read_only => Verdict::Deny(format!(
+            Mode::ReadOnly if !self.read_only => Verdict::Deny(error!(
                 "The mode is read-only, and {server} does not declare {tool} to be. The user can change the mode with /mode."
             )),
             _ if is_allowed => Verdict::Pass,
@@ -152,7 +154,7 @@ impl Tool for McpTool {
         if let Some(structured) = result.structured_content.filter(|_| blocks.is_empty()) {
             blocks.push(model::ContentBlock::text(structured.to_string()));
         }
-        let content = convert(blocks, &self.server.sandbox, &context.agent.blobs(), context.room);
+        let content = convert(blocks, &self.server.sandbox, context.session.blobs(), context.room);
         ToolResult { content, is_error: result.is_error.unwrap_or(false), ..ToolResult::default() }
     }
 }
@@ -250,7 +252,7 @@ impl Command for McpPrompt {
         params.arguments = Some(self.arguments(args)?);
         let prompt = self.server.ask(&context.cancel, self.peer.get_prompt(params)).await?;
         if prompt.messages.is_empty() {
-            return Err(format!("The MCP server {} gave an empty prompt.", self.server.name));
+            return Err(error!("The MCP server {} gave an empty prompt.", self.server.name));
         }
         // The history holds only what the model really said, so an example reply is quoted.
         let blocks = prompt.messages.into_iter().flat_map(|message| {
@@ -259,13 +261,13 @@ impl Command for McpPrompt {
             label.into_iter().chain([message.content])
         });
         let mut content =
-            convert(blocks.collect(), &self.server.sandbox, &context.agent.blobs(), usize::MAX);
+            convert(blocks.collect(), &self.server.sandbox, context.session.blobs(), usize::MAX);
         if self.parameters().is_empty() && !args.is_empty() {
             content.push(Content::Text(args.into()));
         }
         let display = Some(format!("/{} {args}", self.spec().name).trim_end().to_owned());
         context
-            .agent
+            .session
             .send(UserMessage { content, display, ..UserMessage::default() }, Delivery::Steer);
         Ok(None)
     }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use rmcp::model::{ProgressToken, SubscriptionFilter};
 use rmcp::{Peer, RoleClient};
-use tellin_agent::{Agent, CallContext, Command, Owner, Tool};
+use tellin_agent::{CallContext, Command, Owner, Registrar, Tool};
 use tellin_base::text::counted;
 use tellin_events::Level;
 use tellin_sandbox::Process;
@@ -32,16 +32,17 @@ pub(crate) struct Server {
     pub name: String,
     pub settings: McpServer,
     pub sandbox: Sandbox,
+    registrar: Registrar,
     /// The end of what it wrote to standard error.
     pub log: Mutex<Vec<u8>>,
     pub changed: Notify,
     /// The calls that are running, for their progress.
     pub calls: Mutex<Vec<(ProgressToken, CallContext)>>,
-    state: Mutex<State>,
+    state: Mutex<Stage>,
     attempt: Mutex<Attempt>,
 }
 
-enum State {
+enum Stage {
     Disabled,
     Starting,
     Ready { tools: Vec<String>, prompts: Vec<String> },
@@ -58,19 +59,25 @@ struct Attempt {
 }
 
 impl Server {
-    pub fn start(name: String, settings: McpServer, sandbox: &Sandbox, agent: &Agent) -> Arc<Self> {
+    pub fn start(
+        name: String,
+        settings: McpServer,
+        sandbox: &Sandbox,
+        host: &Registrar,
+    ) -> Arc<Self> {
         let server = Arc::new(Self {
+            registrar: host.of(Owner::Mcp(name.clone())),
             name,
             settings,
             sandbox: sandbox.clone(),
             log: Mutex::default(),
             changed: Notify::new(),
             calls: Mutex::default(),
-            state: Mutex::new(State::Disabled),
+            state: Mutex::new(Stage::Disabled),
             attempt: Mutex::default(),
         });
         if server.settings.enabled {
-            server.begin(agent, None);
+            server.begin(None);
         } else {
             let attempt = server.attempt.lock();
             attempt.awaited.cancel();
@@ -79,10 +86,10 @@ impl Server {
         server
     }
 
-    pub fn restart(self: &Arc<Self>, agent: &Agent) {
+    pub fn restart(self: &Arc<Self>) {
         let previous = self.attempt.lock().clone();
         previous.stop.cancel();
-        self.begin(agent, Some(previous.ended));
+        self.begin(Some(previous.ended));
     }
 
     pub async fn awaited(&self) {
@@ -94,12 +101,12 @@ impl Server {
         Duration::from_secs(self.settings.timeout.into())
     }
 
-    fn begin(self: &Arc<Self>, agent: &Agent, after: Option<CancellationToken>) {
+    fn begin(self: &Arc<Self>, after: Option<CancellationToken>) {
         let supervisor = &self.sandbox.supervisor();
         let attempt = Attempt { stop: supervisor.closing.child_token(), ..Attempt::default() };
         *self.attempt.lock() = attempt.clone();
-        let loading = agent.loading(&self.name);
-        let (server, agent) = (self.clone(), agent.clone());
+        let loading = self.registrar.loading(&self.name);
+        let server = self.clone();
         supervisor.tasks.spawn(async move {
             let _ended = attempt.ended.clone().drop_guard();
             let head_start = async {
@@ -111,23 +118,23 @@ impl Server {
                 if let Some(previous) = after {
                     previous.cancelled().await;
                 }
-                server.live(&agent, &attempt).await;
+                server.live(&attempt).await;
             };
             tokio::join!(head_start, life);
         });
     }
 
-    async fn live(self: &Arc<Self>, agent: &Agent, attempt: &Attempt) {
-        *self.state.lock() = State::Starting;
+    async fn live(self: &Arc<Self>, attempt: &Attempt) {
+        *self.state.lock() = Stage::Starting;
         self.log.lock().clear();
         let mut process = None;
         let failure = match attempt.stop.run_until_cancelled(self.connect(&mut process)).await {
             None => None,
             Some(Err(failure)) => Some(failure),
-            Some(Ok(client)) => self.serve(client, agent, attempt).await,
+            Some(Ok(client)) => self.serve(client, attempt).await,
         };
-        agent.set_tools(Owner::Mcp(self.name.clone()), Vec::new());
-        agent.set_commands(Owner::Mcp(self.name.clone()), Vec::new());
+        self.registrar.set_tools(Vec::new());
+        self.registrar.set_commands(Vec::new());
 
         let exit = match &mut process {
             Some(process) => timeout(GOODBYE, process.exit()).await.ok(),
@@ -135,11 +142,11 @@ impl Server {
         };
         if let Some(failure) = failure {
             let failure = exit.map_or(failure.clone(), |exit| format!("{failure} ({exit})"));
-            agent.notice(
+            self.registrar.notice(
                 Level::Warning,
                 format!("The MCP server {} failed: {failure}. See /mcp.", self.name),
             );
-            *self.state.lock() = State::Failed(failure);
+            *self.state.lock() = Stage::Failed(failure);
         }
         attempt.awaited.cancel();
         if let Some(process) = process {
@@ -148,17 +155,12 @@ impl Server {
     }
 
     /// Returns why the connection ended, unless we ended it.
-    async fn serve(
-        self: &Arc<Self>,
-        client: Client,
-        agent: &Agent,
-        attempt: &Attempt,
-    ) -> Option<String> {
+    async fn serve(self: &Arc<Self>, client: Client, attempt: &Attempt) -> Option<String> {
         let (peer, close) = (client.peer().clone(), client.cancellation_token());
         let mut closed = std::pin::pin!(client.waiting());
         let keep_offering = async {
             loop {
-                match timeout(self.time_limit(), self.offer(&peer, agent)).await {
+                match timeout(self.time_limit(), self.offer(&peer)).await {
                     Ok(Ok(())) => attempt.awaited.cancel(),
                     Ok(Err(failure)) => return failure,
                     Err(_) => {
@@ -198,7 +200,7 @@ impl Server {
         std::future::pending().await
     }
 
-    async fn offer(self: &Arc<Self>, peer: &Peer<RoleClient>, agent: &Agent) -> Result<(), String> {
+    async fn offer(self: &Arc<Self>, peer: &Peer<RoleClient>) -> Result<(), String> {
         let offered = peer.peer_info().map(|info| info.capabilities.clone()).unwrap_or_default();
         let (mut tools, mut prompts) = (Vec::new(), Vec::new());
         if offered.tools.is_some() {
@@ -226,12 +228,12 @@ impl Server {
             .into_iter()
             .map(|prompt| Arc::new(McpPrompt::new(self, peer, prompt)) as Arc<dyn Command>);
         let (tools, prompts): (Vec<_>, Vec<_>) = (tools.collect(), prompts.collect());
-        *self.state.lock() = State::Ready {
+        *self.state.lock() = Stage::Ready {
             tools: tools.iter().map(|tool| tool.spec().name.clone()).collect(),
             prompts: prompts.iter().map(|prompt| format!("/{}", prompt.spec().name)).collect(),
         };
-        agent.set_tools(Owner::Mcp(self.name.clone()), tools);
-        agent.set_commands(Owner::Mcp(self.name.clone()), prompts);
+        self.registrar.set_tools(tools);
+        self.registrar.set_commands(prompts);
         Ok(())
     }
 
@@ -248,12 +250,12 @@ impl Server {
         let state = self.state.lock();
         let name = &self.name;
         let mut lines = vec![match &*state {
-            State::Disabled => format!("{name}: disabled"),
-            State::Starting => format!("{name}: starting"),
-            State::Failed(why) => {
+            Stage::Disabled => format!("{name}: disabled"),
+            Stage::Starting => format!("{name}: starting"),
+            Stage::Failed(why) => {
                 format!("{name}: failed: {why}. /mcp restart {name} tries again.")
             }
-            State::Ready { tools, prompts } => {
+            Stage::Ready { tools, prompts } => {
                 format!(
                     "{name}: ready, {}, {}",
                     counted(tools.len(), "tool"),
@@ -261,10 +263,10 @@ impl Server {
                 )
             }
         }];
-        if let (State::Ready { tools, prompts }, true) = (&*state, in_full) {
+        if let (Stage::Ready { tools, prompts }, true) = (&*state, in_full) {
             lines.extend(tools.iter().chain(prompts).map(|name| format!("  {name}")));
         }
-        if in_full || !matches!(*state, State::Ready { .. }) {
+        if in_full || !matches!(*state, Stage::Ready { .. }) {
             lines.extend(
                 String::from_utf8_lossy(&self.log.lock()).lines().map(|line| format!("  | {line}")),
             );

@@ -202,7 +202,7 @@ impl<'a> Source<'a> {
                     let (name, arguments) = (valid_name(name), valid_arguments(arguments));
                     said.push(Said::Call { id, name, arguments, opaque: kept(opaque) });
                 }
-                Block::Reasoning { .. } | Block::Text { .. } => {}
+                Block::Reasoning { .. } | Block::Text { .. } | Block::Other(_) => {}
             }
         }
         // APIs refuse reasoning that leads to nothing, as after a cancel.
@@ -234,6 +234,9 @@ impl<'a> Source<'a> {
                 Content::Text(text) if text.trim().is_empty() => {}
                 Content::Text(text) => parts.push(Part::Text(text)),
                 Content::Image { .. } => parts.extend(images.next().into_iter().flat_map(image)),
+                Content::Other(_) => {
+                    parts.push(Part::Text("[Content of an unknown kind was left out.]"));
+                }
             }
         }
         if parts.is_empty() { vec![Part::Text(if_empty)] } else { parts }

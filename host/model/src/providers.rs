@@ -10,6 +10,7 @@ use url::Url;
 
 use crate::dialect::{DIALECTS, Dialect, PLAIN};
 use crate::endpoint::{Endpoint, parse_base};
+use crate::failure::Kind;
 use crate::remote::Remote;
 use crate::{Api, Model, ModelError, ProviderSettings, demo, discovery, hosted_providers};
 
@@ -114,6 +115,16 @@ impl Providers {
         self.list_within(provider, discovery::PATIENCE).await
     }
 
+    /// As [`Self::list_models`], but `None` from a server that answers and keeps no such list.
+    pub async fn list_if_offered(&self, name: &str) -> Result<Option<Vec<String>>, ModelError> {
+        let endpoint = self.endpoint(name)?;
+        match discovery::list(&endpoint, discovery::PATIENCE).await {
+            Ok(listed) => Ok(Some(names(&endpoint, &listed))),
+            Err(failure) if failure.kind == Kind::NotFound => Ok(None),
+            Err(failure) => Err(endpoint.explain(failure)),
+        }
+    }
+
     /// The models of those of these providers that answer at once, each as `provider/id`.
     /// [`local_servers`](crate::local_servers) names the well-known ones.
     pub async fn probe_local(&self, providers: &[String]) -> Vec<String> {
@@ -132,7 +143,7 @@ impl Providers {
     async fn list_within(&self, name: &str, patience: Duration) -> Result<Vec<String>, ModelError> {
         let endpoint = self.endpoint(name)?;
         let listed = discovery::list(&endpoint, patience).await.map_err(|e| endpoint.explain(e))?;
-        Ok(listed.iter().map(|model| format!("{}/{}", endpoint.name, model.id)).collect())
+        Ok(names(&endpoint, &listed))
     }
 
     fn endpoint(&self, name: &str) -> Result<Endpoint, ModelError> {
@@ -227,4 +238,8 @@ fn is_variable_name(text: &str) -> bool {
 
 fn lower_names<T>(map: BTreeMap<String, T>) -> BTreeMap<String, T> {
     map.into_iter().map(|(name, value)| (name.to_lowercase(), value)).collect()
+}
+
+fn names(endpoint: &Endpoint, listed: &[discovery::Listed]) -> Vec<String> {
+    listed.iter().map(|model| format!("{}/{}", endpoint.name, model.id)).collect()
 }

@@ -128,7 +128,7 @@ impl History {
         let says_something = reply.blocks.iter().any(|block| match block {
             Block::Text { text, .. } => !text.trim().is_empty(),
             Block::ToolCall { .. } => true,
-            Block::Reasoning { .. } => false,
+            Block::Reasoning { .. } | Block::Other(_) => false,
         });
         if says_something {
             self.unanswered = reply.calls().map(|(id, ..)| id.to_owned()).collect();
@@ -163,12 +163,14 @@ pub fn message_tokens(message: &Message) -> u64 {
         let sizes = content.iter().map(|part| match part {
             Content::Text(text) => text_tokens(text),
             Content::Image { .. } => TOKENS_PER_IMAGE,
+            Content::Other(_) => 0,
         });
         sizes.sum()
     };
     let of_block = |block: &Block| match block {
         Block::Reasoning { text, .. } | Block::Text { text, .. } => text_tokens(text),
         Block::ToolCall { arguments, .. } => TOKENS_PER_MESSAGE + text_tokens(arguments),
+        Block::Other(_) => 0,
     };
     TOKENS_PER_MESSAGE
         + match message {
@@ -200,7 +202,7 @@ pub fn pruned(message: &Message) -> Message {
             let tail = &text[text.ceil_char_boundary(text.len() - PRUNED_END)..];
             Content::Text(format!("{head}\n[… older output removed to save context …]\n{tail}"))
         }
-        Content::Text(_) => part.clone(),
+        Content::Text(_) | Content::Other(_) => part.clone(),
         Content::Image { .. } => Content::Text("[image removed to save context]".into()),
     };
     Message::Tool(Arc::new(ToolResult {

@@ -1,6 +1,6 @@
 //! The writing end of a session's file.
 
-use std::fs::{File, OpenOptions};
+use std::fs::{self, File, OpenOptions};
 use std::io::{self, BufReader, Read, Seek, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
@@ -79,6 +79,28 @@ impl Log {
         }
         self.worth_keeping |= says_something(&event.body);
         self.flush()
+    }
+
+    /// Adds another log's record as it stands, with whatever a later release put in it.
+    pub(crate) fn copy(&mut self, record: &[u8], body: &Body) -> io::Result<()> {
+        self.worth_keeping |= says_something(body);
+        let mut bytes = self.pages.bytes();
+        bytes.unwritten.extend(record.trim_ascii_end());
+        bytes.unwritten.push(b'\n');
+        let is_due = bytes.unwritten.len() >= BATCH_BYTES;
+        drop(bytes);
+        if is_due { self.flush() } else { Ok(()) }
+    }
+
+    /// Gives the log its lasting name, once all of it is on the disk.
+    pub(crate) fn rename(&mut self, path: PathBuf) -> io::Result<()> {
+        self.flush()?;
+        if let Some(file) = self.file() {
+            file.sync_data()?;
+            fs::rename(&self.path, &path)?;
+        }
+        self.path = path;
+        Ok(())
     }
 
     /// Writes what the file lacks.

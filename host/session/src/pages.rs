@@ -9,6 +9,7 @@ use std::sync::Arc;
 use parking_lot::{Mutex, MutexGuard};
 use tellin_events::Event;
 
+use crate::migrate::describe_call;
 use crate::reader;
 
 /// A page ends with the first record that brings it to this size.
@@ -77,7 +78,9 @@ impl Pages {
         let bytes = self.read(self.page_of(seq))?.unwrap_or_default();
         let start = format!(r#"{{"seq":{seq},"#);
         let as_written = lines(&bytes).find(|line| line.starts_with(start.as_bytes()));
-        Ok(as_written.and_then(reader::parse).or_else(|| parse(&bytes).find(|it| it.seq == seq)))
+        Ok(as_written
+            .and_then(|line| parse(line).next())
+            .or_else(|| parse(&bytes).find(|it| it.seq == seq)))
     }
 
     /// Shows `visit` every event, oldest first.
@@ -124,5 +127,5 @@ fn lines(bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
 
 /// Damaged records were reported when the log was opened.
 fn parse(bytes: &[u8]) -> impl Iterator<Item = Event> {
-    lines(bytes).filter_map(reader::parse)
+    lines(bytes).filter_map(reader::parse).map(describe_call)
 }

@@ -67,21 +67,6 @@ impl<R: BufRead> Iterator for Reader<R> {
     }
 }
 
-/// What a log holds.
-#[derive(Debug, Default)]
-pub struct Records {
-    pub events: Vec<Event>,
-    pub damaged: Vec<usize>,
-}
-
-impl Records {
-    pub fn read(source: impl BufRead) -> io::Result<Self> {
-        let mut reader = Reader::new(source);
-        let events = reader.by_ref().collect::<io::Result<_>>()?;
-        Ok(Self { events, damaged: reader.damaged })
-    }
-}
-
 pub(crate) fn parse(line: &[u8]) -> Option<Event> {
     serde_json::from_str(text(line)?).ok()
 }

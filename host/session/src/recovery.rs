@@ -1,55 +1,52 @@
 //! Closes what a dead process left open, by adding records.
 
 use serde_json::Value;
-use tellin_events::{
-    Body, Delivery, Event, Message, Outcome, SessionResume, ToolCall, ToolResult, TurnEnd,
-    UserMessage,
-};
+use tellin_events::{Body, Message, Outcome, SessionResume, ToolCall, ToolResult, TurnEnd};
 
 use crate::State;
 
-/// The records to append on opening a log with these events. Nothing is run again: each open
-/// call gets its one result, and each accepted prompt joins the history.
-pub fn resumption(events: &[Event], state: &State) -> Vec<Body> {
+/// The records to append on opening a log that led to this state. Nothing is run again.
+pub fn resumption(state: &State) -> Vec<Body> {
     let mut records = vec![SessionResume {}.into()];
-    let reply = state.history.messages().iter().rev().find_map(|message| match message {
+    records.extend(missing_results(state));
+    if state.turn_is_open {
+        records
+            .push(TurnEnd { turn: state.turn, outcome: Outcome::Interrupted, error: None }.into());
+    }
+    records
+}
+
+/// Gives each open call its one result, for a turn that tellin could not finish.
+pub fn missing_results(state: &State) -> Vec<Body> {
+    let history = &state.history;
+    let reply = history.messages().iter().rev().find_map(|message| match message {
         Message::Assistant(reply) => Some(reply),
         _ => None,
     });
-    let calls = reply.iter().flat_map(|reply| reply.calls());
-    for (id, name, arguments) in
-        calls.filter(|(id, ..)| state.history.unanswered().iter().any(|open| open == id))
-    {
-        let mut since_reply = events
-            .iter()
-            .rev()
-            .take_while(|event| !matches!(event.body, Body::AssistantMessage(_)));
-        let began =
-            since_reply.any(|event| matches!(&event.body, Body::ToolCall(call) if call.id == id));
-        let (text, status) = if began {
+    let mut records = Vec::new();
+    for (id, name, arguments) in reply.iter().flat_map(|reply| reply.calls()) {
+        if !history.unanswered().iter().any(|open| open == id) {
+            continue;
+        }
+        let (text, status) = if state.begun.iter().any(|begun| begun == id) {
             (
                 "Outcome unknown: tellin stopped during this call. Check its effects before repeating it.",
                 "outcome unknown",
             )
         } else {
-            records.push(
-                ToolCall { id: id.into(), name: name.into(), input: call_input(arguments) }.into(),
-            );
+            let spec = history.prefix().tools.iter().find(|spec| spec.name == name);
+            let call = ToolCall {
+                id: id.into(),
+                name: name.into(),
+                input: call_input(arguments),
+                kind: spec.map(|spec| spec.kind).unwrap_or_default(),
+                subject: spec.map(|spec| spec.subject.clone()).unwrap_or_default(),
+            };
+            records.push(call.into());
             ("Not run: tellin stopped before this call began.", "not run")
         };
         let status = Some(status.into());
         records.push(ToolResult { id: id.into(), status, ..ToolResult::error(text) }.into());
-    }
-    if state.turn_is_open {
-        records
-            .push(TurnEnd { turn: state.turn, outcome: Outcome::Interrupted, error: None }.into());
-    }
-    if state.queue.iter().any(|queued| queued.delivery != Delivery::Context) {
-        let deliveries = state
-            .queue
-            .iter()
-            .map(|queued| UserMessage { queued: Some(queued.id), ..queued.message.clone() }.into());
-        records.extend(deliveries);
     }
     records
 }

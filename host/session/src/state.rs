@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use tellin_events::{Body, Event, Usage, UserQueued};
+use tellin_events::{Body, Event, Mode, Usage, UserQueued};
 
 use crate::History;
 
@@ -22,15 +22,13 @@ pub struct State {
     pub model: Option<String>,
     pub name: Option<String>,
     pub last_seq: u64,
+    /// The mode that the session last had, if its log says.
+    pub mode: Option<Mode>,
+    /// The ids of the latest reply's calls that have begun.
+    pub begun: Vec<String>,
 }
 
 impl State {
-    pub fn of(events: &[Event]) -> Self {
-        let mut state = Self::default();
-        events.iter().for_each(|event| state.apply(event));
-        state
-    }
-
     pub fn apply(&mut self, event: &Event) {
         self.last_seq = self.last_seq.max(event.seq);
         self.history.apply(event);
@@ -39,12 +37,21 @@ impl State {
             Body::UserMessage(message) => self.queue.retain(|q| Some(q.id) != message.queued),
             Body::UserWithdrawn(taken) => self.queue.retain(|q| !taken.ids.contains(&q.id)),
             Body::TurnStart(start) => {
-                (self.turn, self.turn_seq, self.turn_is_open) = (start.turn, event.seq, true);
+                self.turn = start.turn;
+                self.turn_seq = event.seq;
+                self.turn_is_open = true;
             }
             Body::TurnEnd(_) => self.turn_is_open = false,
             Body::StepStart(start) => self.model = Some(start.model.clone()),
             Body::SessionName(named) => self.name = Some(named.name.clone()),
-            Body::AssistantMessage(reply) => self.spend(reply.usage),
+            Body::SessionStart(start) => self.mode = start.mode,
+            Body::SessionMode(changed) => self.mode = Some(changed.mode),
+            Body::AssistantMessage(reply) => {
+                self.begun.clear();
+                self.spend(reply.usage);
+            }
+            Body::ToolCall(call) => self.begun.push(call.id.clone()),
+            Body::LlmUsage(spent) => self.spend(Some(spent.usage)),
             Body::CompactSummary(summary) => self.spend(summary.usage),
             Body::PluginUsage(spent) => self.spend(Some(spent.usage)),
             _ => {}

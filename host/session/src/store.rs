@@ -1,40 +1,26 @@
-//! The folder of sessions: `ID.jsonl`, with `ID.blobs/` and `ID.name` beside it where needed.
+//! The folder of sessions: `ID.jsonl`, with `ID.blobs/`, `ID.name` and `ID.place` beside it where
+//! needed.
 
 use std::collections::HashSet;
 use std::fs::{self, File, OpenOptions, TryLockError};
 use std::io::{self, BufRead, BufReader, Read, Seek};
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
 
-use tellin_events::{Body, Event, FORMAT_VERSION, SessionStart};
+use tellin_events::{Body, Event, FORMAT_VERSION};
 
-use crate::{Blobs, Log, Records, reader};
-
-/// A title is looked for in this many records, and is at most this many characters.
-const TITLE_RECORDS: usize = 200;
-const TITLE_LENGTH: usize = 100;
+use crate::log::BATCH_BYTES;
+use crate::{Blobs, Log, Reader, reader};
 
 #[derive(Clone, Debug)]
 pub struct Store {
     folder: PathBuf,
 }
 
-/// A session that this process may append to.
-pub struct Session {
+/// A session's files, to which this process may append.
+pub struct Opened {
     pub id: String,
     pub log: Log,
     pub blobs: Blobs,
-    pub records: Records,
-}
-
-/// A session as a list shows it.
-#[derive(Clone, Debug)]
-pub struct Listing {
-    pub id: String,
-    pub cwd: String,
-    /// Its name, or else the start of its first prompt.
-    pub title: String,
-    pub modified: SystemTime,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -55,7 +41,7 @@ pub enum StoreError {
     Io { path: PathBuf, source: io::Error },
 }
 
-fn at(path: &Path) -> impl Fn(io::Error) -> StoreError {
+pub(crate) fn at(path: &Path) -> impl Fn(io::Error) -> StoreError {
     move |source| StoreError::Io { path: path.to_owned(), source }
 }
 
@@ -65,45 +51,72 @@ impl Store {
     }
 
     /// A new, empty session. It touches the disk only once something is said in it.
-    pub fn create(&self) -> Session {
-        let id = format!("{:012x}", fastrand::u64(..1 << 48));
-        let log = Log::new(self.path(&id, "jsonl"));
-        Session { log, blobs: self.blobs(&id), id, records: Records::default() }
+    pub fn create(&self) -> Opened {
+        let id = new_id();
+        Opened { log: Log::new(self.path(&id, "jsonl")), blobs: self.blobs(&id), id }
     }
 
-    /// Locks and reads a session.
-    pub fn open(&self, id: &str) -> Result<Session, StoreError> {
+    /// Locks a session.
+    pub fn open(&self, id: &str) -> Result<Opened, StoreError> {
         let path = self.path(id, "jsonl");
-        let file = self.lock(id)?;
+        let file = self.lock(id, "jsonl")?;
         check_version(id, &path, &file)?;
-        let mut log = Log::continuing(path.clone(), file).map_err(at(&path))?;
-        let mut records = Records::default();
-        records.damaged = log.replay(|event| records.events.push(event)).map_err(at(&path))?;
-        Ok(Session { id: id.to_owned(), log, blobs: self.blobs(id), records })
+        let log = Log::continuing(path.clone(), file).map_err(at(&path))?;
+        Ok(Opened { id: id.to_owned(), log, blobs: self.blobs(id) })
     }
 
     /// Reads a session without locking it.
-    pub fn read(&self, id: &str) -> Result<Records, StoreError> {
+    pub fn read(&self, id: &str) -> Result<Reader<BufReader<File>>, StoreError> {
         let path = self.path(id, "jsonl");
         let file = File::open(&path).map_err(at(&path))?;
         check_version(id, &path, &file)?;
-        Records::read(BufReader::new(file)).map_err(at(&path))
+        Ok(Reader::new(BufReader::with_capacity(BATCH_BYTES, file)))
     }
 
-    /// A new session that begins with `events`, a prefix of the session `parent`.
-    pub fn fork(&self, parent: &str, mut events: Vec<Event>) -> Result<Session, StoreError> {
-        let mut session = self.create();
-        events.retain(|event| !matches!(event.body, Body::SessionName(_)));
-        if let Some(first) = events.first_mut()
-            && let Body::SessionStart(start) = &first.body
-        {
-            let (id, parent) = (session.id.clone(), Some(parent.to_owned()));
-            first.body = SessionStart { id, parent, ..SessionStart::clone(start) }.into();
+    /// A new session that begins with those events of `parent` that are to be kept. It appears
+    /// whole or not at all.
+    pub fn fork(&self, parent: &str, keep: impl Fn(&Event) -> bool) -> Result<Opened, StoreError> {
+        self.clear_unfinished_forks();
+        let mut source = self.read(parent)?;
+        let id = new_id();
+        let blobs = self.blobs(&id);
+        let mut log = Log::new(self.path(&id, "fork"));
+        let mut copy = || {
+            while let Some(event) = source.next().transpose()? {
+                match &event.body {
+                    Body::SessionName(_) => {}
+                    Body::SessionStart(_) => {
+                        let mut record = serde_json::to_value(&event)?;
+                        record["data"]["id"] = id.clone().into();
+                        record["data"]["parent"] = parent.into();
+                        log.copy(record.to_string().as_bytes(), &event.body)?;
+                    }
+                    body if keep(&event) => log.copy(source.record(), body)?,
+                    _ => {}
+                }
+            }
+            log.flush()?;
+            self.blobs(parent).share_with(&blobs)?;
+            log.rename(self.path(&id, "jsonl"))
+        };
+        if let Err(error) = copy() {
+            // What cannot be removed now goes with the next fork.
+            self.remove(&id, "fork").ok();
+            return Err(at(&self.folder)(error));
         }
-        self.blobs(parent).share_with(&session.blobs).map_err(at(&self.folder))?;
-        events.iter().try_for_each(|event| session.log.append(event)).map_err(at(&self.folder))?;
-        session.records.events = events;
-        Ok(session)
+        Ok(Opened { id, log, blobs })
+    }
+
+    /// Removes what processes that died while forking have left.
+    fn clear_unfinished_forks(&self) {
+        for name in self.file_names().unwrap_or_default() {
+            if let Some(id) = name.strip_suffix(".fork")
+                && let Ok(_lock) = self.lock(id, "fork")
+                && !self.path(id, "jsonl").exists()
+            {
+                self.remove(id, "fork").ok();
+            }
+        }
     }
 
     /// The whole id of the one session that starts with `prefix`.
@@ -119,35 +132,15 @@ impl Store {
         }
     }
 
-    /// Every session, newest first. Each is opened only when the iterator reaches it.
-    pub fn list(&self) -> Result<impl Iterator<Item = Listing>, StoreError> {
-        let names = self.file_names()?;
-        let dated = names.iter().filter_map(|name| {
-            let id = name.strip_suffix(".jsonl")?;
-            let modified = fs::metadata(self.folder.join(name)).ok()?.modified().ok()?;
-            Some((modified, id.to_owned()))
-        });
-        let mut dated: Vec<_> = dated.collect();
-        dated.sort_unstable_by(|a, b| b.cmp(a));
-        Ok(dated.into_iter().filter_map(move |(modified, id)| {
-            let (cwd, mut title) = heading(&self.path(&id, "jsonl")).ok()?;
-            if names.contains(&format!("{id}.name")) {
-                title = fs::read_to_string(self.path(&id, "name")).unwrap_or(title);
-            }
-            Some(Listing { id, cwd, title, modified })
-        }))
-    }
-
-    /// Copies a `session/name` to where a listing finds it without reading the whole log.
-    pub fn index_name(&self, id: &str, name: &str) -> Result<(), StoreError> {
-        let path = self.path(id, "name");
-        fs::write(&path, name).map_err(at(&path))
-    }
-
     /// Removes a session that no process has open, with all that belongs to it.
     pub fn delete(&self, id: &str) -> Result<(), StoreError> {
-        let _lock = self.lock(id)?;
-        for path in ["blobs", "name", "jsonl"].map(|extension| self.path(id, extension)) {
+        let _lock = self.lock(id, "jsonl")?;
+        self.remove(id, "jsonl")
+    }
+
+    /// The log goes last, so that nothing of a session is left without it.
+    fn remove(&self, id: &str, log: &str) -> Result<(), StoreError> {
+        for path in ["blobs", "name", "place", log].map(|extension| self.path(id, extension)) {
             let removed =
                 if path.is_dir() { fs::remove_dir_all(&path) } else { fs::remove_file(&path) };
             match removed {
@@ -160,8 +153,8 @@ impl Store {
         Ok(())
     }
 
-    fn lock(&self, id: &str) -> Result<File, StoreError> {
-        let path = self.path(id, "jsonl");
+    fn lock(&self, id: &str, extension: &str) -> Result<File, StoreError> {
+        let path = self.path(id, extension);
         let file = OpenOptions::new().read(true).append(true).open(&path).map_err(at(&path))?;
         match file.try_lock() {
             Ok(()) => Ok(file),
@@ -170,7 +163,7 @@ impl Store {
         }
     }
 
-    fn file_names(&self) -> Result<HashSet<String>, StoreError> {
+    pub(crate) fn file_names(&self) -> Result<HashSet<String>, StoreError> {
         match fs::read_dir(&self.folder) {
             Ok(entries) => {
                 Ok(entries.filter_map(|entry| entry.ok()?.file_name().into_string().ok()).collect())
@@ -184,9 +177,13 @@ impl Store {
         Blobs::at(self.path(id, "blobs"))
     }
 
-    fn path(&self, id: &str, extension: &str) -> PathBuf {
+    pub(crate) fn path(&self, id: &str, extension: &str) -> PathBuf {
         self.folder.join(format!("{id}.{extension}"))
     }
+}
+
+fn new_id() -> String {
+    format!("{:012x}", fastrand::u64(..1 << 48))
 }
 
 fn check_version(id: &str, path: &Path, file: &File) -> Result<(), StoreError> {
@@ -199,23 +196,4 @@ fn check_version(id: &str, path: &Path, file: &File) -> Result<(), StoreError> {
         return Err(StoreError::Newer { id: id.to_owned(), version });
     }
     source.rewind().map_err(at(path))
-}
-
-/// A log's workspace and the start of its first prompt.
-fn heading(path: &Path) -> io::Result<(String, String)> {
-    let mut cwd = String::new();
-    for line in BufReader::with_capacity(2048, File::open(path)?).split(b'\n').take(TITLE_RECORDS) {
-        let prompt = match reader::parse(&line?).map(|event| event.body) {
-            Some(Body::SessionStart(start)) => {
-                cwd.clone_from(&start.cwd);
-                continue;
-            }
-            Some(Body::UserQueued(queued)) => queued.message.shown(),
-            Some(Body::UserMessage(message)) => message.shown(),
-            _ => continue,
-        };
-        let start: String = prompt.trim_start().chars().take(TITLE_LENGTH).collect();
-        return Ok((cwd, start.split_whitespace().collect::<Vec<_>>().join(" ")));
-    }
-    Ok((cwd, String::new()))
 }

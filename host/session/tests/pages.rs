@@ -53,7 +53,9 @@ fn a_log_reads_the_same_while_it_is_written_and_once_it_is_opened_again() {
     }
     assert_holds(written.log.pages(), &events());
     written.log.release();
-    assert_holds(store.open(&written.id).unwrap().log.pages(), &events());
+    let mut log = store.open(&written.id).unwrap().log;
+    assert!(log.replay(drop).unwrap().is_empty());
+    assert_holds(log.pages(), &events());
 }
 
 #[test]

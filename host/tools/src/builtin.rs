@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 use tellin_agent::{CallContext, Tool, Verdict};
-use tellin_events::{ToolResult, ToolSpec};
+use tellin_events::{ToolKind, ToolResult, ToolSpec};
 
 /// An error is the text of a failed result.
 pub(crate) type Outcome = Result<ToolResult, String>;
@@ -15,6 +15,9 @@ pub(crate) type Outcome = Result<ToolResult, String>;
 pub(crate) trait Builtin: Send + Sync + Sized + 'static {
     type Input: DeserializeOwned + Send;
     const READ_ONLY: bool = false;
+    const KIND: ToolKind = ToolKind::Other;
+    /// The parameters that say what a call is about, the chief one first.
+    const SUBJECT: &[&str] = &[];
 
     fn spec() -> ToolSpec;
 
@@ -25,7 +28,8 @@ pub(crate) trait Builtin: Send + Sync + Sized + 'static {
     async fn run(&self, input: Self::Input, context: &CallContext) -> Outcome;
 
     fn into_tool(self) -> Arc<dyn Tool> {
-        Arc::new(Typed { tool: self, spec: Self::spec() })
+        let subject = Self::SUBJECT.iter().map(|name| name.to_string()).collect();
+        Arc::new(Typed { tool: self, spec: ToolSpec { kind: Self::KIND, subject, ..Self::spec() } })
     }
 }
 
@@ -39,7 +43,7 @@ pub(crate) fn spec(
     if !required.is_empty() {
         parameters["required"] = required.into();
     }
-    ToolSpec { name: name.into(), description: description.into(), parameters }
+    ToolSpec { name: name.into(), description: description.into(), parameters, ..<_>::default() }
 }
 
 /// Runs file work off the runtime's threads.
@@ -67,7 +71,7 @@ impl<T: Builtin> Tool for Typed<T> {
     async fn check(&self, input: &Value, context: &CallContext) -> Verdict {
         match parse(input) {
             Ok(input) => self.tool.check(input, context).await,
-            Err(error) => Verdict::Deny(error),
+            Err(error) => Verdict::Deny(error.into()),
         }
     }
 

@@ -1,6 +1,6 @@
 //! Shows the user the changes to `.git` that were put back, and lets them keep those.
 
-use tellin_agent::{Agent, CancellationToken};
+use tellin_agent::{CancellationToken, Session};
 use tellin_events::{Approval, Level, UiCard};
 use tellin_sandbox::Reverted;
 
@@ -12,7 +12,7 @@ impl Toolbox {
     /// nothing is planted while the question waits.
     pub(crate) async fn review_reverted(
         &self,
-        agent: &Agent,
+        session: &Session,
         reverted: Vec<Reverted>,
         cancel: &CancellationToken,
     ) -> Option<String> {
@@ -21,7 +21,7 @@ impl Toolbox {
             return None;
         }
         // A change may be the user's own, so it is set aside before anything else can go wrong.
-        let blobs = agent.blobs();
+        let blobs = session.blobs();
         let mut cards = Vec::new();
         let mut for_model = Vec::new();
         let mut for_user = Vec::new();
@@ -42,7 +42,7 @@ impl Toolbox {
             cards.push(diff_card(path, &kept, &wanted));
         }
 
-        let approval = agent.approve(Approval {
+        let approval = session.approve(Approval {
             title: "Keep this change to git's hooks or configuration?".into(),
             reason: "It was made while a sandboxed command ran, and git would run it unconfined."
                 .into(),
@@ -55,14 +55,14 @@ impl Toolbox {
                 let error = self.sandbox.reapply_git_changes(reverted).await.err()?;
                 format!("It could not be made again: {error}.")
             }
-            Some(Err(refusal)) => refusal,
+            Some(Err(refusal)) => refusal.to_string(),
             None => "It was not approved.".into(),
         };
 
         for card in cards {
-            agent.emit(UiCard { plugin: None, title: "Put back".into(), card });
+            session.emit(UiCard { plugin: None, title: "Put back".into(), card });
         }
-        agent.notice(Level::Warning, for_user.join("\n"));
+        session.notice(Level::Warning, for_user.join("\n"));
         self.put_back.lock().extend(for_user);
         Some(format!("{} {refusal}", for_model.join("\n")))
     }
@@ -71,29 +71,26 @@ impl Toolbox {
     /// change to `.git` is, so any is reviewed, both before the work can run it and afterwards.
     pub(crate) async fn beside_jobs<T>(
         &self,
-        agent: &Agent,
+        session: &Session,
         cancel: &CancellationToken,
         work: impl Future<Output = T>,
     ) -> T {
-        self.review_reverted(agent, self.sandbox.revert_git_changes().await, cancel).await;
+        self.review_reverted(session, self.sandbox.revert_git_changes().await, cancel).await;
         let result = work.await;
-        self.review_reverted(agent, self.sandbox.revert_git_changes().await, cancel).await;
+        self.review_reverted(session, self.sandbox.revert_git_changes().await, cancel).await;
         result
     }
 
     /// Asks about what has changed in git's files under a running command or job, while the user
     /// is still there to answer.
-    pub async fn before_leaving(&self, agent: &Agent) {
+    pub async fn before_leaving(&self, session: &Session) {
         let reverted = self.sandbox.revert_git_changes().await;
-        self.review_reverted(agent, reverted, &self.leaving).await;
+        self.review_reverted(session, reverted, &session.closing()).await;
     }
 
-    /// Ends every process. A change to git's files that would need a question is set aside.
-    /// Returns what was put back in this run, and how to restore it.
+    /// Ends every process. Stop the sessions first: their jobs need processes to settle git's
+    /// files. Returns what was put back in this run, and how to restore it.
     pub async fn shutdown(&self) -> Vec<String> {
-        // Jobs end first, since telling a checkout from a planted hook takes a process.
-        self.leaving.cancel();
-        self.stop_jobs().await;
         self.sandbox.shutdown().await;
         std::mem::take(&mut self.put_back.lock())
     }

@@ -1,17 +1,10 @@
 //! `/mode`: how much the tools may do without asking.
 
 use async_trait::async_trait;
-use tellin_agent::{Agent, Command, CommandContext, CommandResult};
+use tellin_agent::{Command, CommandContext, CommandResult, Session};
 use tellin_events::{Answer, Card, Choice, CommandSpec, Mode, Question};
 
 use crate::Toolbox;
-
-impl Toolbox {
-    /// Sets the mode, and tells the front end whether a sandbox backs it.
-    pub fn set_mode(&self, agent: &Agent, mode: Mode) {
-        agent.set_mode(mode, self.sandbox.state().is_active());
-    }
-}
 
 fn summary(mode: Mode) -> &'static str {
     match mode {
@@ -35,32 +28,32 @@ impl Command for SelectMode {
     }
 
     async fn run(&self, args: &str, context: &CommandContext) -> CommandResult {
-        let agent = &context.agent;
+        let session = &context.session;
         if args.is_empty() {
             let choices = Mode::ALL
                 .map(|mode| Choice { label: mode.name().into(), detail: summary(mode).into() });
-            let title = format!("Mode (now {})", agent.mode().name());
-            let question = agent.ask(None, Question::Select { title, choices: choices.into() });
+            let title = format!("Mode (now {})", session.mode().name());
+            let question = session.ask(None, Question::Select { title, choices: choices.into() });
             if let Some(Answer::Choice(index)) = context.cancel.run_until_cancelled(question).await
                 && let Some(mode) = Mode::ALL.get(index)
             {
-                self.0.set_mode(agent, *mode);
+                session.set_mode(*mode);
             }
         } else {
-            self.0.set_mode(agent, args.parse()?);
+            session.set_mode(args.parse()?);
         }
-        let mode = agent.mode();
+        let mode = session.mode();
         let mut text = format!("Mode {}: {}.", mode.name(), summary(mode));
         if mode != Mode::Full {
             text += &format!("\nSandbox: {}.", self.0.sandbox.state());
         }
-        if self.0.running_jobs() > 0 {
+        if crate::shell::Jobs::of(session).running() > 0 {
             text += "\nJobs that are running keep the rights that they started with.";
         }
         Ok(Some(Card::Text(text)))
     }
 
-    async fn complete(&self, args: &str) -> Vec<String> {
+    async fn complete(&self, args: &str, _: &Session) -> Vec<String> {
         let names = Mode::ALL.into_iter().map(Mode::name);
         names.filter(|name| name.starts_with(args)).map(String::from).collect()
     }

@@ -3,8 +3,7 @@
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use tellin_agent::{Agent, CancellationToken, Owner};
-use tellin_events::Mode;
+use tellin_agent::Registrar;
 use tellin_sandbox::Sandbox;
 
 use crate::builtin::Builtin;
@@ -15,30 +14,18 @@ use crate::{files, shell};
 #[derive(Clone)]
 pub struct Toolbox {
     pub sandbox: Sandbox,
-    pub(crate) jobs: Arc<Mutex<shell::Jobs>>,
     /// What the user was told of each change to git's files that was put back.
     pub(crate) put_back: Arc<Mutex<Vec<String>>>,
-    /// Takes back the questions that belong to no call.
-    pub(crate) leaving: CancellationToken,
-    pub(crate) files: Arc<files::Memory>,
 }
 
 impl Toolbox {
     pub fn new(sandbox: Sandbox) -> Self {
-        Self {
-            sandbox,
-            jobs: Arc::default(),
-            put_back: Arc::default(),
-            leaving: CancellationToken::new(),
-            files: Arc::default(),
-        }
+        Self { sandbox, put_back: Arc::default() }
     }
 
-    /// Registers the seven tools, `!`, `/mode`, `/undo` and `/diff`, and sets the mode.
-    pub fn install(&self, agent: &Agent, mode: Mode) {
-        self.set_mode(agent, mode);
-        agent.subscribe(self.files.clone());
-        let owner = Owner::Host("tools");
+    /// Registers the seven tools, the user's shell lines, `/mode`, `/undo` and `/diff`.
+    pub fn install(&self, registrar: &Registrar) {
+        registrar.add_fold::<files::Seen>();
         let tools = vec![
             files::Read(self.clone()).into_tool(),
             files::Write(self.clone()).into_tool(),
@@ -48,15 +35,12 @@ impl Toolbox {
             shell::Bash(self.clone()).into_tool(),
             shell::JobTool(self.clone()).into_tool(),
         ];
-        agent.set_tools(owner.clone(), tools);
-        agent.set_commands(
-            owner,
-            vec![
-                Arc::new(shell::UserShell(self.clone())),
-                Arc::new(SelectMode(self.clone())),
-                Arc::new(files::Undo(self.clone())),
-                Arc::new(files::Diff(self.clone())),
-            ],
-        );
+        registrar.set_tools(tools);
+        registrar.set_shell(Arc::new(shell::UserShell(self.clone())));
+        registrar.set_commands(vec![
+            Arc::new(SelectMode(self.clone())),
+            Arc::new(files::Undo(self.clone())),
+            Arc::new(files::Diff(self.clone())),
+        ]);
     }
 }

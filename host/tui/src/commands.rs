@@ -1,9 +1,9 @@
-//! The commands that concern only the screen. They live in the agent's one registry.
+//! The commands that concern only the screen. They live in the host's one registry.
 
 use std::sync::Arc;
 
-use tellin_agent::{Agent, Command, CommandContext, CommandResult, Owner};
-use tellin_events::{Card, CommandSpec};
+use tellin_agent::{Command, CommandContext, CommandResult, Registrar, Session};
+use tellin_events::{Card, CommandSpec, SHELL};
 
 use crate::keys::{ACTIONS, Keymap};
 use crate::mailbox::{Mailbox, Message};
@@ -43,18 +43,18 @@ impl Command for Forwarder {
         Ok(None)
     }
 
-    async fn complete(&self, _args: &str) -> Vec<String> {
+    async fn complete(&self, _args: &str, _: &Session) -> Vec<String> {
         matches!(self.command, ScreenCommand::Copy).then(|| "code".into()).into_iter().collect()
     }
 }
 
-pub fn register(agent: &Agent, mailbox: &Mailbox) {
+pub fn register(registrar: &Registrar, mailbox: &Mailbox) {
     let commands = COMMANDS.map(|(command, name, hint, description)| {
         let (name, description, hint) = (name.into(), description.into(), hint.map(Into::into));
         let spec = CommandSpec { name, description, hint, ..CommandSpec::default() };
         Arc::new(Forwarder { command, spec, mailbox: mailbox.clone() }) as Arc<dyn Command>
     });
-    agent.set_commands(Owner::Host("screen"), commands.into());
+    registrar.set_commands(commands.into());
 }
 
 /// The commands as they are registered, then the keys as they are bound.
@@ -64,12 +64,13 @@ pub fn help(keymap: &Keymap, commands: &[CommandSpec]) -> [Card; 2] {
         (!names.is_empty()).then(|| vec![names.join(", "), (*description).into()])
     });
     let commands = commands.iter().map(|command| {
-        let name = if command.name == "!" { "!".into() } else { format!("/{}", command.name) };
+        let name = format!("/{}", command.name);
         let key = keymap.command_key(command).map(|chord| format!(", {chord}"));
         vec![name + &key.unwrap_or_default(), describe(command)]
     });
+    let shell = vec![SHELL.into(), "Run a shell command and show its output to the model".into()];
     let table = |first: &str, rows| Card::Table { header: vec![first.into(), "Does".into()], rows };
-    [table("Command", commands.collect()), table("Key", keys.collect())]
+    [table("Command", [shell].into_iter().chain(commands).collect()), table("Key", keys.collect())]
 }
 
 /// What a command does, how to write its arguments, and where it comes from.

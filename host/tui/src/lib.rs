@@ -27,10 +27,8 @@ mod transcript;
 use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 use std::pin::Pin;
-use std::sync::Arc;
 
-use tellin_agent::Agent;
-use tellin_session::Clock;
+use tellin_agent::{Registrar, Seat};
 
 pub use editor::SessionPrompts;
 pub use keys::{Action, Chord};
@@ -84,15 +82,20 @@ pub fn check_terminal() -> io::Result<()> {
 }
 
 /// Runs the front end on this thread until the user leaves. The terminal is restored on every way
-/// out. The agent is left running, for the caller to shut down.
+/// out. Its commands are registered with `registrar`. The host is left running, for the caller
+/// to shut down.
 pub fn run(
-    agent: Agent,
-    clock: Arc<dyn Clock>,
+    seat: Seat,
+    registrar: &Registrar,
     runtime: tokio::runtime::Handle,
     options: Options,
 ) -> io::Result<Exit> {
     check_terminal()?;
-    run::Frontend::new(agent, clock, runtime, &options)?.run(options.prompt, options.before_leaving)
+    run::Frontend::new(seat, runtime, &options)?.run(
+        registrar,
+        options.prompt,
+        options.before_leaving,
+    )
 }
 
 /// Property tests that try the same cases on every run.

@@ -5,7 +5,8 @@ use std::os::unix::net::UnixStream;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use tellin_events::{Body, Event};
+use tellin_agent::{Session, Subscriber};
+use tellin_events::Event;
 
 use crate::commands::ScreenCommand;
 use crate::completion::Request;
@@ -24,6 +25,8 @@ pub enum Message {
 
 struct Shared {
     messages: Mutex<Vec<Message>>,
+    /// The id of the session on the screen.
+    shown: Mutex<String>,
     /// Readable while there are messages.
     bell: UnixStream,
     ringer: UnixStream,
@@ -37,7 +40,12 @@ impl Mailbox {
         let (bell, ringer) = UnixStream::pair()?;
         bell.set_nonblocking(true)?;
         ringer.set_nonblocking(true)?;
-        Ok(Self(Arc::new(Shared { messages: Mutex::default(), bell, ringer })))
+        Ok(Self(Arc::new(Shared {
+            messages: Mutex::default(),
+            shown: Mutex::default(),
+            bell,
+            ringer,
+        })))
     }
 
     pub fn post(&self, message: Message) {
@@ -61,19 +69,30 @@ impl Mailbox {
     }
 }
 
-impl tellin_agent::Subscriber for Mailbox {
+impl Subscriber for Mailbox {
     /// What follows the session's opening is this process's own work, begun before the screen
     /// subscribed and perhaps still running, so it counts as live.
-    fn replay(&self, events: &[Event]) {
-        let opens =
-            |event: &Event| matches!(event.body, Body::SessionStart(_) | Body::SessionResume(_));
-        let (past, own) =
-            events.split_at(events.iter().rposition(opens).map_or(events.len(), |at| at + 1));
-        self.post(Message::Replay(past.to_vec()));
-        own.iter().for_each(|event| self.live(event));
+    fn opened(&self, session: &Session, so_far: &[Event]) {
+        let (opening, own) = so_far.split_at(so_far.len().min(1));
+        let end = opening.first().map_or(0, |event| event.seq);
+        let mut past = Vec::new();
+        let read =
+            session.pages().scan(|event| past.extend((event.seq < end).then(|| event.clone())));
+        past.extend_from_slice(opening);
+        let mut shown = self.0.shown.lock();
+        session.id().clone_into(&mut shown);
+        self.post(Message::Replay(past));
+        own.iter().for_each(|event| self.post(Message::Live(event.clone())));
+        if let Err(error) = read {
+            self.post(Message::Panic(format!("The log cannot be read: {error}")));
+        }
     }
 
-    fn live(&self, event: &Event) {
-        self.post(Message::Live(event.clone()));
+    /// A session that has left the seat may still be ending its work.
+    fn event(&self, session: &Session, event: &Event) {
+        let shown = self.0.shown.lock();
+        if *shown == session.id() {
+            self.post(Message::Live(event.clone()));
+        }
     }
 }

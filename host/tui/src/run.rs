@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use rustix::process::{Signal, kill_current_process_group};
 use rustix::stdio::stdin;
-use tellin_agent::Agent;
+use tellin_agent::{Registrar, Seat};
 use tellin_events::Delivery;
 use tellin_session::Clock;
 use tokio::runtime::Handle;
@@ -33,7 +33,7 @@ const RESIZE_REST: Duration = Duration::from_millis(300);
 const QUERIES: &str = "\x1b[?u\x1b[c";
 
 pub struct Frontend {
-    agent: Agent,
+    seat: Seat,
     clock: Arc<dyn Clock>,
     runtime: Handle,
     settings: Settings,
@@ -50,16 +50,11 @@ pub struct Frontend {
 }
 
 impl Frontend {
-    pub fn new(
-        agent: Agent,
-        clock: Arc<dyn Clock>,
-        runtime: Handle,
-        options: &Options,
-    ) -> io::Result<Self> {
+    pub fn new(seat: Seat, runtime: Handle, options: &Options) -> io::Result<Self> {
         let mut settings = options.settings.clone();
         settings.inline |= options.inline;
         let (mailbox, colours) = (Mailbox::new()?, Colours::from_environment());
-        let (cwd, home) = (agent.cwd().into(), std::env::home_dir());
+        let (cwd, home) = (seat.session().cwd().into(), std::env::home_dir());
         let around = Surroundings { cwd, home, history: options.history.clone(), colours };
         let full = !settings.inline;
         Ok(Self {
@@ -67,8 +62,8 @@ impl Frontend {
             modes: Modes::new(full, full && settings.mouse, settings.title, mailbox.clone()),
             display: Display::new(&settings, colours, Size::of_terminal()),
             app: App::new(&settings, around, &mailbox),
-            agent,
-            clock,
+            clock: seat.session().clock().clone(),
+            seat,
             runtime,
             settings,
             mailbox,
@@ -80,12 +75,13 @@ impl Frontend {
 
     pub fn run(
         mut self,
+        registrar: &Registrar,
         prompt: Option<String>,
         before_leaving: Option<Errand>,
     ) -> io::Result<Exit> {
         self.before_leaving = before_leaving;
-        commands::register(&self.agent, &self.mailbox);
-        self.agent.subscribe(Arc::new(self.mailbox.clone()));
+        commands::register(registrar, &self.mailbox);
+        self.seat.subscribe(Arc::new(self.mailbox.clone()));
         self.read_messages();
         self.app.effects.extend(prompt.map(|prompt| Effect::Enter(prompt, Delivery::Steer)));
         if self.modes.enter()? {
@@ -199,11 +195,11 @@ impl Frontend {
         for effect in std::mem::take(&mut self.app.effects) {
             let painter = &mut self.display.painter;
             match effect {
-                Effect::Enter(line, delivery) => self.agent.enter(line, delivery),
-                Effect::Cancel => self.agent.cancel(),
-                Effect::Withdraw => self.agent.withdraw(),
-                Effect::Answer(id, answer) => self.agent.answer(id, answer),
-                Effect::CycleEffort => self.agent.cycle_effort(),
+                Effect::Enter(line, delivery) => self.seat.enter(line, delivery),
+                Effect::Cancel => self.seat.cancel(),
+                Effect::Withdraw => self.seat.withdraw(),
+                Effect::Answer(id, answer) => self.seat.session().answer(id, answer),
+                Effect::CycleEffort => self.seat.session().cycle_effort(),
                 Effect::Complete(request) => self.complete(request),
                 Effect::Copy(text) => {
                     painter.control(format_args!("\x1b]52;c;{}\x07", BASE64_STANDARD.encode(text)));
@@ -231,10 +227,10 @@ impl Frontend {
     }
 
     fn complete(&self, request: Request) {
-        let (agent, mailbox) = (self.agent.clone(), self.mailbox.clone());
+        let (session, mailbox) = (self.seat.session(), self.mailbox.clone());
         self.runtime.spawn(async move {
             if let Request::Arguments { command, typed } = &request {
-                let candidates = agent.complete(command, typed).await;
+                let candidates = session.complete(command, typed).await;
                 mailbox.post(Message::Candidates(request, candidates));
             }
         });
@@ -275,9 +271,9 @@ impl Frontend {
         let width = self.display.size.columns;
         let answer = if self.settings.inline { Vec::new() } else { self.app.last_answer(width) };
         self.display.painter.print(answer.iter().map(|row| &**row), width);
-        let session = self.agent.snapshot();
-        if session.path.is_some() && self.app.has_conversation() {
-            let command = format!("tellin -r {}", session.id);
+        let session = self.seat.session();
+        if session.snapshot().path.is_some() && self.app.has_conversation() {
+            let command = format!("tellin -r {}", session.id());
             let hint = Row::new("To resume: ", theme::DIM).with(&command, theme::PLAIN);
             self.display.painter.print(&[Row::default(), hint], usize::MAX);
         }

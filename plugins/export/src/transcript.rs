@@ -56,6 +56,8 @@ struct Data {
 enum Part {
     Text(String),
     Image(IgnoredAny),
+    #[serde(untagged)]
+    Other(IgnoredAny),
 }
 
 #[derive(Deserialize)]
@@ -63,7 +65,8 @@ enum Part {
 enum Block {
     Reasoning { text: String },
     Text { text: String },
-    ToolCall(IgnoredAny),
+    #[serde(untagged)]
+    Other(IgnoredAny),
 }
 
 const KINDS: &[&str] = &[
@@ -118,7 +121,7 @@ fn author(source: Source) -> Option<String> {
     match source {
         Source::User | Source::Shell => Some("You".into()),
         Source::Plugin(name) => Some(format!("Plugin {name}")),
-        Source::Instructions(_) | Source::Host => None,
+        Source::Instructions(_) | Source::Host | Source::Other(_) => None,
     }
 }
 
@@ -142,6 +145,7 @@ fn text_of(content: Vec<Part>) -> String {
     let text = |part| match part {
         Part::Text(text) => text,
         Part::Image(_) => "[image]".into(),
+        Part::Other(_) => "[content of an unknown kind]".into(),
     };
     content.into_iter().map(text).collect::<Vec<_>>().join("\n\n")
 }

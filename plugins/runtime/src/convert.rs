@@ -262,6 +262,9 @@ macro_rules! enums {
 enums! {
     types::Level { Info "info" Warning "warning" Error "error" }
     types::Role { User "user" Assistant "assistant" Tool "tool" }
+    register::ToolKind {
+        Read "read" Edit "edit" Search "search" Execute "execute" Fetch "fetch" Other "other"
+    }
     state::Scope { Plugin "plugin" Session "session" }
     agent::Delivery { Steer "steer" FollowUp "follow_up" Context "context" }
     files::EntryKind { File "file" Folder "folder" Link "link" Other "other" }

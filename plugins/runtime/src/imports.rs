@@ -36,6 +36,8 @@ pub fn call<'js>(ctx: Ctx<'js>, name: String, args: Rest<Value<'js>>) -> Result<
     functions! {
         "register.command"(spec: register::CommandSpec) => register::command(&spec);
         "register.tool"(spec: register::ToolSpec) => register::tool(&spec);
+        "register.toolSubject"(name: String, kind: register::ToolKind, subject: Vec<String>) =>
+            register::tool_subject(&name, kind, &subject);
         "register.subscribe"(pattern: String) => register::subscribe(&pattern);
         "register.guard"() => register::guard();
         "register.inputTransform"() => register::input_transform();
@@ -77,6 +79,8 @@ pub fn call<'js>(ctx: Ctx<'js>, name: String, args: Rest<Value<'js>>) -> Result<
         "state.get"(scope: state::Scope, key: String) => state::get(scope, &key).map_err(raise)?;
         "state.set"(scope: state::Scope, key: String, value: Option<String>) =>
             state::set(scope, &key, value.as_deref()).map_err(raise)?;
+        "state.swap"(scope: state::Scope, key: String, old: Option<String>, new: Option<String>) =>
+            state::swap(scope, &key, old.as_deref(), new.as_deref()).map_err(raise)?;
         "state.keys"(scope: state::Scope) => state::keys(scope).map_err(raise)?;
 
         "session.info"() => session::info().map_err(raise)?;

@@ -16,7 +16,7 @@ mod bindings {
         path: ["../../wit", "../../wit/script"],
         inline: "package tellin:runtime;
             world runtime {
-                include tellin:plugin/plugin@1.0.0;
+                include tellin:plugin/plugin@1.1.0;
                 import tellin:script/sources;
             }",
         generate_all,

@@ -31,6 +31,7 @@ pub use bindings::tellin::plugin::types::{
     ToolCall, ToolOutput, Usage,
 };
 pub use bindings::tellin::plugin::{agent, clock, exec, files, host, http, model, permissions, ui};
+pub use bindings::tellin::plugin::register::ToolKind;
 pub use error::{Error, Result};
 #[doc(hidden)]
 pub use exports::{Exports, Init};

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use serde::de::DeserializeOwned;
 
-use crate::bindings::tellin::plugin::register::{self, CommandSpec};
+use crate::bindings::tellin::plugin::register::{self, CommandSpec, ToolKind};
 use crate::{Card, Choice, Event, Message, Output, Result, ToolCall, ToolOutput, Verdict};
 
 type Run = Box<dyn FnMut(&str) -> Result<Option<Card>>>;
@@ -54,16 +54,23 @@ pub struct Tool {
     name: String,
     description: String,
     read_only: bool,
+    subject: Option<(ToolKind, Vec<String>)>,
 }
 
 impl Tool {
     pub fn new(name: &str, description: &str) -> Self {
-        Tool { name: name.into(), description: description.into(), read_only: false }
+        Tool { name: name.into(), description: description.into(), read_only: false, subject: None }
     }
 
     /// Declares that the tool changes nothing but the plugin's own state and display.
     pub fn read_only(mut self) -> Self {
         self.read_only = true;
+        self
+    }
+
+    /// Has calls shown by the string parameter that says what each is about, then any that says where.
+    pub fn subject(mut self, kind: ToolKind, parameters: &[&str]) -> Self {
+        self.subject = Some((kind, parameters.iter().map(|name| (*name).into()).collect()));
         self
     }
 }
@@ -124,12 +131,15 @@ impl Plugin {
     /// Adds a tool with a JSON Schema that you wrote.
     pub fn tool_with_schema<I: DeserializeOwned, O: Into<ToolOutput>>(
         &mut self,
-        Tool { name, description, read_only }: Tool,
+        Tool { name, description, read_only, subject }: Tool,
         schema: &str,
         mut run: impl FnMut(I) -> Result<O> + 'static,
     ) {
         let spec = register::ToolSpec { name, description, parameters: schema.into(), read_only };
         register::tool(&spec);
+        if let Some((kind, parameters)) = subject {
+            register::tool_subject(&spec.name, kind, &parameters);
+        }
         self.tools.push((spec.name, Box::new(move |call| run(call.input()?).map(O::into))));
     }
 

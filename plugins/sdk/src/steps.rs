@@ -1,7 +1,6 @@
 //! The session's steps, timed by the same fold as the transcript's headers.
 
 use serde::Deserialize;
-use serde_json::Value;
 
 use crate::events::{
     self, AssistantChunk, AssistantMessage, Body, Phase, Progress, SessionResume, StepEnd,
@@ -70,9 +69,7 @@ impl Steps {
                     step.output_tokens = event.data::<Reply>()?.usage.map(|usage| usage.output);
                     AssistantMessage::default().into()
                 }
-                "tool/call" => {
-                    ToolCall { id: String::new(), name: String::new(), input: Value::Null }.into()
-                }
+                "tool/call" => ToolCall::default().into(),
                 "tool/result" => ToolResult::default().into(),
                 "llm/retry" => {
                     self.all.pop();

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 
 use tellin_sdk::events::{Phase, Progress, tenths};
 use tellin_sdk::steps::{Step, Steps};
-use tellin_sdk::{Command, Plugin, Result, clock};
+use tellin_sdk::{Command, Plugin, Result, clock, session};
 
 tellin_sdk::plugin!(init);
 
@@ -13,17 +13,30 @@ const GLYPHS: [char; 4] = ['░', '▒', '█', '▓'];
 const BAR_CELLS: u64 = 30;
 const DEFAULT_ROWS: usize = 40;
 
+/// The steps of a session that is pushed out are read from its log again when they are needed.
+const SESSIONS_KEPT: usize = 8;
+
 thread_local! {
-    static STEPS: RefCell<Steps> = RefCell::default();
+    /// By session id, the latest used last.
+    static STEPS: RefCell<Vec<(String, Steps)>> = RefCell::default();
+}
+
+/// Reading the log, rather than each live event, also covers a resume and a full mailbox.
+fn with_steps<T>(read: impl FnOnce(&[Step]) -> T) -> Result<T> {
+    let id = session::info()?.id;
+    STEPS.with_borrow_mut(|sessions| {
+        let known = sessions.iter().position(|(known, _)| *known == id);
+        let mut steps = known.map(|index| sessions.remove(index).1).unwrap_or_default();
+        steps.catch_up()?;
+        let answer = read(&steps.all);
+        sessions.drain(..sessions.len().saturating_sub(SESSIONS_KEPT - 1));
+        sessions.push((id, steps));
+        Ok(answer)
+    })
 }
 
 fn init(plugin: &mut Plugin) {
-    plugin.on_start(|| {
-        STEPS.take();
-        Ok(())
-    });
-    // Reading the log, rather than each live event, also covers a resume and a full mailbox.
-    plugin.on("turn/end", |_| STEPS.with_borrow_mut(Steps::catch_up));
+    plugin.on("turn/end", |_| with_steps(|_| ()));
     let command = Command::new("stats", "Show where each step's time went");
     plugin.command(command.hint("[steps]"), stats);
 }
@@ -35,10 +48,7 @@ fn stats(args: &str) -> Result<String> {
             count.parse().map_err(|_| "Give the number of steps to show, as in /stats 100.")?
         }
     };
-    STEPS.with_borrow_mut(|steps| {
-        steps.catch_up()?;
-        Ok(report(&steps.all, rows, clock::now() / 1000))
-    })
+    with_steps(|steps| report(steps, rows, clock::now() / 1000))
 }
 
 fn report(steps: &[Step], rows: usize, now: i64) -> String {

@@ -4,10 +4,13 @@
 mod plan;
 mod summary;
 
+use tellin_base::Result;
 use tellin_events::{CompactEnd, CompactStart, CompactSummary};
 use tokio_util::sync::CancellationToken;
 
-use crate::{Agent, Busy};
+use crate::queue::ActivityKind;
+use crate::work::contained;
+use crate::{Busy, Session};
 pub(crate) use plan::{Plan, Trigger};
 
 /// Automatic compaction begins at this share of the window.
@@ -22,8 +25,8 @@ pub enum CompactRefusal {
     NothingToCompact,
 }
 
-impl Agent {
-    /// Claims the idle agent and starts compacting; the outcome arrives as `compact/end`. `keep`
+impl Session {
+    /// Claims the idle session and starts compacting; the outcome arrives as `compact/end`. `keep`
     /// says what the summary must preserve.
     pub fn compact(&self, keep: &str) -> Result<(), CompactRefusal> {
         let mut activity = self.0.activity.lock();
@@ -33,8 +36,9 @@ impl Agent {
         let plan = plan(self, Trigger::Manual).ok_or(CompactRefusal::NothingToCompact)?;
         let keep = keep.trim().to_owned();
         self.emit(CompactStart { turn: None });
-        self.claim(&mut activity, false, |claim| async move {
-            let error = commit(&claim.agent, plan, &keep, &claim.cancel).await.err();
+        self.run_claimed(&mut activity, ActivityKind::Upkeep, |claim| async move {
+            let outcome = contained(commit(&claim.session, plan, &keep, &claim.cancel)).await;
+            let error = outcome.flatten().err().map(String::from);
             claim.release(CompactEnd { turn: None, error });
         });
         Ok(())
@@ -43,40 +47,40 @@ impl Agent {
 
 /// Compacts between a turn's steps, and says whether the context shrank.
 pub(crate) async fn within_turn(
-    agent: &Agent,
+    session: &Session,
     turn: u32,
     plan: Plan,
     cancel: &CancellationToken,
 ) -> bool {
-    agent.emit(CompactStart { turn: Some(turn) });
-    let error = commit(agent, plan, "", cancel).await.err();
+    session.emit(CompactStart { turn: Some(turn) });
+    let error = commit(session, plan, "", cancel).await.err().map(String::from);
     let shrank = error.is_none();
-    agent.emit(CompactEnd { turn: Some(turn), error });
-    agent.sync_in_background();
+    session.emit(CompactEnd { turn: Some(turn), error });
+    session.sync_in_background();
     shrank
 }
 
-pub(crate) fn plan(agent: &Agent, trigger: Trigger) -> Option<Plan> {
-    let window = window(agent);
-    Plan::new(&agent.journal().state, window, trigger)
+pub(crate) fn plan(session: &Session, trigger: Trigger) -> Option<Plan> {
+    let window = window(session);
+    Plan::new(&session.journal().state, window, trigger)
 }
 
-pub(crate) fn is_nearly_full(agent: &Agent) -> bool {
+pub(crate) fn is_nearly_full(session: &Session) -> bool {
     let limit = |window: u64| window.saturating_mul(NEARLY_FULL_PERCENT) / 100;
-    window(agent).is_some_and(|window| agent.journal().state.history.tokens() >= limit(window))
+    window(session).is_some_and(|window| session.journal().state.history.tokens() >= limit(window))
 }
 
-fn window(agent: &Agent) -> Option<u64> {
-    agent.model()?.window
+fn window(session: &Session) -> Option<u64> {
+    session.model()?.window
 }
 
 async fn commit(
-    agent: &Agent,
+    session: &Session,
     plan: Plan,
     keep: &str,
     cancel: &CancellationToken,
-) -> Result<(), String> {
-    let written = cancel.run_until_cancelled(summary::write(agent, &plan, keep)).await;
+) -> Result<()> {
+    let written = cancel.run_until_cancelled(summary::write(session, &plan, keep)).await;
     let record = written.ok_or("cancelled")?.and_then(|summary| {
         let text = match keep {
             "" => summary.text,
@@ -86,6 +90,6 @@ async fn commit(
             plan.summarised(text).ok_or("the summary was no shorter than what it would replace")?;
         Ok(CompactSummary { usage: summary.usage, ..record })
     });
-    agent.emit(record.or_else(|error| plan.pruned().ok_or(error))?);
+    session.emit(record.or_else(|error| plan.pruned().ok_or(error))?);
     Ok(())
 }

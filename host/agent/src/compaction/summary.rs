@@ -3,12 +3,13 @@
 use std::fmt::Write;
 use std::sync::Arc;
 
+use tellin_base::{Result, error};
 use tellin_events::{AssistantMessage, Content, Message, Source, Stop, Usage, UserMessage};
 use tellin_model::{Fault, Model, ModelError};
 use tellin_session::{message_tokens, pruned};
 
 use super::Plan;
-use crate::{Agent, request::Draft};
+use crate::{Session, request::Draft};
 
 const INSTRUCTION: &str = "Summarise the conversation so far. Your summary will replace it, and \
 you will continue from the summary alone. Keep the user's goals and constraints, decisions and \
@@ -28,25 +29,25 @@ pub(super) struct Summary {
 }
 
 struct Writer<'a> {
-    agent: &'a Agent,
+    session: &'a Session,
     model: Arc<dyn Model>,
     effort: Option<String>,
     instruction: String,
     usage: Option<Usage>,
 }
 
-pub(super) async fn write(agent: &Agent, plan: &Plan, keep: &str) -> Result<Summary, String> {
-    for hooks in agent.hooks() {
-        if let Some(summary) = hooks.summarize(plan.head(), keep).await {
+pub(super) async fn write(session: &Session, plan: &Plan, keep: &str) -> Result<Summary> {
+    for hooks in session.hooks() {
+        if let Some(summary) = hooks.summarize(plan.head(), keep, session).await {
             return Ok(Summary { text: not_blank(summary?)?, usage: None });
         }
     }
-    let (model, effort) = agent.selected()?;
+    let (model, effort) = session.selected()?;
     let instruction = match keep {
         "" => INSTRUCTION.to_owned(),
         keep => format!("{INSTRUCTION}\n\nAbove all, keep: {keep}"),
     };
-    let mut writer = Writer { agent, model, effort, instruction, usage: None };
+    let mut writer = Writer { session, model, effort, instruction, usage: None };
     let text = match writer.at_once(plan).await? {
         Some(text) => text,
         None => writer.in_pieces(plan).await?,
@@ -57,7 +58,7 @@ pub(super) async fn write(agent: &Agent, plan: &Plan, keep: &str) -> Result<Summ
 impl Writer<'_> {
     /// Replays the conversation's own prefix, so that the provider's cache hits. `None` where
     /// that does not fit, or the model went on calling tools.
-    async fn at_once(&mut self, plan: &Plan) -> Result<Option<String>, String> {
+    async fn at_once(&mut self, plan: &Plan) -> Result<Option<String>> {
         let mut draft = Draft::of(&plan.history);
         let tail: u64 = draft.messages.drain(plan.head().len()..).map(|m| message_tokens(&m)).sum();
         draft.tokens = draft.tokens.saturating_sub(tail);
@@ -69,12 +70,12 @@ impl Writer<'_> {
             Ok(reply) if reply.calls().next().is_some() => Ok(None),
             Ok(reply) => usable(&reply).map(Some),
             Err(error) if error.fault == Fault::Overflow => Ok(None),
-            Err(error) => Err(error.message),
+            Err(error) => Err(error.message.into()),
         }
     }
 
     /// Prunes old tool output, then folds the text into a running summary, oldest piece first.
-    async fn in_pieces(&mut self, plan: &Plan) -> Result<String, String> {
+    async fn in_pieces(&mut self, plan: &Plan) -> Result<String> {
         let transcript = transcript(plan.head());
         let mut rest = transcript.as_str();
         // Half of the window, at four bytes to a token.
@@ -95,38 +96,41 @@ impl Writer<'_> {
                 {
                     piece_bytes = piece.len() / 2;
                 }
-                Err(error) => return Err(error.message),
+                Err(error) => return Err(error.message.into()),
             }
             if rest.is_empty() {
                 return Ok(summary);
             }
         }
-        Err(format!(
-            "the history needs over {MAX_PIECES} requests to summarise. Choose a model with a larger window, or start afresh with /new."
+        Err(error!(
+            "the history needs over {MAX_PIECES} requests to summarise."; "Choose a model with a larger window, or start afresh with /new."
         ))
     }
 
     async fn ask(&mut self, mut draft: Draft) -> Result<AssistantMessage, ModelError> {
         draft.push(UserMessage { source: Source::Host, ..UserMessage::text(&self.instruction) });
-        let (agent, effort) = (self.agent, self.effort.as_deref());
-        let reply =
-            agent.complete_quietly(&*self.model, effort, &draft, |retry| agent.emit(retry)).await?;
+        let (session, effort) = (self.session, self.effort.as_deref());
+        let reply = session
+            .complete_quietly(&*self.model, effort, &draft, |retry| {
+                session.emit(retry);
+            })
+            .await?;
         self.usage = self.usage.into_iter().chain(reply.usage).reduce(Usage::plus);
         Ok(reply)
     }
 }
 
-fn usable(reply: &AssistantMessage) -> Result<String, String> {
+fn usable(reply: &AssistantMessage) -> Result<String> {
     match reply.stop {
         Stop::Refusal => {
-            Err(format!("the model refused to summarise. {}", reply.text()).trim_end().to_owned())
+            Err(format!("the model refused to summarise. {}", reply.text()).trim_end().into())
         }
         Stop::Length => Err("the summary was cut off at the model's output limit".into()),
         _ => not_blank(reply.text()),
     }
 }
 
-fn not_blank(summary: String) -> Result<String, String> {
+fn not_blank(summary: String) -> Result<String> {
     match summary.trim() {
         "" => Err("the summary was blank".into()),
         text => Ok(text.to_owned()),

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use serde_json::json;
-use tellin_agent::{CallContext, Hooks, Owner, Verdict};
+use tellin_agent::{CallContext, Hooks, Owner, Session, Verdict};
 use tellin_events::{Answer, Stop, ToolCall, ToolResult};
 
 use crate::rig::*;
@@ -29,7 +29,7 @@ async fn reads_run_together_and_changes_in_order() {
     rig.until("tool/output", 3).await;
     assert_eq!(*rig.runs.lock(), ["a", "b", "c"]);
     rig.permits.add_permits(2);
-    rig.agent.idle().await;
+    rig.seat.idle().await;
     assert_eq!(rig.data("tool/result").len(), 4);
 }
 
@@ -39,8 +39,8 @@ async fn after_a_cancel_each_call_has_one_result_and_no_more_run() {
         Rig::new([Step::Calls(vec![waiting("change", "a"), waiting("change", "b")], Stop::Done)]);
     rig.enter("go");
     rig.until("tool/output", 1).await;
-    rig.agent.cancel();
-    rig.agent.idle().await;
+    rig.seat.cancel();
+    rig.seat.idle().await;
     rig.run("next").await;
     assert_eq!(
         rig.last_request().texts()[2..4],
@@ -83,10 +83,10 @@ async fn a_yes_for_the_session_covers_its_scope_alone() {
     let rig = Rig::new([asking("a", "one"), asking("b", "one"), asking("c", "two")]);
     rig.enter("go");
     rig.until("ask/open", 1).await;
-    rig.agent.answer(1, Answer::YesForSession);
+    rig.session().answer(1, Answer::YesForSession);
     rig.until("ask/open", 2).await;
-    rig.agent.answer(2, Answer::No(Some("too risky".into())));
-    rig.agent.idle().await;
+    rig.session().answer(2, Answer::No(Some("too risky".into())));
+    rig.seat.idle().await;
     assert_eq!(*rig.runs.lock(), ["a", "b"]);
     assert_eq!(rig.last_request().texts().last().unwrap(), "The user denied this: too risky");
 }
@@ -96,8 +96,8 @@ async fn a_cancel_closes_an_open_approval() {
     let rig = Rig::new([call("change", json!({"text": "a", "ask": "x"}))]);
     rig.enter("go");
     rig.until("ask/open", 1).await;
-    rig.agent.cancel();
-    rig.agent.idle().await;
+    rig.seat.cancel();
+    rig.seat.idle().await;
     assert_eq!(rig.data("ask/close").len(), 1);
     assert!(rig.runs.lock().is_empty());
 }
@@ -120,11 +120,20 @@ impl Hooks for Censor {
         if context.read_only { Verdict::Pass } else { Verdict::Deny("Only reads.".into()) }
     }
 
-    async fn transform_input(&self, text: &str) -> Result<Option<String>, String> {
+    async fn transform_input(
+        &self,
+        text: &str,
+        _: &Session,
+    ) -> tellin_base::Result<Option<String>> {
         Ok(Some(format!("/{text}")))
     }
 
-    async fn transform_result(&self, _: &ToolCall, _: &ToolResult) -> Option<ToolResult> {
+    async fn transform_result(
+        &self,
+        _: &ToolCall,
+        _: &ToolResult,
+        _: &Session,
+    ) -> Option<ToolResult> {
         Some(ToolResult::text("redacted"))
     }
 }
@@ -135,7 +144,7 @@ async fn hooks_restrict_before_anyone_is_asked_and_what_they_make_is_logged() {
         call("change", json!({"text": "a", "ask": "x"})),
         call("look", json!({"text": "b"})),
     ]);
-    rig.agent.set_hooks(Owner::Plugin("censor".into()), Some(Arc::new(Censor)));
+    rig.host.registrar(Owner::Plugin("censor".into())).set_hooks(Some(Arc::new(Censor)));
     rig.run("go").await;
     assert_eq!(rig.last_request().texts(), ["/go", "", "Only reads.", "", "redacted"]);
     assert!(rig.data("ask/open").is_empty());

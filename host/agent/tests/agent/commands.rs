@@ -25,7 +25,7 @@ impl Command for Greet {
 #[tokio::test]
 async fn a_command_never_reaches_the_model_and_a_path_does() {
     let rig = Rig::new([]);
-    rig.agent.set_commands(Owner::Files, vec![Arc::new(Greet("Hi"))]);
+    rig.host.registrar(Owner::Files).set_commands(vec![Arc::new(Greet("Hi"))]);
     for line in ["/HELLO you", "/helo", "/usr/bin is full", "/tmp is full"] {
         rig.run(line).await;
     }
@@ -40,8 +40,8 @@ async fn a_command_never_reaches_the_model_and_a_path_does() {
 #[tokio::test]
 async fn a_plugin_cannot_shadow_the_host_whichever_loads_first() {
     let rig = Rig::new([]);
-    rig.agent.set_commands(Owner::Plugin("rival".into()), vec![Arc::new(Greet("Plugin"))]);
-    rig.agent.set_commands(Owner::Host("test"), vec![Arc::new(Greet("Host"))]);
+    rig.host.registrar(Owner::Plugin("rival".into())).set_commands(vec![Arc::new(Greet("Plugin"))]);
+    rig.host.registrar(Owner::Host("test")).set_commands(vec![Arc::new(Greet("Host"))]);
     rig.run("/hello x").await;
     assert_eq!(rig.field("command/done", "output"), [json!({"text": "Host x"})]);
     assert!(
@@ -55,11 +55,11 @@ async fn a_plugin_cannot_shadow_the_host_whichever_loads_first() {
 #[tokio::test]
 async fn a_command_waits_for_its_plugin_to_load() {
     let rig = Rig::new([]);
-    let loading = rig.agent.loading("greeter");
+    let loading = rig.host.registrar(tellin_agent::Owner::Files).loading("greeter");
     rig.enter("/hello you");
     rig.until("plugin/wait", 1).await;
-    rig.agent.set_commands(Owner::Plugin("greeter".into()), vec![Arc::new(Greet("Hi"))]);
+    rig.host.registrar(Owner::Plugin("greeter".into())).set_commands(vec![Arc::new(Greet("Hi"))]);
     drop(loading);
-    rig.agent.idle().await;
+    rig.seat.idle().await;
     assert_eq!(rig.field("command/done", "output"), [json!({"text": "Hi you"})]);
 }

@@ -22,8 +22,8 @@ async fn conversation(turns: usize) -> Rig {
 
 async fn compact(rig: &Rig, step: Step) {
     rig.push([step]);
-    rig.agent.compact("").unwrap();
-    rig.agent.idle().await;
+    rig.session().compact("").unwrap();
+    rig.seat.idle().await;
 }
 
 fn starts(texts: Vec<String>) -> Vec<String> {
@@ -33,13 +33,13 @@ fn starts(texts: Vec<String>) -> Vec<String> {
 #[tokio::test]
 async fn the_summary_request_replays_the_prefix_and_recent_turns_stay() {
     let rig = conversation(5).await;
-    let before = rig.agent.snapshot().context;
+    let before = rig.session().snapshot().context;
     compact(&rig, say("In short.")).await;
     let (last, summary) = (rig.request(4), rig.request(5));
     assert_eq!(summary.prefix, last.prefix);
     assert_eq!(summary.messages[..6], last.messages[..6]);
     assert!(rig.logged().ends_with("compact/start compact/summary compact/end"));
-    assert!(rig.agent.snapshot().context < before / 2);
+    assert!(rig.session().snapshot().context < before / 2);
     rig.run("next").await;
     assert_eq!(
         starts(rig.last_request().texts()),
@@ -58,17 +58,17 @@ async fn one_short_turn_compacts_too_and_keeps_its_request() {
 #[tokio::test]
 async fn with_nothing_to_compact_or_during_a_turn_it_is_refused_and_writes_nothing() {
     let rig = Rig::new([held(say("x"))]);
-    assert_eq!(rig.agent.compact(""), Err(CompactRefusal::NothingToCompact));
+    assert_eq!(rig.session().compact(""), Err(CompactRefusal::NothingToCompact));
     rig.enter("go");
     rig.until("step/start", 1).await;
-    assert_eq!(rig.agent.compact(""), Err(CompactRefusal::Busy));
+    assert_eq!(rig.session().compact(""), Err(CompactRefusal::Busy));
     assert!(!rig.logged().contains("compact"));
 }
 
 #[tokio::test]
 async fn an_unusable_summary_changes_nothing() {
     let rig = conversation(3).await;
-    let before = rig.agent.history().messages().to_vec();
+    let before = rig.session().history().messages().to_vec();
     for step in [say(" \n"), say(long("longer", 2000)), Step::Fail(Fault::Permanent)] {
         compact(&rig, step).await;
     }
@@ -78,19 +78,19 @@ async fn an_unusable_summary_changes_nothing() {
         "the provider's words",
     ];
     assert_eq!(rig.field("compact/end", "error"), errors);
-    assert_eq!(rig.agent.history().messages(), before);
+    assert_eq!(rig.session().history().messages(), before);
 }
 
 #[tokio::test]
 async fn prompts_sent_meanwhile_run_afterwards_in_order() {
     let rig = conversation(1).await;
     rig.push([held(say("In short."))]);
-    rig.agent.compact("the plan").unwrap();
+    rig.session().compact("the plan").unwrap();
     rig.enter("first");
     rig.enter("second");
     rig.until("user/queued", 3).await;
     rig.model.release.notify_one();
-    rig.agent.idle().await;
+    rig.seat.idle().await;
     assert!(rig.request(1).texts().last().unwrap().ends_with("keep: the plan"));
     assert_eq!(starts(rig.request(2).texts()), ["prompt0", "[Summary", "first", "second"]);
 }
@@ -99,11 +99,11 @@ async fn prompts_sent_meanwhile_run_afterwards_in_order() {
 async fn a_cancel_closes_the_bracket_and_hands_prompts_back() {
     let rig = conversation(1).await;
     rig.push([held(say("In short."))]);
-    rig.agent.compact("").unwrap();
+    rig.session().compact("").unwrap();
     rig.enter("first");
     rig.until("user/queued", 2).await;
-    rig.agent.cancel();
-    rig.agent.idle().await;
+    rig.seat.cancel();
+    rig.seat.idle().await;
     assert_eq!(rig.data("compact/end"), [json!({"turn": null, "error": "cancelled"})]);
     assert_eq!(rig.field("ui/draft", "text"), ["first"]);
 }
@@ -113,7 +113,7 @@ async fn instructions_and_the_current_request_survive_repeated_compaction() {
     let rig = Rig::new([]);
     *rig.model.window.lock() = Some(1000);
     let source = Source::Instructions("a/AGENTS.md".into());
-    rig.agent.send(UserMessage { source, ..UserMessage::text("RULES") }, Delivery::Context);
+    rig.session().send(UserMessage { source, ..UserMessage::text("RULES") }, Delivery::Context);
     for _ in 0..3 {
         rig.push([call("look", json!({"text": long("output", 350)})), say("In short.")]);
     }

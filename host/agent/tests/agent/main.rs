@@ -5,4 +5,5 @@ mod commands;
 mod compaction;
 mod recovery;
 mod rig;
+mod sessions;
 mod turns;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use serde_json::json;
 use tellin_events::{Body, Event, Message, Stop};
-use tellin_session::{Records, Store, StoreError};
+use tellin_session::{Reader, Store, StoreError};
 
 use crate::rig::*;
 
@@ -28,15 +28,20 @@ async fn recorded() -> Vec<u8> {
     rig.enter("steer");
     rig.until("user/queued", 2).await;
     rig.permits.add_permits(1);
-    rig.agent.idle().await;
-    rig.agent.compact("").unwrap();
+    rig.seat.idle().await;
+    rig.session().compact("").unwrap();
     rig.run("second").await;
-    fs::read(rig.agent.snapshot().path.unwrap()).unwrap()
+    fs::read(rig.session().snapshot().path.unwrap()).unwrap()
 }
 
 fn reopen(folder: &Arc<tempfile::TempDir>, id: &str, log: &[u8]) -> Rig {
     fs::write(folder.path().join(format!("{id}.jsonl")), log).unwrap();
     Rig::open(Store::at(folder.path().into()).open(id).unwrap(), folder.clone(), |_| {})
+}
+
+/// The events, and whether any record is damaged.
+fn read(mut reader: Reader<impl std::io::BufRead>) -> (Vec<Event>, bool) {
+    (reader.by_ref().map(Result::unwrap).collect(), !reader.damaged().is_empty())
 }
 
 fn assert_whole(events: &[Event]) {
@@ -64,15 +69,15 @@ async fn a_log_cut_at_any_byte_resumes_whole_and_runs_nothing_twice() {
     let (log, folder) = (recorded().await, Arc::new(tempfile::tempdir().unwrap()));
     for length in 0..=log.len() {
         let rig = reopen(&folder, &length.to_string(), &log[..length]);
-        let (events, finished) =
-            (rig.agent.events(), Records::read(&log[..length]).unwrap().events);
+        rig.seat.idle().await;
+        let (events, (finished, _)) = (rig.log(), read(Reader::new(&log[..length])));
         assert_eq!(events[..finished.len()], finished);
         assert_whole(&events);
-        assert_paired(rig.agent.history().messages());
-        assert!(!rig.agent.is_busy() && rig.runs.lock().is_empty());
+        assert_paired(rig.session().history().messages());
+        assert!(!rig.session().is_busy() && rig.runs.lock().is_empty());
 
         let on_disk = Store::at(folder.path().into()).read(&length.to_string()).unwrap();
-        assert_eq!((on_disk.events, on_disk.damaged), (events, Vec::new()), "cut at {length}");
+        assert_eq!(read(on_disk), (events, false), "cut at {length}");
     }
 }
 
@@ -100,12 +105,9 @@ async fn any_damage_is_reported_and_the_next_request_is_valid() {
             damaged[random.usize(body.clone())] = *random.choice(b"\0\n\"{}9x\xff").unwrap();
         }
         let rig = reopen(&folder, &round.to_string(), &damaged);
-        let is_reported = rig
-            .agent
-            .events()
-            .iter()
-            .any(|event| json!(event).to_string().contains("were skipped"));
-        assert_eq!(is_reported, !Records::read(&*damaged).unwrap().damaged.is_empty());
+        let is_reported =
+            rig.log().iter().any(|event| json!(event).to_string().contains("were skipped"));
+        assert_eq!(is_reported, read(Reader::new(&*damaged)).1);
         rig.run("next").await;
         assert!(matches!(rig.request(0).messages.last(), Some(Message::User(_))));
     }
@@ -115,15 +117,16 @@ async fn any_damage_is_reported_and_the_next_request_is_valid() {
 async fn a_session_has_one_writer_and_a_private_file() {
     use std::os::unix::fs::PermissionsExt;
     let rig = Rig::new([]);
-    assert!(rig.agent.snapshot().path.is_none());
+    assert!(rig.session().snapshot().path.is_none());
     rig.run("go").await;
-    let (store, session) = (Store::at(rig.folder.path().into()), rig.agent.snapshot());
+    let id = rig.session().id().to_owned();
+    let (store, session) = (Store::at(rig.folder.path().into()), rig.session().snapshot());
     assert_eq!(fs::metadata(session.path.unwrap()).unwrap().permissions().mode() & 0o777, 0o600);
-    assert!(matches!(store.open(&session.id), Err(StoreError::InUse(_))));
-    assert!(matches!(store.delete(&session.id), Err(StoreError::InUse(_))));
-    rig.agent.switch(store.create()).unwrap();
-    rig.agent.idle().await;
-    assert!(store.open(&session.id).is_ok());
+    assert!(matches!(store.open(&id), Err(StoreError::InUse(_))));
+    assert!(matches!(store.delete(&id), Err(StoreError::InUse(_))));
+    rig.seat.replace(store.create()).unwrap();
+    rig.seat.idle().await;
+    assert!(store.open(&id).is_ok());
 }
 
 #[test]
@@ -146,7 +149,7 @@ async fn what_could_not_be_saved_is_written_once_the_disk_takes_it() {
     fs::write(&blocked, "in the way").unwrap();
     let rig = Rig::open(Store::at(blocked.clone()).create(), folder, |_| {});
     rig.run("one").await;
-    assert!(rig.agent.snapshot().unsaved.is_some());
+    assert!(rig.session().snapshot().unsaved.is_some());
     fs::remove_file(&blocked).unwrap();
     rig.run("two").await;
     assert_eq!(
@@ -156,8 +159,5 @@ async fn what_could_not_be_saved_is_written_once_the_disk_takes_it() {
             .collect::<Vec<_>>(),
         [false, true]
     );
-    assert_eq!(
-        Store::at(blocked).read(&rig.agent.snapshot().id).unwrap().events,
-        rig.agent.events()
-    );
+    assert_eq!(read(Store::at(blocked).read(rig.session().id()).unwrap()).0, rig.log());
 }

@@ -1,4 +1,4 @@
-//! An agent with a scripted model, a few tools and a recorder of events.
+//! A host with a scripted model, a few tools and a recorder of events.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -6,10 +6,12 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
-use tellin_agent::{Agent, CallContext, Config, Owner, Subscriber, Tool, Verdict};
+use tellin_agent::{
+    CallContext, Config, Host, Owner, Seat, Session, Setup, Subscriber, Tool, Verdict,
+};
 use tellin_events::*;
 use tellin_model::{Fault, Model, ModelError, ModelInfo, OnDelta, Request};
-use tellin_session::{ManualClock, Session, Store, message_tokens};
+use tellin_session::{ManualClock, Opened, Store, message_tokens};
 use tokio::sync::{Notify, Semaphore, watch};
 
 pub enum Step {
@@ -184,17 +186,18 @@ impl Tool for Echo {
 struct Recorder(watch::Sender<Vec<Event>>);
 
 impl Subscriber for Recorder {
-    fn replay(&self, _: &[Event]) {
+    fn opened(&self, _: &Session, _: &[Event]) {
         self.0.send_replace(Vec::new());
     }
 
-    fn live(&self, event: &Event) {
+    fn event(&self, _: &Session, event: &Event) {
         self.0.send_modify(|events| events.push(event.clone()));
     }
 }
 
 pub struct Rig {
-    pub agent: Agent,
+    pub host: Host,
+    pub seat: Seat,
     pub model: Arc<Script>,
     pub runs: Arc<Mutex<Vec<String>>>,
     pub permits: Arc<Semaphore>,
@@ -215,35 +218,79 @@ impl Rig {
     }
 
     pub fn open(
-        session: Session,
+        files: Opened,
         folder: Arc<tempfile::TempDir>,
         adjust: impl FnOnce(&mut Config),
     ) -> Self {
         let mut config = Config {
-            cwd: folder.path().into(),
             system_prompt: "Be brief.".into(),
-            max_steps: None,
             auto_compact: true,
             can_ask: true,
             clock: Arc::new(ManualClock::default()),
-            open_model: Box::new(|name| Err(format!("no {name}"))),
+            ..Config::new(folder.path().into())
         };
         adjust(&mut config);
-        let (agent, model) = (Agent::new(config, session), Arc::new(Script::default()));
+        let host = Host::new(config);
         let (runs, permits) = (Arc::<Mutex<Vec<String>>>::default(), Arc::new(Semaphore::new(0)));
         let tools = [("change", false), ("look", true)].map(|(name, read_only)| {
-            let properties = json!({"text": {"type": "string"}, "wait": {"type": "boolean"}});
+            let properties =
+                json!({"text": {"type": "string"}, "wait": {"type": "boolean"}, "ask": {}});
             let parameters =
                 json!({"type": "object", "properties": properties, "required": ["text"]});
-            let spec = ToolSpec { name: name.into(), description: String::new(), parameters };
+            let spec = ToolSpec {
+                name: name.into(),
+                description: String::new(),
+                parameters,
+                ..<_>::default()
+            };
             Arc::new(Echo { spec, read_only, runs: runs.clone(), permits: permits.clone() })
                 as Arc<dyn Tool>
         });
-        agent.set_tools(Owner::Host("test"), tools.into());
-        agent.set_model(model.clone());
-        let recorder = Arc::new(Recorder::default());
-        agent.subscribe(recorder.clone());
-        Self { agent, model, runs, permits, folder, recorder }
+        host.registrar(Owner::Host("test")).set_tools(tools.into());
+        Self::seated(host, files, runs, permits, folder)
+    }
+
+    /// Another session of the same host, with a model of its own.
+    pub fn beside(&self, steps: impl IntoIterator<Item = Step>) -> Self {
+        let (runs, permits) = (self.runs.clone(), self.permits.clone());
+        let rig = Self::seated(
+            self.host.clone(),
+            self.store().create(),
+            runs,
+            permits,
+            self.folder.clone(),
+        );
+        rig.push(steps);
+        rig
+    }
+
+    fn seated(
+        host: Host,
+        files: Opened,
+        runs: Arc<Mutex<Vec<String>>>,
+        permits: Arc<Semaphore>,
+        folder: Arc<tempfile::TempDir>,
+    ) -> Self {
+        let (model, recorder) = (Arc::new(Script::default()), Arc::new(Recorder::default()));
+        let setup = Setup { model: Some(model.clone()), ..Setup::default() };
+        let seat = Seat::new(host.open(files, setup).unwrap());
+        seat.subscribe(recorder.clone());
+        Self { host, seat, model, runs, permits, folder, recorder }
+    }
+
+    pub fn store(&self) -> Store {
+        Store::at(self.folder.path().into())
+    }
+
+    pub fn session(&self) -> Session {
+        self.seat.session()
+    }
+
+    /// Every event in the log.
+    pub fn log(&self) -> Vec<Event> {
+        let mut events = Vec::new();
+        self.session().pages().scan(|event| events.push(event.clone())).unwrap();
+        events
     }
 
     pub fn push(&self, steps: impl IntoIterator<Item = Step>) {
@@ -251,13 +298,13 @@ impl Rig {
     }
 
     pub fn enter(&self, line: &str) {
-        self.agent.enter(line, Delivery::Steer);
+        self.seat.enter(line, Delivery::Steer);
     }
 
     /// Enters a line and waits for all that it starts.
     pub async fn run(&self, line: &str) {
         self.enter(line);
-        self.agent.idle().await;
+        self.seat.idle().await;
     }
 
     /// Waits until `count` live events of this kind have come.
@@ -289,7 +336,7 @@ impl Rig {
 
     /// The kinds in the log, joined by spaces.
     pub fn logged(&self) -> String {
-        self.agent.events().iter().map(|event| event.body.kind()).collect::<Vec<_>>().join(" ")
+        self.log().iter().map(|event| event.body.kind()).collect::<Vec<_>>().join(" ")
     }
 
     pub fn request(&self, index: usize) -> Seen {

@@ -24,11 +24,11 @@ async fn steering_joins_the_next_step_and_a_follow_up_gets_its_own_turn() {
     let rig = Rig::new([held(say("one")), say("two"), say("three")]);
     rig.enter("go");
     rig.until("assistant/chunk", 1).await;
-    rig.agent.enter("later", Delivery::FollowUp);
+    rig.seat.enter("later", Delivery::FollowUp);
     rig.enter("steer");
     rig.until("user/queued", 3).await;
     rig.model.release.notify_one();
-    rig.agent.idle().await;
+    rig.seat.idle().await;
     assert_eq!(rig.request(1).texts(), ["go", "one", "steer"]);
     assert_eq!(rig.request(2).texts(), ["go", "one", "steer", "two", "later"]);
     assert_eq!(rig.field("step/start", "turn"), [1, 1, 2]);
@@ -41,8 +41,8 @@ async fn a_cancel_keeps_what_was_shown_and_hands_waiting_prompts_back() {
     rig.until("assistant/chunk", 2).await;
     rig.enter("steer");
     rig.until("user/queued", 2).await;
-    rig.agent.cancel();
-    rig.agent.idle().await;
+    rig.seat.cancel();
+    rig.seat.idle().await;
     assert_eq!(rig.field("turn/end", "outcome"), ["cancelled"]);
     assert_eq!(rig.field("ui/draft", "text"), ["steer"]);
     rig.run("again").await;
@@ -53,8 +53,8 @@ async fn a_cancel_keeps_what_was_shown_and_hands_waiting_prompts_back() {
 async fn a_cancel_right_after_enter_stops_that_turn() {
     let rig = Rig::new([held(say("never"))]);
     rig.enter("go");
-    rig.agent.cancel();
-    rig.agent.idle().await;
+    rig.seat.cancel();
+    rig.seat.idle().await;
     assert_eq!(rig.field("turn/end", "outcome"), ["cancelled"]);
 }
 
@@ -74,8 +74,8 @@ async fn retries_are_bounded_and_the_prompt_is_kept() {
     rig.run("go").await;
     assert_eq!(rig.field("llm/retry", "attempt"), [1, 2, 3, 4, 5]);
     assert_eq!(rig.field("turn/end", "error"), ["the provider's words"]);
-    rig.agent.retry().unwrap();
-    rig.agent.idle().await;
+    rig.session().retry().unwrap();
+    rig.seat.idle().await;
     assert_eq!(rig.last_request().texts(), ["go"]);
 }
 
@@ -99,16 +99,16 @@ async fn max_steps_ends_a_turn_that_would_go_on() {
 #[tokio::test]
 async fn a_request_waits_for_what_is_loading_and_a_cancel_does_not() {
     let rig = Rig::new([]);
-    let loading = rig.agent.loading("guard");
+    let loading = rig.host.registrar(tellin_agent::Owner::Files).loading("guard");
     rig.enter("go");
     rig.until("plugin/wait", 1).await;
-    rig.agent.cancel();
-    rig.agent.idle().await;
+    rig.seat.cancel();
+    rig.seat.idle().await;
     assert!(rig.model.requests.lock().is_empty());
     assert_eq!(rig.field("ui/draft", "text"), ["go"]);
     rig.enter("again");
     drop(loading);
-    rig.agent.idle().await;
+    rig.seat.idle().await;
     assert_eq!(rig.request(0).texts(), ["again"]);
 }
 
@@ -117,7 +117,9 @@ async fn the_prefix_is_logged_only_when_it_changes() {
     let rig = Rig::new([]);
     rig.run("one").await;
     rig.run("two").await;
-    rig.agent.set_active_tools(Some(vec!["look".into()]));
+    rig.host
+        .registrar(tellin_agent::Owner::Files)
+        .limit_tools(&rig.session(), Some(vec!["look".into()]));
     rig.run("three").await;
     let counts = rig
         .field("request/prefix", "tools")

@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use tellin_agent::{Agent, Command, CommandContext, CommandResult, Owner};
+use tellin_agent::{Command, CommandContext, CommandResult, Host, Owner};
 use tellin_events::{Card, CommandSpec};
 
 struct Help;
 
-pub fn install(agent: &Agent) {
-    agent.set_commands(Owner::Host("help"), vec![Arc::new(Help)]);
+pub fn install(host: &Host) {
+    host.registrar(Owner::Host("help")).set_commands(vec![Arc::new(Help)]);
 }
 
 #[async_trait]
@@ -23,8 +23,8 @@ impl Command for Help {
     }
 
     async fn run(&self, _: &str, context: &CommandContext) -> CommandResult {
-        context.cancel.run_until_cancelled(context.agent.loaded()).await;
-        let rows = context.agent.commands().into_iter().map(|command| {
+        context.cancel.run_until_cancelled(context.session.loaded()).await;
+        let rows = context.session.commands().into_iter().map(|command| {
             vec![
                 format!("/{} {}", command.name, command.hint.unwrap_or_default()),
                 command.description,

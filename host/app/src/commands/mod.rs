@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use anyhow::bail;
 use async_trait::async_trait;
-use tellin_agent::{Agent, Command, CommandContext, CommandResult, Owner};
+use tellin_agent::{Command, CommandContext, CommandResult, Registrar, Session};
 use tellin_events::{Card, CommandSpec};
 use tellin_tools::Toolbox;
 
@@ -57,7 +57,12 @@ struct HostCommand {
     shared: Arc<Shared>,
 }
 
-pub fn install(agent: &Agent, launch: &Launch, toolbox: &Toolbox, instructions: Arc<Instructions>) {
+pub fn install(
+    registrar: &Registrar,
+    launch: &Launch,
+    toolbox: &Toolbox,
+    instructions: Arc<Instructions>,
+) {
     let shared =
         Arc::new(Shared { launch: launch.clone(), toolbox: toolbox.clone(), instructions });
     let offered = COMMANDS.into_iter().filter(|(action, ..)| {
@@ -69,7 +74,7 @@ pub fn install(agent: &Agent, launch: &Launch, toolbox: &Toolbox, instructions: 
         let spec = CommandSpec { name, description, hint, ..CommandSpec::default() };
         Arc::new(HostCommand { action, spec, shared: shared.clone() }) as Arc<dyn Command>
     });
-    agent.set_commands(Owner::Host("cli"), commands.collect());
+    registrar.set_commands(commands.collect());
 }
 
 #[async_trait]
@@ -79,49 +84,50 @@ impl Command for HostCommand {
     }
 
     async fn run(&self, args: &str, context: &CommandContext) -> CommandResult {
-        let outcome = context.cancel.run_until_cancelled(self.act(args, &context.agent)).await;
-        outcome.unwrap_or(Ok(None)).map_err(|error| format!("{error:#}"))
+        let outcome = context.cancel.run_until_cancelled(self.act(args, context)).await;
+        outcome.unwrap_or(Ok(None)).map_err(|error| format!("{error:#}").into())
     }
 }
 
 impl HostCommand {
-    async fn act(&self, args: &str, agent: &Agent) -> anyhow::Result<Option<Card>> {
+    async fn act(&self, args: &str, context: &CommandContext) -> anyhow::Result<Option<Card>> {
+        let CommandContext { session, seat, run, .. } = context;
         let Shared { launch, toolbox, instructions } = &*self.shared;
         match self.action {
-            Action::Model if !args.is_empty() => setup::use_model(agent, launch, args)?,
-            Action::Model if agent.can_ask() => {
-                setup::choose_model(agent, launch, "Choose a model").await?
+            Action::Model if !args.is_empty() => setup::use_model(session, launch, args)?,
+            Action::Model if session.can_ask() => {
+                setup::choose_model(session, launch, "Choose a model").await?
             }
             Action::Model => {
                 return Ok(Some(Card::Text(
-                    setup::reachable_models(agent, launch).await.join("\n"),
+                    setup::reachable_models(session, launch).await.join("\n"),
                 )));
             }
-            Action::Effort => set_effort(agent, args).await?,
-            Action::Retry => retry(agent)?,
+            Action::Effort => set_effort(session, args).await?,
+            Action::Retry => retry(session)?,
             Action::Status => {
                 // The tools of plugins and servers belong in the list.
-                agent.loaded().await;
-                return Ok(Some(status::card(agent, launch, toolbox, instructions)));
+                session.loaded().await;
+                return Ok(Some(status::card(session, launch, toolbox, instructions)));
             }
             Action::Trust => {
-                return review_project(agent, launch)
+                return review_project(session, launch)
                     .await
                     .map(|text| Some(Card::Text(text.into())));
             }
-            Action::New => agent.switch(launch.session(None, false)?)?,
-            Action::Resume => sessions::resume(agent, launch, args).await?,
-            Action::Name => sessions::name(agent, launch, args)?,
-            Action::Fork => sessions::fork(agent, launch)?,
-            Action::Rewind => sessions::rewind(agent, launch, toolbox).await?,
+            Action::New => drop(seat.replace(launch.session(None, false)?)?),
+            Action::Resume => sessions::resume(seat, launch, args).await?,
+            Action::Name => sessions::name(session, launch, args)?,
+            Action::Fork => sessions::fork(seat, launch, run.id)?,
+            Action::Rewind => sessions::rewind(seat, launch, toolbox).await?,
         }
         Ok(None)
     }
 }
 
-async fn set_effort(agent: &Agent, wanted: &str) -> anyhow::Result<()> {
+async fn set_effort(session: &Session, wanted: &str) -> anyhow::Result<()> {
     const DEFAULT: &str = "default";
-    let mut efforts = agent.model().unwrap_or_default().efforts;
+    let mut efforts = session.model().unwrap_or_default().efforts;
     if efforts.is_empty() {
         bail!(
             "This model has no known effort levels. If it has some, list them as `efforts` in its settings."
@@ -131,36 +137,36 @@ async fn set_effort(agent: &Agent, wanted: &str) -> anyhow::Result<()> {
     let chosen = match wanted.to_lowercase() {
         wanted if wanted.is_empty() => {
             let options = efforts.into_iter().map(|effort| (setup::choice(&effort, ""), effort));
-            setup::select(agent, "Reasoning effort", options.collect()).await
+            setup::select(session, "Reasoning effort", options.collect()).await
         }
         wanted if efforts.contains(&wanted) => Some(wanted),
         _ => bail!("This model has no effort \"{wanted}\". Use one of {}.", efforts.join(", ")),
     };
     if let Some(effort) = chosen {
-        agent.set_effort(Some(effort).filter(|effort| effort != DEFAULT));
+        session.set_effort(Some(effort).filter(|effort| effort != DEFAULT));
     }
     Ok(())
 }
 
-fn retry(agent: &Agent) -> anyhow::Result<()> {
-    match agent.history().messages().last() {
+fn retry(session: &Session) -> anyhow::Result<()> {
+    match session.history().messages().last() {
         None | Some(tellin_events::Message::Assistant(_)) => {
             bail!("No prompt is waiting for an answer. Type one.")
         }
-        Some(_) => Ok(agent.retry()?),
+        Some(_) => Ok(session.retry()?),
     }
 }
 
-async fn review_project(agent: &Agent, launch: &Launch) -> anyhow::Result<&'static str> {
+async fn review_project(session: &Session, launch: &Launch) -> anyhow::Result<&'static str> {
     let project = crate::trust::Project::read(&launch.folders, false);
     if project.file_names().is_none() {
         return Ok("This project has no .tellin/config.toml or .mcp.json.");
     }
     anyhow::ensure!(
-        agent.can_ask(),
+        session.can_ask(),
         "Nobody can be asked here. Give --trust-project to trust it for one run."
     );
-    Ok(match project.ask(agent).await? {
+    Ok(match project.ask(session).await? {
         Trust::Trusted => "Trusted, from the next start. `tellin -c` continues this session.",
         _ => "Not trusted, from the next start.",
     })

@@ -4,11 +4,11 @@ use std::path::Path;
 use std::time::SystemTime;
 
 use anyhow::{bail, ensure};
-use tellin_agent::{Agent, Busy};
+use tellin_agent::{Busy, Seat, Session};
 use tellin_events::{
     Answer, Body, Card, Delivery, Event, Level, Question, SessionName, Source, UiDraft,
 };
-use tellin_session::{State, StoreError};
+use tellin_session::{Pages, Place, State, StoreError};
 use tellin_tools::Toolbox;
 
 use crate::launch::Launch;
@@ -16,28 +16,29 @@ use crate::setup::{choice, select};
 
 const MAX_NAME_LENGTH: usize = 200;
 
-pub async fn resume(agent: &Agent, launch: &Launch, args: &str) -> anyhow::Result<()> {
-    ensure!(!agent.is_busy(), Busy);
+pub async fn resume(seat: &Seat, launch: &Launch, args: &str) -> anyhow::Result<()> {
+    ensure!(!seat.session().is_busy(), Busy);
     match args {
-        "" | "all" => pick(agent, launch, args == "all").await,
-        prefix => switch_to(agent, launch, &launch.folders.sessions().resolve(prefix)?).await,
+        "" | "all" => pick(seat, launch, args == "all").await,
+        prefix => switch_to(seat, launch, &launch.folders.sessions().resolve(prefix)?).await,
     }
 }
 
 /// Lets the user pick a session of this folder or, with `all`, of any.
-pub async fn pick(agent: &Agent, launch: &Launch, mut all: bool) -> anyhow::Result<()> {
-    let (folders, current) = (&launch.folders, agent.snapshot().id);
+pub async fn pick(seat: &Seat, launch: &Launch, mut all: bool) -> anyhow::Result<()> {
+    let (folders, session) = (&launch.folders, &seat.session());
     let store = folders.sessions();
     let mut listings =
         tokio::task::spawn_blocking(move || store.list().map(Vec::from_iter)).await??;
-    listings.retain(|listing| listing.id != current);
+    listings.retain(|listing| listing.id != session.id());
     ensure!(!listings.is_empty(), "There is no other session yet.");
-    let is_here = |cwd: &str| Path::new(cwd) == folders.workspace;
-    all |= !listings.iter().any(|listing| is_here(&listing.cwd));
+    let here = Place::of(&folders.workspace);
+    all |= !listings.iter().any(|listing| listing.place.is(&here));
     loop {
         let mut options = Vec::new();
-        for listing in listings.iter().filter(|listing| all || is_here(&listing.cwd)) {
-            let folder = if all { folders.short(Path::new(&listing.cwd)) } else { String::new() };
+        for listing in listings.iter().filter(|listing| all || listing.place.is(&here)) {
+            let folder =
+                if all { folders.short(Path::new(&listing.place.path)) } else { String::new() };
             let detail = format!("{}  {}  {folder}", date(listing.modified), listing.id);
             options.push((choice(&listing.title, detail.trim_end()), Some(&listing.id)));
         }
@@ -46,8 +47,8 @@ pub async fn pick(agent: &Agent, launch: &Launch, mut all: bool) -> anyhow::Resu
         }
         let title =
             if all { "Resume a session of any folder" } else { "Resume a session of this folder" };
-        match select(agent, title, options).await {
-            Some(Some(id)) => return switch_to(agent, launch, id).await,
+        match select(session, title, options).await {
+            Some(Some(id)) => return switch_to(seat, launch, id).await,
             Some(None) => all = true,
             None => return Ok(()),
         }
@@ -55,113 +56,129 @@ pub async fn pick(agent: &Agent, launch: &Launch, mut all: bool) -> anyhow::Resu
 }
 
 /// Opens a session. One that another process has open is offered as a fork.
-pub async fn switch_to(agent: &Agent, launch: &Launch, id: &str) -> anyhow::Result<()> {
-    ensure!(id != agent.snapshot().id, "That is this session.");
-    let session = match launch.session(Some(id), false) {
-        Err(StoreError::InUse(_)) if agent.can_ask() => {
+pub async fn switch_to(seat: &Seat, launch: &Launch, id: &str) -> anyhow::Result<()> {
+    let session = seat.session();
+    ensure!(id != session.id(), "That is this session.");
+    let files = match launch.session(Some(id), false) {
+        Err(StoreError::InUse(_)) if session.can_ask() => {
             let title =
                 format!("Session {id} is open in another tellin. Continue in a fork of it?");
             let detail =
                 vec![Card::Text("A fork is a copy: the other session is not changed.".into())];
-            if agent.ask(None, Question::Confirm { title, detail }).await != Answer::Yes {
+            if session.ask(None, Question::Confirm { title, detail }).await != Answer::Yes {
                 return Ok(());
             }
             launch.session(Some(id), true)
         }
         other => other,
     };
-    Ok(agent.switch(session?)?)
+    seat.replace(files?)?;
+    Ok(())
 }
 
-pub fn name(agent: &Agent, launch: &Launch, name: &str) -> anyhow::Result<()> {
+pub fn name(session: &Session, launch: &Launch, name: &str) -> anyhow::Result<()> {
     let name = name.split_whitespace().collect::<Vec<_>>().join(" ");
     ensure!(!name.is_empty(), "Give a name, as in /name parser rewrite.");
     ensure!(
         name.chars().count() <= MAX_NAME_LENGTH,
         "Keep the name to {MAX_NAME_LENGTH} characters."
     );
-    agent.emit(SessionName { name: name.clone() });
-    Ok(launch.folders.sessions().index_name(&agent.snapshot().id, &name)?)
+    session.emit(SessionName { name: name.clone() });
+    Ok(launch.folders.sessions().index_name(session.id(), &name)?)
 }
 
-pub fn fork(agent: &Agent, launch: &Launch) -> anyhow::Result<()> {
-    ensure!(agent.snapshot().path.is_some(), "There is nothing to fork yet.");
-    branch(agent, launch, agent.events())
+/// `seq` is that of the command that asks for it.
+pub fn fork(seat: &Seat, launch: &Launch, seq: u64) -> anyhow::Result<()> {
+    branch(seat, launch, |event| event.seq < seq).map(drop)
 }
 
-pub async fn rewind(agent: &Agent, launch: &Launch, toolbox: &Toolbox) -> anyhow::Result<()> {
-    ensure!(!agent.is_busy(), Busy);
-    let mut events = agent.events();
-    let prompts = prompts(&events);
+pub async fn rewind(seat: &Seat, launch: &Launch, toolbox: &Toolbox) -> anyhow::Result<()> {
+    let session = &seat.session();
+    ensure!(!session.is_busy(), Busy);
+    let pages = session.pages().clone();
+    let (prompts, last_change) = tokio::task::spawn_blocking(move || prompts(&pages)).await??;
     if prompts.is_empty() {
         bail!("There is no prompt to go back to yet.");
     }
     let options = prompts.into_iter().enumerate().rev().map(|(index, prompt)| {
         (
-            choice(prompt.1.lines().next().unwrap_or_default(), format!("prompt {}", index + 1)),
+            choice(prompt.text.lines().next().unwrap_or_default(), format!("prompt {}", index + 1)),
             prompt,
         )
     });
-    let Some((seq, text)) =
-        select(agent, "Go back to before which prompt?", options.collect()).await
+    let Some(Prompt { seq, text, waiting }) =
+        select(session, "Go back to before which prompt?", options.collect()).await
     else {
         return Ok(());
     };
-    let changed_files =
-        events.iter().any(|event| event.seq >= seq && matches!(event.body, Body::FileChange(_)));
     let mut restored = None;
-    if changed_files {
+    if last_change >= seq {
         let options = vec![
             (choice("The conversation and the files", "shows the changes first"), true),
             (choice("The conversation only", "the files stay as they are"), false),
         ];
-        match select(agent, "What goes back?", options).await {
+        match select(session, "What goes back?", options).await {
             Some(true) => {
                 restored =
-                    Some(toolbox.restore_since(agent, seq).await.map_err(anyhow::Error::msg)?)
+                    Some(toolbox.restore_since(session, seq).await.map_err(anyhow::Error::msg)?)
             }
             Some(false) => {}
             None => return Ok(()),
         }
     }
-    events.retain(|event| event.seq < seq);
-    let mut waiting = State::of(&events).queue;
-    waiting.retain(|queued| queued.delivery != Delivery::Context);
-    events.retain(
-        |event| !matches!(&event.body, Body::UserQueued(queued) if waiting.contains(queued)),
-    );
-    branch(agent, launch, events)?;
-    restored.into_iter().for_each(|report| agent.notice(Level::Info, report));
-    agent.emit(UiDraft { plugin: None, text });
+    let branch = branch(seat, launch, |event| match &event.body {
+        Body::UserQueued(queued) if waiting.contains(&queued.id) => false,
+        _ => event.seq < seq,
+    })?;
+    restored.into_iter().for_each(|report| branch.notice(Level::Info, report));
+    branch.emit(UiDraft { plugin: None, text });
     Ok(())
 }
 
-/// Continues in a new session that begins with `events`.
-fn branch(agent: &Agent, launch: &Launch, events: Vec<Event>) -> anyhow::Result<()> {
-    ensure!(!agent.is_busy(), Busy);
-    let parent = agent.snapshot().id;
-    agent.switch(launch.folders.sessions().fork(&parent, events)?)?;
-    agent.notice(
-        Level::Info,
-        format!("This is a new branch. /resume {parent} returns to the original."),
-    );
-    Ok(())
+/// Continues in a new session that begins with the events that are kept.
+fn branch(seat: &Seat, launch: &Launch, keep: impl Fn(&Event) -> bool) -> anyhow::Result<Session> {
+    let parent = seat.session();
+    ensure!(!parent.is_busy(), Busy);
+    let state = parent.snapshot();
+    ensure!(state.path.is_some(), "There is nothing to fork yet.");
+    if let Some(error) = state.unsaved {
+        bail!("A branch would lack what could not be saved to {error}. Mend that first.");
+    }
+    let branch = seat.replace(launch.branch(parent.id(), keep)?)?;
+    let text = format!("This is a new branch. /resume {} returns to the original.", parent.id());
+    branch.notice(Level::Info, text);
+    Ok(branch)
 }
 
-/// The user's prompts that began a turn, each with the `seq` of its `turn/start`.
-fn prompts(events: &[Event]) -> Vec<(u64, String)> {
-    let mut turn = None;
-    let prompts = events.iter().filter_map(|event| match &event.body {
-        Body::TurnStart(_) => {
-            turn = Some(event.seq);
-            None
+/// A prompt of the user's that began a turn.
+struct Prompt {
+    /// Of its `turn/start`.
+    seq: u64,
+    text: String,
+    /// The prompts that were queued by then, itself among them.
+    waiting: Vec<u64>,
+}
+
+/// The prompts, and the `seq` of the last change to a file.
+fn prompts(pages: &Pages) -> std::io::Result<(Vec<Prompt>, u64)> {
+    let (mut prompts, mut last_change, mut turn) = (Vec::new(), 0, None);
+    let mut state = State::default();
+    pages.scan(|event| {
+        match &event.body {
+            Body::TurnStart(_) => {
+                let queued = state.queue.iter().filter(|it| it.delivery != Delivery::Context);
+                turn = Some((event.seq, queued.map(|it| it.id).collect()));
+            }
+            Body::UserMessage(message) if message.source == Source::User => {
+                let text = message.shown();
+                prompts.extend(turn.take().map(|(seq, waiting)| Prompt { seq, text, waiting }));
+            }
+            Body::FileChange(_) => last_change = event.seq,
+            _ => {}
         }
-        Body::UserMessage(message) if message.source == Source::User => {
-            Some((turn.take()?, message.shown()))
-        }
-        _ => None,
-    });
-    prompts.collect()
+        state.apply(event);
+    })?;
+    Ok((prompts, last_change))
 }
 
 /// The local date and time, to the minute.

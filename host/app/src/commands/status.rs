@@ -1,6 +1,6 @@
 //! `/status`.
 
-use tellin_agent::Agent;
+use tellin_agent::Session;
 use tellin_events::Card;
 use tellin_tools::Toolbox;
 
@@ -8,13 +8,13 @@ use crate::instructions::Instructions;
 use crate::launch::Launch;
 
 pub fn card(
-    agent: &Agent,
+    session: &Session,
     launch: &Launch,
     toolbox: &Toolbox,
     instructions: &Instructions,
 ) -> Card {
-    let (session, folders) = (agent.snapshot(), &launch.folders);
-    let (model, usage) = (agent.model(), session.usage);
+    let (state, folders) = (session.snapshot(), &launch.folders);
+    let (model, usage) = (session.model(), state.usage);
     let or = |text: Option<String>, otherwise: &str| {
         text.filter(|text| !text.is_empty()).unwrap_or(otherwise.into())
     };
@@ -22,35 +22,36 @@ pub fn card(
     let context = match window {
         Some(window) => format!(
             "about {} of {window} tokens ({}%)",
-            session.context,
-            session.context.saturating_mul(100) / window
+            state.context,
+            state.context.saturating_mul(100) / window
         ),
-        None => format!("about {} tokens; the window is unknown", session.context),
+        None => format!("about {} tokens; the window is unknown", state.context),
     };
-    let log = match (&session.unsaved, &session.path) {
+    let log = match (&state.unsaved, &state.path) {
         (Some(error), _) => format!("not saved: {error}"),
         (None, Some(path)) => folders.short(path),
         (None, None) => "written from the first prompt on".into(),
     };
     let settings: Vec<_> =
         launch.settings.sources.iter().map(|(path, _)| folders.short(path)).collect();
-    let tools: Vec<_> = agent.tools().into_iter().map(|tool| tool.name).collect();
+    let tools: Vec<_> =
+        session.tools().into_iter().filter(|tool| tool.active).map(|tool| tool.spec.name).collect();
     let rows = [
-        ("Session", format!("{} {}", session.id, session.name.unwrap_or_default())),
+        ("Session", format!("{} {}", session.id(), state.name.unwrap_or_default())),
         ("Log", log),
         ("Folder", folders.short(&folders.workspace)),
         ("Model", or(model.map(|model| model.name), "none: choose one with /model")),
-        ("Effort", or(agent.effort(), "the provider's default")),
+        ("Effort", or(session.effort(), "the provider's default")),
         ("Context", context),
         (
             "Tokens",
             format!("{} in ({} cached), {} out", usage.input, usage.cache_read, usage.output),
         ),
         ("Cost", or(usage.cost.map(|dollars| format!("${dollars:.4}")), "unknown")),
-        ("Mode", agent.mode().name().into()),
+        ("Mode", session.mode().name().into()),
         ("Sandbox", toolbox.sandbox.state().to_string()),
         ("Tools", tools.join(", ")),
-        ("Instructions", or(Some(instructions.in_force(agent).join(", ")), "none")),
+        ("Instructions", or(Some(instructions.in_force(session).join(", ")), "none")),
         ("Settings", or(Some(settings.join(", ")), "the defaults")),
     ];
     let rows = rows.map(|(name, value)| vec![name.to_owned(), value.trim_end().to_owned()]);

@@ -9,7 +9,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use tellin_agent::{Agent, Command, Hooks, Loading, Owner};
+use tellin_agent::{Command, Hooks, Loading, Registrar, Session};
 use tellin_base::Watch;
 use tellin_events::Level;
 use tellin_sandbox::Sandbox;
@@ -22,10 +22,15 @@ pub use scan::scan;
 pub struct Library(JoinHandle<()>);
 
 impl Library {
-    pub fn start(agent: &Agent, folders: &Folders, sandbox: &Sandbox, reloads: bool) -> Self {
-        let loading = agent.loading("commands and skills");
+    pub fn start(
+        registrar: Registrar,
+        folders: &Folders,
+        sandbox: &Sandbox,
+        reloads: bool,
+    ) -> Self {
+        let loading = registrar.loading("commands and skills");
         let loader = Loader {
-            agent: agent.clone(),
+            registrar,
             folders: folders.clone(),
             sandbox: sandbox.clone(),
             faults: Vec::new(),
@@ -41,7 +46,7 @@ impl Drop for Library {
 }
 
 struct Loader {
-    agent: Agent,
+    registrar: Registrar,
     folders: Folders,
     sandbox: Sandbox,
     /// What the user has been told already.
@@ -78,15 +83,15 @@ impl Loader {
     fn load(&mut self) -> BTreeMap<PathBuf, bool> {
         let found = scan(&self.folders, &self.sandbox);
         for fault in found.faults.iter().filter(|fault| !self.faults.contains(fault)) {
-            self.agent.notice(Level::Warning, fault);
+            self.registrar.notice(Level::Warning, fault);
         }
         self.faults = found.faults;
         let commands =
             found.commands.into_values().map(|command| Arc::new(command) as Arc<dyn Command>);
-        self.agent.set_commands(Owner::Files, commands.collect());
+        self.registrar.set_commands(commands.collect());
         let skills =
             (!found.skills.is_empty()).then(|| Arc::new(SkillList(found.skills)) as Arc<dyn Hooks>);
-        self.agent.set_hooks(Owner::Files, skills);
+        self.registrar.set_hooks(skills);
         found.places.into_iter().map(|place| (place, false)).collect()
     }
 
@@ -94,7 +99,7 @@ impl Loader {
         let text = format!(
             "Commands and skills will not reload when saved: {error}. Restart tellin after a change."
         );
-        self.agent.notice(Level::Warning, text);
+        self.registrar.notice(Level::Warning, text);
     }
 }
 
@@ -103,7 +108,7 @@ struct SkillList(BTreeMap<String, String>);
 
 #[async_trait]
 impl Hooks for SkillList {
-    async fn prompt_section(&self) -> Option<String> {
+    async fn prompt_section(&self, _: &Session) -> Option<String> {
         let lines: Vec<_> = self.0.values().map(String::as_str).collect();
         Some(format!(
             "# Skills\n\nWhen a task fits one of these, read its file and follow it.\n\n{}",

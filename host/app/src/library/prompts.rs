@@ -9,6 +9,7 @@ use super::front_matter::Document;
 pub struct PromptCommand {
     pub spec: CommandSpec,
     pub template: Template,
+    pub file: String,
 }
 
 pub enum Template {
@@ -19,7 +20,7 @@ pub enum Template {
 }
 
 impl PromptCommand {
-    pub fn new(name: String, mut document: Document) -> anyhow::Result<Self> {
+    pub fn new(name: String, file: String, mut document: Document) -> anyhow::Result<Self> {
         anyhow::ensure!(
             !document.body.is_empty(),
             "it has no text to send. Write the prompt in it."
@@ -38,7 +39,7 @@ impl PromptCommand {
         let description = document.fields.remove("description").unwrap_or_else(first_line);
         let hint = document.fields.remove("argument-hint");
         let spec = CommandSpec { name, description, hint, ..CommandSpec::default() };
-        Ok(Self { spec, template: Template::Filled(document.body) })
+        Ok(Self { spec, file, template: Template::Filled(document.body) })
     }
 }
 
@@ -48,13 +49,17 @@ impl Command for PromptCommand {
         self.spec.clone()
     }
 
+    fn file(&self) -> Option<String> {
+        Some(self.file.clone())
+    }
+
     async fn run(&self, args: &str, context: &CommandContext) -> CommandResult {
         let text = match &self.template {
             Template::Filled(template) => fill(template, args),
             Template::Literal(text) => followed_by(text, args),
         };
         let display = Some(format!("/{} {args}", self.spec.name).trim_end().to_owned());
-        context.agent.send(UserMessage { display, ..UserMessage::text(text) }, Delivery::Steer);
+        context.session.send(UserMessage { display, ..UserMessage::text(text) }, Delivery::Steer);
         Ok(None)
     }
 }

@@ -79,9 +79,9 @@ impl Scan<'_> {
                     .faults
                     .push(format!("{first} is left out: {second} is /{name} too. Rename one."));
             }
-            if let Some(command) =
-                self.load(&entry, |document| PromptCommand::new(name.clone(), document))
-            {
+            if let Some(command) = self.load(&entry, |document| {
+                PromptCommand::new(name.clone(), path.display().to_string(), document)
+            }) {
                 self.found.commands.insert(name, command);
             }
         }
@@ -122,9 +122,11 @@ impl Scan<'_> {
             hint: fields.remove("argument-hint"),
             ..CommandSpec::default()
         };
-        self.found
-            .commands
-            .insert(spec.name.clone(), PromptCommand { spec, template: Template::Literal(text) });
+        let file = file.path.display().to_string();
+        self.found.commands.insert(
+            spec.name.clone(),
+            PromptCommand { spec, file, template: Template::Literal(text) },
+        );
     }
 
     fn load<T>(

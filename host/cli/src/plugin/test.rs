@@ -8,12 +8,14 @@ use std::sync::{Arc, mpsc};
 
 use anyhow::{Context, Result, bail};
 use serde_json::{Value, json};
-use tellin_agent::{Agent, CallContext, Config, Owner, Subscriber, Tool};
+use tellin_agent::{
+    CallContext, Config, Host, Owner, Registrar, Seat, Session, Setup, Subscriber, Tool,
+};
 use tellin_events::{Body, Content, Delivery, Event, Level, ToolResult, ToolSpec};
 use tellin_model::Providers;
 use tellin_plugin::{Options, PluginHost, State};
 use tellin_sandbox::Sandbox;
-use tellin_session::{Records, Store, SystemClock};
+use tellin_session::{Reader, Store};
 use tellin_tools::Toolbox;
 
 use crate::output;
@@ -62,8 +64,10 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         args.replay.as_deref().map(|session| recording(&folders, session)).transpose()?;
 
     let scratch = tempfile::tempdir().context("Cannot make a temporary folder")?;
-    let mut session = Store::at(scratch.path().join("sessions")).create();
-    session.records.events = recorded.clone().unwrap_or_default();
+    let mut files = Store::at(scratch.path().join("sessions")).create();
+    for event in recorded.iter().flatten().filter(|event| event.body.is_logged()) {
+        files.log.append(event)?;
+    }
     let mut options = Options {
         settings: settings.plugins,
         paths: vec![component_or_script(&args.path)?],
@@ -77,27 +81,24 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     let toolbox = Toolbox::new(sandbox.clone());
 
     with_runtime(|runtime| {
-        let config = Config {
-            cwd: folders.workspace.clone(),
-            system_prompt: String::new(),
-            max_steps: None,
-            auto_compact: false,
-            can_ask: false,
-            clock: Arc::new(SystemClock::default()),
+        let host = Host::new(Config {
             open_model: Box::new(|_| Err("`tellin plugin test` has no model.".into())),
-        };
-        let agent = Agent::new(config, session);
+            sandboxed: sandbox.state().is_active(),
+            ..Config::new(folders.workspace.clone())
+        });
+        let seat = Seat::new(host.open(files, Setup::default())?);
         let (sender, events) = mpsc::channel();
-        agent.subscribe(Arc::new(Forward(sender)));
-        let host = PluginHost::start(&agent, &toolbox, options);
-        let mut bench = Bench { agent, host, events, failed: false };
+        seat.subscribe(Arc::new(Forward(sender)));
+        let plugins = PluginHost::start(&host.registrar(Owner::Host("plugins")), &toolbox, options);
+        let registrar = host.registrar(Owner::Host("test"));
+        let mut bench = Bench { seat, registrar, plugins, events, failed: false };
         runtime.block_on(async {
             let outcome = tokio::select! {
                 outcome = bench.exercise(recorded, steps) => outcome.map(|()| u8::from(bench.failed)),
                 _ = tokio::signal::ctrl_c() => Ok(130),
             };
-            bench.agent.stop().await;
-            bench.host.shutdown().await;
+            host.stop().await;
+            bench.plugins.shutdown().await;
             sandbox.shutdown().await;
             outcome.map(ExitCode::from)
         })
@@ -125,13 +126,14 @@ fn component_or_script(path: &Path) -> Result<PathBuf> {
 }
 
 fn recording(folders: &Folders, session: &str) -> Result<Vec<Event>> {
-    let Records { mut events, .. } = if session.ends_with(".jsonl") {
-        let records = File::open(session).and_then(|file| Records::read(BufReader::new(file)));
-        records.with_context(|| format!("Cannot read {session}"))?
+    let records = if session.ends_with(".jsonl") {
+        let file = File::open(session).with_context(|| format!("Cannot read {session}"))?;
+        Reader::new(BufReader::new(file))
     } else {
         let store = folders.sessions();
         store.read(&store.resolve(session)?)?
     };
+    let mut events = records.collect::<io::Result<Vec<_>>>()?;
     if events.is_empty() {
         bail!(
             "{session} holds no events. Give a session's log, or the output of `tellin -p --json`."
@@ -145,9 +147,7 @@ fn recording(folders: &Folders, session: &str) -> Result<Vec<Event>> {
 struct Forward(mpsc::Sender<Event>);
 
 impl Subscriber for Forward {
-    fn replay(&self, _: &[Event]) {}
-
-    fn live(&self, event: &Event) {
+    fn event(&self, _: &Session, event: &Event) {
         drop(self.0.send(event.clone()));
     }
 }
@@ -174,16 +174,20 @@ impl Tool for StandIn {
 }
 
 struct Bench {
-    agent: Agent,
-    host: PluginHost,
+    seat: Seat,
+    registrar: Registrar,
+    plugins: PluginHost,
     events: mpsc::Receiver<Event>,
     failed: bool,
 }
 
 impl Bench {
     async fn exercise(&mut self, recorded: Option<Vec<Event>>, steps: Vec<Step<'_>>) -> Result<()> {
+        let session = &self.seat.session();
         self.settle().await?;
-        let Some(report) = self.host.reports().pop().filter(|it| it.state == State::Running) else {
+        let Some(report) =
+            self.plugins.reports(session).pop().filter(|it| it.state == State::Running)
+        else {
             self.failed = true;
             return Ok(());
         };
@@ -194,35 +198,39 @@ impl Bench {
                 report.manifest.offers()
             ))?;
         }
-        self.host.deliver(&recorded.unwrap_or_default()).await;
+        self.plugins.deliver(session, &recorded.unwrap_or_default()).await;
         self.settle().await?;
 
         for step in steps {
             match step {
-                Step::Command(line) => self.agent.enter(line, Delivery::Steer),
+                Step::Command(line) => self.seat.enter(line, Delivery::Steer),
                 Step::Call { tool, input } => {
                     let is_own = report.manifest.tools.iter().any(|own| own.spec.name == tool);
                     let stand_in = (!is_own && report.manifest.guards()).then(|| {
                         let (name, description) = (tool.into(), String::new());
-                        Arc::new(StandIn(ToolSpec { name, description, parameters: json!({}) }))
-                            as _
+                        Arc::new(StandIn(ToolSpec {
+                            name,
+                            description,
+                            parameters: json!({}),
+                            ..<_>::default()
+                        })) as _
                     });
-                    self.agent.set_tools(Owner::Host("test"), stand_in.into_iter().collect());
-                    self.agent.call_tool(tool, input).await;
+                    self.registrar.set_tools(stand_in.into_iter().collect());
+                    session.call_tool(tool, input).await;
                 }
             }
             self.settle().await?;
         }
-        let log = self.host.reports().into_iter().flat_map(|report| report.log);
+        let log = self.plugins.reports(session).into_iter().flat_map(|report| report.log);
         log.for_each(|line| output::warn(format_args!("[log] {line}")));
         Ok(())
     }
 
     /// Waits for all that has been started, and prints what it showed.
     async fn settle(&mut self) -> io::Result<()> {
-        self.agent.idle().await;
-        self.host.flush().await;
-        self.host.show_displays();
+        self.seat.idle().await;
+        self.plugins.flush().await;
+        self.plugins.show_displays(&self.seat.session());
         while let Ok(event) = self.events.try_recv() {
             self.print(&event.body)?;
         }

@@ -29,7 +29,12 @@ impl Conversation {
     pub fn new(prompt: &str) -> Self {
         let parameters =
             json!({ "type": "object", "properties": { "path": { "type": "string" } } });
-        let read = ToolSpec { name: "read".into(), description: "Read a file".into(), parameters };
+        let read = ToolSpec {
+            name: "read".into(),
+            description: "Read a file".into(),
+            parameters,
+            ..<_>::default()
+        };
         let mut conversation = Self {
             prefix: Arc::new(RequestPrefix { system: "Be brief.".into(), tools: vec![read] }),
             messages: Vec::new(),

@@ -1,16 +1,14 @@
 //! `agent`: steering. Nothing here waits for the loop, and no text is parsed as a command.
 
-use std::sync::atomic::Ordering;
-
 use tellin_agent::CompactRefusal;
-use tellin_events::{Content, Delivery, Source, UiDraft, UserMessage};
+use tellin_events::{Content, Delivery, Line, Source, UiDraft, UserMessage};
 
 use super::{Guest, Link};
-use crate::convert::content_in;
-use crate::limits::PROMPT_BYTES;
-use crate::permission::Permission;
-use crate::runtime::api::agent::{self, ToolInfo};
-use crate::runtime::wit::{self, Error};
+use crate::contract::api::agent::{self, ToolInfo};
+use crate::contract::convert::content_in;
+use crate::contract::limits::PROMPT_BYTES;
+use crate::contract::permission::Permission;
+use crate::contract::wit::{self, Error};
 
 impl Guest {
     fn steering(&mut self, action: &str) -> Result<&mut Link, Error> {
@@ -25,7 +23,7 @@ impl Guest {
 impl agent::Host for Guest {
     fn send(&mut self, content: Vec<wit::Content>, delivery: agent::Delivery) -> Result<(), Error> {
         let link = self.steering("send a prompt")?;
-        let content = content_in(content, usize::MAX, &link.agent().blobs());
+        let content = content_in(content, usize::MAX, link.session().blobs());
         let content = content.map_err(Error::Invalid)?;
         let text = Content::text_of(&content);
         if text.trim().is_empty() && content.iter().all(|part| matches!(part, Content::Text(_))) {
@@ -39,24 +37,24 @@ impl agent::Host for Guest {
             agent::Delivery::FollowUp => Delivery::FollowUp,
             agent::Delivery::Context => Delivery::Context,
         };
-        link.agent().send(UserMessage { content, source, ..UserMessage::default() }, delivery);
+        link.session().send(UserMessage { content, source, ..UserMessage::default() }, delivery);
         Ok(())
     }
 
     fn compact(&mut self, keep: Option<String>) -> Result<(), Error> {
         let (link, keep) = (self.steering("start a compaction")?, keep.unwrap_or_default());
         link.within(keep.len(), PROMPT_BYTES, "what to keep")?;
-        link.agent().compact(&keep).map_err(|refusal| match refusal {
+        link.session().compact(&keep).map_err(|refusal| match refusal {
             CompactRefusal::Busy => Error::Busy(refusal.to_string()),
             CompactRefusal::NothingToCompact => Error::NotFound(refusal.to_string()),
         })
     }
 
     fn cancel(&mut self) -> Result<(), Error> {
-        let agent = self.steering("cancel the turn")?.agent();
-        // With the agent idle, a cancel would hit the user's commands.
-        if agent.is_busy() {
-            agent.cancel();
+        let session = self.steering("cancel the turn")?.session();
+        // With the session idle, a cancel would hit the user's commands.
+        if session.is_busy() {
+            session.cancel();
         }
         Ok(())
     }
@@ -65,19 +63,22 @@ impl agent::Host for Guest {
         let link = self.steering("set the draft")?;
         link.within(text.len(), PROMPT_BYTES, "a draft")?;
         // The user's next Enter must not run it as a command, which could be outside the sandbox.
-        if text.trim_start().starts_with(['/', '!']) {
+        if text.trim_start().starts_with('/') || Line::parse(&text) != Line::Prompt {
             return Err(link.denied("draft a command", "Begin the draft with other text."));
         }
-        link.agent().emit(UiDraft { plugin: Some(link.plugin.name().into()), text });
+        link.session().emit(UiDraft { plugin: Some(link.plugin.name().into()), text });
         Ok(())
     }
 
     fn set_model(&mut self, name: String) -> Result<(), Error> {
-        self.steering("select a model")?.agent().select_model(&name).map_err(Error::NotFound)
+        self.steering("select a model")?
+            .session()
+            .select_model(&name)
+            .map_err(|error| Error::NotFound(error.into()))
     }
 
     fn tools(&mut self) -> Result<Vec<ToolInfo>, Error> {
-        let tools = self.permitted(Permission::Agent, "list the tools")?.agent().tool_infos();
+        let tools = self.permitted(Permission::Agent, "list the tools")?.session().tools();
         let info = |tool: tellin_agent::ToolInfo| ToolInfo {
             name: tool.spec.name,
             description: tool.spec.description,
@@ -91,8 +92,7 @@ impl agent::Host for Guest {
         let link = self.steering("choose the active tools")?;
         let bytes = names.iter().flatten().map(|name| name.len() + 64).sum();
         link.within(bytes, PROMPT_BYTES, "a list of tools")?;
-        link.plugin.narrowed_tools.store(names.is_some(), Ordering::Relaxed);
-        link.agent().set_active_tools(names);
+        link.services.registrar.of(link.plugin.owner()).limit_tools(link.session(), names);
         Ok(())
     }
 }

@@ -3,28 +3,44 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, SystemTime};
 
+use tellin_agent::Session;
 use tokio::time::Instant;
 
 use super::Guest;
-use crate::limits::{SHORTEST_TIMER, TIMERS};
-use crate::runtime::{api::clock, wit::Error};
+use crate::contract::limits::{SHORTEST_TIMER, TIMERS};
+use crate::contract::{api::clock, wit::Error};
 
-/// Each id's due time, and its period if it repeats.
+/// By the id that the plugin gave each.
 #[derive(Default)]
-pub struct Timers(BTreeMap<u32, (Instant, Option<Duration>)>);
+pub struct Timers(BTreeMap<u32, Timer>);
+
+struct Timer {
+    due: Instant,
+    /// Only if it repeats.
+    period: Option<Duration>,
+    /// The session of the call that set it.
+    session: Session,
+}
 
 impl Timers {
     pub fn next(&self) -> Option<(Instant, u32)> {
-        self.0.iter().map(|(id, (due, _))| (*due, *id)).min()
+        self.0.iter().map(|(id, timer)| (timer.due, *id)).min()
     }
 
+    /// Gives the session that it fires in: its own or, once that has closed, the `latest`.
     /// A repeating timer that has fallen behind does not catch up.
-    pub fn fire(&mut self, id: u32) {
-        if let Some((due, Some(period))) = self.0.remove(&id) {
-            let now = Instant::now();
-            let next = if due + period > now { due + period } else { now + period };
-            self.0.insert(id, (next, Some(period)));
+    pub fn fire(&mut self, id: u32, latest: impl FnOnce() -> Option<Session>) -> Option<Session> {
+        let mut timer = self.0.remove(&id)?;
+        if timer.session.is_closing() {
+            timer.session = latest()?;
         }
+        let session = timer.session.clone();
+        if let Some(period) = timer.period {
+            let now = Instant::now();
+            timer.due = if timer.due + period > now { timer.due + period } else { now + period };
+            self.0.insert(id, timer);
+        }
+        Some(session)
     }
 }
 
@@ -43,7 +59,12 @@ impl clock::Host for Guest {
             return Err(link.over_limit(&format!("timers, which is {TIMERS}")));
         }
         let delay = Duration::from_millis(ms.into()).max(SHORTEST_TIMER);
-        link.timers.0.insert(id, (Instant::now() + delay, repeat.then_some(delay)));
+        let timer = Timer {
+            due: Instant::now() + delay,
+            period: repeat.then_some(delay),
+            session: link.session().clone(),
+        };
+        link.timers.0.insert(id, timer);
         Ok(())
     }
 

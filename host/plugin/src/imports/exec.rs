@@ -6,10 +6,10 @@ use std::time::Duration;
 use tellin_tools::Exec;
 
 use super::Guest;
-use crate::limits::{BODY_BYTES, IO_TIMEOUT, label, size};
-use crate::permission::Permission;
-use crate::runtime::api::exec::{self, Command, Output};
-use crate::runtime::wit::Error;
+use crate::contract::api::exec::{self, Command, Output};
+use crate::contract::limits::{BODY_BYTES, IO_TIMEOUT, label, size};
+use crate::contract::permission::Permission;
+use crate::contract::wit::Error;
 
 impl exec::Host for Guest {
     async fn run(&mut self, command: Command) -> Result<Output, Error> {
@@ -17,9 +17,10 @@ impl exec::Host for Guest {
         let link = self.permitted(Permission::Exec(program.clone()), &format!("run {program}"))?;
         let toolbox = &link.services.toolbox;
         let cwd = toolbox.sandbox.resolve(Path::new(command.cwd.as_deref().unwrap_or(".")));
-        let cwd = cwd.ok().filter(|cwd| cwd.starts_with(link.agent().cwd())).ok_or_else(|| {
-            link.denied(&format!("run {program} there"), "The folder must be in the workspace.")
-        })?;
+        let cwd =
+            cwd.ok().filter(|cwd| cwd.starts_with(link.session().cwd())).ok_or_else(|| {
+                link.denied(&format!("run {program} there"), "The folder must be in the workspace.")
+            })?;
         let exec = Exec {
             argv: [vec![program.clone()], command.args].concat(),
             cwd: Some(cwd),
@@ -28,7 +29,7 @@ impl exec::Host for Guest {
             max_output: BODY_BYTES,
             read_only: link.scope.read_only,
         };
-        let output = link.unless_cancelled(toolbox.exec(link.agent(), exec)).await?;
+        let output = link.unless_cancelled(toolbox.exec(link.session(), exec)).await?;
         let output = output.map_err(Error::Failed)?;
         if output.truncated {
             let most = size(BODY_BYTES);

@@ -10,10 +10,10 @@ use tellin_events::{Answer, Approval, Card, Mode};
 use tellin_tools::Toolbox;
 
 use super::{Guest, Link};
-use crate::limits::{BODY_BYTES, FOLDER_ENTRIES, label};
-use crate::permission::Permission;
-use crate::runtime::api::files::{self, Entry, EntryKind};
-use crate::runtime::wit::Error;
+use crate::contract::api::files::{self, Entry, EntryKind};
+use crate::contract::limits::{BODY_BYTES, FOLDER_ENTRIES, label};
+use crate::contract::permission::Permission;
+use crate::contract::wit::Error;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Access {
@@ -62,7 +62,7 @@ impl Link {
                 | (Permission::Write(root), Access::Write) => root_of(root, toolbox).ok(),
                 _ => None,
             });
-        let shown = real.strip_prefix(self.agent().cwd()).unwrap_or(&real).display().to_string();
+        let shown = real.strip_prefix(self.session().cwd()).unwrap_or(&real).display().to_string();
         let shown = if shown.is_empty() { ".".into() } else { shown };
         let (action, needed) = match access {
             Access::Read => (format!("read {shown}"), Permission::Read(shown)),
@@ -86,11 +86,11 @@ impl Link {
 
     /// In read-only mode a plugin's write asks, as the agent's own does.
     async fn clear_write(&self, path: &Path) -> Result<(), Error> {
-        if self.agent().mode() != Mode::ReadOnly {
+        if self.session().mode() != Mode::ReadOnly {
             return Ok(());
         }
         let name = self.plugin.name();
-        let approval = self.agent().approve(Approval {
+        let approval = self.session().approve(Approval {
             title: format!("Let the plugin {name} write this file?"),
             reason: "The mode is read-only.".into(),
             detail: vec![Card::Text(path.display().to_string())],

@@ -3,8 +3,8 @@
 use std::hash::{BuildHasher, RandomState};
 
 use super::{Guest, Link};
-use crate::limits::{MESSAGE_BYTES, clip};
-use crate::runtime::{api::host, wit::Level};
+use crate::contract::limits::{MESSAGE_BYTES, clip};
+use crate::contract::{api::host, wit::Level};
 
 impl host::Host for Guest {
     fn name(&mut self) -> String {

@@ -8,10 +8,10 @@ use reqwest::{Client, Method, StatusCode, redirect};
 use url::{Host, Origin, Url};
 
 use super::{Guest, Link};
-use crate::limits::{BODY_BYTES, IO_TIMEOUT, REDIRECTS, label};
-use crate::permission::Permission;
-use crate::runtime::api::http::{self, Request, Response};
-use crate::runtime::wit::Error;
+use crate::contract::api::http::{self, Request, Response};
+use crate::contract::limits::{BODY_BYTES, IO_TIMEOUT, REDIRECTS, label};
+use crate::contract::permission::Permission;
+use crate::contract::wit::Error;
 use tellin_base::hosts::{HostPattern, is_public};
 
 const HEADERS: usize = 100;

@@ -15,29 +15,29 @@ mod session;
 mod sources;
 mod state;
 mod ui;
+mod wasi;
 
 use std::sync::Arc;
 
-use tellin_agent::Agent;
-use tellin_events::Event;
+use tellin_agent::{CommandContext, Session};
 use tokio_util::sync::CancellationToken;
 
 pub use clock::Timers;
-pub use sources::Modules;
-pub use state::{DurableState, SessionStates, state_path};
+pub use sources::{Compiled, Modules};
+use wasi::Wasi;
 
-use crate::host::Services;
-use crate::limits::size;
-use crate::manifest::Manifest;
-use crate::permission::Permission;
-use crate::plugin::Plugin;
-use crate::runtime::wit::Error;
-use crate::runtime::{Sandbox, wit};
+use crate::contract::limits::size;
+use crate::contract::manifest::Manifest;
+use crate::contract::permission::Permission;
+use crate::contract::wit;
+use crate::contract::wit::Error;
+use crate::live::Services;
+use crate::live::plugin::Plugin;
 
 /// The host's side of one instance.
 pub struct Guest {
     pub plugin: Arc<Plugin>,
-    pub sandbox: Sandbox,
+    pub wasi: Wasi,
     pub modules: Option<Modules>,
     /// The cause of the trap that is about to come.
     pub panic: Option<String>,
@@ -58,38 +58,44 @@ pub struct Link {
 }
 
 /// What holds for the current call only.
-#[derive(Default)]
 pub struct Scope {
+    /// The session that the call is for, and that the imports act on.
+    pub session: Session,
     pub cancel: Option<CancellationToken>,
     /// The id of the tool call that is being run.
     pub tool_call: Option<String>,
     /// That tool promised to change nothing, and guards rely on it.
     pub read_only: bool,
-    /// The log, kept while it is paged through.
-    pub events: Vec<Event>,
+    /// The user's command that is being run.
+    pub command: Option<CommandContext>,
 }
 
 impl wit::Host for Guest {}
 
 impl Guest {
     pub fn new(plugin: Arc<Plugin>, modules: Option<Modules>) -> Self {
-        let (sandbox, draft) = (Sandbox::new(plugin.clone()), Some(Ok(Manifest::default())));
-        Self { plugin, sandbox, modules, panic: None, link: None, draft }
+        let draft = Some(Ok(Manifest::default()));
+        Self { wasi: Wasi::new(plugin.clone()), plugin, modules, panic: None, link: None, draft }
     }
 
     pub fn finish_init(&mut self) -> Result<Manifest, String> {
         self.draft.take().unwrap_or_else(|| Ok(Manifest::default()))
     }
 
-    /// Gives the instance the permissions in `manifest`.
-    pub fn connect(&mut self, services: Arc<Services>, manifest: Arc<Manifest>) {
-        let (plugin, timers, scope) = (self.plugin.clone(), Timers::default(), Scope::default());
-        self.link = Some(Link { services, plugin, manifest, timers, scope, client: None });
-    }
-
-    pub fn enter(&mut self, scope: Scope) {
-        if let Some(link) = &mut self.link {
-            link.scope = scope;
+    /// Gives the instance the permissions in `manifest`, for a call with this scope.
+    pub fn enter(&mut self, services: &Arc<Services>, manifest: &Arc<Manifest>, scope: Scope) {
+        match &mut self.link {
+            Some(link) => link.scope = scope,
+            None => {
+                self.link = Some(Link {
+                    services: services.clone(),
+                    plugin: self.plugin.clone(),
+                    manifest: manifest.clone(),
+                    timers: Timers::default(),
+                    scope,
+                    client: None,
+                });
+            }
         }
     }
 
@@ -113,8 +119,8 @@ impl Guest {
 }
 
 impl Link {
-    fn agent(&self) -> &Agent {
-        &self.services.agent
+    fn session(&self) -> &Session {
+        &self.scope.session
     }
 
     fn sees_content(&self) -> bool {

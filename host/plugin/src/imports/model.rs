@@ -6,10 +6,10 @@ use tellin_events::{AssistantMessage, Block, Content, Message, UserMessage};
 use tellin_session::Blobs;
 
 use super::Guest;
-use crate::convert::content_in;
-use crate::permission::Permission;
-use crate::runtime::api::model::{self, Reply, Request};
-use crate::runtime::wit::{self, Error, Role};
+use crate::contract::api::model::{self, Reply, Request};
+use crate::contract::convert::content_in;
+use crate::contract::permission::Permission;
+use crate::contract::wit::{self, Error, Role};
 
 /// No tools are offered, and providers refuse calls without them, so calls become text.
 fn as_text(message: wit::Message, blobs: &Blobs) -> Result<Message, String> {
@@ -36,12 +36,24 @@ impl model::Host for Guest {
         if !link.plugin.rates.lock().model_requests.take(1.0) {
             return Err(link.over_limit("model requests; it must slow down"));
         }
-        let (agent, blobs) = (link.agent(), link.agent().blobs());
-        let messages = request.messages.into_iter().map(|message| as_text(message, &blobs));
-        let messages = messages.collect::<Result<Vec<_>, _>>().map_err(Error::Invalid)?;
+        let session = link.session();
+        let messages =
+            request.messages.into_iter().map(|message| as_text(message, session.blobs()));
+        let mut messages = messages.collect::<Result<Vec<_>, _>>().map_err(Error::Invalid)?;
         let name = link.plugin.name();
-        let reply = agent.side_request(name, request.model.as_deref(), request.system, messages);
-        let reply = link.excused(reply).await?.map_err(Error::Failed)?;
+        let is_for_a_command = link.scope.command.is_some();
+        let reply = async {
+            // What the user typed after the command may be in it.
+            for message in messages.iter_mut().filter(|_| is_for_a_command) {
+                if let Message::User(message) = message {
+                    session
+                        .transform_content(&mut Arc::make_mut(message).content, Some(name))
+                        .await?;
+                }
+            }
+            session.side_request(name, request.model.as_deref(), request.system, messages).await
+        };
+        let reply = link.excused(reply).await?.map_err(|error| Error::Failed(error.into()))?;
         Ok(Reply { text: reply.text(), usage: reply.usage.map(Into::into) })
     }
 }

@@ -1,14 +1,14 @@
 //! `register` and `permissions`: building the manifest during `init`.
 
 use serde_json::Value;
-use tellin_events::{CommandSpec, ToolSpec};
+use tellin_events::{CommandSpec, ToolKind, ToolSpec};
 
 use super::Guest;
-use crate::discovery::is_name;
-use crate::limits::{LABEL_BYTES, REGISTRATIONS, TOOL_SPEC_BYTES, label, size};
-use crate::manifest::{Hook, KindSet, Manifest, PluginTool};
-use crate::permission::{Permission, SecretHeader};
-use crate::runtime::api::{permissions, register};
+use crate::contract::api::{permissions, register};
+use crate::contract::limits::{LABEL_BYTES, REGISTRATIONS, TOOL_SPEC_BYTES, label, size};
+use crate::contract::manifest::{Hook, KindSet, Manifest, PluginTool};
+use crate::contract::permission::{Permission, SecretHeader};
+use crate::store::discovery::is_name;
 
 const NAME_RULE: &str =
     "must have 1 to 64 letters, digits, - and _, and begin with a letter or digit";
@@ -102,8 +102,32 @@ impl register::Host for Guest {
             let parameters = object_schema(&parameters).ok_or_else(|| {
                 format!("the parameters of {name} must be a JSON Schema of type \"object\"")
             })?;
-            let spec = ToolSpec { name, description, parameters };
+            let spec = ToolSpec { name, description, parameters, ..ToolSpec::default() };
             manifest.tools.push(PluginTool { spec, read_only });
+            Ok(())
+        });
+    }
+
+    fn tool_subject(&mut self, name: String, kind: register::ToolKind, subject: Vec<String>) {
+        self.draft(|manifest| {
+            let tool = manifest.tools.iter_mut().find(|tool| tool.spec.name == name);
+            let spec = &mut tool.ok_or_else(|| format!("it has no tool {}", label(name)))?.spec;
+            let is_text = |name: &String| spec.parameters["properties"][name]["type"] == "string";
+            if subject.len() > 2 || !subject.iter().all(is_text) {
+                let name = &spec.name;
+                return Err(format!(
+                    "the subject of {name} must be one or two of its string parameters"
+                ));
+            }
+            spec.subject = subject;
+            spec.kind = match kind {
+                register::ToolKind::Read => ToolKind::Read,
+                register::ToolKind::Edit => ToolKind::Edit,
+                register::ToolKind::Search => ToolKind::Search,
+                register::ToolKind::Execute => ToolKind::Execute,
+                register::ToolKind::Fetch => ToolKind::Fetch,
+                register::ToolKind::Other => ToolKind::Other,
+            };
             Ok(())
         });
     }

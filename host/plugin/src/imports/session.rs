@@ -1,67 +1,79 @@
-//! `session`: facts about the open session, its log and its history.
+//! `session`: facts about the call's session, its log and its history.
 
-use tellin_events::Event;
+use std::io;
+
+use tellin_session::Pages;
 
 use super::Guest;
-use crate::convert::messages_out;
-use crate::delivery::for_plugin;
-use crate::limits::{MB, REGISTRATIONS};
-use crate::manifest::KindSet;
-use crate::permission::Permission;
-use crate::runtime::api::session::{self, SessionInfo};
-use crate::runtime::wit::{self, Error};
+use crate::contract::api::session::{self, SessionInfo};
+use crate::contract::convert::messages_out;
+use crate::contract::delivery::for_plugin;
+use crate::contract::limits::{MB, REGISTRATIONS};
+use crate::contract::manifest::KindSet;
+use crate::contract::permission::Permission;
+use crate::contract::wit::{self, Error};
 
 const PAGE_EVENTS: usize = 2000;
 const PAGE_BYTES: usize = MB;
 
-fn page(log: &[Event], start: u64, kinds: KindSet, sees_content: bool) -> Vec<wit::Event> {
+fn page(
+    log: &Pages,
+    mut start: u64,
+    kinds: KindSet,
+    sees_content: bool,
+) -> io::Result<Vec<wit::Event>> {
+    let mut events = Vec::new();
     let mut bytes = 0;
-    log[log.partition_point(|event| event.seq < start)..]
-        .iter()
-        .filter(|event| kinds.meets(KindSet::of(event.body.kind())))
-        .filter_map(|event| for_plugin(event, sees_content))
-        .take(PAGE_EVENTS)
-        .take_while(|event| {
-            let has_room = bytes < PAGE_BYTES;
+    while events.len() < PAGE_EVENTS && bytes < PAGE_BYTES {
+        let read = log.from(start)?;
+        let Some(next) = read.last().and_then(|last| last.seq.checked_add(1)) else { break };
+        start = next;
+        let wanted = read.iter().filter(|event| kinds.meets(KindSet::of(event.body.kind())));
+        for event in wanted.filter_map(|event| for_plugin(event, sees_content)) {
             bytes += event.data.len();
-            has_room
-        })
-        .collect()
+            events.push(event);
+        }
+    }
+    Ok(events)
 }
 
 impl session::Host for Guest {
     fn info(&mut self) -> Result<SessionInfo, Error> {
-        let agent = self.link()?.agent();
-        let (snapshot, model) = (agent.snapshot(), agent.model().unwrap_or_default());
+        let session = self.link()?.session();
+        let snapshot = session.snapshot();
+        let model = session.model().unwrap_or_default();
         Ok(SessionInfo {
-            id: snapshot.id,
-            workspace: agent.cwd().to_string_lossy().into(),
+            id: session.id().into(),
+            workspace: session.cwd().to_string_lossy().into(),
             model: model.name,
-            mode: agent.mode().name().into(),
-            busy: agent.is_busy(),
-            interactive: agent.can_ask(),
+            mode: session.mode().name().into(),
+            busy: session.is_busy(),
+            interactive: session.can_ask(),
             context: snapshot.context,
             window: model.window,
             usage: snapshot.usage.into(),
         })
     }
 
-    fn events(&mut self, patterns: Vec<String>, start: u64) -> Result<Vec<wit::Event>, Error> {
+    async fn events(
+        &mut self,
+        patterns: Vec<String>,
+        start: u64,
+    ) -> Result<Vec<wit::Event>, Error> {
         let link = self.link()?;
         if patterns.len() > REGISTRATIONS {
             return Err(Error::Invalid(format!("Give at most {REGISTRATIONS} patterns.")));
         }
-        let (kinds, sees_content) = (KindSet::matching(&patterns), link.sees_content());
-        let events = page(&link.scope.events, start, kinds, sees_content);
-        if start > 0 && !events.is_empty() {
-            return Ok(events);
-        }
-        link.scope.events = link.agent().events();
-        Ok(page(&link.scope.events, start, kinds, sees_content))
+        let kinds = KindSet::matching(&patterns);
+        let sees_content = link.sees_content();
+        let log = link.session().pages().clone();
+        let read = tokio::task::spawn_blocking(move || page(&log, start, kinds, sees_content));
+        let events = read.await.unwrap_or_else(|bug| Err(io::Error::other(bug)));
+        events.map_err(|error| Error::Failed(format!("The session's log cannot be read: {error}.")))
     }
 
     fn messages(&mut self) -> Result<Vec<wit::Message>, Error> {
-        let agent = self.permitted(Permission::Session, "read the conversation")?.agent();
-        Ok(messages_out(agent.history().messages(), &agent.blobs()))
+        let session = self.permitted(Permission::Session, "read the conversation")?.session();
+        Ok(messages_out(session.history().messages(), session.blobs()))
     }
 }

@@ -1,12 +1,16 @@
 //! `tellin:script/sources`: the modules that the JavaScript runtime evaluates.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::Guest;
-use crate::code::Script;
-use crate::embedded::{PRELUDE, WEB};
-use crate::limits::{TRANSFER_BYTES, label};
-use crate::runtime::{Compiled, sources};
+use crate::contract::limits::{TRANSFER_BYTES, label};
+use crate::contract::sources;
+use crate::store::code::Script;
+use crate::store::embedded::{PRELUDE, WEB};
+
+/// A script's compiled modules, by name.
+pub type Compiled = BTreeMap<String, Vec<u8>>;
 
 pub struct Modules {
     script: Arc<Script>,

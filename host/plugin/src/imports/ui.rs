@@ -1,13 +1,15 @@
 //! `ui`: data for the front end to draw. Every event names the plugin, and none is an approval.
 
-use tellin_events::{Answer, Card, Choice, Question, ToolOutput, UiCard, UiNotice};
+use tellin_events::{Answer, Card, Choice, Question, UiCard, UiNotice};
 
 use super::{Guest, Link};
-use crate::convert::card_in;
-use crate::display::Slot;
-use crate::limits::{CARD_BYTES, CHOICES, FIXTURES, MESSAGE_BYTES, PANEL_BYTES, clip, label};
-use crate::runtime::api::ui;
-use crate::runtime::wit::{self, Error};
+use crate::contract::api::ui;
+use crate::contract::convert::card_in;
+use crate::contract::limits::{
+    CARD_BYTES, CHOICES, FIXTURES, MESSAGE_BYTES, PANEL_BYTES, clip, label,
+};
+use crate::contract::wit::{self, Error};
+use crate::live::display::Slot;
 
 const DIALOG_CARDS: usize = 8;
 /// What an event's envelope adds to the log.
@@ -33,7 +35,7 @@ impl Link {
     }
 
     fn set(&self, slot: Slot, card: Option<Card>) -> Result<(), Error> {
-        if !self.plugin.display(self.agent(), slot, card) {
+        if !self.plugin.display(self.session(), slot, card) {
             return Err(self.over_limit(&format!("panels and footer items, which is {FIXTURES}")));
         }
         Ok(())
@@ -48,14 +50,14 @@ impl Link {
             return Err(self.over_limit("dialogs that the user declines"));
         }
         let answer = self.excused(answer).await?;
-        if matches!(answer, Answer::No(_)) && self.agent().can_ask() {
+        if matches!(answer, Answer::No(_)) && self.session().can_ask() {
             self.plugin.rates.lock().dismissals.take(1.0);
         }
         Ok(answer)
     }
 
     async fn ask(&self, question: Question) -> Result<Answer, Error> {
-        self.dialog(self.agent().ask(Some(self.plugin.name()), question)).await
+        self.dialog(self.session().ask(Some(self.plugin.name()), question)).await
     }
 }
 
@@ -64,7 +66,7 @@ impl ui::Host for Guest {
         let link = self.link()?;
         link.spend_message()?;
         let text = clip(text, MESSAGE_BYTES);
-        link.agent().emit(UiNotice { plugin: link.name(), level: level.into(), text });
+        link.session().emit(UiNotice { plugin: link.name(), level: level.into(), text });
         Ok(())
     }
 
@@ -74,7 +76,7 @@ impl ui::Host for Guest {
         let card =
             UiCard { plugin: link.name(), title: label(title), card: card_in(card, CARD_BYTES) };
         link.spend_bytes(serde_json::to_string(&card).map_or(0, |json| json.len()))?;
-        link.agent().emit(card);
+        link.session().emit(card);
         Ok(())
     }
 
@@ -91,7 +93,7 @@ impl ui::Host for Guest {
         let outside = || Error::Invalid("Progress can be shown only while a tool runs.".into());
         let id = link.scope.tool_call.clone().ok_or_else(outside)?;
         link.spend_bytes(text.len())?;
-        link.agent().emit(ToolOutput { id, text });
+        link.session().stream_output(&id, text);
         Ok(())
     }
 

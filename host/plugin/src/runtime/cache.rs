@@ -1,6 +1,5 @@
 //! Compiled code on disk: native code for components, and bytecode for scripts.
 
-use std::collections::BTreeMap;
 use std::fs;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
@@ -9,7 +8,8 @@ use tellin_base::private::{self, Survives};
 use wasmtime::Engine;
 use wasmtime::component::Component;
 
-use crate::limits::MB;
+use crate::contract::limits::MB;
+use crate::imports::Compiled;
 use tellin_base::stored;
 
 const MOST_BYTES: u64 = 1024 * MB as u64;
@@ -19,9 +19,6 @@ const MOST_BYTES: u64 = 1024 * MB as u64;
 pub struct Cache {
     folder: PathBuf,
 }
-
-/// A script's compiled modules, by name.
-pub type Compiled = BTreeMap<String, Vec<u8>>;
 
 impl Cache {
     /// What is in `folder` runs as native code, so nothing confined may be able to write there.

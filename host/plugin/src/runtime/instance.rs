@@ -8,68 +8,12 @@ use tokio_util::sync::CancellationToken;
 use wasmtime::{Store, UpdateDeadline, component, format_err};
 
 use super::program::{Linked, lacks};
-use super::{Fault, Program, Runtime, Verdict, wit};
+use super::{Program, Runtime};
+use crate::contract::limits::{CANCEL_GRACE, MESSAGE_BYTES, TRANSFER_BYTES, clip};
+use crate::contract::manifest::Manifest;
+use crate::contract::{Call, Fault, Reply};
 use crate::imports::{Guest, Modules};
-use crate::limits::{CANCEL_GRACE, MESSAGE_BYTES, TRANSFER_BYTES, clip};
-use crate::manifest::{Hook, Manifest};
-use crate::plugin::Plugin;
-
-/// An export and its arguments.
-#[derive(Debug)]
-pub enum Call {
-    Start,
-    Command { name: String, args: String },
-    Complete { name: String, args: String },
-    Tool(wit::ToolCall),
-    Events { batch: Vec<wit::Event>, missed: u64 },
-    Timer(u32),
-    Guard { call: wit::ToolCall, read_only: bool },
-    TransformInput(String),
-    TransformResult(wit::ToolCall, Box<wit::ToolOutput>),
-    PromptSection,
-    Summarize { messages: Vec<wit::Message>, keep: Option<String> },
-}
-
-#[derive(Debug)]
-pub enum Reply {
-    Nothing,
-    Card(wit::Card),
-    Choices(Vec<wit::Choice>),
-    Output(wit::ToolOutput),
-    Verdict(Verdict),
-    Text(String),
-}
-
-impl Call {
-    pub fn hook(&self) -> Option<Hook> {
-        Some(match self {
-            Call::Guard { .. } => Hook::Guard,
-            Call::TransformInput(_) => Hook::InputTransform,
-            Call::TransformResult(..) => Hook::ResultTransform,
-            Call::PromptSection => Hook::PromptSection,
-            Call::Summarize { .. } => Hook::Summarizer,
-            _ => return None,
-        })
-    }
-
-    /// Completes "failed in …".
-    pub fn place(&self) -> &'static str {
-        match self {
-            Call::Start => "start",
-            Call::Command { .. } => "command",
-            Call::Complete { .. } => "completion",
-            Call::Tool(_) => "tool",
-            Call::Events { .. } => "subscriber",
-            Call::Timer(_) => "timer",
-            hook => hook.hook().map_or("", Hook::name),
-        }
-    }
-
-    /// The user sees it running and can cancel it, so it needs no deadline.
-    fn is_attended(&self) -> bool {
-        matches!(self, Call::Command { .. } | Call::Tool(_) | Call::Summarize { .. })
-    }
-}
+use crate::live::plugin::Plugin;
 
 pub struct Instance {
     store: Store<Guest>,
@@ -85,7 +29,7 @@ impl Instance {
         let modules = program.script.as_ref();
         let modules = modules.map(|(script, key)| Modules::new(script, program.cache.script(key)));
         let mut store = Store::new(&Runtime::get()?.engine, Guest::new(plugin.clone(), modules));
-        store.limiter(|guest| &mut guest.sandbox);
+        store.limiter(|guest| &mut guest.wasi);
         store.set_hostcall_fuel(TRANSFER_BYTES);
         store.set_epoch_deadline(1);
         // A plain yield would be polled again before the runtime looks at its timers.
@@ -101,10 +45,10 @@ impl Instance {
             Ok(lifecycle.call_init(&mut store).await?.map(|()| instance))
         };
         let outcome = bounds.enforce(init, &mut spent).await;
-        plugin.account(spent, store.data().sandbox.bytes());
+        plugin.account(spent, store.data().wasi.bytes());
         let instance = outcome
             .map_err(|error| Fault::of(error, store.data_mut().panic.take()))
-            .map_err(|fault| fault.explained(plugin))?
+            .map_err(|fault| fault.explained(plugin.name()))?
             .map_err(|message| clip(message, MESSAGE_BYTES))?;
 
         let manifest = store.data_mut().finish_init()?;
@@ -134,7 +78,7 @@ impl Instance {
         let outcome = bounds.enforce(self.dispatch(call), &mut spent).await;
         self.spent = spent;
         let guest = self.store.data_mut();
-        guest.plugin.account(spent, guest.sandbox.bytes());
+        guest.plugin.account(spent, guest.wasi.bytes());
         let panic = guest.panic.take();
         let answer = outcome.map_err(|error| Fault::of(error, panic))?;
         Ok(answer.map_err(|message| clip(message, MESSAGE_BYTES)))

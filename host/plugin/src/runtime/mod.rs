@@ -1,12 +1,9 @@
-//! Everything that touches wasmtime: the engine, compiling and linking, and running one call.
+//! The engine, compiling and linking, and running one call.
 
-mod bindings;
 mod cache;
-mod fault;
 mod instance;
 mod meter;
 mod program;
-mod wasi;
 
 use std::sync::LazyLock;
 
@@ -14,22 +11,14 @@ use rustix::process::{Resource, getrlimit};
 use wasmtime::component::{HasSelf, Linker};
 use wasmtime::{Config, Engine};
 
-pub use bindings::exports::tellin::plugin::guard::Verdict;
-pub use bindings::tellin::plugin as api;
-pub use bindings::tellin::plugin::types as wit;
-pub use bindings::tellin::script::sources;
-pub use cache::{Cache, Compiled};
-pub use fault::Fault;
-pub use instance::{Call, Instance, Reply};
+pub use cache::Cache;
+pub use instance::Instance;
 pub use program::Program;
-pub use wasi::Sandbox;
 
+use crate::contract::bindings;
+use crate::contract::limits::MB;
 use crate::imports::Guest;
-use crate::limits::MB;
 use meter::Meter;
-
-/// The version of `tellin:plugin` that this host implements.
-pub const API_VERSION: &str = "1.0.0";
 
 /// What all plugins of a process share. It is built when the first one loads.
 struct Runtime {

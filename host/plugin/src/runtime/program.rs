@@ -7,14 +7,15 @@ use flate2::read::DeflateDecoder;
 use tokio::sync::{OnceCell, oneshot};
 use wasmtime::component::{Component, InstancePre};
 
-use super::bindings::exports::tellin::plugin::{
+use super::{Cache, Runtime};
+use crate::contract::API_VERSION;
+use crate::contract::bindings::exports::tellin::plugin::{
     commands, events, guard, lifecycle, summarizer, tools, transform,
 };
-use super::{API_VERSION, Cache, Runtime};
-use crate::code::{Code, Form, Script};
-use crate::embedded::{DEFLATED_RUNTIME, PRELUDE, WEB};
+use crate::contract::manifest::{Hook, Manifest};
 use crate::imports::Guest;
-use crate::manifest::{Hook, Manifest};
+use crate::store::code::{Code, Form, Script};
+use crate::store::embedded::{DEFLATED_RUNTIME, PRELUDE, WEB};
 
 /// A compiled and linked plugin.
 pub struct Program {
@@ -43,7 +44,7 @@ impl Program {
             Form::Embedded(embedded) => (link(&code.digest, embedded.bytes, &cache).await?, None),
             Form::Component(bytes) => {
                 check_header(&bytes)?;
-                (link(&code.digest, Shared(bytes), &cache).await?, None)
+                (link(&code.digest, SharedBytes(bytes), &cache).await?, None)
             }
             Form::Script(script) => {
                 let runtime =
@@ -76,9 +77,9 @@ impl Program {
     }
 }
 
-struct Shared(Arc<Vec<u8>>);
+struct SharedBytes(Arc<Vec<u8>>);
 
-impl AsRef<[u8]> for Shared {
+impl AsRef<[u8]> for SharedBytes {
     fn as_ref(&self) -> &[u8] {
         &self.0
     }
@@ -170,6 +171,16 @@ fn return_freed_memory() {
     }
 }
 
+/// Each 1.x holds all of the earlier ones.
+fn is_implemented(version: &str) -> bool {
+    let numbers = |version: &str| {
+        let mut numbers = version.split('.').map(|number| number.parse::<u32>().ok());
+        numbers.next().flatten().zip(numbers.next().flatten())
+    };
+    let both = numbers(version).zip(numbers(API_VERSION));
+    both.is_some_and(|(wanted, ours)| wanted.0 == ours.0 && wanted.1 <= ours.1)
+}
+
 fn check_version(component: &Component) -> Result<(), String> {
     let (engine, ty) = (component.engine(), component.component_type());
     let names =
@@ -177,7 +188,7 @@ fn check_version(component: &Component) -> Result<(), String> {
     let mut versions = names
         .filter(|name| name.starts_with("tellin:plugin/"))
         .map(|name| name.split_once('@').map_or("(no version)", |(_, version)| version));
-    match versions.find(|version| *version != API_VERSION) {
+    match versions.find(|version| !is_implemented(version)) {
         None => Ok(()),
         Some(version) => Err(format!(
             "it was built for tellin:plugin@{version}, and this tellin implements \

@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use tellin_events::{Answer, Approval, Card, Level, Question};
 
-use super::{Launch, Supervisor};
-use crate::discovery::Origin;
-use crate::grants::{Doubt, Grant, Grants, Standing};
-use crate::manifest::Manifest;
-use crate::plugin::State;
+use super::task::{Launch, Supervisor};
+use crate::contract::manifest::Manifest;
+use crate::live::plugin::State;
+use crate::store::discovery::Origin;
+use crate::store::grants::{Doubt, Grant, Grants, Standing};
 
 impl Supervisor {
     pub(super) fn standing<'a>(&self, digest: &'a str, grant: &Grant) -> Standing<'a> {
@@ -68,7 +68,7 @@ impl Supervisor {
         if self.services.options.interactive {
             let question =
                 Question::Approval(self.approval(doubt, grant, standing.digest, manifest));
-            if self.services.agent.ask(None, question).await == Answer::Yes {
+            if self.services.registrar.ask(question).await == Answer::Yes {
                 self.record_grant(|grant| grant.approve(standing.digest, manifest));
                 return true;
             }

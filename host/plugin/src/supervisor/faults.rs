@@ -4,11 +4,11 @@ use std::time::Duration;
 
 use tellin_events::Level;
 
-use super::Supervisor;
-use crate::limits::{Allowance, FAULTS_IN_A_ROW};
-use crate::plugin::{Failure, State};
-use crate::runtime::Fault;
-use crate::settings::PluginSettings;
+use super::task::Supervisor;
+use crate::contract::Fault;
+use crate::contract::limits::{Allowance, FAULTS_IN_A_ROW};
+use crate::live::plugin::{Failure, State};
+use crate::store::settings::PluginSettings;
 
 /// The share of one core that subscribers and timers may keep using.
 const BACKGROUND_SHARE: f64 = 0.5;
@@ -51,7 +51,7 @@ impl Supervisor {
     pub(super) fn report_error(&mut self, place: &str, error: String) {
         if error != self.record.last_error && self.record.error_notices.take(1.0) {
             let text = format!("Plugin {} failed in its {place}: {error}", self.plugin.name());
-            self.agent().notice(Level::Warning, text);
+            self.registrar.notice(Level::Warning, text);
         }
         self.record.last_error = error;
     }
@@ -66,7 +66,7 @@ impl Supervisor {
             self.notice(Level::Warning, format!("Plugin {name} was restarted: {fault}."));
             return Failure::Cancelled;
         }
-        self.strike(place, fault.explained(&self.plugin), announce)
+        self.strike(place, fault.explained(self.plugin.name()), announce)
     }
 
     pub(super) fn strike(&mut self, place: &'static str, cause: String, announce: bool) -> Failure {

@@ -4,15 +4,16 @@ use std::sync::Arc;
 
 use tellin_events::Level;
 
-use super::{Launch, Record, Supervisor, Version};
-use crate::code::Code;
-use crate::discovery::Origin;
-use crate::extension;
-use crate::grants::Grants;
-use crate::manifest::{Hook, KindSet, Manifest};
-use crate::permission::Permission;
-use crate::plugin::State;
+use super::faults::Record;
+use super::task::{Launch, Supervisor, Version};
+use crate::contract::manifest::{Hook, KindSet, Manifest};
+use crate::contract::permission::Permission;
+use crate::live::plugin::State;
 use crate::runtime::{Cache, Instance, Program};
+use crate::store::code::Code;
+use crate::store::discovery::Origin;
+use crate::store::grants::Grants;
+use crate::supervisor::extension;
 
 impl Supervisor {
     pub(super) async fn load(&mut self, force: bool) {
@@ -60,7 +61,7 @@ impl Supervisor {
             self.launch = read.clone().map_or(Launch::Absent, Launch::Digest);
         }
         let is_reload = self.last_read.replace(read).is_some() || self.launch == Launch::Absent;
-        let _loading = services.agent.loading(plugin.name());
+        let _loading = services.registrar.loading(plugin.name());
         let code = match code {
             Ok(code) => code,
             Err(error) => return self.reject(error),
@@ -80,7 +81,7 @@ impl Supervisor {
             if is_reload && !unchanged {
                 self.notice(Level::Info, format!("Plugin {} is loaded.", plugin.name()));
             }
-            self.revive().await;
+            self.start_all().await;
         }
     }
 
@@ -108,7 +109,6 @@ impl Supervisor {
         let manifest = version.manifest.clone();
         self.version = Some(version);
         self.record = Record::new(&self.plugin.settings);
-        self.adopt(instance);
         let sees_content = manifest.permissions.contains(&Permission::Session);
         self.plugin
             .mailbox
@@ -119,6 +119,7 @@ impl Supervisor {
             status.safeguards = manifest.safeguards();
             (status.state, status.manifest) = (State::Running, manifest.clone());
         }
+        self.adopt(instance);
         self.publish(manifest);
     }
 
@@ -137,7 +138,10 @@ impl Supervisor {
         (self.version, self.instance) = (None, None);
         self.plugin.mailbox.lock().subscribe(KindSet::default(), false);
         self.plugin.status.lock().memory_bytes = 0;
-        self.reset_surroundings();
+        self.plugin.starts.lock().clear();
+        for session in self.registrar.sessions() {
+            self.reset_surroundings(&session);
+        }
     }
 
     /// A warning, since an error would fail a headless run that went well without the plugin.
@@ -169,7 +173,7 @@ impl Supervisor {
     }
 
     fn publish(&mut self, offer: Arc<Manifest>) {
-        extension::publish(&self.services.agent, &self.plugin, &self.published, &offer);
+        extension::publish(&self.registrar, &self.plugin, &self.published, &offer);
         self.published = offer;
     }
 }

@@ -11,7 +11,11 @@ use crate::{assert_has, kind};
 #[tokio::test]
 async fn they_load_without_a_question_or_a_word() {
     let rig = Setup::new().interactive().run().await;
-    let running = rig.host.reports().into_iter().filter(|report| report.state == State::Running);
+    let running = rig
+        .plugins
+        .reports(&rig.session())
+        .into_iter()
+        .filter(|report| report.state == State::Running);
     let names: Vec<_> = running.map(|report| report.found.name).collect();
     assert_eq!(names, ["compact", "export", "plan", "stats", "todo"]);
     assert_eq!(rig.notices(), "");

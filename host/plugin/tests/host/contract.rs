@@ -62,7 +62,7 @@ async fn every_export_of_the_frozen_fixture_is_called() {
     assert_eq!(rig.wait(0, kind!(ToolOutput)).await.text, "working");
     let write = rig.call("write", json!({"path": "a", "content": ""})).await;
     assert_eq!(write.unwrap_err(), "Denied by the plugin frozen: frozen");
-    assert_eq!(rig.agent.complete("misbehave", "l").await, ["loop"]);
+    assert_eq!(rig.session().complete("misbehave", "l").await, ["loop"]);
 
     for prompt in ["one", "two", "three"] {
         rig.turn(prompt, [Reply::new().text("word ".repeat(400))]).await;
@@ -77,19 +77,19 @@ async fn every_export_of_the_frozen_fixture_is_called() {
 async fn an_event_of_an_unknown_kind_disturbs_nothing() {
     let rig: Rig = with_frozen().run().await;
     let later = Body::Unknown(Unknown { kind: "later/kind".into(), data: json!({}) }.into());
-    rig.host.deliver(&[Event { seq: 1, time: 1, body: later }]).await;
+    rig.plugins.deliver(&rig.session(), &[Event { seq: 1, time: 1, body: later }]).await;
     assert_eq!(rig.command("/misbehave").await.unwrap(), "fine");
     assert_eq!(rig.notices(), "");
 }
 
 #[tokio::test]
 async fn a_component_for_another_version_is_skipped_with_both_versions() {
-    for version in ["@2.0.0", "@1.1.0"] {
+    for version in ["@2.0.0", "@1.2.0"] {
         let notices = skipped("bad.wasm", altered("@1.0.0", version)).await;
         assert_has!(
             notices,
             format!("built for tellin:plugin{version}"),
-            "implements tellin:plugin@1.0.0"
+            "implements tellin:plugin@1.1.0"
         );
     }
 }
@@ -101,7 +101,7 @@ async fn a_file_that_is_no_usable_component_is_named_and_skipped() {
     assert_has!(skipped("bad.wasm", b"\0asm\x01\0\0\0").await, "core WebAssembly module");
     assert_has!(skipped("bad.wasm", &FROZEN[..5000]).await, "not a valid component");
     let notices = skipped("bad.wasm", altered("plugin/lifecycle", "plugin/lifecyclf")).await;
-    assert_has!(notices, "does not export tellin:plugin/lifecycle@1.0.0");
+    assert_has!(notices, "does not export tellin:plugin/lifecycle@1.1.0");
     let notices = skipped("bad.wasm", altered("plugin/commands", "plugin/commandz")).await;
     assert_has!(notices, "does not export tellin:plugin/commands@1.0.0");
     assert_has!(skipped("bad.wasm", altered("plugin/exec", "plugin/exed")).await, "plugin/exed");

@@ -69,7 +69,7 @@ async fn the_log_is_paged_to_its_end() {
     ))
     .launch();
     for step in 0..4500 {
-        rig.agent.emit(tellin_events::StepEnd {
+        rig.session().emit(tellin_events::StepEnd {
             turn: 1,
             step,
             outcome: tellin_events::Outcome::Completed,

@@ -45,7 +45,7 @@ async fn three_faults_in_a_row_disable_it_until_the_user_says_otherwise() {
     }
     let error = rig.command("/misbehave").await.unwrap_err();
     assert_has!(error, "disabled after 3 faults in a row", "/plugins enable frozen");
-    assert!(rig.agent.tools().iter().all(|tool| tool.name != "mirror"));
+    assert!(rig.session().tools().iter().all(|tool| tool.spec.name != "mirror"));
     rig.command("/plugins enable frozen").await.unwrap();
     assert_eq!(rig.command("/misbehave").await.unwrap(), "fine");
 }
@@ -73,7 +73,7 @@ async fn a_cancel_ends_an_endless_command_and_is_no_fault() {
     for _ in 0..3 {
         let mark = rig.enter("/eval t.ui.notice('begun'); while (true) {}");
         rig.wait_notice(mark, "begun").await;
-        rig.agent.cancel();
+        rig.seat.cancel();
         assert_eq!(rig.finished(mark).await.unwrap_err(), "Cancelled.");
         rig.wait_notice(mark, "Plugin x was restarted").await;
     }
@@ -85,7 +85,7 @@ async fn a_cancel_reaches_a_waiting_call_and_spares_the_instance() {
     let rig = Setup::granted(&evaluator("")).launch();
     let mark = rig.enter("/eval globalThis.kept = 7; t.ui.notice('begun'); t.sleep(1e7)");
     rig.wait_notice(mark, "begun").await;
-    rig.agent.cancel();
+    rig.seat.cancel();
     rig.finished(mark).await.unwrap_err();
     assert_eq!(rig.eval("kept").await.unwrap(), "7");
 }
@@ -103,7 +103,7 @@ async fn an_endless_subscriber_is_disabled() {
     let rig = hurried(&script("", "t.on('turn/start', () => { while (true) {} })")).launch();
     for _ in 0..3 {
         rig.turn("Hello", [Reply::new().text("Hi")]).await;
-        rig.host.flush().await;
+        rig.plugins.flush().await;
     }
     assert_has!(rig.notices(), "Plugin x failed in its subscriber", "disabled after 3 faults");
 }
@@ -148,6 +148,6 @@ async fn a_cancel_ends_a_turn_that_waits_for_a_guard() {
     assert!(
         rig.all(kind!(PluginWait)).last().is_some_and(|wait| wait.plugin == "x" && wait.waiting)
     );
-    rig.agent.cancel();
+    rig.seat.cancel();
     assert_has!(rig.result(mark).await.unwrap_err(), "cancelled");
 }

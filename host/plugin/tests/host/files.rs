@@ -81,7 +81,7 @@ async fn no_grant_covers_credentials_git_or_tellins_own_files() {
 async fn in_read_only_mode_a_write_asks() {
     let setup = Setup::granted(&evaluator("write: ['.']")).interactive();
     let rig = setup.launch();
-    rig.toolbox.set_mode(&rig.agent, Mode::ReadOnly);
+    rig.session().set_mode(Mode::ReadOnly);
     for (answer, written) in [(Answer::No(None), false), (Answer::Yes, true)] {
         let mark = rig.enter("/eval t.files.write('a', '')");
         assert_has!(rig.answer(mark, answer).await, "Let the plugin x write");

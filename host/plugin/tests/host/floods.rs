@@ -68,9 +68,9 @@ async fn a_footer_item_changes_at_most_once_a_second() {
 async fn a_subscriber_that_always_throws_is_reported_only_a_few_times() {
     let body = "let n = 0; t.on('ui/notice', () => { throw new Error('again ' + n++) });";
     let rig = Setup::granted(&script("session: true", body)).run().await;
-    rig.agent.notice(tellin_events::Level::Info, "start");
+    rig.session().notice(tellin_events::Level::Info, "start");
     for _ in 0..10 {
-        rig.host.flush().await;
+        rig.plugins.flush().await;
     }
     assert_eq!(rig.notices().matches("Plugin x failed in its subscriber").count(), 3);
 }
@@ -81,7 +81,7 @@ async fn dialogs_stop_once_the_user_keeps_declining() {
     let start = rig.enter("/eval (async () => { while (true) await t.ui.confirm('Again?') })()");
     for id in 1..=5 {
         rig.wait(start, kind!(AskOpen, ask => ask.id == id)).await;
-        rig.agent.answer(id, Answer::No(None));
+        rig.session().answer(id, Answer::No(None));
     }
     assert_has!(rig.finished(start).await.unwrap_err(), "dialogs that the user declines");
 }
@@ -93,7 +93,7 @@ async fn a_dialog_cannot_pass_for_an_approval() {
     let ask = rig.wait(mark, kind!(AskOpen)).await;
     assert_eq!(ask.plugin.as_deref(), Some("x"));
     assert!(matches!(&ask.question, Question::Confirm { title, .. } if !title.contains('\n')));
-    rig.agent.answer(ask.id, Answer::Yes);
+    rig.session().answer(ask.id, Answer::Yes);
     assert_eq!(rig.finished(mark).await.unwrap(), "true");
     assert_has!(rig.eval("t.files.list('.')").await.unwrap_err(), "may not read");
 }

@@ -21,7 +21,7 @@ async fn asked(setup: &mut Setup, answer: Answer) -> (Rig, String) {
     let rig = setup.launch();
     setup.options.interactive = false;
     let question = rig.answer(0, answer).await;
-    rig.host.flush().await;
+    rig.plugins.flush().await;
     (rig, question)
 }
 

@@ -93,8 +93,9 @@ async fn timers_and_footer_items_go_with_their_instance_and_session() {
 
     let mark = rig.mark();
     rig.command("/once").await.unwrap();
-    rig.host.flush().await;
-    rig.agent.switch(setup.sessions().create()).unwrap();
-    rig.wait(mark, set("once", false)).await;
+    rig.plugins.flush().await;
+    let next = rig.beside(setup.sessions().create());
+    next.wait(0, set("new", true)).await;
+    assert!(next.all(set("once", true)).is_empty());
     assert!(rig.events()[mark..].iter().all(|event| set("old", true)(&event.body).is_none()));
 }

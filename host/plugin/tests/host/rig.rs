@@ -1,4 +1,4 @@
-//! An agent with plugins in a temporary home, and the ways a user would drive it.
+//! A host with plugins in a temporary home, and the ways a user would drive it.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -6,12 +6,12 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
-use tellin_agent::{Agent, Config, Subscriber};
+use tellin_agent::{Config, Host, Owner, Seat, Session, Subscriber};
 use tellin_events::*;
 use tellin_model::Providers;
 use tellin_plugin::{Folders, Options, PluginHost, Report};
 use tellin_sandbox::{Protected, Sandbox, SandboxSettings};
-use tellin_session::{Session, Store, SystemClock};
+use tellin_session::{Opened, Store};
 use tellin_testkit::{ModelServer, Reply};
 use tellin_tools::Toolbox;
 use tempfile::TempDir;
@@ -91,55 +91,63 @@ impl Setup {
     /// Returns once the plugins have loaded.
     pub async fn run(&self) -> Rig {
         let rig = self.launch();
-        rig.host.flush().await;
+        rig.plugins.flush().await;
         rig
     }
 
-    pub fn launch_in(&self, session: Session) -> Rig {
+    pub fn launch_in(&self, files: Opened) -> Rig {
         let server = ModelServer::start([]);
         let providers = Providers::new(Default::default(), |_| None, Default::default());
-        let model = providers.open_url(&server.url(), None, Some("mock")).unwrap();
         let workspace = &self.options.folders.workspace;
         let config = Config {
-            cwd: workspace.clone(),
             system_prompt: "You are a test.".into(),
-            max_steps: None,
-            auto_compact: false,
             can_ask: self.options.interactive,
-            clock: Arc::new(SystemClock::default()),
-            open_model: Box::new(move |name| providers.open(name).map_err(|error| error.message)),
+            open_model: Box::new(move |name| {
+                providers.open(name).map_err(|error| error.message.into())
+            }),
+            ..Config::new(workspace.clone())
         };
-        let agent = Agent::new(config, session);
-        agent.set_model(model);
-        let seen = Arc::new(Recorder::default());
-        agent.subscribe(seen.clone());
+        let host = Host::new(config);
 
         let protected = Protected { folders: vec![self.path("tellin")], ..Protected::default() };
         let home = self.path("user").display().to_string();
         let sandbox = Sandbox::new(workspace, SandboxSettings::default(), protected)
             .with_environment([("HOME", &*home), ("PATH", "/usr/local/bin:/usr/bin:/bin")]);
         let toolbox = Toolbox::new(sandbox);
-        toolbox.install(&agent, Mode::Workspace);
+        toolbox.install(&host.registrar(Owner::Host("tools")));
+        let (seat, seen) = seated(&host, files, &server);
         let started = Instant::now();
-        let host = PluginHost::start(&agent, &toolbox, self.options.clone());
-        Rig { agent, host, server, toolbox, started, seen, _root: self.root.clone() }
+        let plugins = PluginHost::start(
+            &host.registrar(Owner::Host("plugins")),
+            &toolbox,
+            self.options.clone(),
+        );
+        Rig { host, seat, plugins, server, toolbox, started, seen, _root: self.root.clone() }
     }
+}
+
+fn seated(host: &Host, files: Opened, server: &ModelServer) -> (Seat, Arc<Recorder>) {
+    let providers = Providers::new(Default::default(), |_| None, Default::default());
+    let model = Some(providers.open_url(&server.url(), None, Some("mock")).unwrap());
+    let setup = tellin_agent::Setup { model, ..<_>::default() };
+    let (seat, seen) = (Seat::new(host.open(files, setup).unwrap()), Arc::new(Recorder::default()));
+    seat.subscribe(seen.clone());
+    (seat, seen)
 }
 
 #[derive(Default)]
 struct Recorder(watch::Sender<Vec<Event>>);
 
 impl Subscriber for Recorder {
-    fn replay(&self, _: &[Event]) {}
-
-    fn live(&self, event: &Event) {
+    fn event(&self, _: &Session, event: &Event) {
         self.0.send_modify(|events| events.push(event.clone()));
     }
 }
 
 pub struct Rig {
-    pub agent: Agent,
-    pub host: PluginHost,
+    pub host: Host,
+    pub seat: Seat,
+    pub plugins: PluginHost,
     pub server: ModelServer,
     pub toolbox: Toolbox,
     /// When the plugin host was started.
@@ -171,11 +179,34 @@ macro_rules! assert_has {
 pub fn text_of(card: &Card) -> String {
     match card {
         Card::Text(text) | Card::Markdown(text) | Card::Diff { unified: text, .. } => text.clone(),
+        Card::Other(_) => Card::UNKNOWN.into(),
         Card::Table { rows, .. } => rows.iter().map(|row| row.join(" | ") + "\n").collect(),
     }
 }
 
 impl Rig {
+    pub fn session(&self) -> Session {
+        self.seat.session()
+    }
+
+    /// Another session of the same host, with a model server of its own.
+    pub fn beside(&self, files: Opened) -> Rig {
+        let server = ModelServer::start([]);
+        let (seat, seen) = seated(&self.host, files, &server);
+        let (host, plugins, toolbox) =
+            (self.host.clone(), self.plugins.clone(), self.toolbox.clone());
+        Rig {
+            host,
+            seat,
+            plugins,
+            server,
+            toolbox,
+            started: self.started,
+            seen,
+            _root: self._root.clone(),
+        }
+    }
+
     /// A place in the event stream, to wait from.
     pub fn mark(&self) -> usize {
         self.seen.0.borrow().len()
@@ -209,7 +240,7 @@ impl Rig {
     /// Enters a line, and gives the place just before it.
     pub fn enter(&self, line: &str) -> usize {
         let mark = self.mark();
-        self.agent.enter(line, Delivery::Steer);
+        self.seat.enter(line, Delivery::Steer);
         mark
     }
 
@@ -227,7 +258,7 @@ impl Rig {
     pub async fn turn(&self, prompt: &str, replies: impl IntoIterator<Item = Reply>) {
         replies.into_iter().for_each(|reply| self.server.push(reply));
         self.enter(prompt);
-        self.host.idle().await;
+        self.plugins.idle(&self.seat).await;
     }
 
     /// Starts a turn in which the model makes one call.
@@ -240,7 +271,7 @@ impl Rig {
     /// What the model is told of the call.
     pub async fn result(&self, from: usize) -> Result<String, String> {
         let result = self.wait(from, kind!(ToolResult)).await;
-        self.agent.idle().await;
+        self.seat.idle().await;
         let text = Content::text_of(&result.content);
         if result.is_error { Err(text) } else { Ok(text) }
     }
@@ -252,7 +283,7 @@ impl Rig {
     /// Answers the next question, and gives all that it showed.
     pub async fn answer(&self, from: usize, answer: Answer) -> String {
         let ask = self.wait(from, kind!(AskOpen)).await;
-        self.agent.answer(ask.id, answer);
+        self.session().answer(ask.id, answer);
         match &ask.question {
             Question::Approval(approval) => {
                 let detail: Vec<_> = approval.detail.iter().map(text_of).collect();
@@ -263,12 +294,17 @@ impl Rig {
     }
 
     pub fn report(&self, name: &str) -> Report {
-        self.host.reports().into_iter().find(|report| report.found.name == name).unwrap()
+        self.plugins
+            .reports(&self.session())
+            .into_iter()
+            .find(|report| report.found.name == name)
+            .unwrap()
     }
 
     pub async fn exit(self) {
-        self.agent.shutdown().await;
-        self.host.shutdown().await;
+        self.host.stop().await;
+        self.plugins.shutdown().await;
+        self.host.close().await;
         self.toolbox.sandbox.shutdown().await;
     }
 }

@@ -50,13 +50,13 @@ async fn event_time(rig: &Rig) -> Duration {
     let events: Vec<_> =
         (0..EVENTS).map(|n| Event { seq: n.into(), time: 0, body: step(n) }).collect();
     let start = Instant::now();
-    rig.host.deliver(&events).await;
+    rig.plugins.deliver(&rig.session(), &events).await;
     start.elapsed() / EVENTS
 }
 
 /// The whole path: the schema, the call and its two records in the log.
 async fn call_time(rig: &Rig, name: &str) -> Duration {
-    let (agent, name) = (rig.agent.clone(), name.to_owned());
+    let (agent, name) = (rig.session(), name.to_owned());
     // On a worker, where the agent's turn runs.
     let calls = tokio::spawn(async move {
         let start = Instant::now();

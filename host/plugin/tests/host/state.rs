@@ -13,12 +13,12 @@ async fn session_state_follows_resume_and_a_new_session() {
     let rig = setup.launch();
     rig.turn("Hello", [Reply::new().text("Hi")]).await;
     rig.eval("t.state.set('k', 'plugin'); t.session.state.set('k', 'session')").await.unwrap();
-    let id = rig.agent.snapshot().id;
-    rig.agent.switch(setup.sessions().create()).unwrap();
+    let id = rig.session().id().to_owned();
+    rig.seat.replace(setup.sessions().create()).unwrap();
     assert_eq!(rig.eval(BOTH).await.unwrap(), "plugin,");
     rig.exit().await;
 
-    let copy = setup.sessions().fork(&id, setup.sessions().read(&id).unwrap().events).unwrap();
+    let copy = setup.sessions().fork(&id, |_| true).unwrap();
     assert_eq!(setup.launch_in(copy).eval(BOTH).await.unwrap(), "plugin,session");
 }
 
@@ -33,7 +33,7 @@ async fn two_runs_keep_each_others_keys() {
         (&second, "delete('a')"),
     ] {
         rig.eval(&format!("t.state.{code}")).await.unwrap();
-        rig.host.flush().await;
+        rig.plugins.flush().await;
     }
     assert_eq!(first.eval("t.state.keys()").await.unwrap(), "b,c");
 }
@@ -53,7 +53,7 @@ async fn a_damaged_state_file_is_reported_and_not_overwritten() {
     let setup = Setup::granted(&evaluator(""));
     let rig = setup.launch();
     rig.eval("t.state.set('k', 1)").await.unwrap();
-    rig.host.flush().await;
+    rig.plugins.flush().await;
     let files = std::fs::read_dir(setup.path("tellin/data/plugin-state")).unwrap().flatten();
     let file =
         files.map(|entry| entry.path()).find(|path| path.extension().unwrap() == "json").unwrap();

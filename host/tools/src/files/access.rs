@@ -33,7 +33,7 @@ impl Toolbox {
     }
 
     fn hides(&self, resolved: &Path, context: &CallContext) -> bool {
-        context.agent.mode() != Mode::Full && self.sandbox.is_secret(resolved)
+        context.session.mode() != Mode::Full && self.sandbox.is_secret(resolved)
     }
 
     /// Why writing needs the user's approval, if it does. An error means that it is not allowed.

@@ -2,16 +2,17 @@
 
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use tellin_agent::{Agent, CallContext, Verdict};
+use tellin_agent::{CallContext, Session, Verdict};
 use tellin_base::disk::read_resolved;
 use tellin_base::disk::write_resolved;
-use tellin_events::{Approval, Body, FileChange, FileRestore, ToolResult};
+use tellin_events::{Approval, FileChange, FileRestore, ToolResult};
 use tellin_session::Blobs;
 
 use super::diff::Unified;
 use super::locate::Located;
-use super::seen::Knowledge;
+use super::seen::{Knowledge, Seen};
 use super::{MAX_FILE, diff_card};
 use crate::Toolbox;
 use crate::builtin::{Outcome, blocking};
@@ -60,21 +61,24 @@ impl Toolbox {
         request: impl Rewrite,
         context: &CallContext,
     ) -> Verdict {
-        let (tools, agent) = (self.clone(), context.agent.clone());
+        let (tools, session) = (self.clone(), context.session.clone());
         let judge = move || {
             let located = tools.locate(request.path())?;
             let path = &located.path;
-            let Some(objection) = tools.write_objection(path, agent.mode())? else {
+            let Some(objection) = tools.write_objection(path, session.mode())? else {
                 return Ok(Verdict::Pass);
             };
             let name = tools.sandbox.policy().show(path);
             // Why an edit does not match would quote the file to the model, unapproved.
             let is_secret =
-                tools.sandbox.is_secret(path) && !tools.files.seen.lock().has_read(path);
-            let change = tools.plan(&request, located).map_err(|error| match is_secret {
-                true => format!("{name} may hold credentials. Read it first, which asks the user."),
-                false => error,
-            })?;
+                tools.sandbox.is_secret(path) && !session.fold(|seen: &Seen| seen.has_read(path));
+            let change =
+                tools.plan(&request, located, &session).map_err(|error| match is_secret {
+                    true => {
+                        format!("{name} may hold credentials. Read it first, which asks the user.")
+                    }
+                    false => error,
+                })?;
             let before = change.before.as_deref().unwrap_or_default();
             let approval = Approval {
                 title: format!(
@@ -86,38 +90,42 @@ impl Toolbox {
                 scope: Some(format!("changing {name}")),
                 call: None,
             };
-            *tools.files.proposed.lock() = Some(change);
-            Ok(Verdict::Ask(approval))
+            Ok(Verdict::Propose(approval, Arc::new(change)))
         };
-        blocking(judge).await.unwrap_or_else(Verdict::Deny)
+        blocking(judge).await.unwrap_or_else(|error| Verdict::Deny(error.into()))
     }
 
     pub(super) async fn run_change(&self, request: impl Rewrite, context: &CallContext) -> Outcome {
-        let (tools, agent, approved) = (self.clone(), context.agent.clone(), context.approved);
+        let (tools, session) = (self.clone(), context.session.clone());
+        let proposed = context.prepared::<Change>();
         let make = blocking(move || {
-            let proposed = tools.files.proposed.lock().take().filter(|_| approved);
             let located = match &proposed {
                 Some(change) => Located { path: change.path.clone(), is_look_alike: false },
                 None => tools.locate(request.path())?,
             };
-            let change = match (tools.write_objection(&located.path, agent.mode())?, proposed) {
+            let change = match (tools.write_objection(&located.path, session.mode())?, proposed) {
                 // Exactly what the user saw.
                 (_, Some(change)) => change,
-                (None, None) => tools.plan(&request, located)?,
+                (None, None) => Arc::new(tools.plan(&request, located, &session)?),
                 (Some(_), None) => {
                     return Err("Not changed: it now needs approval. Call again.".into());
                 }
             };
-            tools.commit(change, &agent)
+            tools.commit(&change, &session)
         });
-        if approved {
-            self.beside_jobs(&context.agent, &context.cancel, make).await
+        if context.approved {
+            self.beside_jobs(&context.session, &context.cancel, make).await
         } else {
             make.await
         }
     }
 
-    fn plan(&self, request: &impl Rewrite, located: Located) -> Result<Change, String> {
+    fn plan(
+        &self,
+        request: &impl Rewrite,
+        located: Located,
+        session: &Session,
+    ) -> Result<Change, String> {
         let Located { path, is_look_alike } = located;
         let name = self.sandbox.policy().show(&path);
         let Some(logged) = path.to_str() else {
@@ -130,7 +138,7 @@ impl Toolbox {
             // Nobody else's work can be lost in an empty file, or in the private temporary folder.
             Some(bytes) if !bytes.is_empty() && !self.sandbox.is_temporary(&path) => {
                 let hash = Blobs::hash(bytes);
-                self.files.seen.lock().knowledge(logged, &hash)
+                session.fold(|seen: &Seen| seen.knowledge(logged, &hash))
             }
             _ => Knowledge::Whole,
         };
@@ -146,29 +154,31 @@ impl Toolbox {
         Ok(Change { path, before, after })
     }
 
-    fn commit(&self, Change { path, before, after }: Change, agent: &Agent) -> Outcome {
-        let name = self.sandbox.policy().show(&path);
+    fn commit(&self, Change { path, before, after }: &Change, session: &Session) -> Outcome {
+        let name = self.sandbox.policy().show(path);
         let failed = |error: io::Error| format!("Cannot change {name}: {error}. It is as it was.");
-        let blobs = agent.blobs();
+        let blobs = session.blobs();
         let store = |bytes: &[u8]| {
             blobs.put(bytes).map_err(|error| {
                 format!("Not changed: saving a copy of {name} for /undo failed: {error}.")
             })
         };
         let (old, new) = (before.as_deref().map(store).transpose()?, store(&after.bytes)?);
-        self.sandbox.check_present(&path).map_err(|error| format!("Not changed: {error}."))?;
-        if contents(&path).map_err(failed)? != before {
+        self.sandbox.check_present(path).map_err(|error| format!("Not changed: {error}."))?;
+        if contents(path).map_err(failed)? != *before {
             return Err(stale(&name));
         }
         if old.as_ref() != Some(&new) {
             let logged = path.to_string_lossy().into_owned();
-            agent.emit(FileChange { path: logged, before: old, after: Some(new) });
-            write_resolved(&path, &after.bytes).map_err(failed).inspect_err(|_| retract(agent))?;
+            let seq = session.emit(FileChange { path: logged, before: old, after: Some(new) });
+            write_resolved(path, &after.bytes).map_err(failed).inspect_err(|_| {
+                session.emit(FileRestore { changes: vec![seq] });
+            })?;
         }
 
         let diff = Unified::of(before.as_deref().unwrap_or_default(), &after.bytes);
         let (status, card) = (Some(diff.size()), Some(diff.into_card(name)));
-        Ok(ToolResult { status, card, ..ToolResult::text(after.report) })
+        Ok(ToolResult { status, card, ..ToolResult::text(&after.report) })
     }
 }
 
@@ -176,11 +186,4 @@ pub(super) fn stale(name: &str) -> String {
     format!(
         "{name} has changed since it was read, so it was left alone. Read it again, then retry."
     )
-}
-
-/// Marks the change that was just announced as not in effect.
-fn retract(agent: &Agent) {
-    let announced =
-        agent.events().into_iter().rfind(|event| matches!(event.body, Body::FileChange(_)));
-    agent.emit(FileRestore { changes: announced.map(|event| event.seq).into_iter().collect() });
 }

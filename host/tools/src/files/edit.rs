@@ -4,7 +4,7 @@ use async_trait::async_trait;
 use serde::Deserialize;
 use serde_json::json;
 use tellin_agent::{CallContext, Verdict};
-use tellin_events::ToolSpec;
+use tellin_events::{ToolKind, ToolSpec};
 
 use super::change::{Rewrite, Rewritten, Target, stale};
 use super::encoding;
@@ -28,6 +28,8 @@ pub(crate) struct Input {
 #[async_trait]
 impl Builtin for Edit {
     type Input = Input;
+    const KIND: ToolKind = ToolKind::Edit;
+    const SUBJECT: &[&str] = &["path"];
 
     fn spec() -> ToolSpec {
         spec(

@@ -5,7 +5,7 @@ use ignore::DirEntry;
 use serde::Deserialize;
 use serde_json::json;
 use tellin_agent::{CallContext, Verdict};
-use tellin_events::ToolSpec;
+use tellin_events::{ToolKind, ToolSpec};
 
 use super::search::{Hit, Listing, Search};
 use crate::Toolbox;
@@ -25,6 +25,8 @@ pub(crate) struct Input {
 #[async_trait]
 impl Builtin for Find {
     type Input = Input;
+    const KIND: ToolKind = ToolKind::Search;
+    const SUBJECT: &[&str] = &["pattern", "path"];
     const READ_ONLY: bool = true;
 
     fn spec() -> ToolSpec {

@@ -18,7 +18,7 @@ use serde_json::json;
 use tellin_agent::{CallContext, Verdict};
 use tellin_base::disk::open_resolved;
 use tellin_base::text::shorten;
-use tellin_events::ToolSpec;
+use tellin_events::{ToolKind, ToolSpec};
 use tokio_util::sync::CancellationToken;
 
 use super::encoding::BINARY_SAMPLE;
@@ -51,6 +51,8 @@ pub(crate) struct Input {
 #[async_trait]
 impl Builtin for Grep {
     type Input = Input;
+    const KIND: ToolKind = ToolKind::Search;
+    const SUBJECT: &[&str] = &["pattern", "path"];
     const READ_ONLY: bool = true;
 
     fn spec() -> ToolSpec {

@@ -28,10 +28,8 @@ pub(crate) use diff::diff_card;
 pub(crate) use edit::Edit;
 pub(crate) use find::Find;
 pub(crate) use grep::Grep;
-use parking_lot::Mutex;
 pub(crate) use read::Read;
-use tellin_agent::Subscriber;
-use tellin_events::Event;
+pub(crate) use seen::Seen;
 pub(crate) use undo::{Diff, Undo};
 pub(crate) use write::Write;
 
@@ -39,28 +37,6 @@ pub(crate) use write::Write;
 const MAX_FILE: u64 = 32 << 20;
 /// After this long, a diff settles for a result that is right but not the shortest.
 const DIFF_TIME: Duration = Duration::from_millis(200);
-
-/// What the file tools keep between calls.
-#[derive(Default)]
-pub(crate) struct Memory {
-    seen: Mutex<seen::Seen>,
-    /// The change that the user is being asked about. Changes run one at a time.
-    proposed: Mutex<Option<change::Change>>,
-}
-
-impl Subscriber for Memory {
-    fn replay(&self, events: &[Event]) {
-        let mut seen = self.seen.lock();
-        *seen = seen::Seen::default();
-        for event in events {
-            seen.apply(event);
-        }
-    }
-
-    fn live(&self, event: &Event) {
-        self.seen.lock().apply(event);
-    }
-}
 
 /// How many bytes two texts share at the front, and how many of the rest at the back.
 fn shared_ends(a: &str, b: &str) -> (usize, usize) {

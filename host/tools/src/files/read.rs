@@ -10,7 +10,7 @@ use tellin_agent::{CallContext, MAX_IMAGE_BYTES, Verdict, image_type};
 use tellin_base::disk::open_resolved;
 use tellin_base::disk::read_resolved;
 use tellin_base::text::counted;
-use tellin_events::{Content, FileRead, ToolResult, ToolSpec};
+use tellin_events::{Content, FileRead, ToolKind, ToolResult, ToolSpec};
 use tellin_session::Blobs;
 
 use super::MAX_FILE;
@@ -35,6 +35,8 @@ pub(crate) struct Input {
 #[async_trait]
 impl Builtin for Read {
     type Input = Input;
+    const KIND: ToolKind = ToolKind::Read;
+    const SUBJECT: &[&str] = &["path"];
     const READ_ONLY: bool = true;
 
     fn spec() -> ToolSpec {
@@ -109,7 +111,7 @@ fn read(path: &Path, name: &str, wanted: &Wanted, context: &CallContext) -> io::
         Some(media_type) => {
             let mut result =
                 ToolResult::text(format!("{name} ({media_type}, {} bytes)", bytes.len()));
-            let blob = context.agent.blobs().put(&bytes)?;
+            let blob = context.session.blobs().put(&bytes)?;
             result.content.push(Content::Image { media_type: media_type.into(), blob });
             Ok(result)
         }
@@ -130,7 +132,7 @@ fn read_text(
     let cells = Notebook::parse(&path, &text).map(|notebook| notebook.render());
     let text = cells.as_ref().map_or(text.strip_prefix(BOM).unwrap_or(&text), String::as_bytes);
     let page = Page::of(text, wanted, &context.cancel)?;
-    context.agent.emit(FileRead {
+    context.session.emit(FileRead {
         id: context.id.clone(),
         path,
         hash: Blobs::hash(bytes),

@@ -110,7 +110,7 @@ impl<'a> Search<'a> {
         let holds_secrets = policy.secrets.iter().any(|secret| secret.starts_with(&self.root))
             || Path::new("/proc").starts_with(&self.root);
         let hides =
-            holds_secrets && !self.context.approved && self.context.agent.mode() != Mode::Full;
+            holds_secrets && !self.context.approved && self.context.session.mode() != Mode::Full;
         // Outside a repository, ignore files count from the searched folder down. Inside one they
         // count from its top, and not from above it.
         let in_repository = self.root.ancestors().any(|folder| folder.join(".git").exists());

@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 use std::path::Path;
 
+use tellin_agent::Fold;
 use tellin_events::{Body, Event, FileChange, FileRead};
 use tellin_session::Blobs;
 
@@ -39,8 +40,8 @@ struct Version {
     whole_since: Option<u64>,
 }
 
-impl Seen {
-    pub fn apply(&mut self, event: &Event) {
+impl Fold for Seen {
+    fn apply(&mut self, event: &Event) {
         match &event.body {
             Body::AssistantMessage(reply) => {
                 self.calls = reply.calls().map(|(id, ..)| id.to_owned()).collect();
@@ -58,7 +59,9 @@ impl Seen {
             _ => {}
         }
     }
+}
 
+impl Seen {
     pub(super) fn knowledge(&self, path: &str, hash: &str) -> Knowledge {
         match self.files.get(path) {
             None => Knowledge::Nothing,

@@ -6,7 +6,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use tellin_agent::{Agent, Busy, Command, CommandContext, CommandResult};
+use tellin_agent::{Command, CommandContext, CommandResult, Session};
 use tellin_base::disk::remove_resolved;
 use tellin_base::disk::write_resolved;
 use tellin_base::text::counted;
@@ -33,20 +33,19 @@ struct Logged {
     change: Arc<FileChange>,
 }
 
-fn logged_changes(events: &[Event]) -> Vec<Logged> {
+fn logged_changes(session: &Session) -> Result<Vec<Logged>, String> {
     let (mut changes, mut undone, mut turn) = (Vec::new(), HashSet::<u64>::new(), 0);
-    for Event { seq, body, .. } in events {
-        match body {
-            Body::TurnStart(_) => turn = *seq,
-            Body::FileChange(change) => {
-                changes.push(Logged { seq: *seq, turn, undone: false, change: change.clone() })
-            }
-            Body::FileRestore(restore) => undone.extend(&restore.changes),
-            _ => {}
+    let read = session.pages().scan(|Event { seq, body, .. }| match body {
+        Body::TurnStart(_) => turn = *seq,
+        Body::FileChange(change) => {
+            changes.push(Logged { seq: *seq, turn, undone: false, change: change.clone() })
         }
-    }
+        Body::FileRestore(restore) => undone.extend(&restore.changes),
+        _ => {}
+    });
+    read.map_err(|error| format!("Cannot read the session's log: {error}."))?;
     changes.iter_mut().for_each(|logged| logged.undone = undone.contains(&logged.seq));
-    changes
+    Ok(changes)
 }
 
 /// The changes still in effect, oldest first for each file.
@@ -85,15 +84,19 @@ struct Plan {
 impl Toolbox {
     /// Previews, asks about and restores every change that the file tools made from event `seq`
     /// on. It returns what was done, and an error if the user declines.
-    pub async fn restore_since(&self, agent: &Agent, seq: u64) -> Result<String, String> {
-        let (tools, blobs) = (self.clone(), agent.blobs());
-        let mut changes = logged_changes(&agent.events());
-        changes.retain(|logged| logged.seq >= seq);
-        let plan = blocking(move || Ok(tools.plan_undo(&changes, &blobs))).await?;
+    pub async fn restore_since(&self, session: &Session, seq: u64) -> Result<String, String> {
+        let _idle = session.claim().map_err(|busy| busy.to_string())?;
+        let (tools, reader) = (self.clone(), session.clone());
+        let plan = blocking(move || {
+            let mut changes = logged_changes(&reader)?;
+            changes.retain(|logged| logged.seq >= seq);
+            Ok(tools.plan_undo(&changes, reader.blobs()))
+        });
+        let plan = plan.await?;
         if !plan.restores.is_empty() {
-            confirm(agent, &plan).await?;
+            confirm(session, &plan).await?;
         }
-        Ok(self.carry_out(agent, plan).await?.0)
+        Ok(self.carry_out(session, plan).await?.0)
     }
 
     fn plan_undo(&self, changes: &[Logged], blobs: &Blobs) -> Plan {
@@ -108,16 +111,13 @@ impl Toolbox {
     }
 
     /// Returns a report, and whether any file was restored.
-    async fn carry_out(&self, agent: &Agent, plan: Plan) -> Result<(String, bool), String> {
-        if agent.is_busy() {
-            return Err(Busy.to_string());
-        }
-        let (tools, agent) = (self.clone(), agent.clone());
+    async fn carry_out(&self, session: &Session, plan: Plan) -> Result<(String, bool), String> {
+        let (tools, session) = (self.clone(), session.clone());
         blocking(move || {
             let (mut lines, mut undone, mut conflicts) = (Vec::new(), Vec::new(), plan.conflicts);
             for restore in plan.restores {
                 let name = tools.sandbox.policy().show(restore.path.as_ref());
-                match restore.make(&agent.blobs()) {
+                match restore.make(session.blobs()) {
                     Ok(()) => {
                         lines.push(format!(
                             "{} {name}.",
@@ -131,7 +131,7 @@ impl Toolbox {
             let restored = !undone.is_empty();
             if restored {
                 // Written afterwards: if we die first, the next undo finds the files already back.
-                agent.emit(FileRestore { changes: undone });
+                session.emit(FileRestore { changes: undone });
             } else {
                 lines.push("No file was restored.".into());
             }
@@ -194,14 +194,14 @@ impl Restore {
     }
 }
 
-async fn confirm(agent: &Agent, plan: &Plan) -> Result<(), String> {
+async fn confirm(session: &Session, plan: &Plan) -> Result<(), String> {
     let notes = plan.conflicts.iter().map(String::as_str).chain([NOT_COVERED]);
     let mut detail = vec![Card::Text(notes.collect::<Vec<_>>().join("\n"))];
     detail.extend(plan.diffs.iter().cloned());
     let title = format!("Restore {}?", counted(plan.restores.len(), "file"));
-    match agent.ask(None, Question::Confirm { title, detail }).await {
+    match session.ask(None, Question::Confirm { title, detail }).await {
         Answer::Yes => Ok(()),
-        _ if agent.can_ask() => Err("Nothing was restored.".into()),
+        _ if session.can_ask() => Err("Nothing was restored.".into()),
         _ => Err(format!(
             "Nothing was restored, because nobody can confirm in a headless run. \"/undo yes\" restores {}.",
             plan.restores
@@ -227,18 +227,17 @@ impl Command for Undo {
     }
 
     async fn run(&self, args: &str, context: &CommandContext) -> CommandResult {
-        let agent = &context.agent;
+        let session = &context.session;
         if !matches!(args, "" | "yes") {
             return Err("Use /undo, or /undo yes to skip the preview.".into());
-        } else if agent.is_busy() {
-            return Err(Busy.to_string());
         }
-        let (tools, blobs, changes) =
-            (self.0.clone(), agent.blobs(), logged_changes(&agent.events()));
+        let _idle = session.claim()?;
+        let (tools, reader) = (self.0.clone(), session.clone());
         let latest = blocking(move || {
+            let changes = logged_changes(&reader)?;
             // A turn that was undone as far as it can be does not stand in the way of earlier ones.
             Ok(changes.chunk_by(|a, b| a.turn == b.turn).rev().find_map(|turn| {
-                let plan = tools.plan_undo(turn, &blobs);
+                let plan = tools.plan_undo(turn, reader.blobs());
                 (!plan.restores.is_empty() || turn.iter().all(|logged| !logged.undone))
                     .then_some(plan)
             }))
@@ -249,14 +248,14 @@ impl Command for Undo {
         if args.is_empty() && !plan.restores.is_empty() {
             context
                 .cancel
-                .run_until_cancelled(confirm(agent, &plan))
+                .run_until_cancelled(confirm(session, &plan))
                 .await
                 .ok_or("Nothing was restored.")??;
         }
-        let (report, restored) = self.0.carry_out(agent, plan).await?;
+        let (report, restored) = self.0.carry_out(session, plan).await?;
         if restored {
             let text = format!("The user undid your latest file changes.\n{report}");
-            agent.send(
+            session.send(
                 UserMessage { source: Source::Host, ..UserMessage::text(text) },
                 Delivery::Context,
             );
@@ -275,20 +274,20 @@ impl Command for Diff {
     }
 
     async fn run(&self, _: &str, context: &CommandContext) -> CommandResult {
-        let (tools, agent) = (self.0.clone(), context.agent.clone());
+        let (tools, session) = (self.0.clone(), context.session.clone());
         blocking(move || {
-            let (changes, blobs) = (logged_changes(&agent.events()), agent.blobs());
+            let (changes, blobs) = (logged_changes(&session)?, session.blobs());
             let mut rows = Vec::new();
             for (path, history) in by_path(&changes) {
                 let name = tools.sandbox.policy().show(path.as_ref());
-                let versions = image(&blobs, &history[0].change.before)
+                let versions = image(blobs, &history[0].change.before)
                     .and_then(|then| Ok((then, contents(path.as_ref())?)));
                 match versions {
                     Ok((then, now)) if then == now => {}
                     Ok((then, now)) => {
                         let diff = Unified::of(&then.unwrap_or_default(), &now.unwrap_or_default());
                         rows.push(vec![name.clone(), diff.size()]);
-                        agent.emit(UiCard {
+                        session.emit(UiCard {
                             plugin: None,
                             title: name.clone(),
                             card: diff.into_card(name),
@@ -305,5 +304,6 @@ impl Command for Diff {
             }))
         })
         .await
+        .map_err(Into::into)
     }
 }

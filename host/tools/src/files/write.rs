@@ -5,7 +5,7 @@ use serde::Deserialize;
 use serde_json::json;
 use tellin_agent::{CallContext, Verdict};
 use tellin_base::text::counted;
-use tellin_events::ToolSpec;
+use tellin_events::{ToolKind, ToolSpec};
 
 use super::change::{Rewrite, Rewritten, Target, stale};
 use super::encoding::{self, BOM};
@@ -25,6 +25,8 @@ pub(crate) struct Input {
 #[async_trait]
 impl Builtin for Write {
     type Input = Input;
+    const KIND: ToolKind = ToolKind::Edit;
+    const SUBJECT: &[&str] = &["path"];
 
     fn spec() -> ToolSpec {
         spec(

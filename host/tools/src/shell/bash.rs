@@ -7,7 +7,7 @@ use async_trait::async_trait;
 use serde::Deserialize;
 use serde_json::json;
 use tellin_agent::{CallContext, Verdict};
-use tellin_events::{ToolResult, ToolSpec};
+use tellin_events::{ToolKind, ToolResult, ToolSpec};
 use tellin_sandbox::{Exit, Running, ShellLine, Trust};
 use tokio::time::sleep;
 
@@ -49,6 +49,8 @@ enum Stopped {
 #[async_trait]
 impl Builtin for Bash {
     type Input = Input;
+    const KIND: ToolKind = ToolKind::Execute;
+    const SUBJECT: &[&str] = &["command", "workdir"];
 
     fn spec() -> ToolSpec {
         spec(
@@ -70,19 +72,19 @@ impl Builtin for Bash {
     async fn check(&self, input: Input, context: &CallContext) -> Verdict {
         match self.request(&input) {
             Ok(Request { command, cwd, .. }) => {
-                self.0.judge_command(context.agent.mode(), &command, &cwd, input.unsandboxed).1
+                self.0.judge_command(context.session.mode(), &command, &cwd, input.unsandboxed).1
             }
-            Err(reason) => Verdict::Deny(reason),
+            Err(reason) => Verdict::Deny(reason.into()),
         }
     }
 
     async fn run(&self, input: Input, context: &CallContext) -> Outcome {
         let request = self.request(&input)?;
-        let mode = context.agent.mode();
+        let mode = context.session.mode();
         let (trust, verdict) =
             self.0.judge_command(mode, &request.command, &request.cwd, input.unsandboxed);
         match verdict {
-            Verdict::Deny(reason) => return Err(reason),
+            Verdict::Deny(reason) => return Err(reason.into()),
             Verdict::Ask(_) if !context.approved => {
                 return Err("Not run: the mode changed. Call again.".into());
             }
@@ -90,13 +92,13 @@ impl Builtin for Bash {
         }
         let run = async {
             match input.background {
-                true => self.0.start_job(&context.agent, &request, trust).await,
+                true => self.0.start_job(&context.session, &request, trust).await,
                 false => self.foreground(&request, trust, context).await,
             }
         };
         match trust {
             Trust::Confined(_) => run.await,
-            Trust::Unconfined => self.0.beside_jobs(&context.agent, &context.cancel, run).await,
+            Trust::Unconfined => self.0.beside_jobs(&context.session, &context.cancel, run).await,
         }
     }
 }
@@ -178,7 +180,9 @@ impl Bash {
             }
         };
         notes.extend(self.0.explain_denial(trust, &capture.peek(), succeeded));
-        notes.extend(self.0.review_reverted(&context.agent, ended.reverted, &context.cancel).await);
+        notes.extend(
+            self.0.review_reverted(&context.session, ended.reverted, &context.cancel).await,
+        );
 
         let if_empty = if notes.is_empty() { "(no output)" } else { "" };
         let text = report(&mut capture, if_empty, &notes, context.room);

@@ -4,7 +4,7 @@ use std::io;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use tellin_agent::{Agent, Verdict};
+use tellin_agent::{Session, Verdict};
 use tellin_events::Mode;
 use tellin_sandbox::LAST_OUTPUT;
 use tellin_sandbox::SandboxState;
@@ -43,7 +43,7 @@ impl Toolbox {
     /// Runs a program confined as a command would be; `full` mode counts as `workspace`, since a
     /// plugin's grant is for the sandbox. It fails where there is none, and asks the user where
     /// the sandbox cannot protect tellin's files. Dropping the future ends the program.
-    pub async fn exec(&self, agent: &Agent, exec: Exec) -> Result<ExecOutput, String> {
+    pub async fn exec(&self, session: &Session, exec: Exec) -> Result<ExecOutput, String> {
         let argv: Vec<&str> = exec.argv.iter().map(String::as_str).collect();
         let program = argv.first().ok_or("There is no program to run.")?;
         if let SandboxState::Unavailable(why) = self.sandbox.state() {
@@ -51,7 +51,7 @@ impl Toolbox {
                 "Cannot run {program}: plugins run programs only in the sandbox, and there is none ({why})."
             ));
         }
-        let read_only = exec.read_only || agent.mode() == Mode::ReadOnly;
+        let read_only = exec.read_only || session.mode() == Mode::ReadOnly;
         let mode = if read_only { Mode::ReadOnly } else { Mode::Workspace };
         let line = shlex::try_join(argv.iter().copied())
             .map_err(|error| format!("Cannot run {program}: {error}."))?;
@@ -60,7 +60,7 @@ impl Toolbox {
         let (trust, verdict) = self.judge_command(mode, &line, &cwd, false);
         if let Verdict::Ask(mut approval) = verdict {
             approval.title = "Let a plugin run this command?".into();
-            agent.approve(approval).await?;
+            session.approve(approval).await?;
         }
 
         let (mut stdin, childs_stdin) = input_pipe().map_err(failed)?;
@@ -93,7 +93,7 @@ impl Toolbox {
             process.exit().await
         };
         let exit = tokio::time::timeout(exec.timeout, finish).await;
-        self.review_reverted(agent, process.end().await.reverted, &self.leaving).await;
+        self.review_reverted(session, process.end().await.reverted, &session.closing()).await;
 
         let exit = exit.map_err(|_| {
             format!("{program} timed out after {:?} and was stopped.", exec.timeout)

@@ -7,7 +7,7 @@ use tellin_agent::CallContext;
 use tellin_events::{ToolResult, ToolSpec};
 use tokio::time::timeout;
 
-use super::jobs::MAX_FINISHED;
+use super::jobs::{Jobs, MAX_FINISHED};
 use super::report::report;
 use super::seconds::seconds;
 use crate::Toolbox;
@@ -50,9 +50,10 @@ impl Builtin for JobTool {
                 false => Ok(ToolResult::text(self.list("", context))),
             };
         };
-        let job = self.0.jobs.lock().by_id.get(&id).cloned();
+        let jobs = Jobs::of(&context.session);
+        let job = jobs.0.lock().by_id.get(&id).cloned();
         let Some(job) = job else {
-            let problem = match (1..=self.0.jobs.lock().last_id).contains(&id) {
+            let problem = match (1..=jobs.0.lock().last_id).contains(&id) {
                 true => format!("Job {id} has ended, and only the last {MAX_FINISHED} are kept."),
                 false => format!("There is no job {id}."),
             };
@@ -84,7 +85,8 @@ impl JobTool {
     fn list(&self, heading: &str, context: &CallContext) -> String {
         let mut list = self.0.sandbox.capture();
         list.push(heading.as_bytes());
-        let jobs = self.0.jobs.lock();
+        let jobs = Jobs::of(&context.session);
+        let jobs = jobs.0.lock();
         for (id, job) in &jobs.by_id {
             list.push(format!("\njob {id} ({}): {}", job.state(), job.label).as_bytes());
         }

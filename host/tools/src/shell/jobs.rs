@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use tellin_agent::Agent;
+use tellin_agent::Session;
 use tellin_base::text::shorten;
 use tellin_events::{JobCount, ToolResult};
 use tellin_sandbox::{Capture, Trust};
@@ -19,8 +19,12 @@ const MAX_RUNNING: usize = 16;
 /// Older ones are forgotten, unread output included, so that memory stays level.
 pub(super) const MAX_FINISHED: usize = 64;
 
+/// One session's jobs. They end with it.
 #[derive(Default)]
-pub(crate) struct Jobs {
+pub(crate) struct Jobs(pub(super) Mutex<JobList>);
+
+#[derive(Default)]
+pub(super) struct JobList {
     pub(super) by_id: BTreeMap<usize, Arc<Job>>,
     pub(super) last_id: usize,
     /// In the order in which they ended.
@@ -48,6 +52,16 @@ impl Job {
 }
 
 impl Jobs {
+    pub fn of(session: &Session) -> Arc<Self> {
+        session.local()
+    }
+
+    pub fn running(&self) -> usize {
+        self.0.lock().running()
+    }
+}
+
+impl JobList {
     fn running(&self) -> usize {
         self.by_id.len() - self.finished.len()
     }
@@ -65,28 +79,14 @@ impl Jobs {
 }
 
 impl Toolbox {
-    pub(crate) fn running_jobs(&self) -> usize {
-        self.jobs.lock().running()
-    }
-
-    /// Stops every job, and waits until what changed in git's files meanwhile is settled.
-    pub(crate) async fn stop_jobs(&self) {
-        let jobs: Vec<_> = self.jobs.lock().by_id.values().cloned().collect();
-        for job in &jobs {
-            job.stop.cancel();
-        }
-        for job in &jobs {
-            job.done.cancelled().await;
-        }
-    }
-
     pub(super) async fn start_job(
         &self,
-        agent: &Agent,
+        session: &Session,
         request: &Request,
         trust: Trust,
     ) -> Outcome {
-        if self.running_jobs() >= MAX_RUNNING {
+        let own = Jobs::of(session);
+        if own.running() >= MAX_RUNNING {
             return Err(format!(
                 "{MAX_RUNNING} jobs are running, which is the limit. Stop one with job."
             ));
@@ -98,20 +98,20 @@ impl Toolbox {
             output: Mutex::new(self.sandbox.capture()),
             notes: Mutex::default(),
             ending: Mutex::default(),
-            stop: self.sandbox.supervisor().closing.child_token(),
+            stop: session.closing(),
             done: CancellationToken::new(),
         });
-        let mut jobs = self.jobs.lock();
+        let mut jobs = own.0.lock();
         jobs.last_id += 1;
         let id = jobs.last_id;
         jobs.by_id.insert(id, job.clone());
-        agent.emit(jobs.count());
+        session.emit(jobs.count());
         drop(jobs);
 
         let tools = self.clone();
-        let agent = agent.clone();
+        let session = session.clone();
         let timeout = request.timeout;
-        self.sandbox.supervisor().tasks.spawn(async move {
+        session.clone().spawn(async move {
             let _done = job.done.clone().drop_guard();
             let mut sink = |bytes: &[u8]| job.output.lock().push(bytes);
             let ending = tokio::select! {
@@ -122,12 +122,12 @@ impl Toolbox {
             let ended = running.end(&mut sink).await;
             job.output.lock().close();
             {
-                let mut jobs = tools.jobs.lock();
+                let mut jobs = own.0.lock();
                 *job.ending.lock() = Some(ending);
                 jobs.finish(id);
-                agent.emit(jobs.count());
+                session.emit(jobs.count());
             }
-            let review = tools.review_reverted(&agent, ended.reverted, &tools.leaving).await;
+            let review = tools.review_reverted(&session, ended.reverted, &session.closing()).await;
             job.notes.lock().extend(review);
         });
         let mut text = format!("Started job {id}. Read its output or stop it with the job tool.");

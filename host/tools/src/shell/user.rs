@@ -1,13 +1,18 @@
 //! `!command`: the user's own shell line. The user typed it, so it is not confined.
 
 use async_trait::async_trait;
+use serde_json::json;
 use tellin_agent::{Command, CommandContext, CommandResult};
-use tellin_events::{Card, CommandSpec, Delivery, Level, Source, ToolOutput, UserMessage};
+use tellin_events::{
+    Card, CommandSpec, Content, Delivery, Level, Source, ToolCall, ToolResult, UserMessage,
+};
 use tellin_sandbox::Exit;
 use tellin_sandbox::{ShellLine, Trust};
 
+use super::Bash;
 use super::live::Live;
 use crate::Toolbox;
+use crate::builtin::Builtin;
 
 pub(crate) struct UserShell(pub Toolbox);
 
@@ -15,7 +20,7 @@ pub(crate) struct UserShell(pub Toolbox);
 impl Command for UserShell {
     fn spec(&self) -> CommandSpec {
         let description = "Run a shell command and show its output to the model".into();
-        CommandSpec { name: "!".into(), description, ..CommandSpec::default() }
+        CommandSpec { description, ..CommandSpec::default() }
     }
 
     async fn run(&self, line: &str, context: &CommandContext) -> CommandResult {
@@ -23,16 +28,15 @@ impl Command for UserShell {
             return Err("Type a command after the !, as in !git status.".into());
         }
         let (mut capture, live) = (self.0.sandbox.capture(), Live::default());
-        let show = |text| {
-            context.agent.emit(ToolOutput { id: format!("!{}", context.id), text });
-        };
+        let id = context.run.output_id();
+        let show = |text| context.session.stream_output(&id, text);
         let shell = &self.0.sandbox.users_shell().unwrap_or_else(|named| {
             let standard = self.0.sandbox.standard_shell();
             let warning = format!(
                 "SHELL is {named}, which cannot run a command, so this runs in {}.",
                 standard.display()
             );
-            context.agent.notice(Level::Warning, warning);
+            context.session.notice(Level::Warning, warning);
             standard
         });
         let run = async {
@@ -53,7 +57,7 @@ impl Command for UserShell {
             };
             Ok::<_, String>((exit, running.end(&mut sink).await))
         };
-        let (exit, ended) = self.0.beside_jobs(&context.agent, &context.cancel, run).await?;
+        let (exit, ended) = self.0.beside_jobs(&context.session, &context.cancel, run).await?;
 
         let mut output = capture.take(usize::MAX).trim_end().to_owned();
         match exit {
@@ -65,13 +69,24 @@ impl Command for UserShell {
         if exit.is_some() && ended.left_others {
             output += "\n[Processes that it left running were stopped.]";
         }
-        let output = output.trim_start_matches('\n');
+        // It goes to the model as a command's output does, so the same transforms apply.
+        let call = ToolCall {
+            id,
+            name: Bash::spec().name,
+            input: json!({ "command": line }),
+            ..ToolCall::default()
+        };
+        let result = ToolResult::text(output.trim_start_matches('\n'));
+        let result = context.session.finish_result(&call, result, &context.cancel).await;
+        let output = Content::text_of(&result.content);
+        let told = context.cancel.run_until_cancelled(context.session.transform_text(line)).await;
+        let line = told.and_then(Result::ok).unwrap_or("(a command that is withheld)".into());
         let message = UserMessage {
-            display: Some(format!("!{line}")),
+            display: Some(context.run.line()),
             source: Source::Shell,
             ..UserMessage::text(format!("I ran this in the shell:\n$ {line}\n{output}"))
         };
-        context.agent.send(message, Delivery::Context);
-        Ok(Some(Card::Text(output.into())))
+        context.session.send(message, Delivery::Context);
+        Ok(Some(Card::Text(output)))
     }
 }

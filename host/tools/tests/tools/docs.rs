@@ -14,7 +14,7 @@ fn example<'a>(page: &'a str, language: &str) -> &'a str {
 #[tokio::test]
 async fn the_table_of_parameters_is_current() {
     let mut table = String::new();
-    for spec in Rig::new().agent.tools() {
+    for spec in Rig::new().session().tools().into_iter().map(|tool| tool.spec) {
         let required = spec.parameters["required"].as_array().cloned().unwrap_or_default();
         for (name, schema) in spec.parameters["properties"].as_object().unwrap() {
             let optional = if required.contains(&name.as_str().into()) { "" } else { "?" };

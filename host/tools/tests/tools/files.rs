@@ -10,7 +10,7 @@ use crate::rig::{Options, Rig, edit, write};
 
 #[tokio::test]
 async fn the_seven_tools_take_little_of_a_request() {
-    let specs = Rig::new().agent.tools();
+    let specs: Vec<_> = Rig::new().session().tools().into_iter().map(|tool| tool.spec).collect();
     let names: Vec<_> = specs.iter().map(|spec| spec.name.as_str()).collect();
     assert_eq!(names, ["bash", "edit", "find", "grep", "job", "read", "write"]);
     let size = json!(specs).to_string().len();
@@ -55,7 +55,7 @@ async fn read_describes_what_is_not_text() {
     let seen = rig.call("read", json!({ "path": "picture" })).await;
     let Content::Image { media_type, blob } = &seen.0.content[1] else { panic!("{seen:?}") };
     assert_eq!(
-        (&**media_type, &*rig.agent.blobs().get(blob).unwrap()),
+        (&**media_type, &*rig.session().blobs().get(blob).unwrap()),
         ("image/png", &picture[..])
     );
     assert!(
@@ -144,7 +144,7 @@ async fn a_link_out_of_the_workspace_asks_with_the_diff() {
     rig.begin(&[("edit", edit("link", "a", "A"))]);
     let open = rig.question().await;
     rig.put("../outside", "a\nchanged meanwhile\n");
-    rig.agent.answer(open.id, Answer::YesForSession);
+    rig.session().answer(open.id, Answer::YesForSession);
     rig.result().await.fails_with("Read it again");
 
     rig.call("edit", edit("link", "a\n", "A\n")).await.ok();

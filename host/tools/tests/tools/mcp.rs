@@ -28,7 +28,7 @@ fn start(rig: &Rig, servers: Value) {
             ];
         }
     }
-    Mcp::start(&rig.agent, &rig.tools.sandbox, servers);
+    Mcp::start(&rig.host.registrar(tellin_agent::Owner::Host("mcp")), &rig.tools.sandbox, servers);
 }
 
 fn unasked() -> Rig {
@@ -47,7 +47,7 @@ async fn until(mut holds: impl FnMut() -> bool) {
 }
 
 fn offers(rig: &Rig, name: &str) -> bool {
-    rig.agent.tools().iter().any(|spec| spec.name == name)
+    rig.session().tools().iter().any(|tool| tool.spec.name == name)
 }
 
 #[tokio::test]
@@ -94,7 +94,7 @@ async fn a_cancel_reaches_the_server_and_frees_the_turn() {
         matches!(body, Body::ToolOutput(output) if output.text == "1 of 2\n").then_some(())
     })
     .await;
-    rig.agent.cancel();
+    rig.seat.cancel();
     rig.result().await.fails_with("cancelled");
     rig.call("m__env", json!({})).await.ok();
     until(|| rig.get("heard").unwrap().contains("notifications/cancelled")).await;
@@ -186,7 +186,7 @@ async fn each_failure_is_named_and_the_other_servers_work() {
 async fn a_prompt_is_a_command_whose_text_is_only_text() {
     let mut rig = unasked();
     assert!(rig.command("/m:review").await.contains("Use /m:review <file> [focus]"));
-    rig.agent.enter("/m:review 'a b.rs' speed and size", Delivery::Steer);
+    rig.seat.enter("/m:review 'a b.rs' speed and size", Delivery::Steer);
     let message = rig
         .next(
             |body| if let Body::UserMessage(message) = body { Some(message.clone()) } else { None },

@@ -1,4 +1,4 @@
-//! An agent in a temporary home, whose model makes the calls that a test gives it.
+//! A host in a temporary home, whose model makes the calls that a test gives it.
 
 use std::collections::VecDeque;
 use std::fs;
@@ -9,11 +9,11 @@ use std::time::Duration;
 use async_trait::async_trait;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
-use tellin_agent::{Agent, Config, Subscriber};
+use tellin_agent::{Config, Host, Owner, Seat, Session, Setup, Subscriber};
 use tellin_events::*;
 use tellin_model::{Model, ModelError, ModelInfo, OnDelta, Request};
 use tellin_sandbox::{Protected, Sandbox, SandboxSettings};
-use tellin_session::{Store, SystemClock};
+use tellin_session::Store;
 use tellin_tools::Toolbox;
 use tempfile::TempDir;
 use tokio::sync::mpsc;
@@ -40,7 +40,8 @@ impl Default for Options {
 }
 
 pub struct Rig {
-    pub agent: Agent,
+    pub host: Host,
+    pub seat: Seat,
     pub tools: Toolbox,
     pub home: PathBuf,
     pub workspace: PathBuf,
@@ -70,9 +71,7 @@ impl Model for Script {
 struct Forward(mpsc::UnboundedSender<Event>);
 
 impl Subscriber for Forward {
-    fn replay(&self, _: &[Event]) {}
-
-    fn live(&self, event: &Event) {
+    fn event(&self, _: &Session, event: &Event) {
         self.0.send(event.clone()).ok();
     }
 }
@@ -91,7 +90,7 @@ impl Rig {
     pub fn sandboxed_if_possible() -> Self {
         let rig = Self::new();
         if !rig.tools.sandbox.state().is_active() {
-            rig.tools.set_mode(&rig.agent, Mode::Full);
+            rig.session().set_mode(Mode::Full);
         }
         rig
     }
@@ -102,15 +101,14 @@ impl Rig {
 
     /// A new process's view of the same folders and session.
     pub async fn resumed(self, options: Options) -> Self {
-        self.agent.shutdown().await;
-        let events = self.agent.events();
+        self.host.close().await;
         let resumed = Self::open(self.folder.clone(), options);
         let store = Store::at(self.home.join("tellin/sessions"));
-        resumed.agent.switch(store.fork(&self.agent.snapshot().id, events).unwrap()).unwrap();
+        resumed.seat.replace(store.fork(self.session().id(), |_| true).unwrap()).unwrap();
         resumed
     }
 
-    /// Another agent in the same home folder.
+    /// Another host in the same home folder.
     pub fn beside(&self, options: Options) -> Self {
         Self::open(self.folder.clone(), options)
     }
@@ -119,18 +117,7 @@ impl Rig {
         let home = folder.path().canonicalize().unwrap();
         let workspace = home.join(options.workspace);
         fs::create_dir_all(&workspace).unwrap();
-        let config = Config {
-            cwd: workspace.clone(),
-            system_prompt: String::new(),
-            max_steps: None,
-            auto_compact: false,
-            can_ask: options.can_ask,
-            clock: Arc::new(SystemClock::default()),
-            open_model: Box::new(|_| Err("There is only the script.".into())),
-        };
-        let agent = Agent::new(config, Store::at(home.join("tellin/sessions")).create());
         let script = Arc::new(Script::default());
-        agent.set_model(script.clone());
         let protected = Protected {
             folders: vec![home.join("tellin")],
             secrets: vec![home.join("tellin/keys")],
@@ -143,11 +130,23 @@ impl Rig {
             ("PROVIDER", "made-up-key"),
             ("SERVICE_TOKEN", "made-up-token"),
         ]);
+        let host = Host::new(Config {
+            can_ask: options.can_ask,
+            sandboxed: sandbox.state().is_active(),
+            ..Config::new(workspace.clone())
+        });
         let tools = Toolbox::new(sandbox);
-        tools.install(&agent, options.mode);
+        tools.install(&host.registrar(Owner::Host("tools")));
+        let setup = Setup { mode: options.mode, model: Some(script.clone()), ..Setup::default() };
+        let files = Store::at(home.join("tellin/sessions")).create();
+        let seat = Seat::new(host.open(files, setup).unwrap());
         let (sender, events) = mpsc::unbounded_channel();
-        agent.subscribe(Arc::new(Forward(sender)));
-        Self { agent, tools, home, workspace, script, events, folder }
+        seat.subscribe(Arc::new(Forward(sender)));
+        Self { host, seat, tools, home, workspace, script, events, folder }
+    }
+
+    pub fn session(&self) -> Session {
+        self.seat.session()
     }
 
     /// Paths are relative to the workspace; `../x` is in the home folder.
@@ -171,7 +170,7 @@ impl Rig {
             opaque: None,
         });
         self.script.0.lock().push_back(blocks.collect());
-        self.agent.prompt("go".into(), Delivery::Steer);
+        self.session().prompt("go".into(), Delivery::Steer);
     }
 
     /// The first coming event that `pick` takes.
@@ -191,7 +190,7 @@ impl Rig {
     /// Answers the next question, and returns it as JSON text.
     pub async fn answer(&mut self, answer: Answer) -> String {
         let ask = self.question().await;
-        self.agent.answer(ask.id, answer);
+        self.session().answer(ask.id, answer);
         json!(ask.question).to_string()
     }
 
@@ -232,7 +231,7 @@ impl Rig {
     }
 
     pub async fn command(&mut self, line: &str) -> String {
-        self.agent.enter(line, Delivery::Steer);
+        self.seat.enter(line, Delivery::Steer);
         self.command_done().await
     }
 }

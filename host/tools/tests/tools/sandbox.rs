@@ -180,7 +180,7 @@ async fn without_a_sandbox_nothing_runs_unasked() {
     rig.bash("touch a").await.fails_with("There is no sandbox");
     assert!(
         rig.tools
-            .exec(&rig.agent, exec(&["touch", "a"]))
+            .exec(&rig.session(), exec(&["touch", "a"]))
             .await
             .unwrap_err()
             .contains("there is none")
@@ -199,7 +199,7 @@ async fn in_the_home_folder_commands_run_but_do_not_write() {
 #[tokio::test]
 async fn exec_has_no_shell_and_is_confined_in_every_mode() {
     let rig = confined!(Rig::with(Options { mode: Mode::Full, ..Options::default() }));
-    let run = async |exec| rig.tools.exec(&rig.agent, exec).await;
+    let run = async |exec| rig.tools.exec(&rig.session(), exec).await;
     assert_eq!(run(exec(&["echo", "$HOME; a"])).await.unwrap().stdout, b"$HOME; a\n");
     let denied = run(exec(&["touch", "../a"])).await.unwrap();
     assert!(denied.code == 1 && denied.stdout.is_empty() && !denied.stderr.is_empty());
@@ -287,9 +287,9 @@ async fn an_approved_hook_stays_even_while_a_job_runs() {
     let question = rig.question().await;
     assert!(format!("{question:?}").contains("+lint"));
     assert_eq!(rig.get(".git/hooks/pre-commit"), None);
-    rig.agent.answer(question.id, Answer::Yes);
+    rig.session().answer(question.id, Answer::Yes);
     rig.result().await.ok();
-    rig.agent.enter("!echo mine > .git/hooks/pre-push", Delivery::Steer);
+    rig.seat.enter("!echo mine > .git/hooks/pre-push", Delivery::Steer);
     assert!(rig.answer(Answer::Yes).await.contains("+mine"));
     rig.command_done().await;
     rig.bash("test -x .git/hooks/pre-commit").await.ok();

@@ -48,7 +48,7 @@ async fn a_cancel_ends_the_whole_family() {
         matches!(body, Body::ToolOutput(output) if output.text == "up\n").then_some(())
     })
     .await;
-    rig.agent.cancel();
+    rig.seat.cancel();
     assert!(rig.result().await.fails_with("cancelled").starts_with("up\n"));
     assert_all_ended(&rig);
 }
@@ -116,7 +116,7 @@ async fn jobs_end_with_tellin() {
 #[tokio::test]
 async fn the_users_own_line_is_unconfined_and_reaches_the_model_without_a_request() {
     let mut rig = Rig::new();
-    rig.agent.enter("!echo hello | tee ../outside", Delivery::Steer);
+    rig.seat.enter("!echo hello | tee ../outside", Delivery::Steer);
     let queued = rig
         .next(|body| if let Body::UserQueued(queued) = body { Some(queued.clone()) } else { None })
         .await;
@@ -137,7 +137,7 @@ async fn a_daemon_ends_with_its_confined_command() {
 
     rig.begin(&[("bash", json!({ "command": format!("{daemon}; sleep 300") }))]);
     rig.next(|body| matches!(body, Body::ToolOutput(_)).then_some(())).await;
-    rig.agent.cancel();
+    rig.seat.cancel();
     rig.result().await.fails_with("cancelled");
     assert_all_ended(&rig);
 }

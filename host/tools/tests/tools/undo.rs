@@ -20,7 +20,7 @@ async fn undo_previews_and_spares_what_the_user_changed() {
     rig.put("a", "the user's");
     let mut rig = rig.resumed(Options { can_ask: true, ..Options::default() }).await;
 
-    rig.agent.enter("/undo", Delivery::Steer);
+    rig.seat.enter("/undo", Delivery::Steer);
     let preview = rig.answer(Answer::No(None)).await;
     for words in ["Restore 2 files?", "a is left alone", r"-c2\n+c1", "commands are not covered"] {
         assert!(preview.contains(words), "{preview}");
@@ -28,7 +28,7 @@ async fn undo_previews_and_spares_what_the_user_changed() {
     rig.command_done().await;
     assert_eq!(rig.get("c").unwrap(), "c2\n");
 
-    rig.agent.enter("/undo", Delivery::Steer);
+    rig.seat.enter("/undo", Delivery::Steer);
     rig.answer(Answer::Yes).await;
     let told = rig
         .next(|body| if let Body::UserQueued(queued) = body { Some(queued.clone()) } else { None })
@@ -51,7 +51,7 @@ async fn a_change_between_the_agents_edits_is_kept() {
     rig.call("read", serde_json::json!({ "path": "a" })).await.ok();
     rig.call("edit", edit("a", "agent", "again")).await.ok();
 
-    let (tools, agent) = (rig.tools.clone(), rig.agent.clone());
+    let (tools, agent) = (rig.tools.clone(), rig.session());
     let (report, _) = tokio::join!(tools.restore_since(&agent, 0), rig.answer(Answer::Yes));
     assert!(report.unwrap().contains("only part of the way"));
     assert_eq!(rig.get("a").unwrap(), "agent\nuser\n");
@@ -63,7 +63,7 @@ async fn diff_spans_the_session_and_headless_undo_needs_a_yes() {
     rig.put("a", "1\n");
     rig.call("edit", edit("a", "1", "2")).await.ok();
     rig.call("edit", edit("a", "2", "3")).await.ok();
-    rig.agent.enter("/diff", Delivery::Steer);
+    rig.seat.enter("/diff", Delivery::Steer);
     let card = rig
         .next(|body| if let Body::UiCard(card) = body { Some(format!("{card:?}")) } else { None })
         .await;
@@ -115,17 +115,17 @@ async fn each_session_of_a_process_knows_and_undoes_only_its_own_changes() {
     rig.put("a", "0");
     rig.call("read", serde_json::json!({ "path": "a" })).await.ok();
     rig.call("write", write("a", "1")).await.ok();
-    rig.agent.idle().await;
-    let (first, events) = (rig.agent.snapshot().id, rig.agent.events());
+    rig.seat.idle().await;
+    let first = rig.session().id().to_owned();
 
-    rig.agent.switch(store.create()).unwrap();
+    rig.seat.replace(store.create()).unwrap();
     assert!(rig.command("/undo yes").await.contains("no change to undo"));
     rig.call("edit", edit("a", "1", "2")).await.ok();
-    rig.agent.idle().await;
+    rig.seat.idle().await;
 
-    rig.agent.switch(store.fork(&first, events).unwrap()).unwrap();
+    rig.seat.replace(store.fork(&first, |_| true).unwrap()).unwrap();
     rig.call("write", write("a", "1, continued")).await.fails_with("has changed since");
-    rig.agent.idle().await;
+    rig.seat.idle().await;
     assert!(rig.command("/undo yes").await.contains("a is left alone"));
     assert_eq!(rig.get("a").unwrap(), "2");
     rig.put("a", "1");

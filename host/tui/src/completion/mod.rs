@@ -91,7 +91,7 @@ impl Completion {
     /// Brings an open list of commands up to date.
     pub fn list_commands(&mut self, commands: &[CommandSpec]) {
         let Some(Request::Command(typed)) = &self.request else { return };
-        let named = commands.iter().filter(|command| command.name != "!");
+        let named = commands.iter();
         let choices = named.map(|c| Choice { label: format!("/{}", c.name), detail: describe(c) });
         self.list = List::new(choices.collect());
         self.list.filter(&format!("/{typed}"), false);

@@ -68,7 +68,7 @@ impl Status {
                 self.compacting_since.get_or_insert(time);
             }
             Body::CompactEnd(end) if end.turn.is_none() => self.compacting_since = None,
-            Body::CommandRun(run) if run.plugin.is_some() || run.name == "!" => {
+            Body::CommandRun(run) if run.plugin.is_some() || run.is_shell() => {
                 self.commands.push((run.clone(), time));
             }
             Body::CommandDone(done) => self.commands.retain(|(run, _)| run.id != done.id),
@@ -155,9 +155,9 @@ impl Status {
             Some(since) => (Row::new("Context being compacted", theme::PLAIN), since),
             None => {
                 let (run, since) = self.slow_command(now)?;
-                let label = match &*run.name {
-                    "!" => format!("Running !{}", first_line(&run.args)),
-                    name => format!("Running /{name}"),
+                let label = match run.is_shell() {
+                    true => format!("Running {}", first_line(&run.line())),
+                    false => format!("Running /{}", run.name),
                 };
                 (Row::new(&label, theme::PLAIN).shortened(60), *since)
             }

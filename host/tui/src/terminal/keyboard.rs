@@ -1,8 +1,4 @@
-//! Reads the terminal's input a burst at a time.
-//!
-//! crossterm's reader is not used: it hides where a burst ends, which is how a paste without
-//! markers is told from typing, it needs a thread that would compete with `$EDITOR` for keys, and
-//! it spins when the terminal hangs up.
+//! Reads the terminal's input a burst at a time, which crossterm's reader cannot.
 
 use std::io;
 use std::time::Duration;

@@ -172,7 +172,7 @@ fn user_look(message: &UserMessage) -> Look {
             look.head.push(Row::new("to the model", theme::DIM));
             return look.under(Some(plugin));
         }
-        Source::Shell | Source::Host => {
+        Source::Shell | Source::Host | Source::Other(_) => {
             look.head.push(Row::new("Told to the model", theme::DIM));
             look.fold = Some(Fold { rows: 2, from_end: false });
         }
@@ -201,13 +201,14 @@ pub fn speech_of(block: &Block) -> Option<(bool, &str)> {
     match block {
         Block::Reasoning { text, .. } => Some((true, text)),
         Block::Text { text, .. } => Some((false, text)),
-        Block::ToolCall { .. } => None,
+        Block::ToolCall { .. } | Block::Other(_) => None,
     }
 }
 
 pub fn card_text(card: &Card) -> Cow<'_, str> {
     match card {
         Card::Text(text) | Card::Markdown(text) | Card::Diff { unified: text, .. } => text.into(),
+        Card::Other(_) => Card::UNKNOWN.into(),
         Card::Table { header, rows } => {
             let record = |cells: &Vec<String>| {
                 let cells = cells.iter().map(|cell| cell.replace(['\t', '\n'], " "));
@@ -220,7 +221,7 @@ pub fn card_text(card: &Card) -> Cow<'_, str> {
 
 pub fn card_format(card: &Card) -> Format {
     match card {
-        Card::Text(_) => Format::Verbatim,
+        Card::Text(_) | Card::Other(_) => Format::Verbatim,
         Card::Markdown(_) => Format::Markdown,
         Card::Diff { .. } => Format::Diff,
         Card::Table { .. } => Format::Table,

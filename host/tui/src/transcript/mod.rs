@@ -226,13 +226,19 @@ impl Transcript {
         self.push_call(call);
     }
 
-    /// The output of a `!` command, whose id is `!` and its number, streams as a call's does.
+    /// The output of a `!` command streams as a call's does.
     fn shell(&mut self, id: &str) -> Option<usize> {
-        let run = self.commands.get(&id.strip_prefix('!')?.parse().ok()?)?.clone();
+        let run =
+            self.commands.values().find(|run| run.is_shell() && run.output_id() == id)?.clone();
         if !self.shells.contains_key(&run.id) {
             self.shells.insert(run.id, self.cells.len());
             let input = run.args.as_str().into();
-            self.push_call(Arc::new(ToolCall { id: id.into(), name: run.name.clone(), input }));
+            self.push_call(Arc::new(ToolCall {
+                id: id.into(),
+                name: run.name.clone(),
+                input,
+                ..<_>::default()
+            }));
         }
         self.shells.get(&run.id).copied()
     }
@@ -251,7 +257,7 @@ impl Transcript {
                 return;
             };
             let input = serde_json::from_str(arguments).unwrap_or_else(|_| arguments.into());
-            let call = ToolCall { id: id.into(), name: name.into(), input };
+            let call = ToolCall { id: id.into(), name: name.into(), input, ..<_>::default() };
             drop(asked);
             self.call(Arc::new(call));
         }
@@ -275,7 +281,7 @@ impl Transcript {
             *self.cells.change(index) = Cell::Gone;
         }
         if let Some(card) = done.output.clone() {
-            let sign = if run.name == "!" { "" } else { "/" };
+            let sign = if run.is_shell() { "" } else { "/" };
             let title = format!("{sign}{} {}", run.name, first_line(&run.args)).trim().into();
             self.push(Cell::Card { plugin: run.plugin.clone(), title, card });
         }

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use serde_json::Value;
-use tellin_events::{Card, Content, ToolCall, ToolResult};
+use tellin_events::{Card, Content, ToolCall, ToolKind, ToolResult};
 
 use super::cell::{Fold, Look, card_format, card_text};
 use crate::document::{Format, Setting};
@@ -45,18 +45,13 @@ impl Call {
     /// The input in a form that a person reads at a glance.
     pub fn summary(&self) -> Cow<'_, str> {
         let input = &self.call.input;
-        let field = |name| input.get(name).and_then(Value::as_str);
-        let main = match &*self.call.name {
-            "bash" => field("command").map(|command| match field("workdir") {
-                Some(folder) => format!("{command}  (in {folder})").into(),
-                None => command.into(),
-            }),
-            "read" | "write" | "edit" => field("path").map(Cow::from),
-            "grep" | "find" => field("pattern").map(|pattern| match field("path") {
-                Some(path) => format!("{pattern} in {path}").into(),
-                None => pattern.into(),
-            }),
-            _ => None,
+        let main = match (self.call.kind, &*self.call.subject()) {
+            (_, []) => None,
+            (_, [subject]) => Some(Cow::from(*subject)),
+            (ToolKind::Execute, [command, place, ..]) => {
+                Some(format!("{command}  (in {place})").into())
+            }
+            (_, [subject, place, ..]) => Some(format!("{subject} in {place}").into()),
         };
         let summary = main.unwrap_or_else(|| match input {
             Value::Object(fields) => {
@@ -83,6 +78,7 @@ impl Call {
                 let parts = parts.iter().map(|part| match part {
                     Content::Text(text) => text.clone(),
                     Content::Image { media_type, .. } => format!("[{media_type}]"),
+                    Content::Other(_) => "[content of an unknown kind]".into(),
                 });
                 parts.collect::<Vec<_>>().join("\n").into()
             }
@@ -113,7 +109,7 @@ impl Call {
             _ => None,
         };
         // A command's outcome is at its end.
-        let from_end = self.is_running() || self.call.name == "bash";
+        let from_end = self.is_running() || self.call.kind == ToolKind::Execute;
         let (rows, style) = match card {
             None | Some(Card::Text(_)) => (if from_end { 5 } else { 3 }, theme::DIM),
             Some(_) => (20, theme::PLAIN),

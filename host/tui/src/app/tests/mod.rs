@@ -180,7 +180,9 @@ impl Rig {
     }
 
     fn bash(&mut self, id: &str, command: &str) {
-        self.emit("tool/call", json!({"id": id, "name": "bash", "input": {"command": command}}));
+        let (subject, input) = (["command"], json!({"command": command}));
+        let call = json!({"id": id, "name": "bash", "kind": "execute", "subject": subject, "input": input});
+        self.emit("tool/call", call);
     }
 
     fn result(&mut self, id: &str, text: &str) {

@@ -36,7 +36,10 @@ fn a_diff_and_an_error_can_be_told_without_colour() {
     for colours in [Colours::True, Colours::None] {
         let mut rig = Rig::with(40, 24, json!({}), Surroundings { colours, ..surroundings() });
         rig.prompt("go");
-        rig.emit("tool/call", json!({"id": "1", "name": "edit", "input": {"path": "a.rs"}}));
+        rig.emit(
+            "tool/call",
+            json!({"id": "1", "name": "edit", "subject": ["path"], "input": {"path": "a.rs"}}),
+        );
         let card = json!({"diff": {"path": "a.rs", "unified": "@@ -1 +1 @@\n-old\n+new\n"}});
         rig.emit("tool/result", json!({"id": "1", "content": [], "card": card}));
         rig.emit(

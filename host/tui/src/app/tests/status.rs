@@ -49,7 +49,11 @@ fn a_turn_that_began_before_the_screen_subscribed_shows_as_running() {
     agent.emit("session/resume", json!({}));
     agent.prompt("go");
     let mut rig = Rig::new();
-    tellin_agent::Subscriber::replay(&rig.mailbox, &agent.log);
+    let opening = agent.log.iter().position(|event| event.body.kind() == "session/resume").unwrap();
+    rig.mailbox.post(crate::mailbox::Message::Replay(agent.log[..=opening].to_vec()));
+    for event in &agent.log[opening + 1..] {
+        rig.mailbox.post(crate::mailbox::Message::Live(event.clone()));
+    }
     rig.receive_until(|rig| !rig.headers().is_empty());
     rig.wait(1000);
     assert_eq!(rig.line(), format!("Waiting for the first token 1s — {HINT}"));

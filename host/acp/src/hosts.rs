@@ -1,0 +1,60 @@
+//! One host for each folder. Sessions share it while its settings and servers are theirs too.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use tellin_agent::{Host, Session};
+use tellin_app::{App, Launch};
+use tellin_mcp::McpServer;
+
+#[derive(Default)]
+pub struct Hosts(Vec<(Origin, App)>);
+
+/// All that a host was started from.
+#[derive(PartialEq)]
+struct Origin {
+    workspace: PathBuf,
+    settings: Vec<(PathBuf, String)>,
+    servers: BTreeMap<String, McpServer>,
+}
+
+impl Hosts {
+    pub fn get_or_start(&mut self, launch: &Launch) -> Host {
+        let sources = launch.settings.sources.iter();
+        let origin = Origin {
+            workspace: launch.folders.workspace.clone(),
+            settings: sources.map(|(path, table)| (path.clone(), table.to_string())).collect(),
+            servers: launch.mcp_servers().0,
+        };
+        if let Some((_, app)) = self.0.iter().find(|(other, _)| *other == origin) {
+            return app.host.clone();
+        }
+        let app = launch.start(true);
+        let host = app.host.clone();
+        tellin_app::commands::help::install(&host);
+        self.0.push((origin, app));
+        host
+    }
+
+    /// Closes a session, and with its last session a host.
+    pub async fn close(&mut self, session: &Session) {
+        let has = |(_, app): &(Origin, App)| app.host.sessions().contains(session);
+        let Some(index) = self.0.iter().position(has) else { return };
+        let app = &self.0[index].1;
+        if app.host.sessions().iter().any(|other| other != session && other.parent().is_none()) {
+            session.stop().await;
+            app.plugins.linger().await;
+            session.close().await;
+        } else {
+            self.0.remove(index).1.shutdown().await;
+        }
+    }
+
+    pub async fn shutdown(self) {
+        let ending: Vec<_> =
+            self.0.into_iter().map(|(_, app)| tokio::spawn(app.shutdown())).collect();
+        for host in ending {
+            host.await.ok();
+        }
+    }
+}

@@ -1,0 +1,61 @@
+//! What can be asked of a guest, and what it can answer.
+
+use super::manifest::Hook;
+use super::{Verdict, wit};
+
+/// An export and its arguments.
+#[derive(Debug)]
+pub enum Call {
+    Start,
+    Command { name: String, args: String },
+    Complete { name: String, args: String },
+    Tool(wit::ToolCall),
+    Events { batch: Vec<wit::Event>, missed: u64 },
+    Timer(u32),
+    Guard { call: wit::ToolCall, read_only: bool },
+    TransformInput(String),
+    TransformResult(wit::ToolCall, Box<wit::ToolOutput>),
+    PromptSection,
+    Summarize { messages: Vec<wit::Message>, keep: Option<String> },
+}
+
+#[derive(Debug)]
+pub enum Reply {
+    Nothing,
+    Card(wit::Card),
+    Choices(Vec<wit::Choice>),
+    Output(wit::ToolOutput),
+    Verdict(Verdict),
+    Text(String),
+}
+
+impl Call {
+    pub fn hook(&self) -> Option<Hook> {
+        Some(match self {
+            Call::Guard { .. } => Hook::Guard,
+            Call::TransformInput(_) => Hook::InputTransform,
+            Call::TransformResult(..) => Hook::ResultTransform,
+            Call::PromptSection => Hook::PromptSection,
+            Call::Summarize { .. } => Hook::Summarizer,
+            _ => return None,
+        })
+    }
+
+    /// Completes "failed in …".
+    pub fn place(&self) -> &'static str {
+        match self {
+            Call::Start => "start",
+            Call::Command { .. } => "command",
+            Call::Complete { .. } => "completion",
+            Call::Tool(_) => "tool",
+            Call::Events { .. } => "subscriber",
+            Call::Timer(_) => "timer",
+            hook => hook.hook().map_or("", Hook::name),
+        }
+    }
+
+    /// The user sees it running and can cancel it, so it needs no deadline.
+    pub fn is_attended(&self) -> bool {
+        matches!(self, Call::Command { .. } | Call::Tool(_) | Call::Summarize { .. })
+    }
+}

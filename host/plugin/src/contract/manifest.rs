@@ -1,0 +1,106 @@
+//! What a plugin says of itself during `init`.
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+use tellin_events::{CommandSpec, KINDS, ToolSpec};
+
+use crate::contract::permission::Permissions;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Manifest {
+    pub commands: Vec<CommandSpec>,
+    pub tools: Vec<PluginTool>,
+    /// Patterns of event kinds.
+    pub subscriptions: BTreeSet<String>,
+    pub hooks: BTreeSet<Hook>,
+    pub permissions: Permissions,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct PluginTool {
+    pub spec: ToolSpec,
+    pub read_only: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Hook {
+    Guard,
+    InputTransform,
+    ResultTransform,
+    PromptSection,
+    Summarizer,
+}
+
+impl Hook {
+    pub fn name(self) -> &'static str {
+        match self {
+            Hook::Guard => "guard",
+            Hook::InputTransform => "input transform",
+            Hook::ResultTransform => "result transform",
+            Hook::PromptSection => "prompt section",
+            Hook::Summarizer => "summarizer",
+        }
+    }
+}
+
+impl Manifest {
+    pub fn guards(&self) -> bool {
+        self.hooks.contains(&Hook::Guard)
+    }
+
+    /// The hooks whose absence would let something through. While the plugin is not running,
+    /// a guard denies every call, and a transform holds back every prompt or result.
+    pub fn safeguards(&self) -> BTreeSet<Hook> {
+        &self.hooks & &[Hook::Guard, Hook::InputTransform, Hook::ResultTransform].into()
+    }
+
+    /// The commands, tools, subscriptions and hooks, one to a line.
+    pub fn offers(&self) -> String {
+        let commands = self.commands.iter().map(|command| {
+            let hint = command.hint.as_ref().map(|hint| format!(" {hint}")).unwrap_or_default();
+            let key = command.key.as_ref().map(|key| format!(" ({key})")).unwrap_or_default();
+            format!("command /{}{hint}{key}: {}", command.name, command.description)
+        });
+        let tools = self.tools.iter().map(|PluginTool { spec, read_only }| {
+            let mark = if *read_only { " (read-only)" } else { "" };
+            format!("tool {}{mark}: {}", spec.name, spec.description.lines().next().unwrap_or(""))
+        });
+        let events = self.subscriptions.iter().map(|pattern| format!("subscription {pattern}"));
+        let hooks = self.hooks.iter().map(|hook| format!("hook {}", hook.name()));
+        commands.chain(tools).chain(events).chain(hooks).collect::<Vec<_>>().join("\n")
+    }
+}
+
+/// A set of event kinds, cheap enough to test for every plugin on every event.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct KindSet(u128);
+
+const _: () = assert!(KINDS.len() <= u128::BITS as usize);
+
+impl KindSet {
+    pub const ALL: KindSet = KindSet(u128::MAX);
+
+    pub fn of(kind: &str) -> Self {
+        Self(KINDS.iter().position(|known| known.name == kind).map_or(0, |index| 1 << index))
+    }
+
+    /// The kinds that match any of `turn/end`, `turn/*` or `*`.
+    pub fn matching<'a>(patterns: impl IntoIterator<Item = &'a String>) -> Self {
+        let mut set = 0;
+        for pattern in patterns {
+            for (index, kind) in KINDS.iter().enumerate() {
+                let family = pattern.strip_suffix('*');
+                if family.map_or(kind.name == pattern, |start| kind.name.starts_with(start)) {
+                    set |= 1 << index;
+                }
+            }
+        }
+        Self(set)
+    }
+
+    pub fn meets(self, other: KindSet) -> bool {
+        self.0 & other.0 != 0
+    }
+}

@@ -1,0 +1,199 @@
+//! What a plugin may ask for, and what each request amounts to in plain words.
+
+use std::collections::BTreeSet;
+use std::fmt;
+use std::path::{Component, Path};
+
+use reqwest::header::{HeaderName, HeaderValue};
+use serde::{Deserialize, Serialize};
+
+use crate::contract::limits::LABEL_BYTES;
+use tellin_base::hosts::HostPattern;
+
+pub type Permissions = BTreeSet<Permission>;
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Permission {
+    Session,
+    Agent,
+    Model,
+    Read(String),
+    Write(String),
+    Http(String),
+    Secret(SecretHeader),
+    Exec(String),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct SecretHeader {
+    pub host: String,
+    pub header: String,
+    pub prefix: String,
+    pub variable: String,
+}
+
+impl Permission {
+    /// Refuses a request that the user could misread or that could never work.
+    pub(crate) fn validate(&self) -> Result<(), String> {
+        match self {
+            Self::Session | Self::Agent | Self::Model => Ok(()),
+            Self::Read(path) | Self::Write(path) => {
+                legible(path)?;
+                if Path::new(path).components().any(|part| part == Component::ParentDir) {
+                    return Err(format!("the path {path} has `..` in it; write it in full"));
+                }
+                if path.contains('*') {
+                    return Err(format!("the path {path} has `*` in it; name a file or a folder"));
+                }
+                Ok(())
+            }
+            Self::Http(host) => legible(host).and(HostPattern::parse(host).map(drop)),
+            Self::Secret(SecretHeader { host, header, prefix, variable }) => {
+                [host, header, variable].into_iter().try_for_each(|text| legible(text))?;
+                let valid = HeaderName::try_from(header).is_ok()
+                    && HeaderValue::try_from(prefix).is_ok()
+                    && prefix.len() <= LABEL_BYTES
+                    && variable.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+                if !valid || host.contains('*') {
+                    return Err(format!(
+                        "the secret {variable} needs one host, a header name and a variable name"
+                    ));
+                }
+                Ok(())
+            }
+            Self::Exec(program) => {
+                legible(program)?;
+                if program.contains('/') && !program.starts_with('/') {
+                    return Err(format!(
+                        "the program {program} must be a name or an absolute path"
+                    ));
+                }
+                Ok(())
+            }
+        }
+    }
+
+    pub fn kind(&self) -> &'static str {
+        match self {
+            Self::Session => "session",
+            Self::Agent => "agent",
+            Self::Model => "model",
+            Self::Read(_) => "read",
+            Self::Write(_) => "write",
+            Self::Http(_) => "http",
+            Self::Secret(_) => "secret",
+            Self::Exec(_) => "exec",
+        }
+    }
+
+    /// How a plugin's author writes the request.
+    pub(crate) fn as_written(&self) -> String {
+        match self {
+            Self::Read(what) | Self::Write(what) | Self::Http(what) | Self::Exec(what) => {
+                format!("{}: [{what:?}]", self.kind())
+            }
+            _ => format!("{}: true", self.kind()),
+        }
+    }
+}
+
+fn legible(text: &str) -> Result<(), String> {
+    // `escape_debug` leaves alone exactly the characters that print as themselves.
+    let hidden = text.chars().any(|c| !"'\"\\".contains(c) && c.escape_debug().len() > 1);
+    if text.is_empty() || text.len() > LABEL_BYTES || hidden {
+        let start: String = text.chars().take(40).collect();
+        return Err(format!("the permission {start:?} is empty, too long or unprintable"));
+    }
+    Ok(())
+}
+
+fn place(path: &str) -> String {
+    let parts: Vec<_> = Path::new(path).components().filter(|c| *c != Component::CurDir).collect();
+    match parts.as_slice() {
+        [] => "any file in the workspace".into(),
+        [Component::RootDir] => "any file on this machine".into(),
+        [only] if only.as_os_str() == "~" => "any file in your home folder".into(),
+        _ if path.starts_with('/') || path.starts_with("~/") => {
+            format!("{path} and all below it, outside the workspace")
+        }
+        _ => format!("{path} and all below it, in the workspace"),
+    }
+}
+
+impl fmt::Display for Permission {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Session => f.write_str(
+                "session: read the whole conversation, rewrite what the model sees, and block tool calls",
+            ),
+            Self::Agent => f.write_str(
+                "agent: prompt and steer the agent, which amounts to running any command inside the sandbox",
+            ),
+            Self::Model => f.write_str("model: make model requests at your cost"),
+            Self::Read(path) => write!(f, "read: {}", place(path)),
+            Self::Write(path) => write!(f, "write: {}", place(path)),
+            Self::Http(host) if host == "*" => {
+                f.write_str("http: send whatever it can read to any public host")
+            }
+            Self::Http(host) => write!(f, "http: send whatever it can read to {host}"),
+            Self::Secret(SecretHeader { host, header, variable, .. }) => write!(
+                f,
+                "secret: have ${variable} sent to {host} in the {header} header, without seeing it"
+            ),
+            Self::Exec(program) => write!(
+                f,
+                "exec: run {program}, which amounts to running any command inside the sandbox"
+            ),
+        }
+    }
+}
+
+/// The permissions one to a line. Where an earlier grant is given, each line says how it differs.
+pub fn describe(wanted: &Permissions, granted: Option<&Permissions>) -> String {
+    let mut lines: Vec<String> = match granted {
+        None => wanted.iter().map(|permission| format!("- {permission}")).collect(),
+        Some(granted) => {
+            let new = wanted.difference(granted).map(|p| format!("+ NEW {p}"));
+            let same = wanted.intersection(granted).map(|p| format!("  as before {p}"));
+            let gone = granted.difference(wanted).map(|p| format!("- no longer {p}"));
+            new.chain(same).chain(gone).collect()
+        }
+    };
+    if wanted.is_empty() {
+        lines.push("It asks for no permissions.".into());
+    }
+    lines.join("\n")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn requests_that_could_mislead_are_refused() {
+        for bad in [
+            Permission::Read("docs/../../..".into()),
+            Permission::Read("docs\n- nothing else".into()),
+            Permission::Write("a\u{202e}b".into()),
+            Permission::Write(String::new()),
+            Permission::Http("https://example.com/".into()),
+            Permission::Exec("./git".into()),
+        ] {
+            assert!(bad.validate().is_err(), "{bad:?}");
+        }
+        assert_eq!(Permission::Read("Bob's 文書".into()).validate(), Ok(()));
+    }
+
+    #[test]
+    fn a_change_puts_what_is_new_first() {
+        let granted = [Permission::Model, Permission::Read(".".into())].into();
+        let wanted = [Permission::Model, Permission::Write("~".into())].into();
+        assert_eq!(
+            describe(&wanted, Some(&granted)),
+            "+ NEW write: any file in your home folder\n  \
+             as before model: make model requests at your cost\n\
+             - no longer read: any file in the workspace"
+        );
+    }
+}

@@ -1,0 +1,25 @@
+//! What the host keeps of each plugin while it runs, across its instances and its versions.
+
+pub mod display;
+pub mod ledger;
+pub mod log;
+pub mod mailbox;
+pub mod plugin;
+pub mod roster;
+
+use std::sync::Arc;
+
+use tellin_agent::Registrar;
+use tellin_tools::Toolbox;
+use tokio_util::sync::CancellationToken;
+
+use crate::store::settings::Options;
+
+/// What all of one host's plugins share.
+pub struct Services {
+    pub registrar: Registrar,
+    pub toolbox: Toolbox,
+    pub options: Options,
+    pub roster: Arc<roster::Roster>,
+    pub closed: CancellationToken,
+}

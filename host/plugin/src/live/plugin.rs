@@ -1,0 +1,227 @@
+//! One plugin as the rest of the host sees it. It outlasts its instances and its versions, and
+//! only its supervisor ever enters the guest.
+
+use std::collections::BTreeSet;
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tellin_agent::{CommandContext, Loading, Owner, Session};
+use tokio::sync::{Notify, mpsc, oneshot, watch};
+use tokio_util::sync::CancellationToken;
+
+use crate::contract::limits::{FAULTS_IN_A_ROW, Rates};
+use crate::contract::manifest::{Hook, Manifest};
+use crate::contract::permission::Permission;
+use crate::contract::{Call, Reply};
+use crate::live::log::Log;
+use crate::live::mailbox::Mailbox;
+use crate::store::discovery::{Found, Origin};
+use crate::store::settings::PluginSettings;
+use crate::store::state::Unsaved;
+
+pub struct Plugin {
+    pub found: Found,
+    pub settings: PluginSettings,
+    pub status: Mutex<Status>,
+    pub log: Mutex<Log>,
+    pub rates: Mutex<Rates>,
+    pub state: Mutex<Unsaved>,
+    pub mailbox: Mutex<Mailbox<Session>>,
+    /// The sessions for which this instance has yet to be started.
+    pub starts: Mutex<Vec<Start>>,
+    /// The mailbox or `starts` changed.
+    pub wake: Notify,
+    /// Whether the current call is waiting for the user or a model.
+    pub excused: watch::Sender<bool>,
+    requests: mpsc::UnboundedSender<Request>,
+    interrupts: mpsc::UnboundedSender<Interrupt>,
+}
+
+pub struct Start {
+    pub session: Session,
+    _holding: Option<Loading>,
+}
+
+/// The supervisor's ends of a plugin's queues. Whoever adds a request waits for its answer, so
+/// they need no bound.
+pub struct Inbox {
+    pub requests: mpsc::UnboundedReceiver<Request>,
+    pub interrupts: mpsc::UnboundedReceiver<Interrupt>,
+}
+
+/// Dropped once the request has been dealt with.
+pub type Done = oneshot::Sender<()>;
+
+/// Handled in order, after the events that came before it.
+pub enum Request {
+    Call(Box<Job>),
+    /// Reads the code again, and loads it if it has changed or `force` is set.
+    Load {
+        force: bool,
+        done: Done,
+    },
+    Flush(Done),
+}
+
+/// Handled at once, ending whatever the plugin is doing.
+pub enum Interrupt {
+    /// The user's decision about it has changed.
+    Reconsider(Done),
+    Remove(Done),
+    /// tellin is exiting. What the plugin offered stays, so that its guard denies to the last.
+    Close(Done),
+}
+
+pub struct Job {
+    pub call: Call,
+    pub session: Session,
+    pub command: Option<CommandContext>,
+    pub cancel: CancellationToken,
+    pub reply: oneshot::Sender<Result<Reply, Failure>>,
+}
+
+#[derive(Debug)]
+pub enum Failure {
+    /// The plugin's own error.
+    Said(String),
+    /// The host's sentence, naming the plugin, on why there is no answer.
+    Broke(String),
+    Cancelled,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Status {
+    pub state: State,
+    /// Of the latest version whose `init` ran.
+    pub manifest: Arc<Manifest>,
+    /// See [`Manifest::safeguards`].
+    pub safeguards: BTreeSet<Hook>,
+    /// The user revoked its grant in this run, which overrides `--grant`.
+    pub revoked: bool,
+    pub cpu: Duration,
+    pub memory_bytes: usize,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum State {
+    #[default]
+    Loading,
+    Running,
+    /// The user has not approved this version.
+    Unapproved,
+    /// It could not be loaded, for this reason.
+    Failed(String),
+    /// Disabled by its faults, of which this was the last.
+    Faulty(String),
+    /// Disabled by the user.
+    Disabled,
+}
+
+impl State {
+    pub fn word(&self) -> &'static str {
+        match self {
+            State::Loading => "loading",
+            State::Running => "running",
+            State::Unapproved => "not approved",
+            State::Failed(_) => "failed",
+            State::Faulty(_) => "disabled by faults",
+            State::Disabled => "disabled",
+        }
+    }
+}
+
+impl fmt::Display for State {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            State::Failed(cause) => write!(f, "not loaded: {cause}"),
+            State::Faulty(cause) => {
+                write!(f, "disabled after {FAULTS_IN_A_ROW} faults in a row: {cause}")
+            }
+            other => f.write_str(other.word()),
+        }
+    }
+}
+
+impl Plugin {
+    pub fn new(found: Found, settings: PluginSettings) -> (Arc<Self>, Inbox) {
+        let (requests, request_queue) = mpsc::unbounded_channel();
+        let (interrupts, interrupt_queue) = mpsc::unbounded_channel();
+        let plugin = Self {
+            found,
+            settings,
+            status: Mutex::default(),
+            log: Mutex::default(),
+            rates: Mutex::default(),
+            state: Mutex::default(),
+            mailbox: Mutex::default(),
+            starts: Mutex::default(),
+            wake: Notify::new(),
+            excused: watch::Sender::new(false),
+            requests,
+            interrupts,
+        };
+        (Arc::new(plugin), Inbox { requests: request_queue, interrupts: interrupt_queue })
+    }
+
+    pub fn name(&self) -> &str {
+        &self.found.name
+    }
+
+    pub fn owner(&self) -> Owner {
+        match self.found.origin {
+            Origin::Bundled => Owner::Bundled(self.name().into()),
+            _ => Owner::Plugin(self.name().into()),
+        }
+    }
+
+    pub fn account(&self, cpu: Duration, memory_bytes: usize) {
+        let mut status = self.status.lock();
+        status.cpu += cpu;
+        status.memory_bytes = memory_bytes;
+    }
+
+    /// Has `start` called for this session, before anything else of it reaches the plugin.
+    pub fn owe_start(&self, session: &Session) {
+        // Only a plugin that steers can change, as it starts, what the first request is.
+        let steers = self.status.lock().manifest.permissions.contains(&Permission::Agent);
+        let mut starts = self.starts.lock();
+        if starts.iter().all(|start| start.session != *session) {
+            let holding = steers.then(|| session.loading(self.name()));
+            starts.push(Start { session: session.clone(), _holding: holding });
+        }
+        self.wake.notify_one();
+    }
+
+    /// Dropping the future cancels the call.
+    pub async fn call(
+        &self,
+        call: Call,
+        session: &Session,
+        command: Option<&CommandContext>,
+    ) -> Result<Reply, Failure> {
+        let cancel = CancellationToken::new();
+        let (reply, answer) = oneshot::channel();
+        let unless_answered = cancel.clone().drop_guard();
+        let job = Job { call, session: session.clone(), command: command.cloned(), cancel, reply };
+        self.requests.send(Request::Call(Box::new(job))).ok();
+        let stopped = |_| Failure::Broke(format!("Plugin {} was stopped.", self.name()));
+        let answer = answer.await.map_err(stopped);
+        unless_answered.disarm();
+        answer?
+    }
+
+    /// Queues the request now. The future only waits for it.
+    pub fn request(&self, request: impl FnOnce(Done) -> Request) -> oneshot::Receiver<()> {
+        let (done, finished) = oneshot::channel();
+        self.requests.send(request(done)).ok();
+        finished
+    }
+
+    pub fn interrupt(&self, interrupt: impl FnOnce(Done) -> Interrupt) -> oneshot::Receiver<()> {
+        let (done, finished) = oneshot::channel();
+        self.interrupts.send(interrupt(done)).ok();
+        finished
+    }
+}

@@ -1,0 +1,45 @@
+//! One host's plugins, as a subscriber to its sessions.
+
+use std::sync::Arc;
+
+use parking_lot::RwLock;
+use tellin_agent::{Session, Subscriber};
+use tellin_events::Event;
+
+use super::plugin::Plugin;
+use crate::contract::delivery::Parcel;
+use crate::contract::manifest::KindSet;
+
+/// Its locks are taken under a journal's, so nothing may emit while holding one.
+#[derive(Default)]
+pub struct Roster {
+    pub plugins: RwLock<Vec<Arc<Plugin>>>,
+}
+
+impl Roster {
+    pub fn all(&self) -> Vec<Arc<Plugin>> {
+        self.plugins.read().clone()
+    }
+}
+
+impl Subscriber for Roster {
+    fn opened(&self, session: &Session, _: &[Event]) {
+        for plugin in self.plugins.read().iter() {
+            plugin.owe_start(session);
+        }
+    }
+
+    /// Only queues: each plugin's own task serialises what it takes.
+    fn event(&self, session: &Session, event: &Event) {
+        let kind = KindSet::of(event.body.kind());
+        let mut parcel = None;
+        for plugin in self.plugins.read().iter() {
+            let mut mailbox = plugin.mailbox.lock();
+            if mailbox.wants(kind, event) {
+                let parcel = parcel.get_or_insert_with(|| Arc::new(Parcel::new(event.clone())));
+                mailbox.push(session, kind, parcel);
+                plugin.wake.notify_one();
+            }
+        }
+    }
+}

@@ -1,0 +1,168 @@
+//! Looking at plugins and deciding about them, outside a running shell.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use crate::contract::manifest::Manifest;
+use crate::live::plugin::Plugin;
+use crate::runtime::{Cache, Instance, Program};
+use crate::store::code::Code;
+use crate::store::discovery::{Found, Origin, discover};
+use crate::store::grants::{Decision, Grant, Grants};
+use crate::store::settings::Options;
+use crate::store::state::state_path;
+
+/// A plugin whose `init` has run, with no way out of its sandbox.
+#[derive(Debug)]
+pub struct Inspection {
+    pub found: Found,
+    pub manifest: Manifest,
+    pub(crate) code: Code,
+}
+
+impl Inspection {
+    /// BLAKE3, of the component or of all of a script's modules.
+    pub fn digest(&self) -> &str {
+        &self.code.digest
+    }
+
+    /// The permissions in plain words, marking what differs from the plugin's grant.
+    pub fn permissions(&self, grant: &Grant) -> String {
+        grant.compare(&self.manifest.permissions)
+    }
+
+    /// Records the user's approval of exactly this code.
+    pub fn approve(&self, options: &Options) -> Result<(), String> {
+        Grants::change(&options.folders, &self.found, |grant| {
+            grant.approve(self.digest(), &self.manifest)
+        })
+    }
+}
+
+/// Inspects a file or folder or, failing that, the known plugin of that name.
+pub async fn inspect(options: &Options, target: &Path) -> Result<Inspection, String> {
+    let is_name = target.components().count() == 1
+        && !target.is_file()
+        && crate::store::code::index_of(target).is_none();
+    let known = is_name.then(|| find(options, &target.to_string_lossy()).ok()).flatten();
+    let found = known.map_or_else(|| Found::at(target), |(found, _)| Ok(found))?;
+    inspect_found(options, found).await
+}
+
+pub(crate) async fn inspect_found(options: &Options, found: Found) -> Result<Inspection, String> {
+    let settings = options.settings.get(&found.name).cloned().unwrap_or_default();
+    let (plugin, _inbox) = Plugin::new(found.clone(), settings);
+    let inspect = async {
+        let code = found.read()?;
+        let program = Program::prepare(code.clone(), Cache::new(&options.folders.cache)).await?;
+        Ok::<_, String>((Instance::new(&program, &plugin).await?.1, code))
+    };
+    match inspect.await {
+        Ok((manifest, code)) => Ok(Inspection { found, manifest, code }),
+        Err(cause) => Err(format!("Plugin {} cannot be loaded: {cause}", found.name)),
+    }
+}
+
+/// The named plugin and its grant, if the user has not approved this version and it needs that.
+pub async fn awaiting_approval(
+    options: &Options,
+    name: &str,
+) -> Result<Option<(Inspection, Grant)>, String> {
+    let (found, grant) = find(options, name)?;
+    Decision::Enable.check(name, &options.settings.get(name).cloned().unwrap_or_default())?;
+    if found.origin == Origin::Bundled && !grant.revoked {
+        return Ok(None);
+    }
+    let plugin = inspect_found(options, found).await?;
+    let needs_approval = plugin.found.origin == Origin::Project
+        || grant.installed_from.is_some()
+        || !plugin.manifest.permissions.is_empty();
+    let is_approved = grant.digest.as_deref() == Some(plugin.digest())
+        && plugin.manifest.permissions.is_subset(&grant.permissions);
+    Ok((needs_approval && !is_approved).then_some((plugin, grant)))
+}
+
+/// A plugin and the user's decisions about it.
+#[derive(Debug)]
+pub struct Listing {
+    pub found: Found,
+    pub grant: Grant,
+    /// `enabled`, `disabled`, `not approved`, `changed` or `unreadable`.
+    pub state: &'static str,
+}
+
+/// Every plugin, and why any others are left out. It runs none of them.
+pub fn list(options: &Options) -> Result<(Vec<Listing>, Vec<String>), String> {
+    let grants = Grants::read(&options.folders)?;
+    let (found, problems) = discover(options, &grants);
+    let listing = |found: Found| {
+        let grant = grants.of(&found);
+        let pinned = found.origin == Origin::Project || grant.installed_from.is_some();
+        let enabled = options.settings.get(&found.name).is_none_or(|settings| settings.enabled);
+        let state = match (found.read(), &grant.digest) {
+            _ if grant.disabled || !enabled => "disabled",
+            (Err(_), _) => "unreadable",
+            (Ok(_), None) if pinned || grant.revoked => "not approved",
+            (Ok(code), Some(digest)) if pinned && code.digest != *digest => "changed",
+            _ => "enabled",
+        };
+        Listing { found, grant, state }
+    };
+    Ok((found.into_iter().map(listing).collect(), problems))
+}
+
+pub(crate) fn find(options: &Options, name: &str) -> Result<(Found, Grant), String> {
+    let grants = Grants::read(&options.folders)?;
+    let found = discover(options, &grants).0.into_iter().find(|found| found.name == name);
+    let found = found
+        .ok_or_else(|| format!("There is no plugin {name}. `tellin plugin list` shows them."))?;
+    let grant = grants.of(&found);
+    Ok((found, grant))
+}
+
+pub fn decide(options: &Options, name: &str, decision: Decision) -> Result<(), String> {
+    let (found, _) = find(options, name)?;
+    decision.check(name, &options.settings.get(name).cloned().unwrap_or_default())?;
+    Grants::change(&options.folders, &found, |grant| decision.apply(grant))
+}
+
+/// Takes a plugin out of the user's folder, and forgets its grant and its state. Code that is not
+/// exactly as it was installed may be the only copy, so it is moved aside, to the place returned.
+pub fn remove(options: &Options, name: &str) -> Result<Option<PathBuf>, String> {
+    let (found, grant) = find(options, name)?;
+    let is_gone = found.origin == Origin::Project && found.path.symlink_metadata().is_err();
+    let kept = match found.origin {
+        Origin::User => discard(&found, &grant)?,
+        _ if is_gone => None,
+        origin => {
+            let origin = origin.name();
+            return Err(format!(
+                "{name} is a {origin} plugin. Use `tellin plugin disable {name}`."
+            ));
+        }
+    };
+    fs::remove_file(state_path(&options.folders, &found)).ok();
+    Grants::change(&options.folders, &found, |grant| *grant = Grant::default())?;
+    Ok(kept)
+}
+
+fn discard(found: &Found, grant: &Grant) -> Result<Option<PathBuf>, String> {
+    let is_as_installed = grant.installed_from.is_some()
+        && found.read().is_ok_and(|code| Some(code.digest) == grant.digest);
+    if is_as_installed {
+        return delete(&found.path).map(|()| None);
+    }
+    let set_aside = || {
+        let bin = found.path.with_file_name(".removed");
+        fs::create_dir_all(&bin)?;
+        let kept = tempfile::Builder::new().prefix("").tempdir_in(bin)?.keep();
+        let kept = kept.join(found.path.file_name().unwrap_or_default());
+        fs::rename(&found.path, &kept).map(|()| Some(kept))
+    };
+    set_aside().map_err(|error| format!("{} cannot be moved: {error}", found.path.display()))
+}
+
+pub(crate) fn delete(path: &Path) -> Result<(), String> {
+    let deleted = if path.is_dir() { fs::remove_dir_all(path) } else { fs::remove_file(path) };
+    deleted.map_err(|error| format!("{} cannot be deleted: {error}", path.display()))
+}

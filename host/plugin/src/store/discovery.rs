@@ -1,0 +1,160 @@
+//! Finds the plugins that there are, without reading any.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use crate::store::code::{Code, ending, index_of, is_script};
+use crate::store::embedded;
+use crate::store::grants::Grants;
+use crate::store::settings::{Folders, Options};
+
+/// Where a plugin comes from. When two want one name, the earlier origin has it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Origin {
+    /// `--plugin`.
+    Flag,
+    Bundled,
+    User,
+    Project,
+}
+
+impl Origin {
+    pub fn name(self) -> &'static str {
+        match self {
+            Origin::Flag => "--plugin",
+            Origin::Bundled => "bundled",
+            Origin::User => "user",
+            Origin::Project => "project",
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Found {
+    pub origin: Origin,
+    pub name: String,
+    /// Empty for a bundled plugin.
+    pub path: PathBuf,
+}
+
+impl Found {
+    /// The plugin that `--plugin` names.
+    pub fn at(path: &Path) -> Result<Self, String> {
+        let absolute = std::path::absolute(path).unwrap_or_else(|_| path.into());
+        // `.` and `..` have no name of their own.
+        let nameless = absolute.file_name().is_none();
+        let path = if nameless { absolute.canonicalize().unwrap_or(absolute) } else { absolute };
+        Self::named(Origin::Flag, path.components().collect())
+    }
+
+    fn named(origin: Origin, path: PathBuf) -> Result<Self, String> {
+        let name = if path.is_dir() { path.file_name() } else { path.file_stem() };
+        let name = name.unwrap_or_default().to_string_lossy().into_owned();
+        if !is_name(&name.replace('.', "-")) || name.starts_with('.') {
+            return Err(format!(
+                "{} is not loaded: a plugin's name has up to 64 letters, digits, dots, - and _. Rename it.",
+                path.display()
+            ));
+        }
+        Ok(Self { origin, name, path })
+    }
+
+    /// What its grant and state are filed under, so that a namesake elsewhere inherits neither.
+    pub fn key(&self) -> String {
+        match self.origin {
+            Origin::Bundled | Origin::User => format!("{}:{}", self.origin.name(), self.name),
+            Origin::Project => format!("project:{}", self.path.display()),
+            Origin::Flag => format!("path:{}", self.path.display()),
+        }
+    }
+
+    /// A file name that is this plugin's alone.
+    pub(crate) fn file_name(&self) -> String {
+        format!("{}-{}", self.name, &blake3::hash(self.key().as_bytes()).to_hex()[..32])
+    }
+
+    pub fn place(&self) -> String {
+        match self.origin {
+            Origin::Bundled => "the bundled one".into(),
+            _ => self.path.display().to_string(),
+        }
+    }
+
+    pub(crate) fn read(&self) -> Result<Code, String> {
+        let bundled = embedded::PLUGINS.iter().find(|plugin| plugin.name == self.name);
+        match bundled.filter(|_| self.origin == Origin::Bundled) {
+            Some(embedded) => Ok(Code::embedded(embedded)),
+            None => Code::read(&self.path),
+        }
+    }
+}
+
+/// Whether `name` will do for a command or a tool, with every provider.
+pub fn is_name(name: &str) -> bool {
+    (1..=64).contains(&name.len())
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '-' || c == '_')
+}
+
+/// The plugins in order of precedence, and why any others are left out.
+pub fn discover(options: &Options, grants: &Grants) -> (Vec<Found>, Vec<String>) {
+    let mut candidates: Vec<_> = options.paths.iter().map(|path| Found::at(path)).collect();
+    if !options.only_paths {
+        candidates.extend(embedded::PLUGINS.iter().map(|plugin| {
+            Ok(Found { origin: Origin::Bundled, name: plugin.name.into(), path: PathBuf::new() })
+        }));
+        candidates.extend(in_folder(Origin::User, &options.folders.plugins));
+        if options.folders.project_plugins() != options.folders.plugins {
+            candidates.extend(approved_guards(&options.folders, grants));
+            candidates.extend(in_folder(Origin::Project, &options.folders.project_plugins()));
+        }
+    }
+    let (mut found, mut problems) = (Vec::<Found>::new(), Vec::new());
+    for candidate in candidates {
+        match candidate {
+            Err(problem) => problems.push(problem),
+            Ok(new) => match found.iter().find(|first| first.name == new.name) {
+                None => found.push(new),
+                // Naming a path is how the user tries another version of a plugin.
+                Some(first) if first.path == new.path => {}
+                Some(first) if first.origin == Origin::Flag && new.origin != Origin::Flag => {}
+                Some(first) => problems.push(format!(
+                    "Two plugins are named {}: {} is used, and {} is not. Rename one.",
+                    new.name,
+                    first.place(),
+                    new.place()
+                )),
+            },
+        }
+    }
+    (found, problems)
+}
+
+fn in_folder(origin: Origin, folder: &Path) -> Vec<Result<Found, String>> {
+    let entries = match fs::read_dir(folder) {
+        Ok(entries) => entries,
+        Err(error) if error.kind() == std::io::ErrorKind::NotFound => return Vec::new(),
+        Err(error) => return vec![Err(format!("{} cannot be read: {error}", folder.display()))],
+    };
+    let mut paths: Vec<_> = entries.flatten().map(|entry| entry.path()).collect();
+    paths.retain(|path| is_plugin(path));
+    paths.sort();
+    paths.into_iter().map(|path| Found::named(origin, path)).collect()
+}
+
+pub fn is_plugin(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    if name.starts_with('.') || name.ends_with(".d.ts") {
+        return false;
+    }
+    if path.is_dir() { index_of(path).is_some() } else { is_script(path) || ending(path) == "wasm" }
+}
+
+/// A project's guard keeps its name even when its file is gone. Otherwise a command could lift it
+/// by deleting it, or by adding a namesake.
+fn approved_guards(folders: &Folders, grants: &Grants) -> Vec<Result<Found, String>> {
+    let guards =
+        grants.plugins.iter().filter(|(_, grant)| !grant.safeguards.is_empty() && !grant.disabled);
+    let paths = guards.filter_map(|(key, _)| key.strip_prefix("project:")).map(PathBuf::from);
+    let here = paths.filter(|path| path.parent() == Some(&folders.project_plugins()));
+    here.map(|path| Found::named(Origin::Project, path)).collect()
+}

@@ -1,0 +1,266 @@
+//! A plugin's one task. It alone enters the guest, so calls never overlap and each sees the events
+//! that came before it.
+
+use std::sync::Arc;
+
+use tellin_agent::{CommandContext, Loading, Registrar, Session};
+use tellin_events::Level;
+use tokio::sync::mpsc::UnboundedReceiver;
+use tokio_util::sync::CancellationToken;
+
+use super::faults::Record;
+use crate::contract::manifest::Manifest;
+use crate::contract::{Call, Reply};
+use crate::imports::Scope;
+use crate::live::Services;
+use crate::live::plugin::{Done, Failure, Inbox, Interrupt, Job, Plugin, Request};
+use crate::runtime::{Instance, Program};
+use crate::store::state::{Values, state_path};
+
+pub struct Supervisor {
+    pub(super) services: Arc<Services>,
+    pub(super) registrar: Registrar,
+    pub(super) plugin: Arc<Plugin>,
+    requests: UnboundedReceiver<Request>,
+    /// The version that may run.
+    pub(super) version: Option<Version>,
+    /// Taken for the length of a call, so that a call that is dropped takes it along.
+    pub(super) instance: Option<Instance>,
+    /// A load to do before anything else.
+    pending: Option<(Loading, Option<Done>)>,
+    /// The digest of the code that was read last, or why it could not be read.
+    pub(super) last_read: Option<Result<String, String>>,
+    /// The code that `--grant` and `--trust-project` were given for.
+    pub(super) launch: Launch,
+    /// What the agent has been told that the plugin offers.
+    pub(super) published: Arc<Manifest>,
+    pub(super) record: Record,
+}
+
+pub(super) struct Version {
+    pub(super) program: Program,
+    pub(super) manifest: Arc<Manifest>,
+}
+
+#[derive(PartialEq)]
+pub enum Launch {
+    /// The plugin was there at launch, and has not been read yet.
+    Unread,
+    Digest(String),
+    /// It appeared later.
+    Absent,
+}
+
+impl Supervisor {
+    /// Starts the task. From this moment, commands and requests wait for the plugin to load.
+    pub fn spawn(services: Arc<Services>, plugin: Arc<Plugin>, inbox: Inbox, launch: Launch) {
+        let supervisor = Self {
+            pending: Some((services.registrar.loading(plugin.name()), None)),
+            registrar: services.registrar.of(plugin.owner()),
+            record: Record::new(&plugin.settings),
+            requests: inbox.requests,
+            version: None,
+            instance: None,
+            last_read: None,
+            published: Arc::default(),
+            launch,
+            services,
+            plugin,
+        };
+        tokio::spawn(supervisor.run(inbox.interrupts));
+    }
+
+    async fn run(mut self, mut interrupts: UnboundedReceiver<Interrupt>) {
+        loop {
+            let interrupt = tokio::select! {
+                biased;
+                interrupt = interrupts.recv() => interrupt,
+                () = self.step() => continue,
+            };
+            self.plugin.excused.send_replace(false);
+            self.save_state().await;
+            match interrupt {
+                Some(Interrupt::Reconsider(done)) => {
+                    self.pending = Some((self.registrar.loading(self.plugin.name()), Some(done)));
+                    self.stop();
+                }
+                Some(Interrupt::Remove(_done)) => return self.withdraw(),
+                Some(Interrupt::Close(_done)) => return,
+                None => return,
+            }
+        }
+    }
+
+    /// Does the next piece of work, waiting for one if need be.
+    async fn step(&mut self) {
+        if let Some((_loading, _done)) = self.pending.take() {
+            return self.load(true).await;
+        }
+        self.start_all().await;
+        let timer = self.instance.as_mut().and_then(|it| it.guest().link.as_ref()?.timers.next());
+        let due = async {
+            let (due, id) = timer?;
+            tokio::time::sleep_until(due).await;
+            Some(id)
+        };
+        let plugin = self.plugin.clone();
+        tokio::select! {
+            Some(request) = self.requests.recv() => self.handle(request).await,
+            () = plugin.wake.notified() => self.deliver().await,
+            Some(id) = due => self.fire(id).await,
+        }
+    }
+
+    async fn handle(&mut self, request: Request) {
+        self.deliver().await;
+        match request {
+            Request::Call(job) => self.serve(*job).await,
+            Request::Load { force, done: _done } => self.load(force).await,
+            Request::Flush(_done) => {
+                for session in self.registrar.sessions() {
+                    self.plugin.show_display(&session);
+                }
+            }
+        }
+    }
+
+    /// Hands over the events that are waiting now. Those that come meanwhile wait for the next
+    /// round, so that a busy stream cannot starve a request.
+    async fn deliver(&mut self) {
+        let mut left = self.plugin.mailbox.lock().len();
+        while left > 0 {
+            let Some((session, batch)) = self.plugin.mailbox.lock().take() else { break };
+            left = left.saturating_sub(batch.len());
+            for (batch, missed) in batch {
+                while self.start(|due| *due == session).await {}
+                self.in_background(Call::Events { batch, missed }, session.clone()).await;
+            }
+        }
+        self.start_all().await;
+    }
+
+    async fn fire(&mut self, timer: u32) {
+        let registrar = &self.registrar;
+        let latest = || registrar.sessions().into_iter().rfind(|session| !session.is_closing());
+        let link = self.instance.as_mut().and_then(|instance| instance.guest().link.as_mut());
+        if let Some(session) = link.and_then(|link| link.timers.fire(timer, latest)) {
+            self.in_background(Call::Timer(timer), session).await;
+        }
+    }
+
+    async fn serve(&mut self, Job { call, session, command, cancel, reply }: Job) {
+        if cancel.is_cancelled() {
+            return;
+        }
+        // The user or the agent wants something of it, so its dialogs are expected.
+        self.plugin.rates.lock().dismissals.refill();
+        let outcome = self.call(call, session, command, Some(cancel)).await;
+        reply.send(outcome).ok();
+        self.save_state().await;
+    }
+
+    /// A call that nobody waits for.
+    async fn in_background(&mut self, call: Call, session: Session) {
+        if self.instance.is_some() {
+            let place = call.place();
+            if let Err(Failure::Said(error)) = self.call(call, session, None, None).await {
+                self.report_error(place, error);
+            }
+            self.save_state().await;
+        }
+    }
+
+    async fn call(
+        &mut self,
+        call: Call,
+        session: Session,
+        command: Option<CommandContext>,
+        cancel: Option<CancellationToken>,
+    ) -> Result<Reply, Failure> {
+        let (Some(version), Some(mut instance)) = (&self.version, self.instance.take()) else {
+            return Err(Failure::Broke(self.plugin.unavailable()));
+        };
+        // The call may have been queued for an earlier version.
+        if call.hook().is_some_and(|hook| !version.manifest.hooks.contains(&hook)) {
+            self.instance = Some(instance);
+            return Ok(Reply::Nothing);
+        }
+        let place = call.place();
+        let is_background = cancel.is_none();
+        let mut scope =
+            Scope { session, cancel: cancel.clone(), tool_call: None, read_only: false, command };
+        if let Call::Tool(call) = &call {
+            let mut tools = version.manifest.tools.iter();
+            scope.read_only = tools.any(|tool| tool.spec.name == call.name && tool.read_only);
+            scope.tool_call = Some(call.id.clone());
+        }
+        let cpu =
+            if is_background { self.record.background_cpu() } else { self.plugin.settings.cpu() };
+
+        instance.guest().enter(&self.services, &version.manifest, scope);
+        let outcome = instance.call(call, cpu, cancel).await;
+        match outcome {
+            Ok(answer) => {
+                self.record.survived(place, is_background.then_some(instance.spent));
+                self.instance = Some(instance);
+                if let Err(error) = &answer {
+                    self.plugin.log.lock().push(format!("error in its {place}: {error}"));
+                }
+                answer.map_err(Failure::Said)
+            }
+            Err(fault) => Err(self.fault(place, &fault, is_background)),
+        }
+    }
+
+    pub(super) async fn start_all(&mut self) {
+        while self.start(|_| true).await {}
+    }
+
+    /// Rebuilds the instance after a fault, then calls `start` for the first `chosen` session that
+    /// is owed it. False if there is none.
+    async fn start(&mut self, chosen: impl Fn(&Session) -> bool) -> bool {
+        while let Some(version) = self.version.as_ref().filter(|_| self.instance.is_none()) {
+            match Instance::new(&version.program, &self.plugin).await {
+                Ok((instance, _)) => self.adopt(instance),
+                Err(cause) => drop(self.strike("init", cause, true)),
+            }
+        }
+        let due = self.plugin.starts.lock().extract_if(.., |start| chosen(&start.session)).next();
+        let Some(start) = due else { return false };
+        self.reset_surroundings(&start.session);
+        self.in_background(Call::Start, start.session.clone()).await;
+        true
+    }
+
+    /// Takes on a fresh instance of the current version. Whatever its own `init` asked for, it
+    /// gets what was granted.
+    pub(super) fn adopt(&mut self, instance: Instance) {
+        self.instance = Some(instance);
+        for session in self.registrar.sessions() {
+            self.plugin.owe_start(&session);
+        }
+    }
+
+    /// Undoes what the plugin has set up in a session, outside its instance.
+    pub(super) fn reset_surroundings(&self, session: &Session) {
+        self.plugin.clear_display(session);
+        self.registrar.limit_tools(session, None);
+    }
+
+    async fn save_state(&mut self) {
+        let changes = std::mem::take(&mut *self.plugin.state.lock()).changes;
+        if changes.is_empty() {
+            return;
+        }
+        let path = state_path(&self.services.options.folders, &self.plugin.found);
+        let save = move || Values::update(&path, changes, |_| {});
+        if let Ok(Err(error)) = tokio::task::spawn_blocking(save).await {
+            self.report_error("state", error);
+        }
+    }
+
+    pub(super) fn notice(&self, level: Level, text: String) {
+        self.plugin.log.lock().push(text.clone());
+        self.registrar.notice(level, text);
+    }
+}
