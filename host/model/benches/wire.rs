@@ -42,6 +42,12 @@ async fn main() {
         let time = best(async || drop(conversation.ask(&model).await.unwrap())).await;
         println!("{api:?}: 50,000 deltas: {time}");
 
+        let begun = Reply::new().begin_call("read").arguments(r#"{"path":""#);
+        let long = (0..50_000).fold(begun, |call, _| call.arguments(r"a\n{")).arguments(r#""}"#);
+        server.respond_with(move |_| long.clone());
+        let time = best(async || drop(conversation.ask(&model).await.unwrap())).await;
+        println!("{api:?}: 50,000 pieces of a call: {time}");
+
         server.respond_with(|_| Reply::new().text("Reading").call("read", json!({ "path": "a" })));
         let output = "a line of \"output\" text\n".repeat(85);
         conversation.step_with(&model, |_, _| ToolResult::text(&output)).await;

@@ -190,7 +190,7 @@ impl Calls {
 }
 
 fn relabel(label: &mut String, given: &str) {
-    if !given.is_empty() {
+    if !given.is_empty() && given != label {
         given.clone_into(label);
     }
 }

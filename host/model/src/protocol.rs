@@ -145,9 +145,11 @@ pub(crate) struct Spelled<'a>(Text<'a>);
 impl<'de: 'a, 'a> Deserialize<'de> for Spelled<'a> {
     fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let raw = Option::<&RawValue>::deserialize(deserializer)?.map_or("", RawValue::get);
-        match raw.starts_with('"') {
-            true => serde_json::from_str(raw).map(Spelled).map_err(serde::de::Error::custom),
-            false => Ok(Spelled(Text(raw.into()))),
+        match raw.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')) {
+            Some(text) if text.contains('\\') => {
+                serde_json::from_str(raw).map(Spelled).map_err(serde::de::Error::custom)
+            }
+            text => Ok(Spelled(Text(text.unwrap_or(raw).into()))),
         }
     }
 }

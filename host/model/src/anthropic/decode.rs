@@ -1,6 +1,6 @@
 //! Anthropic Messages: the stream.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -29,7 +29,7 @@ struct Delta<'a> {
     text: Text<'a>,
     thinking: Text<'a>,
     signature: Text<'a>,
-    partial_json: Spelled<'a>,
+    partial_json: Text<'a>,
     stop_reason: Text<'a>,
 }
 
@@ -37,7 +37,7 @@ struct Delta<'a> {
 pub(super) struct Events {
     /// Our block for each of the server's indices, or `None` for a kind that is of no use here.
     /// llama.cpp has several open at once.
-    blocks: HashMap<String, Option<usize>>,
+    blocks: BTreeMap<String, Option<usize>>,
     calls: Calls,
     /// Fresh input, output, cache read and cache write. Later counts replace earlier ones.
     tokens: [u64; 4],

@@ -99,6 +99,8 @@ struct Remembered {
     /// It also keeps the message's address from being reused.
     message: Weak<dyn Send + Sync>,
     outline: Option<Result<Outline, Reason>>,
+    /// It outlasts a trial without the image.
+    picture: Option<Arc<Picture>>,
     /// What the latest request had.
     shown: Option<Shown>,
     /// The server has answered a request that had it.
@@ -153,6 +155,7 @@ fn find<'a, M: Send + Sync + 'static>(
     let new = || Remembered {
         message: Arc::<M>::downgrade(message),
         outline: None,
+        picture: None,
         shown: None,
         is_accepted: false,
         told_scaled: false,

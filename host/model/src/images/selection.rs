@@ -57,6 +57,11 @@ impl<'a> Selection<'a> {
                 Err(reason) => Shown::LeftOut(reason),
             };
             let mut remembered = image.remembered.lock();
+            match &shown {
+                Shown::Picture(picture) => remembered.picture = Some(picture.clone()),
+                Shown::LeftOut(_) if self.trials.is_empty() => remembered.picture = None,
+                Shown::LeftOut(_) => {}
+            }
             let before = remembered.shown.replace(shown.clone());
             plan.alters_history |=
                 remembered.is_accepted && before.is_some_and(|before| before != shown);
@@ -157,10 +162,8 @@ impl<'a> Selection<'a> {
 
     async fn prepare(&self, image: &Found<'_>, outline: Outline, fit: Fit) -> Shown {
         let fit = Fit { bytes: outline.weight(&fit), ..fit };
-        let before = image.remembered.lock().shown.clone();
-        if let Some(Shown::Picture(picture)) = before
-            && picture.fits(&fit)
-        {
+        let before = image.remembered.lock().picture.clone();
+        if let Some(picture) = before.filter(|picture| picture.fits(&fit)) {
             return Shown::Picture(picture);
         }
         let made = match self.read(image) {

@@ -1,6 +1,6 @@
 //! OpenAI Responses: the stream.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -38,8 +38,8 @@ struct Ending {
 #[derive(Default)]
 pub(super) struct Events {
     /// The blocks of text and reasoning.
-    by_index: HashMap<String, usize>,
-    by_id: HashMap<String, usize>,
+    by_index: BTreeMap<String, usize>,
+    by_id: BTreeMap<String, usize>,
     calls: Calls,
     refused: bool,
 }
