@@ -5,6 +5,7 @@
 //! send what changed; and `run` is the one loop that joins them to the agent.
 
 mod app;
+mod backlog;
 mod commands;
 mod completion;
 mod dialog;

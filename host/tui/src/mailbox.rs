@@ -7,14 +7,30 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use tellin_agent::{Session, Subscriber};
 use tellin_events::Event;
+use tellin_session::Pages;
 
+use crate::backlog::{self, Backlog};
 use crate::commands::ScreenCommand;
 use crate::completion::Request;
 use crate::document::Coloured;
 
+/// Once the waiting events weigh this much, later ones go into a backlog.
+const MOST_BYTES: usize = 2 << 20;
+
+/// A session to show from now on.
+pub struct Opening {
+    pub id: String,
+    /// Filled in by the screen's loop, since a subscriber may not ask for it.
+    pub name: Option<String>,
+    pub pages: Pages,
+    /// Events before this one are read from the pages. The rest come live.
+    pub seq: u64,
+}
+
 pub enum Message {
-    Replay(Vec<Event>),
+    Replay(Opening),
     Live(Event),
+    Backlog(Backlog),
     Coloured(Coloured),
     Candidates(Request, Vec<String>),
     Command(ScreenCommand, String),
@@ -23,8 +39,14 @@ pub enum Message {
     Panic(String),
 }
 
-struct Shared {
-    messages: Mutex<Vec<Message>>,
+#[derive(Default)]
+struct Queue {
+    messages: Vec<Message>,
+    bytes: usize,
+}
+
+struct Inbox {
+    queue: Mutex<Queue>,
     /// The id of the session on the screen.
     shown: Mutex<String>,
     /// Readable while there are messages.
@@ -33,26 +55,40 @@ struct Shared {
 }
 
 #[derive(Clone)]
-pub struct Mailbox(Arc<Shared>);
+pub struct Mailbox(Arc<Inbox>);
 
 impl Mailbox {
     pub fn new() -> io::Result<Self> {
         let (bell, ringer) = UnixStream::pair()?;
         bell.set_nonblocking(true)?;
         ringer.set_nonblocking(true)?;
-        Ok(Self(Arc::new(Shared {
-            messages: Mutex::default(),
-            shown: Mutex::default(),
-            bell,
-            ringer,
-        })))
+        Ok(Self(Arc::new(Inbox { queue: Mutex::default(), shown: Mutex::default(), bell, ringer })))
     }
 
     pub fn post(&self, message: Message) {
-        let mut messages = self.0.messages.lock();
-        messages.push(message);
-        let is_first = messages.len() == 1;
-        drop(messages);
+        self.enqueue(|queue| queue.messages.push(message));
+    }
+
+    pub fn post_event(&self, event: &Event) {
+        self.enqueue(|queue| match queue.messages.last_mut() {
+            Some(Message::Backlog(backlog)) => backlog.add(event),
+            _ if queue.bytes > MOST_BYTES => {
+                let mut backlog = Backlog::default();
+                backlog.add(event);
+                queue.messages.push(Message::Backlog(backlog));
+            }
+            _ => {
+                queue.bytes += backlog::weight(event);
+                queue.messages.push(Message::Live(event.clone()));
+            }
+        });
+    }
+
+    fn enqueue(&self, add: impl FnOnce(&mut Queue)) {
+        let mut queue = self.0.queue.lock();
+        let is_first = queue.messages.is_empty();
+        add(&mut queue);
+        drop(queue);
         if is_first {
             let _ = (&self.0.ringer).write(&[0]);
         }
@@ -60,7 +96,7 @@ impl Mailbox {
 
     pub fn take(&self) -> Vec<Message> {
         let _ = (&self.0.bell).read(&mut [0; 64]);
-        std::mem::take(&mut self.0.messages.lock())
+        std::mem::take(&mut *self.0.queue.lock()).messages
     }
 
     /// What to poll for messages.
@@ -73,18 +109,16 @@ impl Subscriber for Mailbox {
     /// What follows the session's opening is this process's own work, begun before the screen
     /// subscribed and perhaps still running, so it counts as live.
     fn opened(&self, session: &Session, so_far: &[Event]) {
-        let (opening, own) = so_far.split_at(so_far.len().min(1));
-        let end = opening.first().map_or(0, |event| event.seq);
-        let mut past = Vec::new();
-        let read =
-            session.pages().scan(|event| past.extend((event.seq < end).then(|| event.clone())));
-        past.extend_from_slice(opening);
         let mut shown = self.0.shown.lock();
         session.id().clone_into(&mut shown);
-        self.post(Message::Replay(past));
-        own.iter().for_each(|event| self.post(Message::Live(event.clone())));
-        if let Err(error) = read {
-            self.post(Message::Panic(format!("The log cannot be read: {error}")));
+        self.post(Message::Replay(Opening {
+            id: shown.clone(),
+            name: None,
+            pages: session.pages().clone(),
+            seq: so_far.first().map_or(0, |event| event.seq),
+        }));
+        for event in so_far {
+            self.post_event(event);
         }
     }
 
@@ -92,7 +126,7 @@ impl Subscriber for Mailbox {
     fn event(&self, session: &Session, event: &Event) {
         let shown = self.0.shown.lock();
         if *shown == session.id() {
-            self.post(Message::Live(event.clone()));
+            self.post_event(event);
         }
     }
 }

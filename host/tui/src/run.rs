@@ -152,7 +152,12 @@ impl Frontend {
         if !messages.is_empty() {
             self.gather_until = Instant::now() + GATHERING;
         }
-        messages.into_iter().for_each(|message| self.app.receive(message));
+        for mut message in messages {
+            if let Message::Replay(opening) = &mut message {
+                opening.name = self.seat.session().snapshot().name;
+            }
+            self.app.receive(message);
+        }
     }
 
     /// False if the terminal has hung up.

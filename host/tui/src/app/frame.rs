@@ -23,9 +23,10 @@ impl App {
         let chrome = self.chrome(size, now);
         let height = size.rows - chrome.rows.len();
         let mut rows = self.reading.rows(&mut self.transcript.cells, height);
-        if self.transcript.cells.len() == 0 {
+        if self.transcript.cells.is_empty() {
             rows = self.welcome(size.columns);
         }
+        self.trim();
         rows.resize(height, Rc::default());
         let mut frame = Block { rows, caret: None };
         frame.append(chrome);
@@ -39,17 +40,28 @@ impl App {
         let room = live.rows - chrome.rows.len();
         let mut page = self.ledger.page(&mut self.transcript, room);
         let mut frame = Block { rows: std::mem::take(&mut page.rows), caret: None };
-        if self.transcript.cells.len() == 0 {
+        if self.transcript.cells.is_empty() {
             frame.rows.extend(self.welcome(size.columns).into_iter().take(room));
         }
         frame.append(chrome);
+        self.trim();
         (frame, page)
     }
 
     /// The next of the rows that inline mode leaves behind on exit. They all stay for good.
     pub fn closing_page(&mut self) -> Page {
         self.transcript.stop();
+        self.trim();
         self.ledger.page(&mut self.transcript, 0)
+    }
+
+    /// Lets go of old cells. The step that inline mode is writing stays: its cells may differ from
+    /// those that the log would give.
+    pub(super) fn trim(&mut self) {
+        if self.inline {
+            self.transcript.cells.get(self.ledger.position());
+        }
+        self.transcript.cells.trim();
     }
 
     /// See [`crate::transcript::Ledger::release`].
@@ -58,7 +70,7 @@ impl App {
     }
 
     /// The last answer, to print when the full screen goes.
-    pub fn last_answer(&self, width: usize) -> Vec<Rc<Row>> {
+    pub fn last_answer(&mut self, width: usize) -> Vec<Rc<Row>> {
         let answer = self.transcript.last_answer().unwrap_or_default();
         let setting = Setting { format: Format::Markdown, ..Setting::default() };
         let highlighter = &mut self.shown().highlighter.borrow_mut();

@@ -4,6 +4,7 @@
 mod frame;
 mod input;
 mod reading;
+mod session;
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
@@ -12,9 +13,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use tellin_base::text::counted;
-use tellin_events::{
-    Answer, Body, CommandSpec, Delivery, Event, Level, Source, UiPanel, UserQueued,
-};
+use tellin_events::{Answer, Body, CommandSpec, Delivery, Event, Level, UiPanel, UserQueued};
 
 use crate::Exit;
 use crate::commands::{self, ScreenCommand};
@@ -27,7 +26,7 @@ use crate::keys::{Action, Keymap};
 use crate::mailbox::{Mailbox, Message};
 use crate::settings::Settings;
 use crate::status::{Motion, Status};
-use crate::text::{Row, first_line};
+use crate::text::Row;
 use crate::theme::{self, Colours};
 use crate::transcript::{Cell, Cells, Ledger, Presentation, Transcript};
 use reading::Reading;
@@ -133,7 +132,8 @@ impl App {
 
     pub fn receive(&mut self, message: Message) {
         match message {
-            Message::Replay(events) => self.replay(&events),
+            Message::Replay(opening) => self.replay(opening),
+            Message::Backlog(backlog) => self.catch_up(backlog),
             Message::Live(event) => self.live(&event),
             Message::Coloured(coloured) => self.shown().highlighter.borrow_mut().learn(coloured),
             Message::Candidates(request, found) => self.completion.receive(&request, found),
@@ -147,7 +147,7 @@ impl App {
 
     /// Shows an error that belongs to the screen and not to the session.
     pub fn notice(&mut self, text: String) {
-        self.transcript.push(Cell::notice(Level::Error, text));
+        self.transcript.show(Cell::notice(Level::Error, text));
     }
 
     /// When the screen next changes by itself, if ever.
@@ -173,46 +173,11 @@ impl App {
         self.transcript.cells.shown()
     }
 
-    /// Starts afresh on a session's log. The agent repeats the live events that still hold.
-    fn replay(&mut self, events: &[Event]) {
-        self.transcript = Transcript::new(self.shown().clone());
-        (self.reading, self.ledger, self.dialogs) = Default::default();
-        (self.waiting, self.panels, self.subject) = Default::default();
-        self.status.clear();
-        self.footer.reset();
-        for event in events {
-            self.transcript.apply(event);
-            self.note(&event.body);
-        }
-        self.transcript.stop();
-    }
-
-    /// Keeps what a logged event says of the session beyond the transcript.
-    fn note(&mut self, body: &Body) {
-        let subject = |text: &str| Some(first_line(text).chars().take(100).collect());
-        match body {
-            Body::UserQueued(queued) if queued.delivery != Delivery::Context => {
-                self.waiting.push(queued.clone());
-            }
-            Body::UserWithdrawn(gone) => self.waiting.retain(|q| !gone.ids.contains(&q.id)),
-            Body::UserMessage(message) => {
-                self.waiting.retain(|queued| Some(queued.id) != message.queued);
-                let is_prompt = matches!(message.source, Source::User | Source::Plugin(_));
-                if is_prompt && self.subject.is_none() {
-                    self.subject = subject(&message.shown());
-                }
-            }
-            Body::SessionStart(start) => self.history.session = Some(start.id.clone()),
-            Body::SessionName(named) => self.subject = subject(&named.name),
-            _ => {}
-        }
-    }
-
     fn live(&mut self, event: &Event) {
         self.status.apply(event);
         self.transcript.apply(event);
         self.footer.apply(&event.body);
-        self.note(&event.body);
+        self.note(event);
         match &event.body {
             Body::TurnStart(_) => self.turn_started = event.time,
             Body::TurnEnd(_) if event.time - self.turn_started >= LONG_TURN_MS => {
@@ -259,9 +224,9 @@ impl App {
         match command {
             ScreenCommand::Exit => self.effects.push(Effect::Exit(Exit::Done)),
             ScreenCommand::Help => {
-                let first = self.transcript.cells.len();
+                let first = self.transcript.cells.end();
                 for card in commands::help(&self.keymap, &self.commands) {
-                    self.transcript.push(Cell::Card { plugin: None, title: String::new(), card });
+                    self.transcript.show(Cell::Card { plugin: None, title: String::new(), card });
                 }
                 if !self.inline {
                     self.reading.jump_to(&mut self.transcript.cells, first);
@@ -283,7 +248,7 @@ impl App {
                 }
             }
             ScreenCommand::Clear => {
-                let end = self.transcript.running_header().unwrap_or(self.transcript.cells.len());
+                let end = self.transcript.running_header().unwrap_or(self.transcript.cells.end());
                 self.reading.clear_before(end);
                 self.ledger.skip_to(end);
                 self.effects.push(Effect::Clear);

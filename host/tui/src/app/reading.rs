@@ -7,7 +7,7 @@ use crate::keys::{Action, Keymap};
 use crate::terminal::Mouse;
 use crate::text::Row;
 use crate::theme;
-use crate::transcript::{Cells, Point, Selection, Viewport, find};
+use crate::transcript::{CellId, Cells, Point, Selection, Viewport, find};
 
 pub const WHEEL_ROWS: isize = 3;
 
@@ -18,6 +18,8 @@ pub struct Reading {
     selection: Option<Selection>,
     drag: Option<Drag>,
     query: Option<Editor>,
+    /// No match comes after the one that is highlighted.
+    is_last_match: bool,
 }
 
 struct Drag {
@@ -34,11 +36,11 @@ impl Reading {
         self.viewport.is_following() || self.drag.as_ref().is_some_and(|drag| drag.was_following)
     }
 
-    pub fn jump_to(&mut self, cells: &mut Cells, cell: usize) {
+    pub fn jump_to(&mut self, cells: &mut Cells, cell: CellId) {
         self.viewport.jump_to(cells, cell);
     }
 
-    pub fn clear_before(&mut self, cell: usize) {
+    pub fn clear_before(&mut self, cell: CellId) {
         *self = Self::default();
         self.viewport.floor = cell;
     }
@@ -96,12 +98,15 @@ impl Reading {
     /// Opens the search, or adds `text` to its query.
     pub fn search(&mut self, cells: &mut Cells, text: &str) {
         let query = self.query.get_or_insert_default();
-        // What matched nothing matches nothing with more added.
-        let is_hopeless = !query.is_empty() && self.selection.is_none();
-        let is_appended = query.before_caret().len() == query.text().len();
+        let is_longer = !query.is_empty() && query.before_caret().len() == query.text().len();
         query.type_text(&text.replace(['\r', '\n'], " "));
-        if !(is_hopeless && is_appended) {
-            self.restart_search(cells);
+        // A longer query matches only where the shorter did, which spares reading the log again.
+        match self.selection {
+            None if is_longer => {}
+            Some(Selection { start, .. }) if is_longer && self.is_last_match => {
+                self.last_match(cells, Point { offset: start.offset + 1, ..start });
+            }
+            _ => self.restart_search(cells),
         }
     }
 
@@ -127,18 +132,33 @@ impl Reading {
     }
 
     fn restart_search(&mut self, cells: &mut Cells) {
-        self.selection = None;
-        self.next_match(cells, true);
+        self.last_match(cells, Point { cell: cells.end(), offset: 0 });
+    }
+
+    /// Goes to the last match of all, given that none starts at `limit` or later.
+    fn last_match(&mut self, cells: &mut Cells, limit: Point) {
+        let found = self.find(cells, Some(limit), true);
+        self.show_match(cells, found);
+        self.is_last_match = true;
     }
 
     /// Goes to an earlier match or a later one, wrapping round at the ends.
     fn next_match(&mut self, cells: &mut Cells, backwards: bool) {
-        let Some(query) = self.query.as_ref().filter(|query| !query.is_empty()) else { return };
-        let search = |from| find(cells, self.viewport.floor, query.text(), from, backwards);
-        let far_end = backwards.then(|| Point { cell: cells.len(), offset: 0 });
-        let onward = self.selection.and_then(|current| search(Some(current.start)));
-        self.selection = onward.or_else(|| search(far_end));
-        if let Some(found) = self.selection {
+        let far_end = backwards.then(|| Point { cell: cells.end(), offset: 0 });
+        let onward = self.selection.and_then(|now| self.find(cells, Some(now.start), backwards));
+        let found = onward.or_else(|| self.find(cells, far_end, backwards));
+        self.show_match(cells, found);
+        self.is_last_match = false;
+    }
+
+    fn find(&self, cells: &mut Cells, from: Option<Point>, backwards: bool) -> Option<Selection> {
+        let query = self.query.as_ref().filter(|query| !query.is_empty())?;
+        find(cells, self.viewport.floor, query.text(), from, backwards)
+    }
+
+    fn show_match(&mut self, cells: &mut Cells, found: Option<Selection>) {
+        self.selection = found;
+        if let Some(found) = found {
             self.viewport.reveal(cells, found.start);
         }
     }

@@ -11,7 +11,7 @@ use crate::keys::{Action, Keymap};
 use crate::list::option;
 use crate::text::{Row, wrap_within};
 use crate::theme;
-use crate::transcript::{Cell, Cells, Presentation, Viewport};
+use crate::transcript::{Cell, CellId, Cells, Presentation, Viewport};
 
 pub struct Decision {
     cells: Cells,
@@ -108,7 +108,7 @@ impl Decision {
 
         self.cells.set_width(width);
         if !self.is_placed {
-            self.viewport.jump_to(&mut self.cells, 0);
+            self.viewport.jump_to(&mut self.cells, CellId::default());
         }
         block.rows.extend(self.viewport.render(&mut self.cells, room).iter().map(|r| r.1.clone()));
         let (above, below) = self.viewport.overflow(&mut self.cells);

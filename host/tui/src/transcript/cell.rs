@@ -19,8 +19,6 @@ use crate::theme;
 const PROMPT_ROWS: usize = 24;
 
 pub enum Cell {
-    /// Discarded. It keeps its place, so that positions stay valid.
-    Gone,
     User(Arc<UserMessage>),
     Header(Header),
     Speech {
@@ -69,10 +67,16 @@ impl Cell {
         Self::Notice(Arc::new(UiNotice { plugin: None, level, text }))
     }
 
+    /// Stands for a part of the log that could not be read.
+    pub fn unreadable(error: &std::io::Error) -> Self {
+        let text = format!("Part of the session's log cannot be read: {error}. Check its disk.");
+        Self::notice(Level::Error, text)
+    }
+
     /// The source text: what is searched and copied.
     pub fn text(&self) -> Cow<'_, str> {
         match self {
-            Self::Gone | Self::Header(_) => "".into(),
+            Self::Header(_) => "".into(),
             Self::User(message) => match &message.source {
                 Source::Instructions(path) => format!("Following {path}").into(),
                 _ => message.shown().into(),
@@ -103,7 +107,6 @@ impl Cell {
     pub fn look(&self, shown: &Presentation, unfolded: bool) -> Look {
         let detail = if unfolded { ToolOutput::Expanded } else { shown.tool_output };
         let mut look = match self {
-            Self::Gone => Look::default(),
             Self::User(message) => user_look(message),
             Self::Header(header) => {
                 Look { gap: true, head: header.rows(shown.now, shown.width), ..Look::default() }

@@ -3,12 +3,15 @@
 //! A cell is drawn in parts: part 0 is its head, and the rest are its text's pieces. A folded
 //! cell is all head.
 
+use std::borrow::Cow;
 use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use tellin_base::text::counted;
 
 use super::cell::{Cell, Speech};
+use super::chapters::Chapters;
 use crate::document::{Document, Highlighter, Rows, share};
 use crate::settings::ToolOutput;
 use crate::text::{Breaks, Row, wrap};
@@ -16,6 +19,8 @@ use crate::theme;
 
 /// How many cells keep their rows.
 const KEPT: usize = 512;
+/// Cells that the log lacks count from here, so that those made from it never take their ids.
+const FIRST_UNLOGGED: u32 = 1 << 31;
 
 /// Everything but the cells themselves that decides how they are drawn.
 #[derive(Clone)]
@@ -29,18 +34,38 @@ pub struct Presentation {
     pub highlighter: Rc<RefCell<Highlighter>>,
 }
 
+/// Where a cell is in the order of all: it is the `nth` that was made once the event `seq` had come.
+/// So a cell that is made again from the log has the id that it had. An id need not be any cell's.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct CellId {
+    pub(super) seq: u64,
+    pub(super) nth: u32,
+}
+
+impl CellId {
+    pub(super) fn next(self) -> Self {
+        Self { nth: self.nth + 1, ..self }
+    }
+}
+
 /// A row's address under the current presentation.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Place {
-    pub cell: usize,
+    pub cell: CellId,
     pub part: usize,
     pub row: usize,
+}
+
+impl Place {
+    pub fn start_of(cell: CellId) -> Self {
+        Self { cell, part: 0, row: 0 }
+    }
 }
 
 /// A byte of a cell's text. It holds under any presentation.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Point {
-    pub cell: usize,
+    pub cell: CellId,
     pub offset: usize,
 }
 
@@ -49,76 +74,140 @@ struct Laid {
     body: Option<Document>,
 }
 
-struct Slot {
-    cell: Cell,
+pub(super) struct Slot {
+    pub cell: Cell,
     /// The header of the step that the cell is part of.
-    step: Option<usize>,
-    unfolded: bool,
+    step: Option<CellId>,
     laid: Option<Box<Laid>>,
 }
 
+impl Slot {
+    pub fn new(cell: Cell, step: Option<CellId>) -> Self {
+        Self { cell, step, laid: None }
+    }
+}
+
 pub struct Cells {
-    slots: Vec<Slot>,
-    shown: Presentation,
+    /// Those in memory.
+    pub(super) slots: BTreeMap<CellId, Slot>,
+    /// Without them, all cells are in memory.
+    pub(super) chapters: Option<Chapters>,
+    pub(super) shown: Presentation,
+    /// The id of the next cell.
+    end: CellId,
+    unfolded: BTreeSet<CellId>,
     /// The cells that may have rows, oldest first.
-    laid: Vec<usize>,
+    laid: Vec<CellId>,
     /// Changes whenever places do.
     edition: u64,
 }
 
 impl Cells {
     pub fn new(shown: Presentation) -> Self {
-        Self { slots: Vec::new(), shown, laid: Vec::new(), edition: 0 }
+        Self {
+            slots: BTreeMap::new(),
+            chapters: None,
+            shown,
+            end: CellId::default(),
+            unfolded: BTreeSet::new(),
+            laid: Vec::new(),
+            edition: 0,
+        }
     }
 
-    pub fn len(&self) -> usize {
+    pub fn is_empty(&mut self) -> bool {
+        self.slots.is_empty() && self.before(self.end).is_none()
+    }
+
+    #[cfg(test)]
+    pub fn in_memory(&self) -> usize {
         self.slots.len()
     }
 
     #[cfg(test)]
     pub fn laid_out(&self) -> usize {
-        self.slots.iter().filter(|slot| slot.laid.is_some()).count()
+        self.slots.values().filter(|slot| slot.laid.is_some()).count()
     }
 
-    pub fn get(&self, index: usize) -> &Cell {
-        &self.slots[index].cell
+    /// After every cell so far, and after none to come.
+    pub fn end(&self) -> CellId {
+        self.end
     }
 
-    pub fn step_of(&self, index: usize) -> Option<usize> {
-        self.slots[index].step
+    fn slot(&mut self, id: CellId) -> Option<&mut Slot> {
+        self.load(id.seq);
+        self.slots.get_mut(&id)
     }
 
-    pub fn push(&mut self, cell: Cell, step: Option<usize>) -> usize {
-        self.slots.push(Slot { cell, step, unfolded: false, laid: None });
-        self.slots.len() - 1
+    pub fn get(&mut self, id: CellId) -> Option<&Cell> {
+        Some(&self.slot(id)?.cell)
     }
 
-    /// A cell to change. It will be laid out afresh.
-    pub fn change(&mut self, index: usize) -> &mut Cell {
-        self.slots[index].laid = None;
-        &mut self.slots[index].cell
+    pub fn text(&mut self, id: CellId) -> Cow<'_, str> {
+        self.get(id).map(Cell::text).unwrap_or_default()
+    }
+
+    pub fn step_of(&mut self, id: CellId) -> Option<CellId> {
+        self.slot(id)?.step
+    }
+
+    /// The cells that follow come from the event `seq`.
+    pub(super) fn advance(&mut self, seq: u64) {
+        self.end = self.end.max(CellId { seq, nth: 0 });
+    }
+
+    pub fn push(&mut self, cell: Cell, step: Option<CellId>) -> CellId {
+        let id = self.end;
+        self.end = id.next();
+        self.slots.insert(id, Slot::new(cell, step));
+        id
+    }
+
+    /// Adds a cell that could not be made again from the log.
+    pub(super) fn push_unlogged(&mut self, cell: Cell, step: Option<CellId>) -> CellId {
+        self.end.nth = self.end.nth.max(FIRST_UNLOGGED);
+        if let Some(chapters) = &mut self.chapters {
+            chapters.set_unlogged(self.end, true);
+        }
+        self.push(cell, step)
+    }
+
+    pub(super) fn remove(&mut self, id: CellId) {
+        self.slots.remove(&id);
+        if let Some(chapters) = &mut self.chapters {
+            chapters.set_unlogged(id, false);
+        }
+    }
+
+    /// A cell to change, which will be laid out afresh. One that is not in memory needs no change:
+    /// the log has the event too.
+    pub(super) fn change(&mut self, id: CellId) -> Option<&mut Cell> {
+        let slot = self.slots.get_mut(&id)?;
+        slot.laid = None;
+        Some(&mut slot.cell)
     }
 
     /// Adds to a streaming cell, which keeps the rows that it has.
-    pub fn stream(&mut self, index: usize, delta: &str) {
-        let slot = &mut self.slots[index];
-        if let Cell::Speech { text: Speech::Streaming(text), .. } = &mut slot.cell {
+    pub(super) fn stream(&mut self, id: CellId, delta: &str) {
+        if let Some(slot) = self.slots.get_mut(&id)
+            && let Cell::Speech { text: Speech::Streaming(text), .. } = &mut slot.cell
+        {
             text.push_str(delta);
             slot.laid.take_if(|laid| laid.body.is_none());
         }
     }
 
     /// Replaces a cell with its final form, keeping the rows if they show the start of that.
-    pub fn settle(&mut self, index: usize, cell: Cell) {
-        let slot = &mut self.slots[index];
+    pub(super) fn settle(&mut self, id: CellId, cell: Cell) {
+        let Some(slot) = self.slots.get_mut(&id) else { return };
         let holds = |body: &mut Document| body.catch_up(&cell.text());
         slot.laid.take_if(|laid| !laid.body.as_mut().is_some_and(holds));
         slot.cell = cell;
     }
 
-    pub fn unfold(&mut self, index: usize) {
-        if !std::mem::replace(&mut self.slots[index].unfolded, true) {
-            self.slots[index].laid = None;
+    pub fn unfold(&mut self, id: CellId) {
+        if self.unfolded.insert(id) {
+            self.change(id);
             self.edition += 1;
         }
     }
@@ -149,93 +238,98 @@ impl Cells {
 
     /// Folds again whatever a search unfolded.
     pub fn refold(&mut self) {
-        self.slots.iter_mut().for_each(|slot| slot.unfolded = false);
+        self.unfolded.clear();
     }
 
     fn forget(&mut self, count: usize) {
-        self.laid.drain(..count).for_each(|index| self.slots[index].laid = None);
+        for id in self.laid.drain(..count) {
+            self.slots.entry(id).and_modify(|slot| slot.laid = None);
+        }
     }
 
-    fn laid(&mut self, index: usize) -> &mut Laid {
-        if self.slots[index].laid.is_none() && !self.laid.contains(&index) {
-            if self.laid.len() == KEPT {
-                self.forget(KEPT / 2);
-            }
-            self.laid.push(index);
+    fn laid(&mut self, id: CellId) -> Option<&mut Laid> {
+        if self.slot(id)?.laid.is_none() {
+            self.lay(id);
         }
-        // A step's second speech stands apart from its first.
-        let follows_speech = |before| {
-            matches!(
-                (self.get(before), self.get(index)),
-                (Cell::Speech { .. }, Cell::Speech { .. })
-            ) && !self.get(before).text().is_empty()
-        };
-        let apart =
-            self.slots[index].laid.is_none() && index.checked_sub(1).is_some_and(follows_speech);
-        let Slot { cell, unfolded, laid, .. } = &mut self.slots[index];
-        let laid = laid.get_or_insert_with(|| {
-            Box::new(lay_out(cell, &self.shown, *unfolded, index == 0, apart))
-        });
+        let Slot { cell, laid, .. } = self.slots.get_mut(&id)?;
+        let laid = laid.as_mut()?;
         if let (Cell::Speech { text: Speech::Streaming(text), .. }, Some(body)) =
             (cell, &mut laid.body)
             && text.len() > body.len()
         {
             body.extend(&text[body.len()..]);
         }
-        laid
+        Some(laid)
+    }
+
+    fn lay(&mut self, id: CellId) {
+        if !self.laid.contains(&id) {
+            if self.laid.len() == KEPT {
+                self.forget(KEPT / 2);
+            }
+            self.laid.push(id);
+        }
+        let before = self.before(id);
+        // Speech stands apart from earlier speech, and from a notice that it might pass for.
+        let apart = matches!(self.get(id), Some(Cell::Speech { .. }))
+            && before.and_then(|before| self.get(before)).is_some_and(|cell| {
+                matches!(cell, Cell::Speech { .. } | Cell::Notice(_)) && !cell.text().is_empty()
+            });
+        if let Some(slot) = self.slots.get_mut(&id) {
+            let unfolded = self.unfolded.contains(&id);
+            let laid = lay_out(&slot.cell, &self.shown, unfolded, before.is_none(), apart);
+            slot.laid = Some(Box::new(laid));
+        }
     }
 
     /// The cell's text in pieces, unless it is folded or hidden.
-    pub fn body(&mut self, index: usize) -> Option<&Document> {
-        self.laid(index).body.as_ref()
+    pub fn body(&mut self, id: CellId) -> Option<&Document> {
+        self.laid(id)?.body.as_ref()
     }
 
-    pub fn parts(&mut self, index: usize) -> usize {
-        1 + self.body(index).map_or(0, Document::pieces)
+    pub fn parts(&mut self, id: CellId) -> usize {
+        1 + self.body(id).map_or(0, Document::pieces)
     }
 
-    pub fn rows(&mut self, cell: usize, part: usize) -> Rows {
+    pub fn rows(&mut self, cell: CellId, part: usize) -> Rows {
         let highlighter = self.shown.highlighter.clone();
-        let laid = self.laid(cell);
-        match &mut laid.body {
-            _ if part == 0 => laid.head.clone(),
-            Some(body) if part <= body.pieces() => {
+        match self.laid(cell) {
+            Some(laid) if part == 0 => laid.head.clone(),
+            Some(Laid { body: Some(body), .. }) if part <= body.pieces() => {
                 body.rows(part - 1, &mut highlighter.borrow_mut())
             }
             _ => Rows::default(),
         }
     }
 
-    /// The place after the last row.
-    pub fn end(&self) -> Place {
-        Place { cell: self.len(), ..Place::default() }
-    }
-
     /// Up to `count` rows from `from` on.
     pub fn forward(&mut self, from: Place, count: usize) -> Vec<(Place, Rc<Row>)> {
-        let (mut found, mut at) = (Vec::new(), from);
-        while found.len() < count && at.cell < self.len() {
+        let mut found = Vec::new();
+        let mut next = Some(from);
+        while let Some(at) = next.filter(|_| found.len() < count) {
             let rows = self.rows(at.cell, at.part);
             let wanted = rows.iter().enumerate().skip(at.row).take(count - found.len());
             found.extend(wanted.map(|(row, content)| (Place { row, ..at }, content.clone())));
-            at = match at.part + 1 {
-                part if part < self.parts(at.cell) => Place { part, row: 0, ..at },
-                _ => Place { cell: at.cell + 1, part: 0, row: 0 },
+            next = match at.part + 1 {
+                part if part < self.parts(at.cell) => Some(Place { part, row: 0, ..at }),
+                _ => self.after(at.cell).map(Place::start_of),
             };
         }
         found
     }
 
-    /// The place `count` rows before `from`, or the first of cell `floor`.
-    pub fn back(&mut self, from: Place, mut count: usize, floor: usize) -> Place {
+    /// The place `count` rows before `from`, or `floor` if that comes sooner.
+    pub fn back(&mut self, from: Place, mut count: usize, floor: CellId) -> Place {
         let mut at = from;
         while count > at.row {
             count -= at.row;
-            (at.cell, at.part) = match at.part {
-                0 if at.cell <= floor => return Place { cell: floor, part: 0, row: 0 },
-                0 => (at.cell - 1, self.parts(at.cell - 1) - 1),
-                part => (at.cell, part - 1),
-            };
+            if at.part == 0 {
+                let before = self.before(at.cell).filter(|before| *before >= floor);
+                let Some(before) = before else { return Place::start_of(floor) };
+                at.cell = before;
+                at.part = self.parts(before);
+            }
+            at.part -= 1;
             at.row = self.rows(at.cell, at.part).len();
         }
         Place { row: at.row - count, ..at }

@@ -7,6 +7,7 @@ use std::rc::Rc;
 
 use super::Transcript;
 use super::cell::Cell;
+use super::cells::CellId;
 use super::header::Header;
 use crate::text::Row;
 
@@ -16,7 +17,7 @@ const BATCH: usize = 1000;
 /// The start of a cell's head, or an offset into its text.
 #[derive(Clone, Copy, Default)]
 struct Mark {
-    cell: usize,
+    cell: CellId,
     offset: Option<usize>,
 }
 
@@ -103,30 +104,37 @@ impl Ledger {
         rows
     }
 
+    /// The cell that is being written.
+    pub fn position(&self) -> CellId {
+        self.written.cell
+    }
+
     /// Skips everything before `cell`.
-    pub fn skip_to(&mut self, cell: usize) {
+    pub fn skip_to(&mut self, cell: CellId) {
         if self.written.cell < cell {
             *self = Self { written: Mark { cell, offset: None }, on_screen: None };
         }
     }
 
     fn pending(&self, transcript: &mut Transcript) -> Pending {
-        let running = transcript.running_header().unwrap_or(usize::MAX);
+        let running = transcript.running_header();
         let cells = &mut transcript.cells;
         let mut pending = Pending::default();
         // Nothing after a cell that may still change can leave, or is ready.
         let (mut movable, mut ready) = (true, true);
-        for cell in self.written.cell..cells.len() {
+        let mut next = cells.first_from(self.written.cell);
+        while let Some(cell) = next {
+            next = cells.after(cell);
             let resume = self.written.offset.filter(|_| cell == self.written.cell);
-            let is_open = cells.get(cell).is_open();
-            ready &= cell < running && !is_open;
+            let is_open = cells.get(cell).is_some_and(Cell::is_open);
+            ready &= running.is_none_or(|header| cell < header) && !is_open;
             if resume.is_none() {
                 if movable && !pending.stop(Mark { cell, offset: None }) {
                     return pending;
                 }
                 pending.rows.extend_from_slice(&cells.rows(cell, 0));
             }
-            let only_grows = matches!(cells.get(cell), Cell::Speech { .. });
+            let only_grows = matches!(cells.get(cell), Some(Cell::Speech { .. }));
             movable &= !is_open || only_grows;
             let from = resume.unwrap_or(0);
             let pieces = cells.body(cell).map_or(0..0, |body| body.piece_at(from)..body.pieces());
@@ -161,8 +169,8 @@ impl Ledger {
             }
         }
         // A header that nothing follows yet is still counting the model's wait.
-        if movable && running.saturating_add(1) != cells.len() {
-            pending.stop(Mark { cell: cells.len(), offset: None });
+        if movable && running.is_none_or(|header| cells.after(header).is_some()) {
+            pending.stop(Mark { cell: cells.end(), offset: None });
         }
         pending
     }
@@ -177,7 +185,7 @@ impl Pending {
     }
 
     /// How many rows come before `cell`.
-    fn stop_in(&self, cell: usize) -> Option<usize> {
+    fn stop_in(&self, cell: CellId) -> Option<usize> {
         self.stops.iter().find(|(_, mark)| mark.cell == cell).map(|(rows, _)| *rows)
     }
 }
@@ -195,6 +203,6 @@ fn rows_from(rows: &[Rc<Row>], offset: Option<usize>) -> Vec<Rc<Row>> {
 
 fn abbreviate_header(transcript: &mut Transcript) {
     if let Some((index, header)) = transcript.running() {
-        *transcript.cells.change(index) = Cell::Header(Header { brief: true, ..header });
+        transcript.set_header(index, Header { brief: true, ..header });
     }
 }

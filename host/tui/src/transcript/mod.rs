@@ -2,8 +2,10 @@
 
 mod cell;
 mod cells;
+mod chapters;
 mod header;
 mod ledger;
+mod past;
 mod search;
 mod selection;
 mod tool;
@@ -17,10 +19,12 @@ use tellin_events::{
     LlmRetry, Outcome, Progress, SessionResume, Source, StepTiming, ToolCall, ToolResult, TurnEnd,
     UiNotice,
 };
+use tellin_session::Pages;
 
 use cell::Speech;
 pub use cell::{Cell, plugin_bar};
-pub use cells::{Cells, Point, Presentation};
+pub use cells::{CellId, Cells, Point, Presentation};
+use chapters::Chapters;
 use header::Header;
 pub use ledger::{Ledger, Page};
 pub use search::find;
@@ -32,10 +36,12 @@ use crate::text::first_line;
 
 /// The step that has started and not ended.
 struct Step {
-    header: usize,
+    header: CellId,
     /// Its speech cells, and the kind of block that is streaming.
-    speech: Vec<usize>,
+    speech: Vec<CellId>,
     streaming: Option<ChunkKind>,
+    /// Some deltas never came, so later ones would show with a hole before them.
+    has_gap: bool,
 }
 
 pub struct Transcript {
@@ -43,10 +49,10 @@ pub struct Transcript {
     step: Option<Step>,
     reply: Option<Arc<AssistantMessage>>,
     /// For each running call, the first of its two cells.
-    calls: HashMap<String, usize>,
+    calls: HashMap<String, CellId>,
     commands: HashMap<u64, Arc<CommandRun>>,
     /// For each `!` command that has said something and still runs, the first of its two cells.
-    shells: HashMap<u64, usize>,
+    shells: HashMap<u64, CellId>,
 }
 
 impl Transcript {
@@ -55,11 +61,30 @@ impl Transcript {
         Self { cells: Cells::new(shown), step: None, reply: None, calls, commands, shells }
     }
 
+    /// The transcript of a session whose log holds its past before `seq`. Only the end is read now.
+    pub fn resume(shown: Presentation, pages: &Pages, seq: u64) -> Self {
+        let mut transcript = Self::new(shown);
+        let last = past::back_to_beginning(pages, 0..seq);
+        let live = last.as_ref().map_or(seq, |(start, _)| *start);
+        transcript.cells.chapters = Some(Chapters::new(pages.clone(), live));
+        transcript.cells.advance(live);
+        if let Err(error) = last.and_then(|(_, events)| transcript.recall(pages, &events)) {
+            transcript.show(Cell::unreadable(&error));
+        }
+        transcript.stop();
+        transcript
+    }
+
+    /// The session's log.
+    pub fn pages(&self) -> Pages {
+        self.cells.chapters.as_ref().map(Chapters::pages).cloned().unwrap_or_default()
+    }
+
     /// Ends the running step, if any, as interrupted. What it has streamed stays.
     pub fn stop(&mut self) {
         let streamed = self.step.as_mut().map(|step| std::mem::take(&mut step.speech));
         for index in streamed.into_iter().flatten() {
-            if let Cell::Speech { text, .. } = self.cells.change(index)
+            if let Some(Cell::Speech { text, .. }) = self.cells.change(index)
                 && let Speech::Streaming(said) = text
             {
                 *text = Speech::Stopped(std::mem::take(said));
@@ -73,14 +98,21 @@ impl Transcript {
 
     pub fn apply(&mut self, event: &Event) {
         let was_written = self.time_step(event);
+        self.cells.advance(event.seq);
+        if let Some(chapters) = &mut self.cells.chapters
+            && past::begins_chapter(&event.body)
+        {
+            chapters.begin(event.seq);
+        }
         match &event.body {
             // The command's own card has shown it.
             Body::UserMessage(message) if message.source == Source::Shell => {}
             Body::UserMessage(message) => self.push(Cell::User(message.clone())),
             Body::StepStart(_) => {
                 let header = Header { timing: StepTiming::start(event.time), brief: false };
-                let header = self.cells.push(Cell::Header(header), Some(self.cells.len()));
-                self.step = Some(Step { header, speech: Vec::new(), streaming: None });
+                let header = self.cells.push(Cell::Header(header), Some(self.cells.end()));
+                self.step =
+                    Some(Step { header, speech: Vec::new(), streaming: None, has_gap: false });
             }
             Body::AssistantChunk(chunk) => self.chunk(chunk),
             Body::AssistantMessage(message) => self.message(message),
@@ -88,7 +120,7 @@ impl Transcript {
             Body::ToolOutput(output) => {
                 if let Some(first) =
                     self.calls.get(&output.id).copied().or_else(|| self.shell(&output.id))
-                    && let Cell::Output(call) = self.cells.change(first + 1)
+                    && let Some(Cell::Output(call)) = self.cells.change(first.next())
                 {
                     call.add_output(&output.text);
                 }
@@ -115,8 +147,20 @@ impl Transcript {
         }
     }
 
-    pub fn push(&mut self, cell: Cell) {
+    /// Adds a cell that is the screen's own, and no event's.
+    pub fn show(&mut self, cell: Cell) -> CellId {
+        self.cells.push_unlogged(cell, self.running_header())
+    }
+
+    fn push(&mut self, cell: Cell) {
         self.cells.push(cell, self.running_header());
+    }
+
+    /// Shows no more of the running step's reply until all of it has come.
+    pub fn await_whole_reply(&mut self) {
+        if let Some(step) = &mut self.step {
+            step.has_gap = true;
+        }
     }
 
     /// Moves the running header's clock.
@@ -130,27 +174,39 @@ impl Transcript {
         }
     }
 
-    pub fn running_header(&self) -> Option<usize> {
+    pub fn running_header(&self) -> Option<CellId> {
         self.step.as_ref().map(|step| step.header)
     }
 
-    fn running(&self) -> Option<(usize, Header)> {
-        let index = self.running_header()?;
-        let Cell::Header(header) = self.cells.get(index) else { return None };
-        Some((index, *header))
+    fn running(&self) -> Option<(CellId, Header)> {
+        let id = self.running_header()?;
+        let Cell::Header(header) = self.cells.slots.get(&id)?.cell else { return None };
+        Some((id, header))
+    }
+
+    fn set_header(&mut self, id: CellId, header: Header) {
+        if let Some(cell) = self.cells.change(id) {
+            *cell = Cell::Header(header);
+        }
     }
 
     /// The text of the latest step in which the model said something.
-    pub fn last_answer(&self) -> Option<String> {
-        let said = (0..self.cells.len()).rev().filter(|&index| {
-            let cell = self.cells.get(index);
-            matches!(cell, Cell::Speech { reasoning: false, .. }) && !cell.text().trim().is_empty()
-        });
-        let last = said.clone().next()?;
-        let step = self.cells.step_of(last).unwrap_or(last);
-        let mut parts: Vec<_> = said.take_while(|&index| index >= step).collect();
-        parts.reverse();
-        Some(parts.into_iter().map(|index| self.cells.get(index).text()).collect())
+    pub fn last_answer(&mut self) -> Option<String> {
+        let cells = &mut self.cells;
+        let mut parts = Vec::new();
+        let mut at = cells.end();
+        let mut floor = CellId::default();
+        while let Some(id) = cells.before(at).filter(|id| *id >= floor) {
+            if let Some(cell @ Cell::Speech { reasoning: false, .. }) = cells.get(id)
+                && !cell.text().trim().is_empty()
+            {
+                parts.push(cell.text().into_owned());
+                floor = cells.step_of(id).unwrap_or(id);
+            }
+            cells.trim();
+            at = id;
+        }
+        parts.into_iter().rev().reduce(|all, part| all + &part)
     }
 
     /// Counts the event towards the running step, and closes the step if it ends there.
@@ -160,7 +216,7 @@ impl Transcript {
         let mut header = before;
         header.timing.apply(event);
         if header.timing != before.timing {
-            *self.cells.change(index) = Cell::Header(header);
+            self.set_header(index, header);
         }
         let progress = header.timing.progress();
         let Some(step) = self.step.take_if(|_| progress != Progress::Running) else { return false };
@@ -168,7 +224,7 @@ impl Transcript {
         for cell in
             step.speech.into_iter().chain((progress == Progress::Discarded).then_some(index))
         {
-            *self.cells.change(cell) = Cell::Gone;
+            self.cells.remove(cell);
         }
         if header.brief && progress != Progress::Discarded {
             self.cells.push(Cell::Header(Header { brief: false, ..header }), Some(index));
@@ -190,7 +246,9 @@ impl Transcript {
             let cell = Cell::Speech { reasoning, text: Speech::Streaming(String::new()) };
             step.speech.push(self.cells.push(cell, Some(step.header)));
         }
-        if let (Some(delta), Some(&index)) = (&chunk.delta, step.speech.last()) {
+        if let (Some(delta), Some(&index)) = (&chunk.delta, step.speech.last())
+            && !step.has_gap
+        {
             self.cells.stream(index, delta);
         }
     }
@@ -208,45 +266,39 @@ impl Transcript {
             let text = Speech::Logged(message.clone(), end - run.len()..end);
             let cell = Cell::Speech { reasoning, text };
             let alike = streamed.iter().position(|&index| {
-                matches!(self.cells.get(index), Cell::Speech { reasoning: r, .. } if *r == reasoning)
+                matches!(self.cells.get(index), Some(Cell::Speech { reasoning: r, .. }) if *r == reasoning)
             });
             match alike {
                 Some(position) => self.cells.settle(streamed.remove(position), cell),
                 None => self.push(cell),
             }
         }
-        streamed.into_iter().for_each(|index| *self.cells.change(index) = Cell::Gone);
+        for id in streamed {
+            self.cells.remove(id);
+        }
         self.reply = Some(message.clone());
     }
 
     fn call(&mut self, call: Arc<ToolCall>) {
-        if let Some(earlier) = self.calls.insert(call.id.clone(), self.cells.len()) {
+        if let Some(earlier) = self.calls.insert(call.id.clone(), self.cells.end()) {
             self.set_state(earlier, &State::Abandoned);
         }
-        self.push_call(call);
+        for cell in call_cells(call) {
+            self.push(cell);
+        }
     }
 
     /// The output of a `!` command streams as a call's does.
-    fn shell(&mut self, id: &str) -> Option<usize> {
+    fn shell(&mut self, id: &str) -> Option<CellId> {
         let run =
             self.commands.values().find(|run| run.is_shell() && run.output_id() == id)?.clone();
         if !self.shells.contains_key(&run.id) {
-            self.shells.insert(run.id, self.cells.len());
             let input = run.args.as_str().into();
-            self.push_call(Arc::new(ToolCall {
-                id: id.into(),
-                name: run.name.clone(),
-                input,
-                ..<_>::default()
-            }));
+            let call = ToolCall { id: id.into(), name: run.name.clone(), input, ..<_>::default() };
+            let [first, _] = call_cells(Arc::new(call)).map(|cell| self.show(cell));
+            self.shells.insert(run.id, first);
         }
         self.shells.get(&run.id).copied()
-    }
-
-    fn push_call(&mut self, call: Arc<ToolCall>) {
-        let call = Call { call, state: State::Running(String::new()) };
-        self.push(Cell::Call(call.clone()));
-        self.push(Cell::Output(call));
     }
 
     fn result(&mut self, result: &Arc<ToolResult>) {
@@ -266,9 +318,9 @@ impl Transcript {
         }
     }
 
-    fn set_state(&mut self, first: usize, state: &State) {
-        for index in [first, first + 1] {
-            if let Cell::Call(call) | Cell::Output(call) = self.cells.change(index) {
+    fn set_state(&mut self, first: CellId, state: &State) {
+        for index in [first, first.next()] {
+            if let Some(Cell::Call(call) | Cell::Output(call)) = self.cells.change(index) {
                 call.state = state.clone();
             }
         }
@@ -277,8 +329,9 @@ impl Transcript {
     /// A command leaves a trace only if it has something to say.
     fn command(&mut self, done: &CommandDone) {
         let Some(run) = self.commands.remove(&done.id) else { return };
-        for index in self.shells.remove(&done.id).into_iter().flat_map(|first| [first, first + 1]) {
-            *self.cells.change(index) = Cell::Gone;
+        if let Some(first) = self.shells.remove(&done.id) {
+            self.cells.remove(first);
+            self.cells.remove(first.next());
         }
         if let Some(card) = done.output.clone() {
             let sign = if run.is_shell() { "" } else { "/" };
@@ -290,6 +343,11 @@ impl Transcript {
             self.push(Cell::Notice(Arc::new(notice)));
         }
     }
+}
+
+fn call_cells(call: Arc<ToolCall>) -> [Cell; 2] {
+    let call = Call { call, state: State::Running(String::new()) };
+    [Cell::Call(call.clone()), Cell::Output(call)]
 }
 
 fn speech_kind(block: &tellin_events::Block) -> Option<bool> {

@@ -2,33 +2,32 @@
 
 use std::ops::Range;
 
-use super::cells::{Cells, Point};
+use super::cells::{CellId, Cells, Point};
 use super::selection::Selection;
 
 /// The nearest match that starts before `from`, or after it, in the cells from `floor` on.
 /// `None` comes before everything.
 pub fn find(
-    cells: &Cells,
-    floor: usize,
+    cells: &mut Cells,
+    floor: CellId,
     query: &str,
     from: Option<Point>,
     backwards: bool,
 ) -> Option<Selection> {
-    let search = |cell| {
-        let text = cells.get(cell).text();
+    let mut cell = from.map_or(floor, |from| from.cell.max(floor));
+    while cell >= floor {
+        cells.trim();
         let point = |offset| Point { cell, offset };
-        let mut found = matches(&text, query);
-        let range = match backwards {
-            true => found.rfind(|range| Some(point(range.start)) < from),
-            false => found.find(|range| Some(point(range.start)) > from),
+        let found = match (&cells.text(cell), backwards) {
+            (text, true) => matches(text, query).rfind(|range| Some(point(range.start)) < from),
+            (text, false) => matches(text, query).find(|range| Some(point(range.start)) > from),
         };
-        range.map(|range| Selection { start: point(range.start), end: point(range.end) })
-    };
-    let here = from.map_or(0, |from| from.cell);
-    match backwards {
-        true => (floor..cells.len().min(here + 1)).rev().find_map(search),
-        false => (here.max(floor)..cells.len()).find_map(search),
+        if let Some(range) = found {
+            return Some(Selection { start: point(range.start), end: point(range.end) });
+        }
+        cell = if backwards { cells.before(cell) } else { cells.after(cell) }?;
     }
+    None
 }
 
 fn matches(text: &str, query: &str) -> impl DoubleEndedIterator<Item = Range<usize>> {

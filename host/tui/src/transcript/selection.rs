@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::rc::Rc;
 
-use super::cells::{Cells, Point};
+use super::cells::{CellId, Cells, Point};
 use super::viewport::Viewport;
 use crate::text::Row;
 use crate::theme;
@@ -37,22 +37,27 @@ impl Selection {
         Self { start: self.start.min(other.start), end: self.end.max(other.end) }
     }
 
-    fn within(&self, cell: usize) -> Option<Range<usize>> {
+    fn within(&self, cell: CellId) -> Option<Range<usize>> {
         let start = if cell == self.start.cell { self.start.offset } else { 0 };
         let end = if cell == self.end.cell { self.end.offset } else { usize::MAX };
         (self.start.cell..=self.end.cell).contains(&cell).then_some(start..end)
     }
 
-    pub fn highlight(&self, cell: usize, row: &Rc<Row>) -> Rc<Row> {
+    pub fn highlight(&self, cell: CellId, row: &Rc<Row>) -> Rc<Row> {
         let marked = self.within(cell).map(|range| row.marked(&range, theme::SELECTED));
         marked.map_or_else(|| row.clone(), Rc::new)
     }
 
     /// The source text, with a line break between cells.
-    pub fn text(&self, cells: &Cells) -> String {
+    pub fn text(&self, cells: &mut Cells) -> String {
         let mut copied = String::new();
-        for cell in self.start.cell..=self.end.cell {
-            let (text, range) = (cells.get(cell).text(), self.within(cell).unwrap_or_default());
+        let mut next = Some(self.start.cell);
+        while let Some(cell) = next
+            && let Some(range) = self.within(cell)
+        {
+            cells.trim();
+            next = cells.after(cell);
+            let text = cells.text(cell);
             let part =
                 &text[text.floor_char_boundary(range.start)..text.ceil_char_boundary(range.end)];
             if !part.is_empty() && !copied.is_empty() && !copied.ends_with('\n') {

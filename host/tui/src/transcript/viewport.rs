@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use super::cells::{Cells, Place, Point};
+use super::cells::{CellId, Cells, Place, Point};
 use crate::keys::Action;
 use crate::text::Row;
 
@@ -17,7 +17,7 @@ struct Anchor {
 #[derive(Default)]
 pub struct Viewport {
     /// Cells before this one have been cleared away.
-    pub floor: usize,
+    pub floor: CellId,
     held: Option<Anchor>,
     height: usize,
     /// The rows of the last frame.
@@ -40,8 +40,8 @@ impl Viewport {
     }
 
     /// Puts a cell's start at the top.
-    pub fn jump_to(&mut self, cells: &mut Cells, cell: usize) {
-        self.hold_at(cells, Place { cell, ..Place::default() });
+    pub fn jump_to(&mut self, cells: &mut Cells, cell: CellId) {
+        self.hold_at(cells, Place::start_of(cell));
     }
 
     /// Moves by whole rows, down if positive.
@@ -96,10 +96,10 @@ impl Viewport {
 
     fn top(&mut self, cells: &mut Cells) -> Place {
         let Some(anchor) = &mut self.held else {
-            return cells.back(cells.end(), self.height, self.floor);
+            return cells.back(Place::start_of(cells.end()), self.height, self.floor);
         };
         if std::mem::replace(&mut anchor.edition, cells.edition()) != cells.edition() {
-            let start = Place { cell: anchor.place.cell, ..Place::default() };
+            let start = Place::start_of(anchor.place.cell);
             anchor.place = anchor.point.map_or(start, |point| cells.locate(point));
         }
         anchor.place
@@ -122,17 +122,15 @@ impl Viewport {
 
     /// Whether rows lie above the view, and below it.
     pub fn overflow(&self, cells: &mut Cells) -> (bool, bool) {
-        let start = cells.forward(Place { cell: self.floor, ..Place::default() }, 1);
+        let start = cells.forward(Place::start_of(self.floor), 1);
         let above = start.first().zip(self.visible.first()).is_some_and(|(a, b)| a.0 < b.0);
         (above, self.visible.last().is_some_and(|last| cells.forward(last.0, 2).len() > 1))
     }
 
     /// The header, if it has scrolled off, of a step that fills the view from the top to its middle.
     pub fn pinned(&self, cells: &mut Cells) -> Vec<Rc<Row>> {
-        let top = self.visible.first().map(|(place, _)| *place).unwrap_or(cells.end());
-        let Some(header) = (top < cells.end()).then(|| cells.step_of(top.cell)).flatten() else {
-            return Vec::new();
-        };
+        let Some(&(top, _)) = self.visible.first() else { return Vec::new() };
+        let Some(header) = cells.step_of(top.cell) else { return Vec::new() };
         let all = cells.rows(header, 0);
         let gap = all.iter().take_while(|row| row.width() == 0).count();
         let rows = &all[gap..all.len().min(gap + self.height / 3)];

@@ -137,7 +137,7 @@ fn a_long_replay_is_written_in_batches_and_exit_leaves_only_the_transcript() {
     let mut source = Rig::new();
     source.exchange("go", &numbered(5000));
     let mut rig = Rig::inline(100, 20);
-    rig.app.receive(Message::Replay(source.log));
+    rig.app.receive(opening(source.log.pages(), u64::MAX));
     assert!(rig.display.draw(&mut rig.app, 0));
     rig.display.close(&mut rig.app);
     rig.terminal.process(rig.display.take_output().as_bytes());

@@ -3,6 +3,7 @@
 mod dialogs;
 mod headers;
 mod inline;
+mod paging;
 mod prompting;
 mod reading;
 mod robustness;
@@ -14,11 +15,11 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 use tellin_events::Event;
-use tellin_session::{Clock, ManualClock};
+use tellin_session::{Clock, Log, ManualClock, Pages, Store};
 
 use super::{App, Effect, Surroundings};
 use crate::display::Display;
-use crate::mailbox::{Mailbox, Message};
+use crate::mailbox::{Mailbox, Message, Opening};
 use crate::settings::Settings;
 use crate::terminal::{self, Size};
 use crate::theme::Colours;
@@ -36,8 +37,10 @@ struct Rig {
     mailbox: Mailbox,
     clock: ManualClock,
     terminal: vt100::Parser,
-    /// What a log would hold.
-    log: Vec<Event>,
+    /// Every event that was delivered, and the log of them.
+    events: Vec<Event>,
+    log: Log,
+    folder: tempfile::TempDir,
     /// Everything sent to the terminal.
     output: String,
 }
@@ -49,6 +52,10 @@ fn nonzero(count: usize) -> NonZeroU16 {
 fn surroundings() -> Surroundings {
     let (cwd, home) = ("/home/you/app".into(), Some("/home/you".into()));
     Surroundings { cwd, home, history: None, colours: Colours::True }
+}
+
+fn opening(pages: &Pages, seq: u64) -> Message {
+    Message::Replay(Opening { id: "id".into(), name: None, pages: pages.clone(), seq })
 }
 
 impl Rig {
@@ -67,15 +74,19 @@ impl Rig {
     fn with(columns: usize, rows: usize, settings: Value, around: Surroundings) -> Self {
         let settings: Settings = serde_json::from_value(settings).unwrap();
         let mailbox = Mailbox::new().unwrap();
+        let folder = tempfile::tempdir().unwrap();
         let mut rig = Self {
             display: Display::new(&settings, around.colours, Size { columns, rows }),
             app: App::new(&settings, around, &mailbox),
             mailbox,
             clock: ManualClock::default(),
             terminal: vt100::Parser::new(nonzero(rows), nonzero(columns), 100_000),
-            log: Vec::new(),
+            events: Vec::new(),
+            log: Store::at(folder.path().into()).create().log,
+            folder,
             output: String::new(),
         };
+        rig.app.receive(opening(rig.log.pages(), 1));
         rig.clock.advance(1_798_882_860_000);
         rig.emit("model/select", json!({"model": "deepseek/deepseek-flash", "effort": "high"}));
         rig
@@ -94,8 +105,18 @@ impl Rig {
     fn post(&mut self, kind: &str, data: Value) {
         let event = json!({"seq": 0, "time": self.clock.now(), "type": kind, "data": data});
         let event: Event = serde_json::from_value(event).unwrap();
-        self.log.extend(event.body.is_logged().then(|| event.clone()));
+        let event = self.record(event);
         self.app.receive(Message::Live(event));
+    }
+
+    /// Numbers an event, and logs it if its kind is logged.
+    fn record(&mut self, event: Event) -> Event {
+        let event = Event { seq: self.events.len() as u64 + 1, ..event };
+        if event.body.is_logged() {
+            self.log.append(&event).unwrap();
+        }
+        self.events.push(event.clone());
+        event
     }
 
     fn emit(&mut self, kind: &str, data: Value) -> String {
@@ -140,15 +161,21 @@ impl Rig {
         self.draw();
     }
 
-    fn replay(&mut self, log: Vec<Event>) {
-        self.app.receive(Message::Replay(log));
+    /// Switches to a session that has had these events.
+    fn replay<'a>(&mut self, events: impl IntoIterator<Item = &'a Event>) {
+        self.log = Store::at(self.folder.path().into()).create().log;
+        self.events.clear();
+        for event in events {
+            self.record(event.clone());
+        }
+        self.app.receive(opening(self.log.pages(), self.events.len() as u64 + 1));
         self.draw();
     }
 
     /// Another process, resuming this one's log.
     fn resumed(&self) -> Self {
         let mut rig = Self::sized(self.display.size.columns, self.display.size.rows);
-        rig.replay(self.log.clone());
+        rig.replay(&self.events);
         rig
     }
 

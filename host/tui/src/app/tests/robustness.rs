@@ -103,12 +103,13 @@ fn a_delta_lays_out_only_the_end_of_a_giant_block() {
         rig.prompt("go");
         rig.begin("text", &giant);
         let cells = &mut rig.app.transcript.cells;
-        let earlier = cells.parts(2) - 4;
-        let before = cells.rows(2, earlier);
-        assert!(cells.body(2).unwrap().pieces_laid_out() < 30);
+        let speech = cells.before(cells.end()).unwrap();
+        let earlier = cells.parts(speech) - 4;
+        let before = cells.rows(speech, earlier);
+        assert!(cells.body(speech).unwrap().pieces_laid_out() < 30);
         rig.delta("text", "\nfinal");
         rig.shows("final");
-        assert!(Rc::ptr_eq(&before, &rig.app.transcript.cells.rows(2, earlier)));
+        assert!(Rc::ptr_eq(&before, &rig.app.transcript.cells.rows(speech, earlier)));
     }
 }
 
@@ -117,9 +118,9 @@ fn a_long_session_lays_out_only_what_is_in_view() {
     let mut turn = Rig::new();
     turn.exchange("go", "an answer");
     let mut rig = Rig::new();
-    rig.replay(turn.log.iter().cycle().take(turn.log.len() * 25_000).cloned().collect());
+    rig.replay(turn.events.iter().cycle().take(turn.events.len() * 5000));
     rig.keys("\x1b[1;5H");
     rig.resize(70, 24);
-    assert_eq!(rig.app.transcript.cells.len(), 75_000);
-    assert!(rig.app.transcript.cells.laid_out() < 24);
+    assert!(rig.app.transcript.cells.in_memory() < 1500);
+    assert!(rig.app.transcript.cells.laid_out() < 48);
 }

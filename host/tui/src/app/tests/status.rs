@@ -49,10 +49,10 @@ fn a_turn_that_began_before_the_screen_subscribed_shows_as_running() {
     agent.emit("session/resume", json!({}));
     agent.prompt("go");
     let mut rig = Rig::new();
-    let opening = agent.log.iter().position(|event| event.body.kind() == "session/resume").unwrap();
-    rig.mailbox.post(crate::mailbox::Message::Replay(agent.log[..=opening].to_vec()));
-    for event in &agent.log[opening + 1..] {
-        rig.mailbox.post(crate::mailbox::Message::Live(event.clone()));
+    let resume = agent.events.iter().find(|event| event.body.kind() == "session/resume").unwrap();
+    rig.mailbox.post(opening(agent.log.pages(), resume.seq));
+    for event in agent.events.iter().filter(|event| event.seq >= resume.seq) {
+        rig.mailbox.post_event(event);
     }
     rig.receive_until(|rig| !rig.headers().is_empty());
     rig.wait(1000);
@@ -71,7 +71,7 @@ fn idle_asks_for_no_frame_and_a_session_switch_clears_the_status() {
 
     rig.prompt("again");
     assert!(rig.progress());
-    rig.replay(Vec::new());
+    rig.replay([]);
     assert_eq!((rig.cell().contents(), rig.progress()), (">", false));
     assert_eq!(rig.app.next_frame(rig.clock.now()), None);
 }
