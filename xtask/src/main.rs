@@ -3,6 +3,8 @@
 #[cfg(target_os = "linux")]
 mod bench;
 mod dist;
+#[cfg(target_os = "linux")]
+mod everyday;
 mod guests;
 mod interop;
 mod plugins;
@@ -30,6 +32,9 @@ enum Task {
     Screenshot(screenshot::Args),
     /// Check all guest source, and build and run the Rust and Python examples and scaffolds.
     Guests,
+    /// Install common tools, and run 54 everyday commands in the default sandbox.
+    #[cfg(target_os = "linux")]
+    Everyday(everyday::Args),
     /// Install other people's MCP servers and ACP client, and test against them.
     Interop,
     /// Run the binary against a small real model under llama.cpp, on all three protocols.
@@ -44,6 +49,8 @@ fn main() -> anyhow::Result<()> {
         Task::Dist => dist::make(),
         Task::Screenshot(args) => screenshot::draw(&args),
         Task::Guests => guests::check(),
+        #[cfg(target_os = "linux")]
+        Task::Everyday(args) => everyday::test(&args),
         Task::Interop => interop::test(),
         Task::RealModel(args) => real_model::test(&args),
     }

@@ -42,6 +42,7 @@ for family, ip, client, target in cases:
 s = socket(); s.listen()
 exchange(s, AF_INET, s.getsockname())
 assert (1, "lo") in if_nameindex()
+assert getaddrinfo(None, 80, flags=AI_PASSIVE) and getaddrinfo(None, 53)
 "#;
         assert_eq!(rig.python(script).await, "");
         assert!(rig.asked().is_empty() && rig.denials().is_empty());

@@ -44,8 +44,13 @@ pub(super) fn connect(call: &Call, command: &Command) -> Outcome {
     match socket_domain(&socket)? {
         AddressFamily::UNIX => unix::connect(call, command, socket, &address),
         family @ (AddressFamily::INET | AddressFamily::INET6) if !confinement.network => {
+            let kind = socket_type(&socket)?;
+            // This undoes a connection, as `getaddrinfo` does between the addresses that it sorts.
+            if kind == SocketType::DGRAM && address.starts_with(&[0, 0]) {
+                return socket::connect_as_asked(socket, &address);
+            }
             let address = socket::ip_address(&address)?;
-            match socket_type(&socket)? {
+            match kind {
                 SocketType::STREAM if address.is_ipv4() != (family == AddressFamily::INET) => {
                     Err(Errno::AFNOSUPPORT)
                 }
