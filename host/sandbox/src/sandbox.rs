@@ -8,7 +8,7 @@ use std::sync::{Arc, OnceLock};
 use parking_lot::Mutex;
 
 use crate::caches::{Lasting, Npmrc};
-use crate::confine::{self, Confinement, Servers};
+use crate::confine::{self, Confinement, Servers, Supervisors};
 use crate::git::{GitGuard, History};
 use crate::policy::Policy;
 use crate::process::{Environment, Supervisor};
@@ -33,6 +33,7 @@ pub(crate) struct Workspace {
     /// For `read-only` and for `workspace` mode.
     pub confinements: Mutex<[Option<Arc<Confinement>>; 2]>,
     pub servers: Arc<Servers>,
+    pub supervisors: Supervisors,
     lasting: OnceLock<Option<Arc<Lasting>>>,
     /// Every folder that some command has been granted.
     pub granted: Arc<Mutex<BTreeSet<PathBuf>>>,
@@ -56,6 +57,7 @@ impl Sandbox {
             supervisor: Supervisor::default(),
             confinements: Mutex::default(),
             servers: Arc::default(),
+            supervisors: <_>::default(),
             lasting: OnceLock::new(),
             granted: Arc::default(),
             provisions: OnceLock::new(),

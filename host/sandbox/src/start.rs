@@ -88,7 +88,14 @@ impl Sandbox {
                 self.confine_environment(&mut env, &reach)?;
                 let confinement = self.confinement(mode, reach)?;
                 let watch = (mode == Mode::Workspace).then(|| self.git().watch());
-                (Some(Confined { confinement, gate: allowance.gate }), watch)
+                (
+                    Some(Confined {
+                        confinement,
+                        gate: allowance.gate,
+                        supervisors: &self.0.supervisors,
+                    }),
+                    watch,
+                )
             }
         };
         let program = find_program(name, &env, cwd)?;

@@ -31,6 +31,7 @@ pub(super) enum Action {
 pub(super) enum Test {
     Is(u32, i32),
     HasAny(u32, i32),
+    IsOneOf(u32, &'static [i32]),
     /// The argument, a mask, and what the masked bits must be.
     Masked(u32, i32, i32),
     HighHalfSet(u32),
@@ -49,6 +50,15 @@ impl Filter {
             let argument = |index: u32| load(16 + 8 * index);
             let steps = match *test {
                 Test::Is(index, value) => vec![argument(index), unless(libc::BPF_JEQ, value, rest)],
+                Test::IsOneOf(index, values) => {
+                    let mut steps = vec![argument(index)];
+                    for (later, value) in (0..values.len()).rev().zip(values) {
+                        let skipped = if later == 0 { rest } else { 0 };
+                        let jt = later as u8;
+                        steps.push(sock_filter { jt, ..unless(libc::BPF_JEQ, *value, skipped) });
+                    }
+                    steps
+                }
                 Test::HasAny(index, bits) => {
                     vec![argument(index), unless(libc::BPF_JSET, bits, rest)]
                 }
@@ -85,14 +95,34 @@ impl Filter {
             unless(libc::BPF_JGE, X32_BIT, 1),
             give(Action::Fail(libc::ENOSYS)),
         ];
-        for (call, rules) in self.0 {
-            program.push(unless(libc::BPF_JEQ, call as i32, rules.len() + 1));
-            program.extend(rules);
-            program.push(give(Action::Allow));
-        }
-        program.push(give(Action::Allow));
+        program.extend(search(&Vec::from_iter(self.0)));
         program
     }
+}
+
+/// Finds a call's rules by halving. To install a filter the kernel runs it for every call that
+/// there is, so a long chain would slow each command's start.
+fn search(calls: &[(c_long, Vec<sock_filter>)]) -> Vec<sock_filter> {
+    const SHORT_CHAIN: usize = 8;
+    let mut program = Vec::new();
+    if calls.len() > SHORT_CHAIN {
+        let (low, high) = calls.split_at(calls.len() / 2);
+        let low = search(low);
+        program.push(unless(libc::BPF_JGE, high[0].0 as i32, 1));
+        program.push(step(libc::BPF_JMP | libc::BPF_JA, low.len() as u32));
+        program.extend(low);
+        program.extend(search(high));
+        return program;
+    }
+    for (call, rules) in calls {
+        let is_unconditional = u32::from(rules[0].code) == libc::BPF_RET;
+        let otherwise = (!is_unconditional).then_some(give(Action::Allow));
+        let length = rules.len() + usize::from(otherwise.is_some());
+        program.push(unless(libc::BPF_JEQ, *call as i32, length));
+        program.extend(rules.iter().copied().chain(otherwise));
+    }
+    program.push(give(Action::Allow));
+    program
 }
 
 fn step(code: u32, k: u32) -> sock_filter {

@@ -2,11 +2,10 @@
 #![allow(unsafe_code, reason = "seccomp's notifications have no safe interface")]
 
 use std::ffi::OsString;
-use std::fs::{self, File};
+use std::fs;
 use std::io;
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::ffi::OsStringExt;
-use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -17,6 +16,7 @@ use rustix::process::{Pid, PidfdFlags, PidfdGetfdFlags, pidfd_getfd, pidfd_open}
 use super::supervisor::Command;
 
 const MAX_PATH: usize = 4096;
+const TEXT_PIECE: u64 = 1024;
 /// Opens a file only to point at it.
 const HANDLE: OFlags = OFlags::PATH.union(OFlags::CLOEXEC);
 
@@ -111,22 +111,28 @@ impl Call {
         checked(unsafe { libc::ioctl(self.listener.as_raw_fd(), request, &addition) }).map(drop)
     }
 
-    fn memory(&self) -> Result<File, Errno> {
-        File::open(format!("/proc/{}/mem", self.thread)).map_err(|_| Errno::PERM)
-    }
-
     pub fn bytes(&self, address: u64, length: usize) -> Result<Vec<u8>, Errno> {
         let mut bytes = vec![0; length];
-        self.memory()?.read_exact_at(&mut bytes, address).map_err(|_| Errno::FAULT)?;
-        Ok(bytes)
+        let ours = libc::iovec { iov_base: bytes.as_mut_ptr().cast(), iov_len: length };
+        let theirs = libc::iovec { iov_base: address as _, iov_len: length };
+        // SAFETY: the kernel writes at most `length` bytes, and only it follows the other pointer.
+        let read = unsafe { libc::process_vm_readv(self.thread as i32, &ours, 1, &theirs, 1, 0) };
+        if checked(read as i32)? as usize == length { Ok(bytes) } else { Err(Errno::FAULT) }
     }
 
     pub fn text(&self, address: u64) -> Result<Vec<u8>, Errno> {
-        let mut bytes = vec![0; MAX_PATH];
-        // The read stops short where the caller's memory ends.
-        let length = self.memory()?.read_at(&mut bytes, address).map_err(|_| Errno::FAULT)?;
-        bytes.truncate(memchr::memchr(0, &bytes[..length]).ok_or(Errno::NAMETOOLONG)?);
-        Ok(bytes)
+        let mut text = Vec::new();
+        while text.len() < MAX_PATH {
+            // No piece crosses into another page, where the caller's memory may end.
+            let start = address.wrapping_add(text.len() as u64);
+            let piece = self.bytes(start, (TEXT_PIECE - start % TEXT_PIECE) as usize)?;
+            let end = memchr::memchr(0, &piece);
+            text.extend(&piece[..end.unwrap_or(piece.len())]);
+            if end.is_some() {
+                return Ok(text);
+            }
+        }
+        Err(Errno::NAMETOOLONG)
     }
 
     /// A line of the caller's `/proc/PID/status`.

@@ -29,6 +29,8 @@ pub(super) const OPENS: &[(c_long, u32)] = &[
 ];
 pub(super) const WRITING: i32 = libc::O_WRONLY | libc::O_RDWR | libc::O_CREAT | libc::O_TRUNC;
 
+const SYSTEM_FOLDERS: [&str; 6] = ["/dev/null", "/etc", "/lib", "/lib64", "/sys", "/usr"];
+
 /// Puts a call's arguments in the order of its most general form.
 type Arguments = fn([u64; 6]) -> [u64; 5];
 type Handler = fn(&Files, [u64; 5]) -> Option<Outcome>;
@@ -155,6 +157,12 @@ fn open(files: &Files, [folder, path, flags, mode, _]: [u64; 5]) -> Option<Outco
     let flags = OFlags::from_bits_retain(flags as u32);
     let is_exclusive = flags.contains(OFlags::CREATE | OFlags::EXCL);
     let path = files.call.text(path).ok()?;
+    // Most opens read the system's files, and are not worth following links for.
+    let given = Path::new(OsStr::from_bytes(&path));
+    let is_system = SYSTEM_FOLDERS.iter().any(|folder| given.starts_with(folder));
+    if given == Path::new("/dev/tty") || is_system && !files.confinement.needs_supervisor(given) {
+        return None;
+    }
     let follow = !is_exclusive && !flags.contains(OFlags::NOFOLLOW);
     let place = match files.call.find(folder as i32, &path, follow) {
         Ok(file) => place_of(&file).ok()?,

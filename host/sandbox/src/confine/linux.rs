@@ -9,7 +9,7 @@ use std::sync::Arc;
 use rustix::thread::CapabilitySet;
 
 use super::ruleset::Ruleset;
-use super::{Confined, Rules, Servers, bpf, probe, supervisor, syscalls};
+use super::{Confined, Rules, Servers, bpf, probe, syscalls};
 use crate::ledger::SHARED;
 use crate::proxy::Upstream;
 use crate::reach::Reach;
@@ -100,9 +100,9 @@ impl Confinement {
     }
 }
 
-impl Confined {
+impl Confined<'_> {
     pub fn supervise(&self, listener: OwnedFd) {
-        tokio::spawn(supervisor::serve(listener, self.confinement.clone(), self.gate.clone()));
+        self.supervisors.serve(listener, self.confinement.clone(), self.gate.clone());
     }
 }
 

@@ -30,9 +30,9 @@ use std::path::Path;
 use std::sync::Arc;
 
 #[cfg(not(target_os = "linux"))]
-pub(crate) use unsupported::{Confinement, Servers, probe};
+pub(crate) use unsupported::{Confinement, Servers, Supervisors, probe};
 #[cfg(target_os = "linux")]
-pub(crate) use {linux::Confinement, net::Servers, probe::probe};
+pub(crate) use {linux::Confinement, net::Servers, probe::probe, supervisor::Supervisors};
 
 use crate::reach::Reach;
 use crate::{Environment, Gate};
@@ -110,9 +110,10 @@ pub(crate) struct Rules<'a> {
 
 /// One command's rules, and who decides on its connections.
 #[cfg_attr(not(target_os = "linux"), expect(dead_code))]
-pub(crate) struct Confined {
+pub(crate) struct Confined<'a> {
     pub confinement: Arc<Confinement>,
     pub gate: Arc<dyn Gate>,
+    pub supervisors: &'a Supervisors,
 }
 
 #[cfg(not(target_os = "linux"))]
@@ -125,6 +126,9 @@ mod unsupported {
 
     #[derive(Default)]
     pub struct Servers;
+
+    #[derive(Default)]
+    pub struct Supervisors;
 
     pub enum Confinement {}
 

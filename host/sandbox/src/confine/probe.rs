@@ -43,7 +43,12 @@ fn can_supervise() -> bool {
     let is_unfiltered = unsafe { libc::prctl(libc::PR_GET_SECCOMP) } == 0;
     // A filter binds only the thread that installs it.
     let attempt = || {
-        rustix::thread::set_no_new_privs(true).is_ok()
+        // SAFETY: with nothing to copy, the call only says whether it is allowed.
+        let can_read =
+            unsafe { libc::process_vm_readv(libc::getpid(), ptr::null(), 0, ptr::null(), 0, 0) }
+                == 0;
+        can_read
+            && rustix::thread::set_no_new_privs(true).is_ok()
             && bpf::install(&Filter::default().compile(), true).is_ok()
     };
     is_unfiltered || std::thread::spawn(attempt).join().unwrap_or(false)

@@ -5,12 +5,12 @@
 
 use std::io;
 use std::os::fd::{AsRawFd, OwnedFd};
-use std::sync::Arc;
+use std::sync::mpsc::{self, Sender};
+use std::sync::{Arc, Weak};
 
+use parking_lot::Mutex;
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::io::Errno;
-use tokio::io::Interest;
-use tokio::io::unix::AsyncFd;
 use tokio::runtime::Handle;
 use tokio_util::sync::CancellationToken;
 
@@ -45,32 +45,51 @@ impl Command {
     }
 }
 
-/// Answers calls until the last process under this filter is gone. A command that makes none gets
-/// no thread.
-pub(super) async fn serve(
-    listener: OwnedFd,
-    confinement: Arc<Confinement>,
-    gate: Arc<dyn Gate>,
-) -> io::Result<()> {
-    // SAFETY: an `OwnedFd` stays open, and the same, for as long as it is held.
-    let listener = unsafe { AsyncFd::register_with_interest(listener, Interest::READABLE) }?;
-    if listener.readable().await?.ready().is_read_closed() {
-        return Ok(());
+/// The threads that answer commands' calls, one for each command that runs. The last to finish
+/// waits for the next command, since starting a thread would hold up that one's first call.
+#[derive(Default)]
+pub(crate) struct Supervisors {
+    idle: Arc<Mutex<Option<Sender<Job>>>>,
+}
+
+type Job = (OwnedFd, Command);
+
+impl Supervisors {
+    /// Answers calls until the last process under this filter is gone. If that cannot begin, the
+    /// listener closes, and the kernel fails the calls.
+    pub(super) fn serve(
+        &self,
+        listener: OwnedFd,
+        confinement: Arc<Confinement>,
+        gate: Arc<dyn Gate>,
+    ) {
+        let ended = CancellationToken::new();
+        let command = Command { confinement, gate, runtime: Handle::current(), ended };
+        if let Some(idle) = self.idle.lock().take() {
+            idle.send((listener, command)).ok();
+            return;
+        }
+        let idle = Arc::downgrade(&self.idle);
+        let thread = std::thread::Builder::new().name("supervisor".into());
+        thread.spawn(move || take_jobs((listener, command), &idle)).ok();
     }
-    let listener = Arc::new(listener.into_inner());
-    let ended = CancellationToken::new();
-    let command = Command { confinement, gate, runtime: Handle::current(), ended };
-    // If this fails, the listener closes, and the kernel fails the calls.
-    std::thread::Builder::new()
-        .name("supervisor".into())
-        .spawn(move || answer_all(&listener, &command))?;
-    Ok(())
+}
+
+fn take_jobs(mut job: Job, idle: &Weak<Mutex<Option<Sender<Job>>>>) -> Option<()> {
+    // The thread acts for commands, so it has no more rights than they have.
+    drop_capabilities().ok()?;
+    loop {
+        let (listener, command) = job;
+        answer_all(&Arc::new(listener), &command).ok();
+        drop(command);
+        let (sender, next) = mpsc::channel();
+        *idle.upgrade()?.lock() = Some(sender);
+        job = next.recv().ok()?;
+    }
 }
 
 fn answer_all(listener: &Arc<OwnedFd>, command: &Command) -> io::Result<()> {
     let _ends = command.ended.drop_guard_ref();
-    // The thread acts for the command, so it has no more rights than the command.
-    drop_capabilities()?;
     // SAFETY: the request takes only flags.
     unsafe { libc::ioctl(listener.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_SET_FLAGS, SYNC_WAKE_UP) };
     loop {

@@ -5,7 +5,7 @@ use libc::{EPERM, c_long, sock_filter};
 
 use super::bpf::Action::{Allow, Fail, Supervise};
 use super::bpf::Filter;
-use super::bpf::Test::{HasAny, Is, Masked};
+use super::bpf::Test::{HasAny, Is, IsOneOf, Masked};
 use super::{Rules, SIGNAL_SCOPE_ABI, UNIX_SOCKET_ABI, files, request};
 
 /// `libc` does not name it on every architecture.
@@ -52,9 +52,7 @@ pub fn filter(rules: &Rules) -> Vec<sock_filter> {
     for call in closed.into_iter().chain(MOUNT_CALLS) {
         filter.rule(call, &[], Fail(EPERM));
     }
-    for request in FLAG_IOCTLS {
-        filter.rule(libc::SYS_ioctl, &[Is(1, request)], Fail(EPERM));
-    }
+    filter.rule(libc::SYS_ioctl, &[IsOneOf(1, &FLAG_IOCTLS)], Fail(EPERM));
     if rules.metadata {
         for (call, ..) in request::CALLS {
             filter.rule(*call, &[], Supervise);
@@ -71,16 +69,14 @@ pub fn filter(rules: &Rules) -> Vec<sock_filter> {
     }
     unix_sockets(&mut filter, rules);
     if rules.network {
-        for family in [libc::AF_INET, libc::AF_INET6, libc::AF_NETLINK] {
-            filter.rule(libc::SYS_socket, &[Is(0, family)], Allow);
-        }
+        let family = IsOneOf(0, &[libc::AF_INET, libc::AF_INET6, libc::AF_NETLINK]);
+        filter.rule(libc::SYS_socket, &[family], Allow);
     } else if rules.sockets {
         loopback(&mut filter);
     }
     // With no capability, these only list the machine's interfaces and sockets.
-    for protocol in [libc::NETLINK_ROUTE, libc::NETLINK_SOCK_DIAG] {
-        filter.rule(libc::SYS_socket, &[Is(0, libc::AF_NETLINK), Is(2, protocol)], Allow);
-    }
+    let protocol = IsOneOf(2, &[libc::NETLINK_ROUTE, libc::NETLINK_SOCK_DIAG]);
+    filter.rule(libc::SYS_socket, &[Is(0, libc::AF_NETLINK), protocol], Allow);
     filter.rule(libc::SYS_socket, &[], Fail(EPERM));
     other_processes(&mut filter, rules);
     filter.compile()
@@ -93,10 +89,10 @@ fn file_calls(filter: &mut Filter, rules: &Rules) {
         if rules.reach.hides_new_files() {
             filter.rule(call, &[Masked(flags, libc::O_DIRECTORY, 0)], Supervise);
         }
-        filter.rule(call, &[], Allow);
     }
     if rules.writes {
-        for (call, ..) in files::CALLS {
+        let is_open = |call| files::OPENS.iter().any(|open| open.0 == call);
+        for (call, ..) in files::CALLS.iter().filter(|known| !is_open(known.0)) {
             filter.rule(*call, &[], Supervise);
         }
     }
@@ -119,20 +115,13 @@ fn unix_sockets(filter: &mut Filter, rules: &Rules) {
 
 /// Leaves `connect` and `listen` as the only ways to put a packet on any wire.
 fn loopback(filter: &mut Filter) {
-    for family in [libc::AF_INET, libc::AF_INET6] {
-        for (kind, protocol, action) in [
-            (libc::SOCK_STREAM, libc::IPPROTO_TCP, Allow),
-            (libc::SOCK_DGRAM, libc::IPPROTO_UDP, Supervise),
-        ] {
-            for protocol in [0, protocol] {
-                let tests = [Is(0, family), Masked(1, SOCKET_KIND, kind), Is(2, protocol)];
-                filter.rule(libc::SYS_socket, &tests, action);
-            }
-        }
-        // Programs that try Multipath TCP first take this as the sign to fall back.
-        let multipath = [Is(0, family), Is(2, libc::IPPROTO_MPTCP)];
-        filter.rule(libc::SYS_socket, &multipath, Fail(libc::EPROTONOSUPPORT));
-    }
+    let ip = IsOneOf(0, &[libc::AF_INET, libc::AF_INET6]);
+    let tcp = [ip, Masked(1, SOCKET_KIND, libc::SOCK_STREAM), IsOneOf(2, &[0, libc::IPPROTO_TCP])];
+    filter.rule(libc::SYS_socket, &tcp, Allow);
+    let udp = [ip, Masked(1, SOCKET_KIND, libc::SOCK_DGRAM), IsOneOf(2, &[0, libc::IPPROTO_UDP])];
+    filter.rule(libc::SYS_socket, &udp, Supervise);
+    // Programs that try Multipath TCP first take this as the sign to fall back.
+    filter.rule(libc::SYS_socket, &[ip, Is(2, libc::IPPROTO_MPTCP)], Fail(libc::EPROTONOSUPPORT));
 
     // TCP Fast Open connects as it sends.
     for (call, flags) in [(libc::SYS_sendto, 3), (libc::SYS_sendmsg, 2), (libc::SYS_sendmmsg, 3)] {
@@ -141,21 +130,13 @@ fn loopback(filter: &mut Filter) {
     filter.rule_unless_null(libc::SYS_sendto, 4, &[], Supervise);
 
     let set = libc::SYS_setsockopt;
-    for (level, option) in [
-        (libc::IPPROTO_TCP, libc::TCP_FASTOPEN_CONNECT),
-        (libc::SOL_SOCKET, libc::SO_BINDTODEVICE),
-        (libc::SOL_SOCKET, libc::SO_BINDTOIFINDEX),
-    ] {
-        filter.rule(set, &[Is(1, level), Is(2, option)], Fail(libc::ENOPROTOOPT));
-    }
-    for (level, options) in
-        [(libc::IPPROTO_IP, &IP_OPTIONS[..]), (libc::IPPROTO_IPV6, &IPV6_OPTIONS)]
-    {
-        for option in options {
-            filter.rule(set, &[Is(1, level), Is(2, *option)], Allow);
-        }
-        filter.rule(set, &[Is(1, level)], Fail(libc::ENOPROTOOPT));
-    }
+    let unknown = Fail(libc::ENOPROTOOPT);
+    filter.rule(set, &[Is(1, libc::IPPROTO_TCP), Is(2, libc::TCP_FASTOPEN_CONNECT)], unknown);
+    let device = IsOneOf(2, &[libc::SO_BINDTODEVICE, libc::SO_BINDTOIFINDEX]);
+    filter.rule(set, &[Is(1, libc::SOL_SOCKET), device], unknown);
+    filter.rule(set, &[Is(1, libc::IPPROTO_IP), IsOneOf(2, &IP_OPTIONS)], Allow);
+    filter.rule(set, &[Is(1, libc::IPPROTO_IPV6), IsOneOf(2, &IPV6_OPTIONS)], Allow);
+    filter.rule(set, &[IsOneOf(1, &[libc::IPPROTO_IP, libc::IPPROTO_IPV6])], unknown);
 }
 
 fn other_processes(filter: &mut Filter, rules: &Rules) {

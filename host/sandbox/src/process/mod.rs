@@ -34,7 +34,7 @@ pub(crate) struct Launch<'a> {
     pub cwd: &'a Path,
     /// Standard input, output and error.
     pub stdio: [OwnedFd; 3],
-    pub(crate) confinement: Option<&'a Confined>,
+    pub(crate) confinement: Option<&'a Confined<'a>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
