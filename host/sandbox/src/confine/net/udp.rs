@@ -37,8 +37,10 @@ pub(in crate::confine) fn mute_socket(call: &Call) -> Outcome {
 }
 
 pub(super) fn connect(call: &Call, command: &Command, socket: &OwnedFd, to: SocketAddr) -> Outcome {
-    if to.port() == DNS_PORT && rustix::net::getpeername(socket).is_err() {
-        overhear_query(call, command, socket)?;
+    // A resolver's socket never blocks. The one with which glibc orders addresses does, and glibc
+    // aborts if that turns into another kind.
+    if to.port() == DNS_PORT && !socket::is_blocking(socket)? {
+        overhear_query(call, command)?;
     } else if to.ip().to_canonical().is_loopback() {
         // This is how `getaddrinfo` orders the addresses of `localhost`.
         rustix::net::connect(socket, &to)?;
@@ -50,11 +52,10 @@ pub(super) fn connect(call: &Call, command: &Command, socket: &OwnedFd, to: Sock
 }
 
 /// Swaps a resolver's socket for one that leads to us, to learn the name that it wants.
-fn overhear_query(call: &Call, command: &Command, socket: &OwnedFd) -> Result<(), Errno> {
+fn overhear_query(call: &Call, command: &Command) -> Result<(), Errno> {
     let kind = SocketType::SEQPACKET;
-    let (ours, theirs) =
-        rustix::net::socketpair(AddressFamily::UNIX, kind, SocketFlags::CLOEXEC, None)?;
-    rustix::io::ioctl_fionbio(&theirs, !socket::is_blocking(socket)?)?;
+    let flags = SocketFlags::CLOEXEC | SocketFlags::NONBLOCK;
+    let (ours, theirs) = rustix::net::socketpair(AddressFamily::UNIX, kind, flags, None)?;
     call.hand_over(&theirs, true, Some(call.args[0] as i32))?;
     let program = call.program();
     command.beside(move |command| {
