@@ -161,7 +161,7 @@ fn a_turn_streams_and_a_loaded_session_shows_the_same() {
     let live = editor.transcript();
     assert_eq!(
         (&live[0], &live[1], &live[2][1]["kind"]),
-        (&json!("Plan"), &json!("EditingDone"), &json!("edit"))
+        (&json!("Plan"), &json!("EditingDone\n\n*Changed 1 file: a.txt*"), &json!("edit"))
     );
     assert_eq!(
         live[3][1]["content"],

@@ -29,3 +29,4 @@ mod soak;
 mod status;
 mod terminal;
 mod tools;
+mod undo;

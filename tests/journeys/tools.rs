@@ -47,7 +47,7 @@ fn an_edit_is_shown_and_undone_after_a_resume() {
     pty.enter("/diff");
     pty.wait_for("Lines");
     pty.enter("/undo");
-    pty.wait_for("Restore 1 file?");
+    pty.wait_for("in 1 file?");
     choose(&mut pty, 1);
     pty.wait_for("Restored a.txt");
     assert_eq!(fs::read(&file).unwrap(), b"one\r\ntwo\r\n");

@@ -119,6 +119,7 @@ impl Updates {
                     self.notice(Level::Error, &format!("The session is not saved: {error}"));
                 }
             }
+            Body::TurnChanges(changes) => self.notice(Level::Info, &changes.summary()),
             Body::UiNotice(notice) => {
                 self.notice(notice.level, &signed(notice.plugin.as_deref(), &notice.text))
             }

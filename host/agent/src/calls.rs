@@ -163,7 +163,13 @@ fn refused(status: &str, reason: Error) -> ToolResult {
 async fn clear_and_run(tool: &dyn Tool, call: &ToolCall, mut context: CallContext) -> ToolResult {
     let cancel = context.cancel.clone();
     let result = match cancel.run_until_cancelled(clear(tool, call, &mut context)).await {
-        Some(Ok(())) if !cancel.is_cancelled() => tool.run(call.input.clone(), &context).await,
+        Some(Ok(())) if !cancel.is_cancelled() => {
+            let result = tool.run(call.input.clone(), &context).await;
+            for hooks in context.session.hooks().iter().filter(|_| !context.read_only) {
+                hooks.after_change(&context.session).await;
+            }
+            result
+        }
         // The tool's own reason can quote what it has read.
         Some(Err(Denial::ByTool(reason))) => refused("denied", reason),
         Some(Err(Denial::ByOther(reason))) => return refused("denied", reason),
@@ -200,6 +206,9 @@ async fn clear(tool: &dyn Tool, call: &ToolCall, context: &mut CallContext) -> R
     for approval in approvals.into_iter().chain(own) {
         let approval = Approval { call: Some(call.id.clone()), ..approval };
         context.session.approve(approval).await.map_err(Denial::ByOther)?;
+    }
+    for hooks in context.session.hooks().iter().filter(|_| !context.read_only) {
+        hooks.before_change(&context.session).await;
     }
     context.approved = tool_asked;
     context.prepared = prepared;

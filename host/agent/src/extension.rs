@@ -132,6 +132,18 @@ pub trait Command: Send + Sync {
 /// Ways to take part in a turn. Hooks run in their owners' order, and a cancel drops their futures.
 #[async_trait]
 pub trait Hooks: Send + Sync {
+    /// A turn has begun. It must return at once.
+    fn turn_started(&self, _turn: u32, _session: &Session) {}
+
+    /// A call that is not read-only has been cleared, and runs once this returns.
+    async fn before_change(&self, _session: &Session) {}
+
+    /// Such a call has run. No cancel drops this.
+    async fn after_change(&self, _session: &Session) {}
+
+    /// A turn is over, however it went, and `turn/end` comes next. No cancel drops this.
+    async fn turn_ending(&self, _session: &Session) {}
+
     /// Can only restrict: a pass does not spare the call any other check.
     async fn guard(&self, _call: &ToolCall, _context: &CallContext) -> Verdict {
         Verdict::Pass

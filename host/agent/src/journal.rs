@@ -200,6 +200,7 @@ impl Standing {
             | Body::CommandList(_)
             | Body::JobCount(_)
             | Body::SessionSaving(_)
+            | Body::CheckpointState(_)
             | Body::AskOpen(_) => true,
             Body::AskClose(_) => false,
             Body::UiPanel(panel) => panel.card.is_some(),

@@ -69,6 +69,9 @@ pub(crate) async fn run(claim: Claim, number: u32) {
     let session = &claim.session;
     let may_auto_compact = session.config().auto_compact;
     let mut turn = Turn { session, cancel: &claim.cancel, number, step: 0, may_auto_compact };
+    for hooks in session.hooks() {
+        hooks.turn_started(number, session);
+    }
     let outcome = contained(turn.steps()).await.unwrap_or_else(|bug| {
         let mut journal = session.journal();
         for record in missing_results(&journal.state) {
@@ -76,6 +79,9 @@ pub(crate) async fn run(claim: Claim, number: u32) {
         }
         Err(Halt::Failed(bug))
     });
+    for hooks in session.hooks() {
+        hooks.turn_ending(session).await;
+    }
     let halt = outcome.err();
     if matches!(halt, Some(Halt::Failed(_) | Halt::MaxSteps(_))) {
         session.hand_back(|queued| queued.delivery != Delivery::Context);

@@ -49,6 +49,10 @@ impl Folders {
         self.data.join("history.jsonl")
     }
 
+    pub fn checkpoints(&self) -> PathBuf {
+        self.data.join("checkpoints")
+    }
+
     pub fn sessions(&self) -> Store {
         Store::at(self.data.join("sessions"))
     }
@@ -71,6 +75,7 @@ impl Folders {
                 self.settings_file(),
                 self.history_file(),
                 self.data.join("sessions"),
+                self.checkpoints(),
             ],
             key_variables,
             cache: Some(self.cache.clone()),

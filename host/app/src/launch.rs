@@ -199,7 +199,7 @@ impl Launch {
             ..Config::new(folders.workspace.clone())
         });
         let part = |name| host.registrar(Owner::Host(name));
-        let toolbox = Toolbox::new(sandbox.clone());
+        let toolbox = Toolbox::new(sandbox.clone(), folders.checkpoints());
         toolbox.install(&part("tools"));
         let plugins = tellin_plugin::Options { interactive: can_ask, ..self.plugin_options() };
         let plugins = PluginHost::start(&part("plugins"), &toolbox, plugins);

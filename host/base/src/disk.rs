@@ -101,7 +101,8 @@ fn require_regular(stat: &rustix::fs::Stat) -> io::Result<()> {
     Err(io::Error::other(format!("it is {kind}, not a regular file")))
 }
 
-fn copy_attributes(from: &File, to: &File) -> io::Result<()> {
+/// Gives `to` the owner, the extended attributes and the mode of `from`.
+pub fn copy_attributes(from: &File, to: &File) -> io::Result<()> {
     let (old, new) = (from.metadata()?, to.metadata()?);
     if (old.uid(), old.gid()) != (new.uid(), new.gid()) {
         fchown(to, Some(old.uid()), Some(old.gid()))?;

@@ -2,6 +2,7 @@
 
 pub mod disk;
 mod error;
+pub mod git;
 pub mod hosts;
 pub mod http;
 pub mod leftovers;

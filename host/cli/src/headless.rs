@@ -181,6 +181,7 @@ impl Report {
             | Body::CompactEnd(_)
             | Body::CommandDone(_)
             | Body::SessionSaving(_)
+            | Body::TurnChanges(_)
             | Body::UiNotice(_)
             | Body::UiCard(_) => true,
             _ => false,
@@ -216,6 +217,7 @@ impl Report {
                 self.show(&done.output.as_ref().map(output::plain).unwrap_or_default())?;
                 done.error.iter().for_each(|error| self.fail(error));
             }
+            Body::TurnChanges(changes) if !self.json => output::warn(changes.summary()),
             Body::UiCard(shown) => self.show(&output::plain(&shown.card))?,
             Body::UiNotice(notice) => match &notice.plugin {
                 Some(plugin) => output::warn(format_args!("[{plugin}] {}", notice.text)),

@@ -4,6 +4,7 @@ use std::process::ExitCode;
 
 use tellin_events::{Body, Content, Event};
 use tellin_session::Place;
+use tellin_tools::Collector;
 use tellin_tui::SessionPrompts;
 
 use crate::output;
@@ -72,10 +73,19 @@ pub fn run(command: &Command) -> anyhow::Result<ExitCode> {
         }
         Command::Delete { ids } => {
             let ids: Vec<_> = ids.iter().map(|id| store.resolve(id)).collect::<Result<_, _>>()?;
-            for id in ids {
-                delete(&folders, &id)?;
-                output::print(format_args!("Deleted {id}."))?;
-            }
+            let mut collector = Collector::new(store.clone());
+            let deleted = ids.iter().try_for_each(|id| {
+                collector.release(id);
+                delete(&folders, id)?;
+                anyhow::Ok(output::print(format_args!("Deleted {id}."))?)
+            });
+            let checkpoints = folders.checkpoints();
+            let collected = collector.collect(&checkpoints);
+            deleted?;
+            collected.map_err(|error| {
+                let path = checkpoints.display();
+                anyhow::anyhow!("Their checkpoints stay in {path}: {error}. Deleting that folder removes every session's.")
+            })?;
         }
     }
     Ok(ExitCode::SUCCESS)

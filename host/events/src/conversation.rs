@@ -217,11 +217,14 @@ data! {
         pub size: u64,
     }
 
-    /// A file tool is about to change a file. The hashes name blobs; `null` means no file.
+    /// A file tool is about to change a file. `null` means no file. Where it replaces one that
+    /// is not `covered` by a checkpoint, the hashes name blobs.
     pub struct FileChange {
         pub path: String,
         pub before: Option<String>,
         pub after: Option<String>,
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub covered: bool,
     }
 
     /// The `file/change` events with these `seq`s were undone.

@@ -6,7 +6,7 @@ use serde::de::{self, Deserialize, DeserializeSeed, Deserializer, IgnoredAny, Ma
 use serde::ser::{Serialize, SerializeStruct, Serializer};
 use serde_json::Value;
 
-use crate::{conversation::*, lifecycle::*, ui::*};
+use crate::{changes::*, conversation::*, lifecycle::*, ui::*};
 
 /// Something that happened. Cloning is cheap: the data is shared.
 #[derive(Clone, Debug, PartialEq)]
@@ -131,6 +131,10 @@ vocabulary! {
         "file/read" => FileRead,
         "file/change" => FileChange,
         "file/restore" => FileRestore,
+        "checkpoint/save" => CheckpointSave,
+        "turn/changes" => TurnChanges,
+        "undo/start" => UndoStart,
+        "undo/end" => UndoEnd,
         "plugin/state" => PluginState,
         "plugin/usage" => PluginUsage,
         "ui/notice" => UiNotice,
@@ -144,6 +148,8 @@ vocabulary! {
         "turn/cancel" => TurnCancel,
         "tool/output" => ToolOutput,
         "job/count" => JobCount,
+        "checkpoint/state" => CheckpointState,
+        "checkpoint/wait" => CheckpointWait,
         "plugin/wait" => PluginWait,
         "ask/open" => AskOpen,
         "ask/close" => AskClose,

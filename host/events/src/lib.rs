@@ -12,6 +12,7 @@ macro_rules! data {
     )*};
 }
 
+mod changes;
 mod content;
 mod conversation;
 mod envelope;
@@ -20,6 +21,7 @@ mod line;
 mod timing;
 mod ui;
 
+pub use changes::*;
 pub use content::*;
 pub use conversation::*;
 pub use envelope::*;

@@ -59,7 +59,8 @@ pub struct Policy {
     /// What `workspace` mode may write to, apart from the private temporary folder.
     pub writable: Vec<PathBuf>,
     pub secrets: Vec<PathBuf>,
-    own: Vec<PathBuf>,
+    /// tellin's own folders.
+    pub own: Vec<PathBuf>,
     pub home: Option<PathBuf>,
     /// This run's scratch folder, if it is in the usual place. The others there are secret.
     pub(crate) scratch: PathBuf,

@@ -1,5 +1,6 @@
 //! Lists the sessions, each with its title and the folder in which it last ran.
 
+use std::collections::HashSet;
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader};
 use std::os::unix::fs::MetadataExt;
@@ -50,15 +51,24 @@ impl Place {
 }
 
 impl Store {
-    /// Every session, newest first. Each is opened only when the iterator reaches it.
-    pub fn list(&self) -> Result<impl Iterator<Item = Listing>, StoreError> {
-        let names = self.file_names()?;
+    /// Each session's id, after the time of its last record.
+    pub fn dated(&self) -> Result<Vec<(SystemTime, String)>, StoreError> {
+        Ok(self.date(&self.file_names()?))
+    }
+
+    fn date(&self, names: &HashSet<String>) -> Vec<(SystemTime, String)> {
         let dated = names.iter().filter_map(|name| {
             let id = name.strip_suffix(".jsonl")?;
             let modified = fs::metadata(self.path(id, "jsonl")).ok()?.modified().ok()?;
             Some((modified, id.to_owned()))
         });
-        let mut dated: Vec<_> = dated.collect();
+        dated.collect()
+    }
+
+    /// Every session, newest first. Each is opened only when the iterator reaches it.
+    pub fn list(&self) -> Result<impl Iterator<Item = Listing>, StoreError> {
+        let names = self.file_names()?;
+        let mut dated = self.date(&names);
         dated.sort_unstable_by(|a, b| b.cmp(a));
         Ok(dated.into_iter().filter_map(move |(modified, id)| {
             let (place, title) = heading(&self.path(&id, "jsonl")).ok()?;

@@ -12,11 +12,25 @@ pub struct Reader<R> {
     offset: u64,
     damaged: Vec<usize>,
     torn: bool,
+    word: Option<&'static str>,
 }
 
 impl<R: BufRead> Reader<R> {
     pub fn new(source: R) -> Self {
-        Self { source, line: Vec::new(), number: 0, offset: 0, damaged: Vec::new(), torn: false }
+        Self {
+            source,
+            line: Vec::new(),
+            number: 0,
+            offset: 0,
+            damaged: Vec::new(),
+            torn: false,
+            word: None,
+        }
+    }
+
+    /// Passes over the lines that lack `word`, without parsing them.
+    pub fn mentioning(self, word: &'static str) -> Self {
+        Self { word: Some(word), ..self }
     }
 
     /// The latest event as it is written.
@@ -53,6 +67,12 @@ impl<R: BufRead> Iterator for Reader<R> {
                 Err(error) => return Some(Err(error)),
             }
             self.torn = !self.line.ends_with(b"\n");
+            if self
+                .word
+                .is_some_and(|word| text(&self.line).is_none_or(|text| !text.contains(word)))
+            {
+                continue;
+            }
             match parse(&self.line) {
                 Some(event) => {
                     let resumes =

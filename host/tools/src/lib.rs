@@ -1,4 +1,4 @@
-//! tellin's built-in tools: files and the shell. [`Toolbox`] is the entry point.
+//! tellin's built-in tools: files and the shell, and undoing what they do. [`Toolbox`] is the entry point.
 
 mod builtin;
 mod files;
@@ -6,6 +6,8 @@ mod git_review;
 mod mode;
 mod shell;
 mod toolbox;
+mod undo;
 
 pub use shell::{Exec, ExecOutput};
 pub use toolbox::Toolbox;
+pub use undo::Collector;

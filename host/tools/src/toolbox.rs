@@ -1,5 +1,6 @@
 //! The handle that the tools share.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
@@ -8,7 +9,7 @@ use tellin_sandbox::Sandbox;
 
 use crate::builtin::Builtin;
 use crate::mode::SelectMode;
-use crate::{files, shell};
+use crate::{files, shell, undo};
 
 /// A cheap handle to the built-in tools of one workspace.
 #[derive(Clone)]
@@ -16,16 +17,21 @@ pub struct Toolbox {
     pub sandbox: Sandbox,
     /// What the user was told of each change to git's files that was put back.
     pub(crate) put_back: Arc<Mutex<Vec<String>>>,
+    pub(crate) checkpoints: Arc<undo::Checkpoints>,
 }
 
 impl Toolbox {
-    pub fn new(sandbox: Sandbox) -> Self {
-        Self { sandbox, put_back: Arc::default() }
+    /// `checkpoints` is a folder that the sandbox protects.
+    pub fn new(sandbox: Sandbox, checkpoints: PathBuf) -> Self {
+        let checkpoints = Arc::new(undo::Checkpoints::at(checkpoints));
+        Self { sandbox, put_back: Arc::default(), checkpoints }
     }
 
-    /// Registers the seven tools, the user's shell lines, `/mode`, `/undo` and `/diff`.
+    /// Registers the seven tools, the user's shell lines, `/mode` and undo.
     pub fn install(&self, registrar: &Registrar) {
         registrar.add_fold::<files::Seen>();
+        registrar.add_fold::<undo::Ledger>();
+        registrar.set_hooks(Some(Arc::new(undo::Recorder(self.clone()))));
         let tools = vec![
             files::Read(self.clone()).into_tool(),
             files::Write(self.clone()).into_tool(),
@@ -39,8 +45,9 @@ impl Toolbox {
         registrar.set_shell(Arc::new(shell::UserShell(self.clone())));
         registrar.set_commands(vec![
             Arc::new(SelectMode(self.clone())),
-            Arc::new(files::Undo(self.clone())),
-            Arc::new(files::Diff(self.clone())),
+            Arc::new(undo::Undo(self.clone())),
+            Arc::new(undo::Redo(self.clone())),
+            Arc::new(undo::Diff(self.clone())),
         ]);
     }
 }

@@ -23,6 +23,7 @@ pub struct Footer {
     usage: Arc<SessionUsage>,
     jobs: u32,
     unsaved: bool,
+    is_undo_off: bool,
     /// By plugin and key.
     items: BTreeMap<(String, String), String>,
     /// The rows, and the width that they were laid out for.
@@ -42,6 +43,7 @@ impl Footer {
     /// Forgets what belongs to a session.
     pub fn reset(&mut self) {
         (self.usage, self.unsaved, self.laid) = (Arc::default(), false, None);
+        self.is_undo_off = false;
         self.items.clear();
     }
 
@@ -56,6 +58,7 @@ impl Footer {
             Body::SessionUsage(usage) => self.usage = usage.clone(),
             Body::JobCount(jobs) => self.jobs = jobs.running,
             Body::SessionSaving(saving) => self.unsaved = saving.error.is_some(),
+            Body::CheckpointState(state) => self.is_undo_off = state.error.is_some(),
             Body::TurnEnd(_) | Body::CommandDone(_) => self.read_branch(),
             Body::UiFooter(item) => {
                 let key = (item.plugin.clone(), item.key.clone());
@@ -85,6 +88,7 @@ impl Footer {
             items.extend(select.scripted.then(|| warn("scripted")));
         }
         items.extend(self.unsaved.then(|| Row::new("not saved", theme::BAD.patch(theme::BOLD))));
+        items.extend(self.is_undo_off.then(|| warn("undo off")));
         let SessionUsage { total, context } = &*self.usage;
         if total.input + total.output > 0 {
             items.push(dim(format!("↑{} ↓{}", tokens(total.input), tokens(total.output))));

@@ -119,7 +119,7 @@ impl HostCommand {
             Action::Resume => sessions::resume(seat, launch, args).await?,
             Action::Name => sessions::name(session, launch, args)?,
             Action::Fork => sessions::fork(seat, launch, run.id)?,
-            Action::Rewind => sessions::rewind(seat, launch, toolbox).await?,
+            Action::Rewind => sessions::rewind(seat, launch, toolbox, &context.cancel).await?,
         }
         Ok(None)
     }

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::time::SystemTime;
 
 use anyhow::{bail, ensure};
-use tellin_agent::{Busy, Seat, Session};
+use tellin_agent::{Busy, CancellationToken, Seat, Session};
 use tellin_events::{
     Answer, Body, Card, Delivery, Event, Level, Question, SessionName, Source, UiDraft,
 };
@@ -92,11 +92,16 @@ pub fn fork(seat: &Seat, launch: &Launch, seq: u64) -> anyhow::Result<()> {
     branch(seat, launch, |event| event.seq < seq).map(drop)
 }
 
-pub async fn rewind(seat: &Seat, launch: &Launch, toolbox: &Toolbox) -> anyhow::Result<()> {
+pub async fn rewind(
+    seat: &Seat,
+    launch: &Launch,
+    toolbox: &Toolbox,
+    cancel: &CancellationToken,
+) -> anyhow::Result<()> {
     let session = &seat.session();
     ensure!(!session.is_busy(), Busy);
     let pages = session.pages().clone();
-    let (prompts, last_change) = tokio::task::spawn_blocking(move || prompts(&pages)).await??;
+    let prompts = tokio::task::spawn_blocking(move || prompts(&pages)).await??;
     if prompts.is_empty() {
         bail!("There is no prompt to go back to yet.");
     }
@@ -112,16 +117,13 @@ pub async fn rewind(seat: &Seat, launch: &Launch, toolbox: &Toolbox) -> anyhow::
         return Ok(());
     };
     let mut restored = None;
-    if last_change >= seq {
+    if toolbox.has_changes_since(session, seq) {
         let options = vec![
             (choice("The conversation and the files", "shows the changes first"), true),
             (choice("The conversation only", "the files stay as they are"), false),
         ];
         match select(session, "What goes back?", options).await {
-            Some(true) => {
-                restored =
-                    Some(toolbox.restore_since(session, seq).await.map_err(anyhow::Error::msg)?)
-            }
+            Some(true) => restored = Some(toolbox.restore_since(session, seq, cancel).await?),
             Some(false) => {}
             None => return Ok(()),
         }
@@ -159,9 +161,9 @@ struct Prompt {
     waiting: Vec<u64>,
 }
 
-/// The prompts, and the `seq` of the last change to a file.
-fn prompts(pages: &Pages) -> std::io::Result<(Vec<Prompt>, u64)> {
-    let (mut prompts, mut last_change, mut turn) = (Vec::new(), 0, None);
+fn prompts(pages: &Pages) -> std::io::Result<Vec<Prompt>> {
+    let mut prompts = Vec::new();
+    let mut turn = None;
     let mut state = State::default();
     pages.scan(|event| {
         match &event.body {
@@ -173,12 +175,11 @@ fn prompts(pages: &Pages) -> std::io::Result<(Vec<Prompt>, u64)> {
                 let text = message.shown();
                 prompts.extend(turn.take().map(|(seq, waiting)| Prompt { seq, text, waiting }));
             }
-            Body::FileChange(_) => last_change = event.seq,
             _ => {}
         }
         state.apply(event);
     })?;
-    Ok((prompts, last_change))
+    Ok(prompts)
 }
 
 /// The local date and time, to the minute.

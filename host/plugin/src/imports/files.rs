@@ -149,7 +149,8 @@ impl files::Host for Guest {
         if link.is_cancelled() {
             return Err(Error::Cancelled);
         }
-        on_disk(path, move |path| write_resolved(path, &data)).await
+        let write = on_disk(path, move |path| write_resolved(path, &data));
+        link.services.toolbox.undoably(link.session(), write).await
     }
 
     async fn list(&mut self, path: String) -> Result<Vec<Entry>, Error> {

@@ -159,6 +159,10 @@ impl GitGuard {
         Watch(self.clone())
     }
 
+    pub(super) fn has_watchers(&self) -> bool {
+        self.state.lock().watchers > 0
+    }
+
     /// Never waits: while the records are in use, the answer is yes.
     pub(super) fn is_watching(&self) -> bool {
         self.state.try_lock().is_none_or(|state| state.watchers > 0)

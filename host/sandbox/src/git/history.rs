@@ -10,7 +10,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::time::Duration;
 
-use ring::digest;
+use tellin_base::git::{TreeEntry, object_id, tree_entry};
 use tellin_events::Mode;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::unix::pipe;
@@ -39,13 +39,6 @@ struct Earlier {
     known: HashSet<Id>,
     /// Those whose parents have yet to be read.
     unread: VecDeque<Id>,
-}
-
-/// A file as a tree lists it.
-#[derive(PartialEq)]
-struct Version {
-    mode: String,
-    id: Id,
 }
 
 impl Sandbox {
@@ -109,7 +102,7 @@ impl Earlier {
         change: &Reverted,
     ) -> Option<bool> {
         let wanted = match &change.wanted {
-            Some(node) => Some(Version::of(node, head)?),
+            Some(node) => Some(version_of(node, head)?),
             None => None,
         };
         let mut commit = head.clone();
@@ -158,30 +151,15 @@ impl Earlier {
     }
 }
 
-impl Version {
-    /// `like` is any id from the same repository.
-    fn of(node: &Node, like: &str) -> Option<Self> {
-        let (mode, bytes) = match node {
-            Node::File { bytes, mode } if mode & 0o100 == 0 => ("100644", &bytes[..]),
-            Node::File { bytes, .. } => ("100755", &bytes[..]),
-            Node::Link(target) => ("120000", target.as_os_str().as_bytes()),
-            Node::Opaque { .. } => return None,
-        };
-        Some(Self { mode: mode.into(), id: id_of("blob", bytes, like) })
-    }
-}
-
-fn id_of(kind: &str, content: &[u8], like: &str) -> Id {
-    let is_long = like.len() == 64;
-    let algorithm = if is_long { &digest::SHA256 } else { &digest::SHA1_FOR_LEGACY_USE_ONLY };
-    let mut hash = digest::Context::new(algorithm);
-    hash.update(format!("{kind} {}\0", content.len()).as_bytes());
-    hash.update(content);
-    hexadecimal(hash.finish().as_ref())
-}
-
-fn hexadecimal(bytes: &[u8]) -> Id {
-    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+/// A file as a tree would list it. `like` is any id from the same repository.
+fn version_of(node: &Node, like: &str) -> Option<TreeEntry> {
+    let (mode, bytes) = match node {
+        Node::File { bytes, mode } if mode & 0o100 == 0 => ("100644", &bytes[..]),
+        Node::File { bytes, .. } => ("100755", &bytes[..]),
+        Node::Link(target) => ("120000", target.as_os_str().as_bytes()),
+        Node::Opaque { .. } => return None,
+    };
+    Some(TreeEntry { mode: mode.into(), id: object_id("blob", bytes, like.len() / 2) })
 }
 
 /// A confined git that can write nothing.
@@ -218,7 +196,7 @@ impl Git {
         let mut content = vec![0; size + 1];
         self.output.read_exact(&mut content).await.ok()?;
         content.truncate(size);
-        Some((id_of(kind, &content, claimed), content))
+        Some((object_id(kind, &content, claimed.len() / 2), content))
     }
 
     async fn read(&mut self, id: &Id) -> Option<&[u8]> {
@@ -237,9 +215,9 @@ impl Git {
     }
 
     /// What a commit has at `path`, if anything. The outer `None` means that it cannot be told.
-    async fn version(&mut self, commit: &Id, path: &Path) -> Option<Option<Version>> {
+    async fn version(&mut self, commit: &Id, path: &Path) -> Option<Option<TreeEntry>> {
         let id = self.fields(commit, "tree ").await?.into_iter().next()?;
-        let mut version = Version { mode: "40000".into(), id };
+        let mut version = TreeEntry { mode: "40000".into(), id };
         for name in path {
             if version.mode != "40000" {
                 return None;
@@ -250,21 +228,5 @@ impl Git {
             }
         }
         Some(Some(version))
-    }
-}
-
-/// A tree is a list of `mode name`, a NUL and the bytes of an id.
-fn tree_entry(mut tree: &[u8], name: &[u8], id_length: usize) -> Option<Version> {
-    loop {
-        let (label, rest) = tree.split_at(memchr::memchr(0, tree)?);
-        let (id, rest) = rest[1..].split_at_checked(id_length)?;
-        let (mode, listed) = label.split_at(memchr::memchr(b' ', label)?);
-        if &listed[1..] == name {
-            return Some(Version {
-                mode: String::from_utf8_lossy(mode).into(),
-                id: hexadecimal(id),
-            });
-        }
-        tree = rest;
     }
 }

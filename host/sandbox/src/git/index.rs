@@ -7,6 +7,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use tellin_base::disk::read_resolved;
+use tellin_base::git::read_index;
 use tellin_base::path::resolve;
 
 const MAX_INDEX: u64 = 1 << 30;
@@ -33,47 +34,14 @@ impl Gitlinks {
         let mut links = Vec::new();
         for path in shared.chain([index.clone()]) {
             if let Ok(bytes) = resolve(&path).and_then(|path| read_resolved(&path, MAX_INDEX)) {
-                collect(&bytes, hash, &mut links);
+                read_index(&bytes, hash, |entry| {
+                    if entry.mode & 0o170000 == GITLINK && !entry.name.is_empty() {
+                        links.push(OsStr::from_bytes(entry.name).into());
+                    }
+                });
             }
         }
         self.0.insert(index, (stamp, links.clone()));
         links
-    }
-}
-
-/// Reads versions 2 to 4 of the format, as far as the bytes make sense.
-fn collect(index: &[u8], hash: usize, links: &mut Vec<PathBuf>) -> Option<()> {
-    let number = |at: usize| Some(u32::from_be_bytes(*index.get(at..)?.first_chunk()?));
-    let (is_compressed, mut at, mut name) = (number(4)? == 4, 12, Vec::new());
-    for _ in 0..number(8)? {
-        let (start, mode) = (at, number(at + 24)?);
-        let is_extended = index.get(at + 40 + hash)? & 0x40 != 0;
-        at += 42 + hash + if is_extended { 2 } else { 0 };
-        // A compressed name says how much of the previous name's end to drop.
-        let dropped = if is_compressed { varint(index, &mut at)? } else { name.len() };
-        name.truncate(name.len().saturating_sub(dropped));
-        let length = memchr::memchr(0, index.get(at..)?)?;
-        name.extend(&index[at..at + length]);
-        at += length + 1;
-        if !is_compressed {
-            at = start + (at - start).next_multiple_of(8);
-        }
-        if mode & 0o170000 == GITLINK && !name.is_empty() {
-            links.push(OsStr::from_bytes(&name).into());
-        }
-    }
-    Some(())
-}
-
-fn varint(bytes: &[u8], at: &mut usize) -> Option<usize> {
-    let mut value = 0usize;
-    loop {
-        let byte = bytes.get(*at)?;
-        *at += 1;
-        value = value.checked_add(usize::from(byte & 0x7f))?;
-        if byte & 0x80 == 0 {
-            return Some(value);
-        }
-        value = value.checked_add(1)?.checked_mul(0x80)?;
     }
 }

@@ -15,12 +15,11 @@ pub(crate) use guard::Watch;
 pub use guard::{GitGuard, Reverted};
 pub(crate) use history::History;
 
-use tellin_base::disk::read_resolved;
-use tellin_base::path::resolve;
+use tellin_base::git::pointer;
 use tokio::task::spawn_blocking;
 
-use crate::Sandbox;
 use crate::ledger::is_shared;
+use crate::{Policy, Sandbox};
 
 impl Sandbox {
     /// Puts back what has changed in git's hooks and configuration while confined processes run.
@@ -31,10 +30,30 @@ impl Sandbox {
         spawn_blocking(move || guard.revert()).await.unwrap_or_default()
     }
 
+    /// Whether a confined process runs, whose changes to git's files may yet be put back. It blocks.
+    pub fn is_guarding_git(&self) -> bool {
+        self.0.git.get().is_some_and(|guard| guard.has_watchers())
+    }
+
+    /// Does blocking work as if a confined process did, and puts back what it has planted.
+    pub fn guarding_git<T>(&self, work: impl FnOnce() -> T) -> (T, Vec<Reverted>) {
+        let _watch = self.git().watch();
+        (work(), self.git().revert())
+    }
+
     /// Makes changes again that were put back.
     pub async fn reapply_git_changes(&self, changes: Vec<Reverted>) -> io::Result<()> {
         let sandbox = self.clone();
         spawn_blocking(move || sandbox.git().reapply(&changes)).await?
+    }
+}
+
+impl Policy {
+    /// The project's working tree, then its git folder if that lies elsewhere.
+    pub fn project(&self) -> Vec<PathBuf> {
+        let tree = self.repository.tree.as_ref().unwrap_or(&self.workspace);
+        let store = self.repository.store.iter().filter(|store| !store.starts_with(tree));
+        [tree].into_iter().chain(store).cloned().collect()
     }
 }
 
@@ -73,13 +92,6 @@ fn store_of(top: &Path) -> Option<PathBuf> {
     }
     let mut outer = top.ancestors().skip(1);
     outer.any(|folder| target.starts_with(folder.join(".git/modules"))).then_some(target)
-}
-
-/// The path that a one-line file names, relative to the file's folder.
-fn pointer(file: &Path, prefix: &str) -> Option<PathBuf> {
-    let text = String::from_utf8(read_resolved(file, 8192).ok()?).ok()?;
-    let path = text.strip_prefix(prefix)?.trim_end_matches(['\r', '\n']);
-    resolve(&file.parent()?.join(path)).ok().filter(|_| !path.contains('\0'))
 }
 
 fn children(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {

@@ -6,11 +6,11 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use tellin_base::disk::read_resolved;
+use tellin_base::git::pointer;
 use tellin_base::path::resolve;
 
 use super::grammar::entries;
 use super::index::Gitlinks;
-use super::pointer;
 
 const MAX_CONFIG: u64 = 32 << 20;
 /// How the names of git's hooks begin.

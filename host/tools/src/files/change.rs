@@ -7,7 +7,7 @@ use std::sync::Arc;
 use tellin_agent::{CallContext, Session, Verdict};
 use tellin_base::disk::read_resolved;
 use tellin_base::disk::write_resolved;
-use tellin_events::{Approval, FileChange, FileRestore, ToolResult};
+use tellin_events::{Approval, FileRestore, ToolResult};
 use tellin_session::Blobs;
 
 use super::diff::Unified;
@@ -48,7 +48,7 @@ pub(super) struct Change {
 }
 
 /// A file's bytes, or `None` where there is no file.
-pub(super) fn contents(path: &Path) -> io::Result<Option<Vec<u8>>> {
+pub(crate) fn contents(path: &Path) -> io::Result<Option<Vec<u8>>> {
     match read_resolved(path, MAX_FILE) {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
         read => read.map(Some),
@@ -157,20 +157,13 @@ impl Toolbox {
     fn commit(&self, Change { path, before, after }: &Change, session: &Session) -> Outcome {
         let name = self.sandbox.policy().show(path);
         let failed = |error: io::Error| format!("Cannot change {name}: {error}. It is as it was.");
-        let blobs = session.blobs();
-        let store = |bytes: &[u8]| {
-            blobs.put(bytes).map_err(|error| {
-                format!("Not changed: saving a copy of {name} for /undo failed: {error}.")
-            })
-        };
-        let (old, new) = (before.as_deref().map(store).transpose()?, store(&after.bytes)?);
         self.sandbox.check_present(path).map_err(|error| format!("Not changed: {error}."))?;
         if contents(path).map_err(failed)? != *before {
             return Err(stale(&name));
         }
-        if old.as_ref() != Some(&new) {
-            let logged = path.to_string_lossy().into_owned();
-            let seq = session.emit(FileChange { path: logged, before: old, after: Some(new) });
+        if before.as_ref() != Some(&after.bytes) {
+            let seq =
+                session.emit(self.record_change(session, path, before.as_deref(), &after.bytes));
             write_resolved(path, &after.bytes).map_err(failed).inspect_err(|_| {
                 session.emit(FileRestore { changes: vec![seq] });
             })?;

@@ -9,7 +9,7 @@ use super::encoding::{self, is_binary};
 /// The most that a card in the log holds. An approval always shows the whole diff.
 const CARD_BYTES: usize = 128 << 10;
 
-pub(super) struct Unified {
+pub(crate) struct Unified {
     pub hunks: String,
     pub added: usize,
     pub removed: usize,

@@ -1,4 +1,4 @@
-//! The file tools, and undoing what they changed.
+//! The file tools.
 
 mod access;
 mod change;
@@ -19,21 +19,20 @@ mod replace;
 mod respell;
 mod search;
 mod seen;
-mod undo;
 mod write;
 
 use std::time::Duration;
 
-pub(crate) use diff::diff_card;
+pub(crate) use change::contents;
+pub(crate) use diff::{Unified, diff_card};
 pub(crate) use edit::Edit;
 pub(crate) use find::Find;
 pub(crate) use grep::Grep;
 pub(crate) use read::Read;
 pub(crate) use seen::Seen;
-pub(crate) use undo::{Diff, Undo};
 pub(crate) use write::Write;
 
-/// The largest file that is changed, since each change stores a copy of it.
+/// The largest file that is changed, since it is held in memory.
 const MAX_FILE: u64 = 32 << 20;
 /// After this long, a diff settles for a result that is right but not the shortest.
 const DIFF_TIME: Duration = Duration::from_millis(200);

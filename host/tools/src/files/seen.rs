@@ -142,8 +142,13 @@ mod tests {
     }
 
     fn change(before: Option<&str>, after: &str) -> Body {
-        FileChange { path: "a".into(), before: before.map(Into::into), after: Some(after.into()) }
-            .into()
+        FileChange {
+            path: "a".into(),
+            before: before.map(Into::into),
+            after: Some(after.into()),
+            covered: false,
+        }
+        .into()
     }
 
     fn compaction(keep_from: u64) -> Body {

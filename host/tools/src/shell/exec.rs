@@ -44,6 +44,13 @@ impl Toolbox {
     /// plugin's grant is for the sandbox. It fails where there is none, and asks the user where
     /// the sandbox cannot protect tellin's files. Dropping the future ends the program.
     pub async fn exec(&self, session: &Session, exec: Exec) -> Result<ExecOutput, String> {
+        match exec.read_only {
+            true => self.run_program(session, exec).await,
+            false => self.undoably(session, self.run_program(session, exec)).await,
+        }
+    }
+
+    async fn run_program(&self, session: &Session, exec: Exec) -> Result<ExecOutput, String> {
         let argv: Vec<&str> = exec.argv.iter().map(String::as_str).collect();
         let program = argv.first().ok_or("There is no program to run.")?;
         if let SandboxState::Unavailable(why) = self.sandbox.state() {

@@ -135,7 +135,7 @@ impl Rig {
             sandboxed: sandbox.state().is_active(),
             ..Config::new(workspace.clone())
         });
-        let tools = Toolbox::new(sandbox);
+        let tools = Toolbox::new(sandbox, home.join("tellin/checkpoints"));
         tools.install(&host.registrar(Owner::Host("tools")));
         let setup = Setup { mode: options.mode, model: Some(script.clone()), ..Setup::default() };
         let files = Store::at(home.join("tellin/sessions")).create();

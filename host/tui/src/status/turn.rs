@@ -17,6 +17,7 @@ pub struct Turn {
     questions: Vec<u64>,
     plugins: Vec<(String, i64)>,
     compacting: bool,
+    awaits_checkpoint: bool,
     cancelling: bool,
 }
 
@@ -31,6 +32,7 @@ impl Turn {
             questions: Vec::new(),
             plugins: Vec::new(),
             compacting: false,
+            awaits_checkpoint: false,
             cancelling: false,
         }
     }
@@ -66,6 +68,10 @@ impl Turn {
             }
             Body::AskClose(close) if self.questions.contains(&close.id) => {
                 self.questions.retain(|id| *id != close.id);
+                self.heard_at = time;
+            }
+            Body::CheckpointWait(wait) => {
+                self.awaits_checkpoint = wait.waiting;
                 self.heard_at = time;
             }
             Body::PluginWait(wait) if wait.waiting => {
@@ -128,6 +134,9 @@ impl Turn {
         }
         if self.compacting {
             return Some("Compacting context".into());
+        }
+        if self.awaits_checkpoint {
+            return Some("Saving a checkpoint".into());
         }
         let slow = self.plugins.iter().find(|(_, since)| now - since >= PLUGIN_PATIENCE_MS);
         slow.map(|(name, _)| format!("Waiting for plugin {name}"))

@@ -138,6 +138,7 @@ impl Transcript {
             }
             Body::CommandRun(run) => drop(self.commands.insert(run.id, run.clone())),
             Body::CommandDone(done) => self.command(done),
+            Body::TurnChanges(changes) => self.push(Cell::Aside(changes.summary())),
             Body::UiNotice(notice) => self.push(Cell::Notice(notice.clone())),
             Body::UiCard(card) => {
                 let tellin_events::UiCard { plugin, title, card } = (**card).clone();
