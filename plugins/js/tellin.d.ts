@@ -380,6 +380,10 @@ declare namespace Tellin.Data {
     "file/read": FileRead;
     "file/change": FileChange;
     "file/restore": FileRestore;
+    "checkpoint/save": CheckpointSave;
+    "turn/changes": TurnChanges;
+    "undo/start": UndoStart;
+    "undo/end": UndoEnd;
     "plugin/state": PluginState;
     "plugin/usage": PluginUsage;
     "ui/notice": UiNotice;
@@ -391,6 +395,8 @@ declare namespace Tellin.Data {
     "turn/cancel": TurnCancel;
     "tool/output": ToolOutput;
     "job/count": JobCount;
+    "checkpoint/state": CheckpointState;
+    "checkpoint/wait": CheckpointWait;
     "plugin/wait": PluginWait;
     "ask/open": AskOpen;
     "ask/close": AskClose;
@@ -688,17 +694,77 @@ declare namespace Tellin.Data {
     size: number;
   };
 
-  /** A file tool is about to change a file. The hashes name blobs; `null` means no file. */
+  /** A file tool is about to change a file. `null` means no file. Where it replaces one that is not `covered` by a checkpoint, the hashes name blobs. */
   type FileChange = {
     path: string;
     before: string | null;
     after: string | null;
+    covered?: boolean;
   };
 
   /** The `file/change` events with these `seq`s were undone. */
   type FileRestore = {
     changes: Array<number>;
   };
+
+  /** A checkpoint of the workspace was stored. Only a turn that may change something has any. */
+  type CheckpointSave = {
+    moment: CheckpointMoment;
+    id: string;
+    beside_jobs?: boolean;
+    /** A confined process was running, so it may hold a git hook that was later put back. */
+    unvetted?: boolean;
+    /** Given at the start of a turn. */
+    place?: CheckpointPlace | null;
+  };
+
+  type CheckpointMoment = "end" | "start" | "step";
+
+  /** Where checkpoints are kept, and what they are of. */
+  type CheckpointPlace = {
+    /** A name in the data folder's `checkpoints`. A session has only one. */
+    store: string;
+    /** The workspace. */
+    cwd: string;
+    /** The working tree, then any git folder outside it. */
+    roots: Array<string>;
+  };
+
+  /** What a turn has changed, just before its `turn/end`. A turn that changed nothing has none. */
+  type TurnChanges = {
+    turn: number;
+    /** The first 200. */
+    files: Array<ChangedFile>;
+    /** How many more there are. */
+    more?: number;
+    /** Git's own data changed too. */
+    repository?: boolean;
+  };
+
+  type ChangedFile = {
+    /** From the workspace, or absolute if outside it. A folder's ends in `/`. */
+    path: string;
+    change: ChangeKind;
+  };
+
+  type ChangeKind = "added" | "deleted" | "modified";
+
+  /** Changes are about to be taken back, or made again. It holds once `undo/end` follows. */
+  type UndoStart = {
+    redo: boolean;
+    /** The `seq` of each `turn/start`, or of the `checkpoint/save` after which a job went on. */
+    of: Array<number>;
+    /** The workspace as it is, and as it will be. */
+    checkpoints?: Array<string> | null;
+    /** What happens to files that no checkpoint covers. */
+    files?: Array<FileChange>;
+    /** As in `checkpoint/save`. */
+    unvetted?: boolean;
+    /** The user let it replace something newer. */
+    forced?: boolean;
+  };
+
+  type UndoEnd = Record<string, never>;
 
   /** A plugin set a key of its per-session state; `null` removes it. */
   type PluginState = {
@@ -770,6 +836,16 @@ declare namespace Tellin.Data {
   /** The number of background jobs changed. */
   type JobCount = {
     running: number;
+  };
+
+  /** Taking checkpoints failed, so that undo is off, or works again. */
+  type CheckpointState = {
+    error: string | null;
+  };
+
+  /** The turn began, or stopped, waiting for a slow checkpoint. */
+  type CheckpointWait = {
+    waiting: boolean;
   };
 
   /** The turn began, or stopped, waiting for a plugin. */
