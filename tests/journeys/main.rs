@@ -21,6 +21,7 @@ mod providers;
 mod run;
 mod sandbox;
 mod scripts;
+mod secrets;
 mod sessions;
 mod settings;
 #[cfg(target_os = "linux")]

@@ -220,7 +220,10 @@ impl Session {
     /// Publishes output of a call that still runs.
     pub fn stream_output(&self, id: &str, text: String) {
         let screen_only = self.hooks().iter().any(|hooks| hooks.may_redact());
-        self.emit(ToolOutput { id: id.into(), text, screen_only });
+        let text = self.mask_output(id, text);
+        if !text.is_empty() {
+            self.emit(ToolOutput { id: id.into(), text, screen_only });
+        }
     }
 
     /// Passes a result through the hooks. One may exist to redact, so output that it has not seen
@@ -232,9 +235,12 @@ impl Session {
         cancel: &CancellationToken,
     ) -> ToolResult {
         let transforms = async {
+            result = self.mask_result(call, result);
             self.loaded().await;
             for hooks in self.hooks() {
-                result = hooks.transform_result(call, &result, self).await.unwrap_or(result);
+                if let Some(replaced) = hooks.transform_result(call, &result, self).await {
+                    result = self.mask_result(call, replaced);
+                }
             }
             result
         };

@@ -1,7 +1,7 @@
 //! What the sessions of one workspace share: the registries, loading, questions and subscribers.
 
 use std::path::PathBuf;
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, OnceLock, Weak};
 
 use futures_util::future::join_all;
 use parking_lot::Mutex;
@@ -16,7 +16,7 @@ use crate::journal::Standing;
 use crate::loading::Loads;
 use crate::registry::Registry;
 use crate::session::SessionCore;
-use crate::{OpenModel, Owner, Registrar, Session, Subscriber};
+use crate::{Masker, OpenModel, Owner, Registrar, Session, Subscriber};
 
 /// What is fixed for a host's life.
 pub struct Config {
@@ -74,6 +74,7 @@ pub(crate) struct HostCore {
     pub registry: Mutex<Registry>,
     pub questions: Mutex<Questions>,
     pub loads: Loads,
+    pub masker: OnceLock<Arc<dyn Masker>>,
     audience: Mutex<Audience>,
 }
 
@@ -102,6 +103,7 @@ impl Host {
             registry: Mutex::default(),
             questions: Mutex::default(),
             loads: Loads::default(),
+            masker: OnceLock::new(),
             audience: Mutex::default(),
         }))
     }

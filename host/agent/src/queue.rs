@@ -63,7 +63,8 @@ impl Drop for Claim {
 
 impl Session {
     /// Accepts a message for the model. Its text is never parsed as a command.
-    pub fn send(&self, message: UserMessage, delivery: Delivery) {
+    pub fn send(&self, mut message: UserMessage, delivery: Delivery) {
+        self.mask_message(&mut message);
         {
             let mut journal = self.journal();
             let id = journal.next_id();

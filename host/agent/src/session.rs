@@ -203,7 +203,9 @@ impl Session {
 
     /// Logs the event, where its kind is logged, and publishes it. Gives its `seq`.
     pub fn emit(&self, body: impl Into<Body>) -> u64 {
-        self.journal().emit(body.into())
+        let mut body = body.into();
+        self.mask_event(&mut body);
+        self.journal().emit(body)
     }
 
     /// Adds a line from the host to the transcript.

@@ -121,6 +121,9 @@ fn read_piped() -> anyhow::Result<String> {
 
 /// Piped text is data: it never names a command, joins a shell line or attaches a file.
 fn submit(seat: &Seat, prompt: String, piped: &str) -> anyhow::Result<()> {
+    // Alone, it is the user's prompt.
+    let is_data = !prompt.trim().is_empty() && !piped.is_empty();
+    let piped = if is_data { seat.session().mask(piped) } else { piped.into() };
     let whole = format!("{prompt}\n\n{piped}").trim().to_owned();
     match Line::parse(&prompt) {
         _ if piped.trim().is_empty() => seat.enter(prompt, Delivery::Steer),

@@ -16,6 +16,7 @@ mod proxy;
 mod reach;
 mod sandbox;
 mod scratch;
+mod secrets;
 mod settings;
 mod shell;
 mod start;
@@ -29,6 +30,7 @@ pub use process::{
     Capture, Ended, Environment, Exit, Process, Supervisor, input_pipe, output_pipe,
 };
 pub use sandbox::Sandbox;
+pub use secrets::{MaskedStream, Secrets, first_mask};
 pub use settings::{Protected, SandboxSettings};
 pub use shell::{LAST_OUTPUT, Running, ShellLine};
 pub use start::Trust;

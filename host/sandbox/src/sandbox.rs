@@ -13,7 +13,7 @@ use crate::git::{GitGuard, History};
 use crate::policy::Policy;
 use crate::process::{Environment, Supervisor};
 use crate::scratch::{self, Scratch};
-use crate::{Protected, SandboxSettings, SandboxState};
+use crate::{Protected, SandboxSettings, SandboxState, Secrets};
 
 /// A cheap handle to one workspace's rules and processes. Everything is set up on first use.
 #[derive(Clone)]
@@ -40,6 +40,7 @@ pub(crate) struct Workspace {
     /// Set up for the first confined command.
     pub provisions: OnceLock<crate::start::Provisions>,
     pub npmrc: Npmrc,
+    secrets: OnceLock<Secrets>,
 }
 
 impl Sandbox {
@@ -62,6 +63,7 @@ impl Sandbox {
             granted: Arc::default(),
             provisions: OnceLock::new(),
             npmrc: Npmrc::default(),
+            secrets: OnceLock::new(),
         }))
     }
 
@@ -162,6 +164,14 @@ impl Sandbox {
             let home = self.inherited().get(std::ffi::OsStr::new("HOME")).map(PathBuf::from);
             let home = home.filter(|home| home.is_absolute()).or_else(std::env::home_dir);
             Arc::new(Policy::new(&self.0.workspace, home, &self.0.settings, &self.0.protected))
+        })
+    }
+
+    pub fn secrets(&self) -> &Secrets {
+        self.0.secrets.get_or_init(|| {
+            let policy = self.policy();
+            let home = policy.home.as_deref();
+            Secrets::new(&policy.workspace, home, self.inherited(), &self.0.settings.reveal)
         })
     }
 

@@ -19,6 +19,8 @@ pub struct SandboxSettings {
     pub secrets: Vec<PathBuf>,
     /// Variables that confined commands keep although their names look like credentials.
     pub keep_env: Vec<String>,
+    /// Names of secrets that are never masked, such as `TEST_KEY` or `jwt`.
+    pub reveal: Vec<String>,
 }
 
 impl Default for SandboxSettings {
@@ -29,6 +31,7 @@ impl Default for SandboxSettings {
             network: false,
             secrets: Vec::new(),
             keep_env: Vec::new(),
+            reveal: Vec::new(),
         }
     }
 }

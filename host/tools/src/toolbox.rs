@@ -32,6 +32,7 @@ impl Toolbox {
         registrar.add_fold::<files::Seen>();
         registrar.add_fold::<undo::Ledger>();
         registrar.set_hooks(Some(Arc::new(undo::Recorder(self.clone()))));
+        crate::secrets::install(&self.sandbox, registrar);
         let tools = vec![
             files::Read(self.clone()).into_tool(),
             files::Write(self.clone()).into_tool(),

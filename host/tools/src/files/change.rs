@@ -8,12 +8,13 @@ use tellin_agent::{CallContext, Session, Verdict};
 use tellin_base::disk::read_resolved;
 use tellin_base::disk::write_resolved;
 use tellin_events::{Approval, FileRestore, ToolResult};
+use tellin_sandbox::Secrets;
 use tellin_session::Blobs;
 
 use super::diff::Unified;
 use super::locate::Located;
 use super::seen::{Knowledge, Seen};
-use super::{MAX_FILE, diff_card};
+use super::{MAX_FILE, masks};
 use crate::Toolbox;
 use crate::builtin::{Outcome, blocking};
 
@@ -32,6 +33,7 @@ pub(super) struct Target<'a> {
     pub knowledge: Knowledge,
     /// The request's path only looks like the real one.
     pub is_look_alike: bool,
+    pub secrets: &'a Secrets,
 }
 
 /// A request to change one file.
@@ -86,7 +88,12 @@ impl Toolbox {
                     if change.before.is_some() { "Change" } else { "Create" }
                 ),
                 reason: objection.into(),
-                detail: vec![diff_card(name.clone(), before, &change.after.bytes)],
+                detail: vec![masks::card_to_approve(
+                    tools.sandbox.secrets(),
+                    &name,
+                    before,
+                    &change.after.bytes,
+                )],
                 scope: Some(format!("changing {name}")),
                 call: None,
             };
@@ -142,11 +149,14 @@ impl Toolbox {
             }
             _ => Knowledge::Whole,
         };
+        let secrets = self.sandbox.secrets();
+        secrets.consider(&path);
         let after = request.rewrite(&Target {
             name: &name,
             bytes: before.as_deref(),
             knowledge,
             is_look_alike,
+            secrets,
         })?;
         if after.bytes.len() as u64 > MAX_FILE {
             return Err(format!("Cannot change {name}: it would be over {} MB.", MAX_FILE >> 20));

@@ -66,8 +66,11 @@ impl Rewrite for Input {
             .ok_or_else(|| format!("{name} does not exist. Use write to create it."))?;
         let is_outdated = target.knowledge == Knowledge::Outdated;
         let news = if is_outdated { " The file had changed since you read it." } else { "" };
-        let replaced =
-            self.apply(before, name).map_err(|why| format!("{name} is unchanged: {why}{news}"))?;
+        let old = target.unmask(&self.old_string)?;
+        let new = target.unmask(&self.new_string)?;
+        let replaced = apply(before, name, &old, &new, self.replace_all)
+            .map_err(|why| format!("{name} is unchanged: {why}{news}"))?;
+        target.check_secrets_are_whole(&replaced.bytes, &old)?;
         // One match is the place that was meant. Among several, some may be new.
         if is_outdated && replaced.count > 1 {
             return Err(stale(name));
@@ -86,22 +89,18 @@ impl Rewrite for Input {
     }
 }
 
-impl Input {
-    fn apply(&self, file: &[u8], name: &str) -> Result<Replaced, String> {
-        let text = encoding::changeable(file)?;
-        let edit =
-            |bytes: &[u8]| replace(bytes, &self.old_string, &self.new_string, self.replace_all);
-        let Some(notebook) = Notebook::parse(name, &text) else { return edit(&text) };
-        // Only what is in no cell, such as metadata, is edited as the JSON that it is.
-        let is_json =
-            self.old_string.contains("\": ") && !notebook.render().contains(&self.old_string);
-        match notebook.edit_cells(edit) {
-            Err(_) if is_json => {
-                let replaced = edit(&text)?;
-                notebook::check_change(name, &text, &replaced.bytes)?;
-                Ok(replaced)
-            }
-            in_cells => in_cells,
+fn apply(file: &[u8], name: &str, old: &str, new: &str, all: bool) -> Result<Replaced, String> {
+    let text = encoding::changeable(file)?;
+    let edit = |bytes: &[u8]| replace(bytes, old, new, all);
+    let Some(notebook) = Notebook::parse(name, &text) else { return edit(&text) };
+    // Only what is in no cell, such as metadata, is edited as the JSON that it is.
+    let is_json = old.contains("\": ") && !notebook.render().contains(old);
+    match notebook.edit_cells(edit) {
+        Err(_) if is_json => {
+            let replaced = edit(&text)?;
+            notebook::check_change(name, &text, &replaced.bytes)?;
+            Ok(replaced)
         }
+        in_cells => in_cells,
     }
 }

@@ -12,6 +12,7 @@ mod indent;
 mod locate;
 mod look_alike;
 mod loose;
+mod masks;
 mod notebook;
 mod page;
 mod read;

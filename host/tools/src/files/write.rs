@@ -66,8 +66,7 @@ impl Rewrite for Input {
         let mut report =
             format!("{verb} {name} ({}).", counted(self.content.lines().count(), "line"));
         let before = target.bytes.unwrap_or_default();
-        let bytes = self
-            .in_the_style_of(before, name, &mut report)
+        let bytes = in_the_style_of(before, name, &target.unmask(&self.content)?, &mut report)
             .map_err(|why| format!("{name} is unchanged: {why}"))?;
         match target.knowledge {
             Knowledge::Whole => {}
@@ -96,46 +95,42 @@ impl Rewrite for Input {
     }
 }
 
-impl Input {
-    /// `read` shows no encoding, BOM or CRLF, so the model cannot be expected to write them back.
-    fn in_the_style_of(
-        &self,
-        file: &[u8],
-        name: &str,
-        report: &mut String,
-    ) -> Result<Vec<u8>, String> {
-        let before = encoding::changeable(file)?;
-        notebook::check_change(name, &before, self.content.as_bytes())?;
-        if str::from_utf8(&before).is_err() {
-            if self.content.contains(char::REPLACEMENT_CHARACTER) {
-                return Err(
-                    "it has bytes that are not UTF-8 (shown as \u{fffd}), which this would \
+/// `read` shows no encoding, BOM or CRLF, so the model cannot be expected to write them back.
+fn in_the_style_of(
+    file: &[u8],
+    name: &str,
+    content: &str,
+    report: &mut String,
+) -> Result<Vec<u8>, String> {
+    let before = encoding::changeable(file)?;
+    notebook::check_change(name, &before, content.as_bytes())?;
+    if str::from_utf8(&before).is_err() {
+        if content.contains(char::REPLACEMENT_CHARACTER) {
+            return Err("it has bytes that are not UTF-8 (shown as \u{fffd}), which this would \
                             destroy. Use edit."
-                        .into(),
-                );
-            } else if !self.content.is_ascii() && !before.starts_with(BOM) {
-                return Err("it is not UTF-8, and this would change its encoding. Use a command \
+                .into());
+        } else if !content.is_ascii() && !before.starts_with(BOM) {
+            return Err("it is not UTF-8, and this would change its encoding. Use a command \
                             that writes or converts its encoding, such as iconv."
-                    .into());
-            }
+                .into());
         }
-        let mut bytes = Vec::new();
-        if before.starts_with(BOM) && !self.content.as_bytes().starts_with(BOM) {
-            bytes.extend(BOM);
-        }
-        if let Some(encoding) = encoding::utf16(file) {
-            *report += &format!(" It stays {}.", encoding.name());
-        } else if !bytes.is_empty() {
-            *report += " It keeps its BOM.";
-        }
-        let mut endings = memchr::memchr_iter(b'\n', &before).peekable();
-        let is_crlf = endings.peek().is_some() && endings.all(|at| before[..at].ends_with(b"\r"));
-        if is_crlf && !self.content.contains('\r') {
-            bytes.extend(self.content.replace('\n', "\r\n").bytes());
-            *report += " It keeps its CRLF line endings.";
-        } else {
-            bytes.extend(self.content.bytes());
-        }
-        Ok(encoding::encode_like(file, bytes))
     }
+    let mut bytes = Vec::new();
+    if before.starts_with(BOM) && !content.as_bytes().starts_with(BOM) {
+        bytes.extend(BOM);
+    }
+    if let Some(encoding) = encoding::utf16(file) {
+        *report += &format!(" It stays {}.", encoding.name());
+    } else if !bytes.is_empty() {
+        *report += " It keeps its BOM.";
+    }
+    let mut endings = memchr::memchr_iter(b'\n', &before).peekable();
+    let is_crlf = endings.peek().is_some() && endings.all(|at| before[..at].ends_with(b"\r"));
+    if is_crlf && !content.contains('\r') {
+        bytes.extend(content.replace('\n', "\r\n").bytes());
+        *report += " It keeps its CRLF line endings.";
+    } else {
+        bytes.extend(content.bytes());
+    }
+    Ok(encoding::encode_like(file, bytes))
 }

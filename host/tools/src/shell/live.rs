@@ -19,9 +19,12 @@ pub(super) struct Live {
 impl Live {
     pub fn push(&self, bytes: &[u8]) {
         let mut pending = self.pending.lock();
-        pending.extend(&bytes[bytes.len().saturating_sub(LIVE_BYTES)..]);
-        let excess = pending.len().saturating_sub(LIVE_BYTES);
-        pending.drain(..excess);
+        pending.extend(&bytes[bytes.len().saturating_sub(LIVE_BYTES + 1)..]);
+        if let Some(excess) = pending.len().checked_sub(LIVE_BYTES + 1) {
+            // Without the start of its line, a secret may not be recognised.
+            let line_end = memchr::memchr(b'\n', &pending[excess..]).unwrap_or(0);
+            pending.drain(..excess + line_end.max(1));
+        }
         self.arrived.notify_one();
     }
 

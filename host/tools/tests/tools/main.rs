@@ -16,6 +16,7 @@ mod metadata;
 mod rig;
 #[cfg(target_os = "linux")]
 mod sandbox;
+mod secrets;
 #[cfg(target_os = "linux")]
 mod shell;
 #[cfg(target_os = "linux")]
