@@ -16,12 +16,13 @@ use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::json;
 use tellin_agent::{CallContext, Verdict};
-use tellin_base::disk::open_resolved;
+use tellin_base::disk::{open_resolved, read_resolved};
 use tellin_base::text::shorten;
 use tellin_events::{ToolKind, ToolSpec};
 use tokio_util::sync::CancellationToken;
 
-use super::encoding::BINARY_SAMPLE;
+use super::MAX_FILE;
+use super::encoding::{BINARY_SAMPLE, to_utf8};
 use super::look_alike::widen;
 use super::search::{Hit, Listing, Search};
 use crate::Toolbox;
@@ -112,15 +113,27 @@ fn grep(search: &Search, input: &Input) -> Outcome {
             }
         }
     });
-    if search.is_empty()
-        && let Some(matcher) = widen(&input.pattern).and_then(|wider| compile(&wider).ok())
-    {
+    if !search.is_empty() {
+        return search.result("");
+    }
+    let not_ascii = not_ascii.into_inner();
+    if let Some(matcher) = widen(&input.pattern).and_then(|wider| compile(&wider).ok()) {
         let mut grepper = Grepper::new(search, input, matcher);
-        for path in not_ascii.into_inner() {
-            grepper.search_file(&path);
+        for path in &not_ascii {
+            grepper.search_file(path);
         }
         if !search.is_empty() {
             return search.result("[No exact match. These differ by look-alike characters.]\n");
+        }
+    }
+    for path in not_ascii
+        .iter()
+        .take_while(|_| !input.pattern.is_ascii() && !search.cancel().is_cancelled())
+    {
+        if read_resolved(path, MAX_FILE)
+            .is_ok_and(|bytes| str::from_utf8(&to_utf8(&bytes)).is_err())
+        {
+            search.skip(path, "it is not UTF-8, so only ASCII can be found in it");
         }
     }
     search.result("")

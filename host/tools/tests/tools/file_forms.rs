@@ -42,6 +42,9 @@ async fn what_cannot_be_written_safely_is_refused_with_its_cause() {
     rig.put("a", b"caf\xe9");
     let text = rig.call("read", json!({ "path": "a" })).await.ok();
     assert_eq!(text, "caf\u{fffd}\n[\u{fffd} stands for bytes that are not UTF-8.]\n");
+    assert!(
+        rig.call("grep", json!({ "pattern": "café" })).await.ok().contains("a: it is not UTF-8")
+    );
     rig.call("write", write("a", "tea")).await.ok();
 }
 
