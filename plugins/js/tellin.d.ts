@@ -604,6 +604,8 @@ declare namespace Tellin.Data {
     card?: Card | null;
     /** A few words for the card's right edge, such as `exit 101`. */
     status?: string | null;
+    /** It ran a command with no sandbox. */
+    unconfined?: boolean;
   };
 
   /** Data for the host to draw. The model never sees it. */
@@ -881,7 +883,7 @@ declare namespace Tellin.Data {
     };
   };
 
-  /** A request for a right. Answered by `Yes`, `YesForSession` or `No`. */
+  /** A request for a right. Answered by `No`, or by a yes that it offers. */
   type Approval = {
     /** Such as `Run this command outside the sandbox?` */
     title: string;
@@ -891,6 +893,8 @@ declare namespace Tellin.Data {
     detail: Array<Card>;
     /** What a yes for the session would cover. Without it, that answer is not offered. */
     scope: string | null;
+    /** `scope` can also be allowed for good: `YesForProject` and `YesEverywhere` are offered. */
+    lasting: boolean;
     /** The tool call that waits, if any. */
     call: string | null;
   };

@@ -14,6 +14,8 @@ mod leaving;
 mod library;
 mod manual;
 mod mcp;
+#[cfg(target_os = "linux")]
+mod permissions;
 mod plugins;
 mod plugins_cli;
 mod prompts;

@@ -44,13 +44,9 @@ pub fn plan(ask: &AskOpen, has_forms: bool, cwd: &Path) -> Asked {
                 vec![escaped(&format!("{} {}", approval.title, approval.reason)).into()];
             content.extend(drawn(&approval.detail));
             let mut options = vec![("Allow".to_owned(), Kind::AllowOnce, Answer::Yes)];
-            options.extend(approval.scope.iter().map(|scope| {
-                (
-                    format!("Allow for this session: {scope}"),
-                    Kind::AllowAlways,
-                    Answer::YesForSession,
-                )
-            }));
+            for (answer, words) in approval.wider_answers() {
+                options.push((format!("Allow {words}"), Kind::AllowAlways, answer));
+            }
             permission(approval.call.clone(), &approval.title, content, options, "Deny")
         }
         Question::Confirm { title, detail } => permission(

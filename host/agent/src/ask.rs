@@ -77,9 +77,15 @@ impl Session {
     /// Gets an approval, from the user or from an earlier yes for its scope. The error is what
     /// the model is told.
     pub async fn approve(&self, approval: Approval) -> Result<()> {
-        let scope = approval.scope.clone();
+        self.decide(approval).await.map(drop)
+    }
+
+    /// As [`Session::approve`], with the yes that was given. Whoever asks for a `lasting` right
+    /// remembers that answer themselves.
+    pub async fn decide(&self, approval: Approval) -> Result<Answer> {
+        let scope = approval.scope.clone().filter(|_| !approval.lasting);
         if scope.as_ref().is_some_and(|scope| self.0.approved.lock().contains(scope)) {
-            return Ok(());
+            return Ok(Answer::Yes);
         }
         if !self.can_ask() {
             return Err(error!(
@@ -88,13 +94,22 @@ impl Session {
             ));
         }
         match self.ask(None, Question::Approval(approval)).await {
-            Answer::Yes => Ok(()),
             Answer::YesForSession => {
                 self.0.approved.lock().extend(scope);
-                Ok(())
+                Ok(Answer::YesForSession)
             }
+            yes @ (Answer::Yes | Answer::YesForProject | Answer::YesEverywhere) => Ok(yes),
             Answer::No(Some(reason)) => Err(error!("The user denied this: {reason}")),
             _ => Err(error!("The user denied this.")),
         }
+    }
+
+    /// The scopes that the user has allowed for this session, in order of their words.
+    pub fn approved_scopes(&self) -> Vec<String> {
+        self.0.approved.lock().iter().cloned().collect()
+    }
+
+    pub fn revoke_scope(&self, scope: &str) {
+        self.0.approved.lock().remove(scope);
     }
 }

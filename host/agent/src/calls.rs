@@ -146,6 +146,8 @@ async fn run(
                 cancel: cancel.clone(),
                 read_only: callable.tool.read_only(),
                 approved: false,
+                answer: None,
+                only_reading: None,
                 room,
                 prepared: None,
             };
@@ -193,19 +195,25 @@ async fn clear(tool: &dyn Tool, call: &ToolCall, context: &mut CallContext) -> R
         match hooks.guard(call, context).await {
             Verdict::Pass => {}
             Verdict::Ask(approval) | Verdict::Propose(approval, _) => approvals.push(approval),
-            Verdict::Deny(reason) => return Err(Denial::ByOther(reason)),
+            Verdict::OnlyReading(reason) if tool.can_only_read() => {
+                context.only_reading = Some(reason)
+            }
+            Verdict::Deny(reason) | Verdict::OnlyReading(reason) => {
+                return Err(Denial::ByOther(reason));
+            }
         }
     }
     let (own, prepared) = match tool.check(&call.input, context).await {
         Verdict::Pass => (None, None),
         Verdict::Ask(approval) => (Some(approval), None),
         Verdict::Propose(approval, prepared) => (Some(approval), Some(prepared)),
-        Verdict::Deny(reason) => return Err(Denial::ByTool(reason)),
+        Verdict::Deny(reason) | Verdict::OnlyReading(reason) => return Err(Denial::ByTool(reason)),
     };
     let tool_asked = own.is_some();
     for approval in approvals.into_iter().chain(own) {
         let approval = Approval { call: Some(call.id.clone()), ..approval };
-        context.session.approve(approval).await.map_err(Denial::ByOther)?;
+        let answer = context.session.decide(approval).await.map_err(Denial::ByOther)?;
+        context.answer = tool_asked.then_some(answer);
     }
     for hooks in context.session.hooks().iter().filter(|_| !context.read_only) {
         hooks.before_change(&context.session).await;
@@ -234,6 +242,7 @@ impl Session {
         mut result: ToolResult,
         cancel: &CancellationToken,
     ) -> ToolResult {
+        let unconfined = result.unconfined;
         let transforms = async {
             result = self.mask_result(call, result);
             self.loaded().await;
@@ -248,10 +257,11 @@ impl Session {
             cancel.cancelled().await;
             tokio::time::sleep(HOOK_GRACE).await;
         };
-        tokio::select! {
+        let result = tokio::select! {
             biased;
             result = transforms => result,
             () = out_of_time => ToolResult::error("The call ran, but the user cancelled before its output was ready."),
-        }
+        };
+        ToolResult { unconfined, ..result }
     }
 }

@@ -7,7 +7,8 @@ use async_trait::async_trait;
 use serde_json::Value;
 use tellin_base::{Error, Result};
 use tellin_events::{
-    Approval, Card, CommandRun, CommandSpec, Event, Message, ToolCall, ToolResult, ToolSpec,
+    Answer, Approval, Card, CommandRun, CommandSpec, Event, Message, Mode, ToolCall, ToolResult,
+    ToolSpec, UserMessage,
 };
 use tokio_util::sync::CancellationToken;
 
@@ -48,6 +49,8 @@ pub enum Verdict {
     Propose(Approval, Prepared),
     /// What the model is told.
     Deny(Error),
+    /// From a guard: as `Deny`, unless the tool can run the call as in `read-only` mode.
+    OnlyReading(Error),
 }
 
 pub type Prepared = Arc<dyn Any + Send + Sync>;
@@ -63,12 +66,21 @@ pub struct CallContext {
     pub read_only: bool,
     /// The tool's own `check` asked, and the user allowed it.
     pub approved: bool,
+    /// The yes with which they allowed it.
+    pub answer: Option<Answer>,
+    /// Why a guard holds this call to `read-only` mode, if one does.
+    pub only_reading: Option<Error>,
     /// The most bytes of text that the result should hold, for the room in the context window.
     pub room: usize,
     pub(crate) prepared: Option<Prepared>,
 }
 
 impl CallContext {
+    /// The session's mode, as far as the guards leave it to this call.
+    pub fn mode(&self) -> Mode {
+        if self.only_reading.is_some() { Mode::ReadOnly } else { self.session.mode() }
+    }
+
     /// Streams text to the call's card.
     pub fn output(&self, text: impl Into<String>) {
         self.session.stream_output(&self.id, text.into());
@@ -87,6 +99,11 @@ pub trait Tool: Send + Sync {
     /// It changes nothing, so neighbouring calls of this kind run in parallel.
     fn read_only(&self) -> bool {
         false
+    }
+
+    /// It can hold a call to [`CallContext::mode`], so a guard that wants only reading lets it run.
+    fn can_only_read(&self) -> bool {
+        self.read_only()
     }
 
     /// Judges a call whose input fits the schema, before any of it is done.
@@ -174,6 +191,11 @@ pub trait Hooks: Send + Sync {
     /// A section for the system prompt, asked for once a turn. Changing it misses the prompt cache.
     async fn prompt_section(&self, _session: &Session) -> Option<String> {
         None
+    }
+
+    /// What the model must hear before its next step. It joins the history, so the prompt cache holds.
+    fn news(&self, _session: &Session) -> Vec<UserMessage> {
+        Vec::new()
     }
 
     /// Replaces compaction's summary request. The first hook to answer is used.

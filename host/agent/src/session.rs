@@ -1,7 +1,7 @@
 //! One conversation: its log, its work and its rights. It never becomes another.
 
 use std::any::{Any, TypeId};
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -42,7 +42,7 @@ pub(crate) struct SessionCore {
     /// The only tools that each owner lets the model use.
     pub tool_limits: Mutex<BTreeMap<Owner, BTreeSet<String>>>,
     /// The scopes that the user has allowed for this session.
-    pub approved: Mutex<HashSet<String>>,
+    pub approved: Mutex<BTreeSet<String>>,
     locals: Mutex<HashMap<TypeId, Arc<dyn Any + Send + Sync>>>,
     pub loads: Loads,
     /// The root of every token that cancels this session's work, and its children's.

@@ -96,9 +96,12 @@ impl Turn<'_> {
         let system = self.unless_cancelled(self.system_prompt()).await?;
         loop {
             self.step += 1;
+            self.tell_news();
             self.unless_cancelled(self.deliver_prompts()).await??;
             self.log_prefix(&system);
             self.compact_if_nearly_full().await;
+            // A summary may have replaced what the model had been told.
+            self.tell_news();
 
             let reply = self.request().await?;
             calls::run_all(self.session, &reply, self.cancel).await;
@@ -224,6 +227,14 @@ impl Turn<'_> {
             sections.extend(hooks.prompt_section(self.session).await);
         }
         sections.join("\n\n")
+    }
+
+    fn tell_news(&self) {
+        for hooks in self.session.hooks() {
+            for message in hooks.news(self.session) {
+                self.session.emit(message);
+            }
+        }
     }
 
     /// Logs the system prompt and tools where they differ from the last request's.

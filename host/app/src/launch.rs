@@ -199,7 +199,15 @@ impl Launch {
             ..Config::new(folders.workspace.clone())
         });
         let part = |name| host.registrar(Owner::Host(name));
-        let toolbox = Toolbox::new(sandbox.clone(), folders.checkpoints());
+        let mut given = options.allow_host.clone();
+        for folder in &options.add_dir {
+            match sandbox.right_to_write(folder) {
+                Ok(right) => given.push(right),
+                Err(why) => part("tools").notice(Level::Warning, format!("--add-dir: {why}")),
+            }
+        }
+        let allowed = sandbox.allowed(&folders.data, given);
+        let toolbox = Toolbox::new(sandbox.clone(), folders.checkpoints(), allowed);
         toolbox.install(&part("tools"));
         let plugins = tellin_plugin::Options { interactive: can_ask, ..self.plugin_options() };
         let plugins = PluginHost::start(&part("plugins"), &toolbox, plugins);

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use tellin_events::Mode;
 use tellin_model::Api;
+use tellin_sandbox::Right;
 
 /// The flags of everything that runs an agent.
 #[derive(Clone, Debug, Default, clap::Args)]
@@ -32,6 +33,14 @@ pub struct AgentOptions {
         value_parser = PossibleValuesParser::new(Mode::ALL.map(Mode::name)).try_map(|name| name.parse::<Mode>()))]
     pub mode: Option<Mode>,
 
+    /// Let commands reach this host, such as example.com or localhost:5432, for this run
+    #[arg(long, value_name = "HOST[:PORT]", value_parser = Right::host)]
+    pub allow_host: Vec<Right>,
+
+    /// Let commands and the file tools write in this folder too, for this run
+    #[arg(long, value_name = "DIR", value_parser = existing_folder)]
+    pub add_dir: Vec<PathBuf>,
+
     /// Stop a turn after this many model requests
     #[arg(long, value_name = "N")]
     pub max_steps: Option<NonZeroU32>,
@@ -52,4 +61,9 @@ pub struct AgentOptions {
 /// A mistyped path must not start a run without the guard that it was meant to name.
 fn existing_path(text: &str) -> std::io::Result<PathBuf> {
     std::fs::metadata(text).map(|_| text.into())
+}
+
+fn existing_folder(text: &str) -> std::io::Result<PathBuf> {
+    let folder = std::fs::canonicalize(text)?;
+    if folder.is_dir() { Ok(folder) } else { Err(std::io::ErrorKind::NotADirectory.into()) }
 }

@@ -84,7 +84,7 @@ impl Project {
             reason: "They can run programs outside the sandbox, turn the sandbox off, and send your keys and code to any server. You are asked again whenever they change.".into(),
             detail: self.files.iter().map(|(name, text)| Card::Text(format!("# {name}\n{text}"))).collect(),
             scope: None,
-            call: None,
+            ..Approval::default()
         };
         let answer = session.ask(None, Question::Approval(approval)).await;
         let trust = if answer == Answer::Yes { Trust::Trusted } else { Trust::Refused };

@@ -185,6 +185,9 @@ data! {
         /// A few words for the card's right edge, such as `exit 101`.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         pub status: Option<String>,
+        /// It ran a command with no sandbox.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub unconfined: bool,
     }
 
     /// The model's history was shortened. The transcript never is.

@@ -76,7 +76,8 @@ data! {
         Input { title: String, secret: bool },
     }
 
-    /// A request for a right. Answered by `Yes`, `YesForSession` or `No`.
+    /// A request for a right. Answered by `No`, or by a yes that it offers.
+    #[derive(Default)]
     pub struct Approval {
         /// Such as `Run this command outside the sandbox?`
         pub title: String,
@@ -86,6 +87,9 @@ data! {
         pub detail: Vec<Card>,
         /// What a yes for the session would cover. Without it, that answer is not offered.
         pub scope: Option<String>,
+        /// `scope` can also be allowed for good: `YesForProject` and `YesEverywhere` are offered.
+        #[serde(default)]
+        pub lasting: bool,
         /// The tool call that waits, if any.
         pub call: Option<String>,
     }
@@ -100,10 +104,25 @@ data! {
     pub enum Answer {
         Yes,
         YesForSession,
+        YesForProject,
+        YesEverywhere,
         /// Declined or dismissed, with a reason for the model if the user gave one.
         No(Option<String>),
         /// An index into the choices.
         Choice(usize),
         Text(String),
+    }
+}
+
+impl Approval {
+    /// The answers that allow more than this once, each with its words: `for this session: …`.
+    pub fn wider_answers(&self) -> Vec<(Answer, String)> {
+        let Some(scope) = &self.scope else { return Vec::new() };
+        let mut answers = vec![(Answer::YesForSession, format!("for this session: {scope}"))];
+        if self.lasting {
+            answers.push((Answer::YesForProject, "the same, always in this project".into()));
+            answers.push((Answer::YesEverywhere, "the same, always and everywhere".into()));
+        }
+        answers
     }
 }

@@ -140,7 +140,7 @@ impl Tool for McpTool {
                 ),
                 detail: vec![Card::Text(format!("{input:#}"))],
                 scope: Some(format!("the tool {tool} of the MCP server {server}")),
-                call: None,
+                ..Approval::default()
             }),
         }
     }

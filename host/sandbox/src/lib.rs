@@ -3,6 +3,7 @@
 //! [`Sandbox`] is the entry point. One path policy says which paths the agent may use: the file
 //! tools check it themselves, and the kernel holds commands to it.
 
+mod allowed;
 mod caches;
 mod confine;
 mod environment;
@@ -22,12 +23,13 @@ mod shell;
 mod start;
 mod variables;
 
+pub use allowed::{Allowed, Grant, Right, Span, plain_words, suggest_rule};
 pub use confine::SandboxState;
 pub use gate::{Allowance, Connection, Denial, Gate};
 pub use git::{GitGuard, Reverted};
 pub use policy::{HOME_SECRETS, Policy};
 pub use process::{
-    Capture, Ended, Environment, Exit, Process, Supervisor, input_pipe, output_pipe,
+    Capture, Ended, Environment, Exit, Keyboard, Process, Supervisor, input_pipe, output_pipe,
 };
 pub use sandbox::Sandbox;
 pub use secrets::{MaskedStream, Secrets, first_mask};

@@ -1,6 +1,5 @@
 //! The handle through which paths are judged and processes are started.
 
-use std::collections::BTreeSet;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
@@ -35,8 +34,6 @@ pub(crate) struct Workspace {
     pub servers: Arc<Servers>,
     pub supervisors: Supervisors,
     lasting: OnceLock<Option<Arc<Lasting>>>,
-    /// Every folder that some command has been granted.
-    pub granted: Arc<Mutex<BTreeSet<PathBuf>>>,
     /// Set up for the first confined command.
     pub provisions: OnceLock<crate::start::Provisions>,
     pub npmrc: Npmrc,
@@ -60,7 +57,6 @@ impl Sandbox {
             servers: Arc::default(),
             supervisors: <_>::default(),
             lasting: OnceLock::new(),
-            granted: Arc::default(),
             provisions: OnceLock::new(),
             npmrc: Npmrc::default(),
             secrets: OnceLock::new(),
@@ -180,11 +176,10 @@ impl Sandbox {
             let config_home = self.inherited().get(std::ffi::OsStr::new("XDG_CONFIG_HOME"));
             let tmp = self.scratch().ok().map(|scratch| scratch.tmp.clone());
             let policy = self.policy().clone();
-            let granted = self.0.granted.clone();
             let lasting = self.lasting().cloned();
             GitGuard::new(self.policy(), config_home.map(PathBuf::from), move |path| {
                 policy.is_writable(path)
-                    || granted.lock().iter().chain(&tmp).any(|folder| path.starts_with(folder))
+                    || tmp.as_ref().is_some_and(|tmp| path.starts_with(tmp))
                     || lasting.as_ref().is_some_and(|lasting| lasting.holds(path))
             })
         })

@@ -3,7 +3,9 @@
 use std::path::PathBuf;
 
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer};
+
+use crate::Right;
 
 /// What commands and file tools may do without asking.
 #[derive(Clone, Debug, Deserialize, JsonSchema, PartialEq)]
@@ -13,6 +15,12 @@ pub struct SandboxSettings {
     pub enabled: bool,
     /// Folders that are writable besides the workspace, such as `~/.cargo/registry`.
     pub writable: Vec<PathBuf>,
+    /// Hosts that confined commands may reach, such as `*.example.org` or `localhost:5432`.
+    #[serde(deserialize_with = "hosts")]
+    pub hosts: Vec<String>,
+    /// Commands, such as `cargo test`, that run without asking wherever they would ask.
+    #[serde(deserialize_with = "commands")]
+    pub commands: Vec<String>,
     /// Let confined commands use the network, loopback included.
     pub network: bool,
     /// Files and folders to keep unreadable besides the well-known secrets.
@@ -28,12 +36,33 @@ impl Default for SandboxSettings {
         Self {
             enabled: true,
             writable: Vec::new(),
+            hosts: Vec::new(),
+            commands: Vec::new(),
             network: false,
             secrets: Vec::new(),
             keep_env: Vec::new(),
             reveal: Vec::new(),
         }
     }
+}
+
+fn hosts<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<String>, D::Error> {
+    each_checked(input, Right::host)
+}
+
+fn commands<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<String>, D::Error> {
+    each_checked(input, Right::command)
+}
+
+fn each_checked<'de, D: Deserializer<'de>>(
+    input: D,
+    check: fn(&str) -> Result<Right, String>,
+) -> Result<Vec<String>, D::Error> {
+    let texts = Vec::<String>::deserialize(input)?;
+    for text in &texts {
+        check(text).map_err(serde::de::Error::custom)?;
+    }
+    Ok(texts)
 }
 
 /// What tellin keeps from its own tools.

@@ -12,7 +12,9 @@ use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe;
 use tokio::time::timeout;
 
-use crate::process::{Capture, Ended, Exit, Process, find_program, is_runnable, output_pipe};
+use crate::process::{
+    Capture, Ended, Exit, Keyboard, Process, find_program, is_runnable, open_terminal, output_pipe,
+};
 use crate::{Allowance, Sandbox, Trust};
 
 /// How long output may still arrive after the shell exits, as from `> >(tee log)`.
@@ -22,6 +24,8 @@ const READ_SIZE: usize = 64 << 10;
 pub struct Running {
     process: Process,
     output: Output,
+    /// If it has a terminal.
+    pub keyboard: Option<Keyboard>,
 }
 
 struct Output {
@@ -34,6 +38,8 @@ pub struct ShellLine<'a> {
     pub shell: &'a Path,
     pub command: &'a str,
     pub cwd: &'a Path,
+    /// Without one, it has no input.
+    pub has_terminal: bool,
     /// It counts only if the line is confined.
     pub allowance: Allowance,
 }
@@ -64,19 +70,22 @@ impl Sandbox {
             let space = if line.command.starts_with(['-', '+']) { " " } else { "" };
             let command = format!("{space}{}", line.command);
             let argv = vec![line.shell.display().to_string(), "-c".into(), command];
-            let (pipe, writer) = output_pipe()?;
-            let stdio = [File::open("/dev/null")?.into(), writer.try_clone()?, writer];
+            let (pipe, keyboard, reader, writer) = if line.has_terminal {
+                let (pipe, keyboard, terminal) = open_terminal()?;
+                (pipe, Some(keyboard), terminal.try_clone()?, terminal)
+            } else {
+                let (pipe, writer) = output_pipe()?;
+                (pipe, None, File::open("/dev/null")?.into(), writer)
+            };
+            let stdio = [reader, writer.try_clone()?, writer];
             let process = self.spawn(argv, line.cwd, stdio, trust, line.allowance).await?;
-            Ok(Running { process, output: Output { pipe, buffer: Vec::with_capacity(READ_SIZE) } })
+            let output = Output { pipe, buffer: Vec::with_capacity(READ_SIZE) };
+            Ok(Running { process, output, keyboard })
         };
         start.await.map_err(|error: io::Error| match error.kind() {
             io::ErrorKind::ArgumentListTooLong => {
                 "The command is too long for the system. Write it to a script and run that.".into()
             }
-            io::ErrorKind::NotFound if !line.cwd.exists() => format!(
-                "Cannot start the command: the folder {} is gone. It was renamed or deleted.",
-                line.cwd.display()
-            ),
             _ => format!("Cannot start the command: {error}."),
         })
     }
@@ -130,7 +139,7 @@ impl Running {
 
     /// Ends whatever still runs, and passes on what it says meanwhile.
     pub async fn end(self, sink: &mut (impl FnMut(&[u8]) + Send)) -> Ended {
-        let Self { process, mut output } = self;
+        let Self { process, mut output, .. } = self;
         let mut ending = std::pin::pin!(process.end());
         tokio::select! {
             () = output.until_closed(sink) => ending.await,

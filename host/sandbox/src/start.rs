@@ -84,10 +84,11 @@ impl Sandbox {
                 (None, None)
             }
             Trust::Confined(mode) => {
-                let reach = self.reach(mode, allowance.writable)?;
+                let reach = self.reach(mode, allowance.writable.clone())?;
                 self.confine_environment(&mut env, &reach)?;
                 let confinement = self.confinement(mode, reach)?;
-                let watch = (mode == Mode::Workspace).then(|| self.git().watch());
+                let watch =
+                    (mode == Mode::Workspace).then(|| self.git().watch(&allowance.writable));
                 (
                     Some(Confined {
                         confinement,
@@ -174,7 +175,6 @@ impl Sandbox {
         let provided = vec![scratch.tmp.clone()];
         let mut reach = Reach { policy, provided, folders: Vec::new(), ledger: None };
         if mode != Mode::ReadOnly {
-            self.0.granted.lock().extend(granted.iter().cloned());
             reach.folders = [reach.policy.writable.clone(), granted].concat();
             reach.folders.retain(|folder| !reach.policy.is_withheld(folder));
             if let Some(lasting) = &self.provisions(&scratch).lasting {

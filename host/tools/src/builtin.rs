@@ -21,6 +21,10 @@ pub(crate) trait Builtin: Send + Sync + Sized + 'static {
 
     fn spec() -> ToolSpec;
 
+    fn can_only_read(&self) -> bool {
+        Self::READ_ONLY
+    }
+
     async fn check(&self, _input: Self::Input, _context: &CallContext) -> Verdict {
         Verdict::Pass
     }
@@ -66,6 +70,10 @@ impl<T: Builtin> Tool for Typed<T> {
 
     fn read_only(&self) -> bool {
         T::READ_ONLY
+    }
+
+    fn can_only_read(&self) -> bool {
+        self.tool.can_only_read()
     }
 
     async fn check(&self, input: &Value, context: &CallContext) -> Verdict {

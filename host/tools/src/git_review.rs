@@ -48,7 +48,7 @@ impl Toolbox {
                 .into(),
             detail: cards.clone(),
             scope: None,
-            call: None,
+            ..Approval::default()
         });
         let refusal = match cancel.run_until_cancelled(approval).await {
             Some(Ok(())) => {

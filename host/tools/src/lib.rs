@@ -4,6 +4,7 @@ mod builtin;
 mod files;
 mod git_review;
 mod mode;
+mod rights;
 mod secrets;
 mod shell;
 mod toolbox;

@@ -4,17 +4,20 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use tellin_agent::Registrar;
-use tellin_sandbox::Sandbox;
+use tellin_agent::{Owner, Registrar};
+use tellin_sandbox::{Allowed, Sandbox};
 
 use crate::builtin::Builtin;
 use crate::mode::SelectMode;
+use crate::rights::{Briefing, Permissions, Told};
 use crate::{files, shell, undo};
 
 /// A cheap handle to the built-in tools of one workspace.
 #[derive(Clone)]
 pub struct Toolbox {
     pub sandbox: Sandbox,
+    /// What holds for every session. [`Toolbox::allowed`] adds a session's own.
+    pub(crate) allowed: Allowed,
     /// What the user was told of each change to git's files that was put back.
     pub(crate) put_back: Arc<Mutex<Vec<String>>>,
     pub(crate) checkpoints: Arc<undo::Checkpoints>,
@@ -22,17 +25,19 @@ pub struct Toolbox {
 
 impl Toolbox {
     /// `checkpoints` is a folder that the sandbox protects.
-    pub fn new(sandbox: Sandbox, checkpoints: PathBuf) -> Self {
+    pub fn new(sandbox: Sandbox, checkpoints: PathBuf, allowed: Allowed) -> Self {
         let checkpoints = Arc::new(undo::Checkpoints::at(checkpoints));
-        Self { sandbox, put_back: Arc::default(), checkpoints }
+        Self { sandbox, allowed, put_back: Arc::default(), checkpoints }
     }
 
-    /// Registers the seven tools, the user's shell lines, `/mode` and undo.
+    /// Registers the seven tools, the user's shell lines, `/mode`, `/permissions` and undo.
     pub fn install(&self, registrar: &Registrar) {
         registrar.add_fold::<files::Seen>();
         registrar.add_fold::<undo::Ledger>();
         registrar.set_hooks(Some(Arc::new(undo::Recorder(self.clone()))));
         crate::secrets::install(&self.sandbox, registrar);
+        registrar.add_fold::<Told>();
+        registrar.of(Owner::Host("rights")).set_hooks(Some(Arc::new(Briefing(self.clone()))));
         let tools = vec![
             files::Read(self.clone()).into_tool(),
             files::Write(self.clone()).into_tool(),
@@ -46,6 +51,7 @@ impl Toolbox {
         registrar.set_shell(Arc::new(shell::UserShell(self.clone())));
         registrar.set_commands(vec![
             Arc::new(SelectMode(self.clone())),
+            Arc::new(Permissions(self.clone())),
             Arc::new(undo::Undo(self.clone())),
             Arc::new(undo::Redo(self.clone())),
             Arc::new(undo::Diff(self.clone())),

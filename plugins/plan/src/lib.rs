@@ -11,8 +11,8 @@ use tellin_sdk::{Command, Content, Level, Plugin, Result, Verdict, permissions, 
 tellin_sdk::plugin!(init);
 
 const KEY: &str = "planning";
-const RULES: &str = "Plan mode is on. Investigate with read-only tools, then reply with a short \
-    numbered plan and stop. Other tools are refused until the user accepts the plan.";
+const RULES: &str = "Plan mode is on. Investigate, then reply with a short numbered plan and stop. \
+    Until the user accepts the plan, commands run as in read-only mode and changes are refused.";
 const WAYS_OUT: &str = "/plan accept carries the plan out; /plan off leaves without.";
 
 fn init(plugin: &mut Plugin) {
@@ -24,7 +24,7 @@ fn init(plugin: &mut Plugin) {
 
     plugin.guard(|call, read_only| match read_only || !is_planning()? {
         true => Ok(Verdict::Pass),
-        false => Ok(Verdict::Deny(format!("{} is not read-only. {RULES}", call.name))),
+        false => Ok(Verdict::Deny(format!("[unless read-only] {} is not read-only. {RULES}", call.name))),
     });
     plugin.on("turn/end", |event| {
         if is_planning()? && event.data::<TurnEnd>()?.outcome == Outcome::Completed {

@@ -164,7 +164,7 @@ impl Tool for Echo {
             reason,
             detail: Vec::new(),
             scope: Some(scope.into()),
-            call: None,
+            ..Approval::default()
         })
     }
 

@@ -78,7 +78,8 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     options.folders.data = scratch.path().into();
     let keys = Providers::new(settings.providers, |_| None, Default::default()).key_variables();
     let sandbox = Sandbox::new(&folders.workspace, settings.sandbox, folders.protected(keys));
-    let toolbox = Toolbox::new(sandbox.clone(), folders.checkpoints());
+    let allowed = sandbox.allowed(scratch.path(), Vec::new());
+    let toolbox = Toolbox::new(sandbox.clone(), folders.checkpoints(), allowed);
 
     with_runtime(|runtime| {
         let host = Host::new(Config {

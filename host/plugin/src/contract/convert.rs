@@ -127,6 +127,7 @@ pub fn result_in(
 ) -> Result<ToolResult, String> {
     Ok(ToolResult {
         id: String::new(),
+        unconfined: false,
         content: content_in(output.content, TOOL_TEXT_BYTES + text_had, blobs)?,
         is_error: output.is_error,
         card: output.card.map(|card| card_in(card, CARD_BYTES)),

@@ -96,6 +96,7 @@ impl Link {
             detail: vec![Card::Text(path.display().to_string())],
             scope: Some(format!("files that the plugin {name} writes within its grant")),
             call: self.scope.tool_call.clone(),
+            ..Approval::default()
         });
         let answer = async { approval.await.map_or(Answer::No(None), |()| Answer::Yes) };
         if self.dialog(answer).await? != Answer::Yes {

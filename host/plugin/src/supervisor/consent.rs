@@ -95,7 +95,7 @@ impl Supervisor {
             reason: reason.into(),
             detail: parts.into_iter().filter(|part| !part.is_empty()).map(Card::Text).collect(),
             scope: None,
-            call: None,
+            ..Approval::default()
         }
     }
 

@@ -22,6 +22,9 @@ use crate::contract::manifest::{Hook, Manifest, PluginTool};
 use crate::contract::{self, Call, Reply, wit};
 use crate::live::plugin::{Failure, Plugin};
 
+/// A guard's denial that begins so spares a call that can be run as in `read-only` mode.
+const UNLESS_READ_ONLY: &str = "[unless read-only]";
+
 /// Tells the agent what differs between two offers. Hooks go first, so that no tool is ever
 /// there without the guard that came with it.
 pub fn publish(registrar: &Registrar, plugin: &Arc<Plugin>, old: &Manifest, new: &Manifest) {
@@ -179,17 +182,22 @@ impl Hooks for PluginHooks {
         let check = || Call::Guard { call: call.into(), read_only: context.read_only };
         let name = self.plugin.name();
         match self.call(Hook::Guard, &context.session, check).await {
-            Ok(Reply::Verdict(contract::Verdict::Deny(reason))) => Verdict::Deny(error!(
-                "Denied by the plugin {name}: {}",
-                clip(reason, MESSAGE_BYTES)
-            )),
+            Ok(Reply::Verdict(contract::Verdict::Deny(reason))) => {
+                let denial = |reason: &str| {
+                    error!("Denied by the plugin {name}: {}", clip(reason.into(), MESSAGE_BYTES))
+                };
+                match reason.strip_prefix(UNLESS_READ_ONLY) {
+                    Some(reason) => Verdict::OnlyReading(denial(reason.trim_start())),
+                    None => Verdict::Deny(denial(&reason)),
+                }
+            }
             // The host words the question and shows the call, so a plugin cannot misdescribe it.
             Ok(Reply::Verdict(contract::Verdict::Ask(reason))) => Verdict::Ask(Approval {
                 title: format!("Allow this call of {}?", call.name),
                 reason: format!("The plugin {name} asks: {}", label(reason)),
                 detail: vec![Card::Text(format!("{:#}", call.input))],
                 scope: None,
-                call: None,
+                ..Approval::default()
             }),
             Ok(_) => Verdict::Pass,
             Err(error) => Verdict::Deny(error!("Denied, because a guard did not answer. {error}")),

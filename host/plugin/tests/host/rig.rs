@@ -113,7 +113,8 @@ impl Setup {
         let home = self.path("user").display().to_string();
         let sandbox = Sandbox::new(workspace, SandboxSettings::default(), protected)
             .with_environment([("HOME", &*home), ("PATH", "/usr/local/bin:/usr/bin:/bin")]);
-        let toolbox = Toolbox::new(sandbox, self.path("tellin/checkpoints"));
+        let allowed = sandbox.allowed(&self.path("tellin"), Vec::new());
+        let toolbox = Toolbox::new(sandbox, self.path("tellin/checkpoints"), allowed);
         toolbox.install(&host.registrar(Owner::Host("tools")));
         let (seat, seen) = seated(&host, files, &server);
         let started = Instant::now();

@@ -86,10 +86,33 @@ impl GitGuard {
             workspace: policy.workspace.clone(),
             store: policy.repository.store.clone(),
             is_writable: Box::new(is_writable),
+            granted: Mutex::default(),
             home: policy.home.clone(),
             global: global.into_iter().flatten().collect(),
         };
         Arc::new(Self { surveyor, state: Mutex::default() })
+    }
+
+    /// Guards these folders too, from now on. Call it before anything is written in them.
+    pub fn include(&self, folders: &[PathBuf]) {
+        let new: Vec<_> = folders.iter().filter(|new| !self.surveyor.can_write(new)).collect();
+        if new.is_empty() {
+            return;
+        }
+        let mut state = self.state.lock();
+        let old = self.surveyor.granted.lock().clone();
+        self.surveyor.granted.lock().extend(new.into_iter().cloned());
+        if state.watchers > 0 {
+            // What is in the old folders may be a running job's doing, and is no baseline.
+            let is_new = |path: &PathBuf| {
+                !(self.surveyor.is_writable)(path)
+                    && !old.iter().any(|folder| path.starts_with(folder))
+            };
+            let places = self.surveyor.survey(&mut state.gitlinks);
+            state.places.add(places, is_new);
+            let found = state.snapshot().into_iter().filter(|(path, _)| is_new(path));
+            state.baseline.extend(found);
+        }
     }
 
     /// Whether git would take a program from this resolved path, though it is in no `.git`.
@@ -148,7 +171,8 @@ impl GitGuard {
         }
     }
 
-    pub(crate) fn watch(self: &Arc<Self>) -> Watch {
+    pub(crate) fn watch(self: &Arc<Self>, granted: &[PathBuf]) -> Watch {
+        self.include(granted);
         let mut state = self.state.lock();
         if state.watchers == 0 {
             let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();

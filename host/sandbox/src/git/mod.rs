@@ -37,7 +37,7 @@ impl Sandbox {
 
     /// Does blocking work as if a confined process did, and puts back what it has planted.
     pub fn guarding_git<T>(&self, work: impl FnOnce() -> T) -> (T, Vec<Reverted>) {
-        let _watch = self.git().watch();
+        let _watch = self.git().watch(&[]);
         (work(), self.git().revert())
     }
 

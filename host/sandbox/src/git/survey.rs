@@ -5,6 +5,7 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+use parking_lot::Mutex;
 use tellin_base::disk::read_resolved;
 use tellin_base::git::pointer;
 use tellin_base::path::resolve;
@@ -42,6 +43,14 @@ pub(super) struct Places {
 }
 
 impl Places {
+    /// Takes in those of `other` that `is_new`.
+    pub fn add(&mut self, other: Self, is_new: impl Fn(&PathBuf) -> bool) {
+        self.stores.extend(other.stores.into_iter().filter(&is_new));
+        self.hook_folders.extend(other.hook_folders.into_iter().filter(|(path, _)| is_new(path)));
+        self.configs.extend(other.configs.into_iter().filter(&is_new));
+        self.steps.extend(other.steps.into_iter().filter(&is_new));
+    }
+
     /// Whether a file counts as a hook. At the top of a working tree, most do not.
     pub fn is_hook(&self, path: &Path) -> bool {
         let name = path.file_name().and_then(|name| name.to_str()).unwrap_or_default();
@@ -56,6 +65,8 @@ pub(super) struct Surveyor {
     /// The git folder that commits go to, if that is elsewhere.
     pub store: Option<PathBuf>,
     pub is_writable: Box<dyn Fn(&Path) -> bool + Send + Sync>,
+    /// Further writable folders, each of which may be in a repository of its own.
+    pub granted: Mutex<Vec<PathBuf>>,
     pub home: Option<PathBuf>,
     /// The system's and the user's config files.
     pub global: Vec<PathBuf>,
@@ -95,6 +106,10 @@ impl Surveyor {
         let with_dot_git = |tree: &Path| (tree.to_owned(), tree.join(".git"));
         let mut pending: Vec<_> =
             outer.into_iter().chain([&*self.workspace]).map(with_dot_git).collect();
+        for folder in self.granted.lock().iter() {
+            let top = folder.ancestors().find(|top| top.join(".git").exists());
+            pending.push(with_dot_git(top.unwrap_or(folder)));
+        }
         // With no usable `.git`, git takes the folder itself for a repository if it looks like one.
         let has = |name| self.workspace.join(name).exists();
         if has("HEAD") && (has("objects") || has("commondir")) {
@@ -136,7 +151,8 @@ impl Surveyor {
     }
 
     pub fn can_write(&self, path: &Path) -> bool {
-        (self.is_writable)(path)
+        self.granted.lock().iter().any(|folder| path.starts_with(folder))
+            || (self.is_writable)(path)
     }
 
     fn keep(&self, path: &Path, set: &mut BTreeSet<PathBuf>) {

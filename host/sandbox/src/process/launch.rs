@@ -33,8 +33,13 @@ pub(super) fn start(launch: Launch, _: Option<u64>) -> io::Result<Pid> {
     let mut command = std::process::Command::new(launch.program);
     command.args(launch.args).env_clear().envs(launch.env).current_dir(launch.cwd);
     command.stdin(stdin).stdout(stdout).stderr(stderr);
-    // SAFETY: `setsid` is safe to call between fork and exec.
-    unsafe { command.pre_exec(|| Ok(rustix::process::setsid().map(drop)?)) };
+    let lead_session = || {
+        rustix::process::setsid()?;
+        rustix::process::ioctl_tiocsctty(rustix::stdio::stdin()).ok();
+        Ok(())
+    };
+    // SAFETY: both calls are safe between fork and exec.
+    unsafe { command.pre_exec(lead_session) };
     Ok(Pid::from_child(&command.spawn()?))
 }
 
@@ -153,6 +158,7 @@ mod linux {
         rustix::stdio::dup2_stdin(stdin)?;
         rustix::stdio::dup2_stdout(stdout)?;
         rustix::stdio::dup2_stderr(stderr)?;
+        rustix::process::ioctl_tiocsctty(stdin).ok();
         rustix::process::chdir(&*plan.cwd)?;
         // SAFETY: these calls neither allocate nor lock, the child has its own tables of
         // descriptors and handlers, and both lists end in a null pointer.

@@ -3,6 +3,7 @@
 mod capture;
 mod group;
 mod launch;
+mod terminal;
 mod watchdog;
 
 use std::ffi::{OsStr, OsString};
@@ -14,6 +15,8 @@ use std::{fmt, io};
 pub use capture::Capture;
 use group::Group;
 use parking_lot::Mutex;
+pub use terminal::Keyboard;
+pub(crate) use terminal::open_terminal;
 use tokio::net::unix::pipe;
 use tokio::sync::oneshot;
 use tokio::task::spawn_blocking;
@@ -26,7 +29,7 @@ use crate::git::{Reverted, Watch};
 
 pub type Environment = std::collections::BTreeMap<OsString, OsString>;
 
-/// A program to start in a session of its own, with no controlling terminal.
+/// A program to start in a session of its own. Its only terminal is its input, if that is one.
 pub(crate) struct Launch<'a> {
     pub program: &'a Path,
     pub args: &'a [&'a str],

@@ -137,7 +137,13 @@ impl Rig {
 
     pub async fn start(&self, command: &str) -> Job {
         let allowance = Allowance { gate: self.gate.clone(), writable: self.granted.clone() };
-        let line = ShellLine { shell: Path::new("bash"), command, cwd: &self.workspace, allowance };
+        let line = ShellLine {
+            has_terminal: false,
+            shell: Path::new("bash"),
+            command,
+            cwd: &self.workspace,
+            allowance,
+        };
         Job(self.sandbox.start_shell(line, Trust::Confined(self.mode)).await.unwrap())
     }
 

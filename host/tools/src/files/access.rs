@@ -2,11 +2,14 @@
 
 use std::path::Path;
 
-use tellin_agent::{CallContext, Verdict};
+use tellin_agent::{CallContext, Session, Verdict};
 use tellin_events::{Approval, Card, Mode};
+use tellin_sandbox::Right;
 
 use super::locate::Located;
 use crate::Toolbox;
+
+const OUTSIDE: &str = "It is outside the workspace.";
 
 impl Toolbox {
     /// A path that cannot be resolved passes here, and fails with its cause when the tool runs.
@@ -17,7 +20,7 @@ impl Toolbox {
                 reason: format!("{} may hold credentials.", path.display()),
                 detail: vec![Card::Text(path.display().to_string())],
                 scope: Some(format!("reading {}", path.display())),
-                call: None,
+                ..Approval::default()
             }),
             _ => Verdict::Pass,
         }
@@ -40,15 +43,23 @@ impl Toolbox {
     pub(super) fn write_objection(
         &self,
         resolved: &Path,
-        mode: Mode,
+        session: &Session,
     ) -> Result<Option<&'static str>, String> {
-        match mode {
+        match session.mode() {
             Mode::Full => Ok(None),
             Mode::ReadOnly => Err("The mode is read-only, so no file can be changed. The user can change that with /mode.".into()),
             Mode::Workspace => {
-                let outside = (!self.sandbox.is_writable(resolved)).then_some("It is outside the workspace.");
-                Ok(self.sandbox.protection(resolved).or(outside))
+                let granted = self.allowed(session).folders();
+                self.sandbox.git().include(&granted);
+                let is_granted = granted.iter().any(|folder| resolved.starts_with(folder));
+                let is_inside = is_granted || self.sandbox.is_writable(resolved);
+                Ok(self.sandbox.protection(resolved).or((!is_inside).then_some(OUTSIDE)))
             }
         }
+    }
+
+    /// The right that would spare the user this objection next time, if there is one.
+    pub(super) fn remedy(&self, resolved: &Path, objection: &str) -> Option<Right> {
+        self.sandbox.right_to_write(resolved.parent()?).ok().filter(|_| objection == OUTSIDE)
     }
 }

@@ -8,7 +8,7 @@ use tellin_agent::{CallContext, Session, Verdict};
 use tellin_base::disk::read_resolved;
 use tellin_base::disk::write_resolved;
 use tellin_events::{Approval, FileRestore, ToolResult};
-use tellin_sandbox::Secrets;
+use tellin_sandbox::{Right, Secrets};
 use tellin_session::Blobs;
 
 use super::diff::Unified;
@@ -17,6 +17,7 @@ use super::seen::{Knowledge, Seen};
 use super::{MAX_FILE, masks};
 use crate::Toolbox;
 use crate::builtin::{Outcome, blocking};
+use crate::rights::offering;
 
 /// A file's new bytes, and what the model is told once they are written.
 pub(super) struct Rewritten {
@@ -47,6 +48,8 @@ pub(super) struct Change {
     path: PathBuf,
     before: Option<Vec<u8>>,
     after: Rewritten,
+    /// What a wider yes to its question allows.
+    offered: Option<Right>,
 }
 
 /// A file's bytes, or `None` where there is no file.
@@ -67,13 +70,14 @@ impl Toolbox {
         let judge = move || {
             let located = tools.locate(request.path())?;
             let path = &located.path;
-            let Some(objection) = tools.write_objection(path, session.mode())? else {
+            let Some(objection) = tools.write_objection(path, &session)? else {
                 return Ok(Verdict::Pass);
             };
             let name = tools.sandbox.policy().show(path);
             // Why an edit does not match would quote the file to the model, unapproved.
             let is_secret =
                 tools.sandbox.is_secret(path) && !session.fold(|seen: &Seen| seen.has_read(path));
+            let right = tools.remedy(path, objection);
             let change =
                 tools.plan(&request, located, &session).map_err(|error| match is_secret {
                     true => {
@@ -95,9 +99,13 @@ impl Toolbox {
                     &change.after.bytes,
                 )],
                 scope: Some(format!("changing {name}")),
-                call: None,
+                ..Approval::default()
             };
-            Ok(Verdict::Propose(approval, Arc::new(change)))
+            let approval = match &right {
+                Some(right) => offering(right, approval),
+                None => approval,
+            };
+            Ok(Verdict::Propose(approval, Arc::new(Change { offered: right, ..change })))
         };
         blocking(judge).await.unwrap_or_else(|error| Verdict::Deny(error.into()))
     }
@@ -105,12 +113,15 @@ impl Toolbox {
     pub(super) async fn run_change(&self, request: impl Rewrite, context: &CallContext) -> Outcome {
         let (tools, session) = (self.clone(), context.session.clone());
         let proposed = context.prepared::<Change>();
+        if let Some(right) = proposed.as_ref().and_then(|change| change.offered.as_ref()) {
+            self.remember(&session, right, context.answer.as_ref()).await;
+        }
         let make = blocking(move || {
             let located = match &proposed {
                 Some(change) => Located { path: change.path.clone(), is_look_alike: false },
                 None => tools.locate(request.path())?,
             };
-            let change = match (tools.write_objection(&located.path, session.mode())?, proposed) {
+            let change = match (tools.write_objection(&located.path, &session)?, proposed) {
                 // Exactly what the user saw.
                 (_, Some(change)) => change,
                 (None, None) => Arc::new(tools.plan(&request, located, &session)?),
@@ -161,10 +172,10 @@ impl Toolbox {
         if after.bytes.len() as u64 > MAX_FILE {
             return Err(format!("Cannot change {name}: it would be over {} MB.", MAX_FILE >> 20));
         }
-        Ok(Change { path, before, after })
+        Ok(Change { path, before, after, offered: None })
     }
 
-    fn commit(&self, Change { path, before, after }: &Change, session: &Session) -> Outcome {
+    fn commit(&self, Change { path, before, after, .. }: &Change, session: &Session) -> Outcome {
         let name = self.sandbox.policy().show(path);
         let failed = |error: io::Error| format!("Cannot change {name}: {error}. It is as it was.");
         self.sandbox.check_present(path).map_err(|error| format!("Not changed: {error}."))?;

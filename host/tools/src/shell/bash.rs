@@ -1,43 +1,31 @@
 //! The `bash` tool.
 
-use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use serde::Deserialize;
 use serde_json::json;
 use tellin_agent::{CallContext, Verdict};
-use tellin_events::{ToolKind, ToolResult, ToolSpec};
-use tellin_sandbox::{Exit, Running, ShellLine, Trust};
-use tokio::time::sleep;
+use tellin_events::{Mode, ToolKind, ToolResult, ToolSpec};
+use tellin_sandbox::{Allowance, Exit, Right, Running, ShellLine, Trust};
 
+use super::gate::CommandGate;
+use super::judge::Judgement;
 use super::live::Live;
 use super::report::report;
-use super::seconds::seconds;
+use super::request::{Input, Request};
 use crate::Toolbox;
 use crate::builtin::{Builtin, Outcome, spec};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
-const MAX_TIMEOUT: f64 = 3600.0;
 
 pub(crate) struct Bash(pub Toolbox);
 
-#[derive(Deserialize)]
-pub(crate) struct Input {
-    command: String,
-    workdir: Option<String>,
-    timeout: Option<f64>,
-    #[serde(default)]
-    background: bool,
-    #[serde(default)]
-    unsandboxed: bool,
-}
-
-/// A call whose parameters have been checked.
-pub(super) struct Request {
-    pub command: String,
-    pub cwd: PathBuf,
-    pub timeout: Option<Duration>,
+/// What the user was asked about.
+struct Proposal {
+    request: Request,
+    trust: Trust,
+    right: Option<Right>,
 }
 
 enum Stopped {
@@ -56,88 +44,97 @@ impl Builtin for Bash {
         spec(
             "bash",
             "Run a shell command in the workspace, in a fresh shell with no stdin. Returns stdout and \
-             stderr; long output is cut to its head and tail. By default a sandbox allows writing only \
-             to the workspace, $TMPDIR and /tmp, and no network but its own servers on localhost.",
+             stderr; long output is cut to its head and tail.",
             json!({
                 "command": { "type": "string" },
                 "workdir": { "type": "string", "description": "Folder to run in" },
                 "timeout": { "type": "number", "description": "Seconds, default 120, or none for a job" },
-                "background": { "type": "boolean", "description": "Start a job, such as a server, and return at once. Use this instead of &" },
-                "unsandboxed": { "type": "boolean", "description": "Ask the user to run it outside the sandbox. Only when the sandbox blocks it" },
+                "background": { "type": "boolean", "description": "Start a job, such as a server. Use this instead of &" },
+                "terminal": { "type": "boolean", "description": "Start a job that takes input, such as a REPL" },
+                "writable": { "type": "string", "description": "Ask the user to let it write in this folder too" },
+                "unsandboxed": { "type": "boolean", "description": "Ask the user to run it outside the sandbox. A last resort" },
+                "reason": { "type": "string", "description": "Why, for the user who is asked" },
             }),
             &["command"],
         )
     }
 
+    fn can_only_read(&self) -> bool {
+        true
+    }
+
     async fn check(&self, input: Input, context: &CallContext) -> Verdict {
-        match self.request(&input) {
-            Ok(Request { command, cwd, .. }) => {
-                self.0.judge_command(context.session.mode(), &command, &cwd, input.unsandboxed).1
-            }
-            Err(reason) => Verdict::Deny(reason.into()),
-        }
+        let judge = || {
+            let request = Request::new(input, &self.0)?;
+            let Judgement { trust, question } = self.0.judge(&request, context)?;
+            Ok(question.map_or(Verdict::Pass, |(approval, right)| {
+                Verdict::Propose(approval, Arc::new(Proposal { request, trust, right }))
+            }))
+        };
+        judge().unwrap_or_else(|reason: String| Verdict::Deny(reason.into()))
     }
 
     async fn run(&self, input: Input, context: &CallContext) -> Outcome {
-        let request = self.request(&input)?;
-        let mode = context.session.mode();
-        let (trust, verdict) =
-            self.0.judge_command(mode, &request.command, &request.cwd, input.unsandboxed);
-        match verdict {
-            Verdict::Deny(reason) => return Err(reason.into()),
-            Verdict::Ask(_) if !context.approved => {
-                return Err("Not run: the mode changed. Call again.".into());
-            }
-            _ => {}
+        let request = Request::new(input, &self.0)?;
+        let Judgement { trust, question } = self.0.judge(&request, context)?;
+        let approved = context.prepared::<Proposal>();
+        if let Some(right) = approved.as_ref().and_then(|approved| approved.right.as_ref()) {
+            self.0.remember(&context.session, right, context.answer.as_ref()).await;
+        }
+        let is_as_shown =
+            approved.is_some_and(|shown| shown.request == request && shown.trust == trust);
+        if question.is_some() && !is_as_shown {
+            return Err("Not run: the mode or a folder changed meanwhile. Call again.".into());
         }
         let run = async {
-            match input.background {
-                true => self.0.start_job(&context.session, &request, trust).await,
+            match request.is_job {
+                true => self.0.start_job(&request, trust, context).await,
                 false => self.foreground(&request, trust, context).await,
             }
         };
-        match trust {
-            Trust::Confined(_) => run.await,
-            Trust::Unconfined => self.0.beside_jobs(&context.session, &context.cancel, run).await,
+        if trust != Trust::Unconfined {
+            return run.await;
         }
+        let result = self.0.beside_jobs(&context.session, &context.cancel, run).await?;
+        Ok(ToolResult { unconfined: true, ..result })
     }
 }
 
 impl Toolbox {
-    pub(super) async fn start(&self, request: &Request, trust: Trust) -> Result<Running, String> {
-        let shell = &self.sandbox.standard_shell();
+    /// Starts a request that has been allowed.
+    pub(super) async fn start(
+        &self,
+        request: &Request,
+        trust: Trust,
+        context: &CallContext,
+    ) -> Result<(Running, Arc<CommandGate>), String> {
+        let mut writable = self.allowed(&context.session).folders();
+        if let Some(folder) = &request.writable
+            && trust == Trust::Confined(Mode::Workspace)
+            && !self.sandbox.is_writable(folder)
+        {
+            // The kernel can open only a folder that exists.
+            std::fs::create_dir_all(folder)
+                .map_err(|error| format!("Not run: cannot make {}: {error}.", folder.display()))?;
+            writable.push(folder.clone());
+        }
+        let call = (!request.is_job).then(|| context.id.clone());
+        let gate = Arc::new(CommandGate::new(self, &context.session, request.detail(self), call));
         let line = ShellLine {
-            shell,
+            shell: &self.sandbox.standard_shell(),
             command: &request.command,
             cwd: &request.cwd,
-            allowance: <_>::default(),
+            has_terminal: request.has_terminal,
+            allowance: Allowance { gate: gate.clone(), writable },
         };
-        self.sandbox.start_shell(line, trust).await
+        Ok((self.sandbox.start_shell(line, trust).await?, gate))
     }
 }
 
 impl Bash {
-    fn request(&self, input: &Input) -> Result<Request, String> {
-        let timeout =
-            input.timeout.map(|given| seconds("timeout", given, MAX_TIMEOUT)).transpose()?;
-        if timeout == Some(Duration::ZERO) {
-            return Err(
-                "Not run: a timeout of 0 leaves no time. Leave it out, or give more.".into()
-            );
-        }
-        let cwd = match &input.workdir {
-            None => self.0.sandbox.policy().workspace.clone(),
-            Some(workdir) => self.0.locate(workdir)?.path,
-        };
-        if input.workdir.is_some() && !cwd.is_dir() {
-            return Err(format!("Not run: the workdir {} is not a folder.", cwd.display()));
-        }
-        Ok(Request { command: input.command.clone(), cwd, timeout })
-    }
-
     async fn foreground(&self, request: &Request, trust: Trust, context: &CallContext) -> Outcome {
         let timeout = request.timeout.unwrap_or(DEFAULT_TIMEOUT);
-        let mut running = self.0.start(request, trust).await?;
+        let (mut running, gate) = self.0.start(request, trust, context).await?;
         let mut capture = self.0.sandbox.capture();
         let live = Live::default();
         let mut sink = |bytes: &[u8]| {
@@ -146,7 +143,7 @@ impl Bash {
         };
         let stopped = tokio::select! {
             exit = running.until_exit(&mut sink) => Stopped::Exited(exit),
-            () = sleep(timeout) => Stopped::TimedOut,
+            () = gate.out_of_time(timeout) => Stopped::TimedOut,
             () = context.cancel.cancelled() => Stopped::Cancelled,
             never = live.stream(|text| context.output(text)) => match never {},
         };
@@ -179,7 +176,7 @@ impl Bash {
                 "timed out".into()
             }
         };
-        notes.extend(self.0.explain_denial(trust, &capture.peek(), succeeded));
+        notes.extend(self.0.explain_denials(&gate, trust, &capture.peek(), succeeded, context));
         notes.extend(
             self.0.review_reverted(&context.session, ended.reverted, &context.cancel).await,
         );

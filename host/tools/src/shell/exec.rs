@@ -4,12 +4,9 @@ use std::io;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use tellin_agent::{Session, Verdict};
+use tellin_agent::{CancellationToken, Session};
 use tellin_events::Mode;
-use tellin_sandbox::LAST_OUTPUT;
-use tellin_sandbox::SandboxState;
-use tellin_sandbox::input_pipe;
-use tellin_sandbox::output_pipe;
+use tellin_sandbox::{LAST_OUTPUT, SandboxState, Trust, input_pipe, output_pipe};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::unix::pipe;
 
@@ -41,34 +38,38 @@ pub struct ExecOutput {
 
 impl Toolbox {
     /// Runs a program confined as a command would be; `full` mode counts as `workspace`, since a
-    /// plugin's grant is for the sandbox. It fails where there is none, and asks the user where
-    /// the sandbox cannot protect tellin's files. Dropping the future ends the program.
+    /// plugin's grant is for the sandbox. It fails where there is none. Dropping the future ends
+    /// the program.
     pub async fn exec(&self, session: &Session, exec: Exec) -> Result<ExecOutput, String> {
-        match exec.read_only {
-            true => self.run_program(session, exec).await,
-            false => self.undoably(session, self.run_program(session, exec)).await,
-        }
+        // In a task of its own, so that the user hears of a change to git's files however it ends.
+        let tools = self.clone();
+        let session = session.clone();
+        let dropped = CancellationToken::new();
+        let _stop = dropped.clone().drop_guard();
+        let run = async move {
+            let read_only = exec.read_only;
+            let program = tools.run_program(&session, exec, &dropped);
+            if read_only { program.await } else { tools.undoably(&session, program).await }
+        };
+        self.sandbox.supervisor().tasks.spawn(run).await.map_err(|error| error.to_string())?
     }
 
-    async fn run_program(&self, session: &Session, exec: Exec) -> Result<ExecOutput, String> {
-        let argv: Vec<&str> = exec.argv.iter().map(String::as_str).collect();
-        let program = argv.first().ok_or("There is no program to run.")?;
+    async fn run_program(
+        &self,
+        session: &Session,
+        exec: Exec,
+        dropped: &CancellationToken,
+    ) -> Result<ExecOutput, String> {
+        let program = exec.argv.first().ok_or("There is no program to run.")?;
         if let SandboxState::Unavailable(why) = self.sandbox.state() {
             return Err(format!(
                 "Cannot run {program}: plugins run programs only in the sandbox, and there is none ({why})."
             ));
         }
         let read_only = exec.read_only || session.mode() == Mode::ReadOnly;
-        let mode = if read_only { Mode::ReadOnly } else { Mode::Workspace };
-        let line = shlex::try_join(argv.iter().copied())
-            .map_err(|error| format!("Cannot run {program}: {error}."))?;
+        let trust = Trust::Confined(if read_only { Mode::ReadOnly } else { Mode::Workspace });
         let failed = |error: io::Error| format!("Cannot run {program}: {error}.");
         let cwd = self.sandbox.resolve(exec.cwd.clone().unwrap_or_default()).map_err(failed)?;
-        let (trust, verdict) = self.judge_command(mode, &line, &cwd, false);
-        if let Verdict::Ask(mut approval) = verdict {
-            approval.title = "Let a plugin run this command?".into();
-            session.approve(approval).await?;
-        }
 
         let (mut stdin, childs_stdin) = input_pipe().map_err(failed)?;
         let (stdout, childs_stdout) = output_pipe().map_err(failed)?;
@@ -99,10 +100,10 @@ impl Toolbox {
             }
             process.exit().await
         };
-        let exit = tokio::time::timeout(exec.timeout, finish).await;
+        let exit = dropped.run_until_cancelled(tokio::time::timeout(exec.timeout, finish)).await;
         self.review_reverted(session, process.end().await.reverted, &session.closing()).await;
 
-        let exit = exit.map_err(|_| {
+        let exit = exit.and_then(Result::ok).ok_or_else(|| {
             format!("{program} timed out after {:?} and was stopped.", exec.timeout)
         })?;
         let truncated = out.len().max(err.len()) > exec.max_output;

@@ -1,21 +1,18 @@
-//! Background jobs, from their start until they are forgotten.
+//! A session's background jobs, and what the model has yet to hear of them.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use parking_lot::Mutex;
 use tellin_agent::Session;
-use tellin_base::text::shorten;
-use tellin_events::{JobCount, ToolResult};
-use tellin_sandbox::{Capture, Trust};
-use tokio::time::sleep;
+use tellin_events::{JobCount, Source, UserMessage};
+use tellin_sandbox::{Capture, Keyboard, Trust};
+use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 
-use super::bash::Request;
-use crate::Toolbox;
-use crate::builtin::Outcome;
+use super::gate::CommandGate;
 
-const MAX_RUNNING: usize = 16;
 /// Older ones are forgotten, unread output included, so that memory stays level.
 pub(super) const MAX_FINISHED: usize = 64;
 
@@ -25,21 +22,30 @@ pub(crate) struct Jobs(pub(super) Mutex<JobList>);
 
 #[derive(Default)]
 pub(super) struct JobList {
-    pub(super) by_id: BTreeMap<usize, Arc<Job>>,
-    pub(super) last_id: usize,
+    pub by_id: BTreeMap<usize, Arc<Job>>,
+    pub last_id: usize,
     /// In the order in which they ended.
     finished: Vec<usize>,
 }
 
 pub(super) struct Job {
+    pub id: usize,
     /// The start of its command.
     pub label: String,
     pub trust: Trust,
     pub output: Mutex<Capture>,
+    pub has_printed: Notify,
+    /// While it runs in a terminal.
+    pub keyboard: tokio::sync::Mutex<Option<Keyboard>>,
+    /// While it runs. The gate holds the session, which holds the job.
+    pub gate: Mutex<Option<Arc<CommandGate>>>,
     /// What the model has yet to be told, besides the output.
     pub notes: Mutex<Vec<String>>,
     /// How it ended, once it has.
-    ending: Mutex<Option<String>>,
+    pub ending: Mutex<Option<String>>,
+    /// How it ended, with its last output, for a model that does not ask.
+    pub farewell: Mutex<Option<String>>,
+    pub end_was_seen: AtomicBool,
     pub stop: CancellationToken,
     /// It has ended, and its changes to git's files are settled.
     pub done: CancellationToken,
@@ -48,6 +54,11 @@ pub(super) struct Job {
 impl Job {
     pub fn state(&self) -> String {
         self.ending.lock().clone().unwrap_or_else(|| "running".into())
+    }
+
+    /// How it ended, for a result that will say so.
+    pub fn see_ending(&self) -> Option<String> {
+        self.ending.lock().clone().inspect(|_| self.end_was_seen.store(true, Ordering::Relaxed))
     }
 }
 
@@ -59,6 +70,20 @@ impl Jobs {
     pub fn running(&self) -> usize {
         self.0.lock().running()
     }
+
+    /// A message for each job that has ended without the model's seeing it.
+    pub fn news(&self) -> Vec<UserMessage> {
+        let mut news = Vec::new();
+        for job in self.0.lock().by_id.values() {
+            if let Some(text) = job.farewell.lock().take()
+                && !job.end_was_seen.load(Ordering::Relaxed)
+            {
+                let display = Some(format!("The end of job {}", job.id));
+                news.push(UserMessage { source: Source::Host, display, ..UserMessage::text(text) });
+            }
+        }
+        news
+    }
 }
 
 impl JobList {
@@ -66,74 +91,14 @@ impl JobList {
         self.by_id.len() - self.finished.len()
     }
 
-    fn count(&self) -> JobCount {
+    pub fn count(&self) -> JobCount {
         JobCount { running: self.running() as u32 }
     }
 
-    fn finish(&mut self, id: usize) {
+    pub fn finish(&mut self, id: usize) {
         self.finished.push(id);
         if self.finished.len() > MAX_FINISHED {
             self.by_id.remove(&self.finished.remove(0));
         }
-    }
-}
-
-impl Toolbox {
-    pub(super) async fn start_job(
-        &self,
-        session: &Session,
-        request: &Request,
-        trust: Trust,
-    ) -> Outcome {
-        let own = Jobs::of(session);
-        if own.running() >= MAX_RUNNING {
-            return Err(format!(
-                "{MAX_RUNNING} jobs are running, which is the limit. Stop one with job."
-            ));
-        }
-        let mut running = self.start(request, trust).await?;
-        let job = Arc::new(Job {
-            label: shorten(&request.command, 120).into(),
-            trust,
-            output: Mutex::new(self.sandbox.capture()),
-            notes: Mutex::default(),
-            ending: Mutex::default(),
-            stop: session.closing(),
-            done: CancellationToken::new(),
-        });
-        let mut jobs = own.0.lock();
-        jobs.last_id += 1;
-        let id = jobs.last_id;
-        jobs.by_id.insert(id, job.clone());
-        session.emit(jobs.count());
-        drop(jobs);
-
-        let tools = self.clone();
-        let session = session.clone();
-        let timeout = request.timeout;
-        session.clone().spawn(async move {
-            let _done = job.done.clone().drop_guard();
-            let mut sink = |bytes: &[u8]| job.output.lock().push(bytes);
-            let ending = tokio::select! {
-                exit = running.until_silent(&mut sink) => exit.to_string(),
-                () = job.stop.cancelled() => "stopped".into(),
-                () = sleep(timeout.unwrap_or_default()), if timeout.is_some() => "timed out".into(),
-            };
-            let ended = running.end(&mut sink).await;
-            job.output.lock().close();
-            {
-                let mut jobs = own.0.lock();
-                *job.ending.lock() = Some(ending);
-                jobs.finish(id);
-                session.emit(jobs.count());
-            }
-            let review = tools.review_reverted(&session, ended.reverted, &session.closing()).await;
-            job.notes.lock().extend(review);
-        });
-        let mut text = format!("Started job {id}. Read its output or stop it with the job tool.");
-        if let Some(timeout) = timeout {
-            text += &format!(" Its timeout stops it after {} s.", timeout.as_secs_f64());
-        }
-        Ok(ToolResult { status: Some(format!("job {id}")), ..ToolResult::text(text) })
     }
 }

@@ -1,57 +1,123 @@
-//! Decides how far a command is trusted.
+//! Decides how far a command is trusted, and what the user must allow first.
 
 use std::path::Path;
 
-use tellin_agent::Verdict;
-use tellin_events::{Approval, Card, Mode};
-use tellin_sandbox::{SandboxState, Trust};
+use tellin_agent::CallContext;
+use tellin_events::{Approval, Mode};
+use tellin_sandbox::{Right, SandboxState, Trust, plain_words, suggest_rule};
 
+use super::denial::why_read_only;
+use super::request::Request;
 use crate::Toolbox;
+use crate::rights::offering;
+
+pub(super) struct Judgement {
+    pub trust: Trust,
+    /// The question to ask, and the right that a wider yes would give.
+    pub question: Option<(Approval, Option<Right>)>,
+}
 
 impl Toolbox {
-    /// How `command` would run, and whether the user must be asked first.
-    pub(super) fn judge_command(
+    /// An error means that it cannot run at all.
+    pub(super) fn judge(
         &self,
-        mode: Mode,
-        command: &str,
-        cwd: &Path,
-        unsandboxed: bool,
-    ) -> (Trust, Verdict) {
-        let policy = self.sandbox.policy();
-        let folder = (cwd != policy.workspace).then(|| policy.show(cwd));
-        let ask = |title: &str, reason: String, scope: &str| {
-            let mut detail = vec![Card::Text(command.into())];
-            let mut scope = scope.to_owned();
-            if let Some(folder) = &folder {
-                detail.insert(0, Card::Text(format!("In the folder {folder:?}:")));
-                scope += &format!(", in {folder:?}");
+        request: &Request,
+        context: &CallContext,
+    ) -> Result<Judgement, String> {
+        match (context.mode(), self.sandbox.state()) {
+            (Mode::Full, _) => Ok(Judgement { trust: Trust::Unconfined, question: None }),
+            (Mode::ReadOnly, _) if request.unsandboxed || request.writable.is_some() => {
+                Err(format!(
+                    "Not run: a command gets no further rights now. {}",
+                    why_read_only(context)
+                ))
             }
-            Verdict::Ask(Approval {
-                title: title.into(),
-                reason,
-                detail,
-                scope: Some(format!("{scope}: {command}")),
-                call: None,
-            })
-        };
-        let outside = |title, reason| {
-            (Trust::Unconfined, ask(title, reason, "this command, outside the sandbox"))
-        };
-        match (mode, self.sandbox.state()) {
-            (Mode::Full, _) => (Trust::Unconfined, Verdict::Pass),
-            (Mode::ReadOnly, _) if unsandboxed => (
-                Trust::Confined(mode),
-                Verdict::Deny("Nothing runs unsandboxed in read-only mode. The user can change that with /mode.".into()),
-            ),
-            (_, SandboxState::Unavailable(why)) => outside(
+            (_, SandboxState::Unavailable(why)) => Ok(self.judge_unconfined(
+                request,
+                context,
                 "Run this command without a sandbox?",
                 format!("There is no sandbox ({why}), so it would have all of the user's rights."),
-            ),
-            _ if unsandboxed => outside(
+            )),
+            _ if request.unsandboxed => Ok(self.judge_unconfined(
+                request,
+                context,
                 "Run this command outside the sandbox?",
                 "It would have all of the user's rights, the network included.".into(),
-            ),
-            _ => (Trust::Confined(mode), Verdict::Pass),
+            )),
+            (mode, _) => {
+                let question = self.question_on_folder(request, context)?;
+                Ok(Judgement { trust: Trust::Confined(mode), question })
+            }
         }
+    }
+
+    fn judge_unconfined(
+        &self,
+        request: &Request,
+        context: &CallContext,
+        title: &str,
+        reason: String,
+    ) -> Judgement {
+        let trust = Trust::Unconfined;
+        let detail = request.detail(self);
+        let approval = Approval { title: title.into(), reason, detail, ..Approval::default() };
+        // What the user allowed for ordinary work may well change files.
+        if context.mode() == Mode::ReadOnly {
+            return Judgement { trust, question: Some((approval, None)) };
+        }
+        let words = plain_words(&request.command).filter(|_| self.rules_hold_in(&request.cwd));
+        let line = self.as_one_line(request);
+        if self.allowed(&context.session).may_run(&line, words.as_deref()) {
+            return Judgement { trust, question: None };
+        }
+        let right =
+            words.as_deref().and_then(suggest_rule).map_or(Right::Line(line), Right::Command);
+        Judgement { trust, question: Some((offering(&right, approval), Some(right))) }
+    }
+
+    /// Rules hold in the workspace, but not in a repository below it: a command could have made
+    /// one whose hooks nobody guards.
+    fn rules_hold_in(&self, cwd: &Path) -> bool {
+        let workspace = &self.sandbox.policy().workspace;
+        let mut below = cwd.ancestors().take_while(|folder| folder != workspace);
+        cwd.starts_with(workspace)
+            && !below.any(|folder| folder.join(".git").exists() || folder.join("HEAD").exists())
+    }
+
+    /// The line that does the same from the workspace.
+    fn as_one_line(&self, request: &Request) -> String {
+        if request.cwd == self.sandbox.policy().workspace {
+            return request.command.clone();
+        }
+        let folder = request.cwd.to_string_lossy();
+        format!("cd {} && {}", shlex::try_quote(&folder).unwrap_or_default(), request.command)
+    }
+
+    fn question_on_folder(
+        &self,
+        request: &Request,
+        context: &CallContext,
+    ) -> Result<Option<(Approval, Option<Right>)>, String> {
+        let Some(folder) = &request.writable else { return Ok(None) };
+        if self.sandbox.is_writable(folder) {
+            return Ok(None);
+        }
+        let right = self.sandbox.right_to_write(folder).map_err(|why| format!("Not run: {why}"))?;
+        if folder.exists() && !folder.is_dir() {
+            return Err(format!(
+                "Not run: writable must be a folder, unlike {}.",
+                folder.display()
+            ));
+        }
+        if self.allowed(&context.session).may_write(folder) {
+            return Ok(None);
+        }
+        let approval = Approval {
+            title: format!("Let this command write in {}?", folder.display()),
+            reason: "It stays in the sandbox, but can change or delete anything there.".into(),
+            detail: request.detail(self),
+            ..Approval::default()
+        };
+        Ok(Some((offering(&right, approval), Some(right))))
     }
 }

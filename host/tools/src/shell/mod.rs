@@ -3,11 +3,14 @@
 mod bash;
 mod denial;
 mod exec;
+mod gate;
+mod job_life;
 mod job_tool;
 mod jobs;
 mod judge;
 mod live;
 mod report;
+mod request;
 mod seconds;
 mod user;
 

@@ -44,6 +44,7 @@ impl Command for UserShell {
                 shell,
                 command: line,
                 cwd: &self.0.sandbox.policy().workspace,
+                has_terminal: false,
                 allowance: <_>::default(),
             };
             let mut running = self.0.sandbox.start_shell(line, Trust::Unconfined).await?;

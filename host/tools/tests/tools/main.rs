@@ -2,6 +2,8 @@
 
 #[cfg(target_os = "linux")]
 mod checkout;
+#[cfg(target_os = "linux")]
+mod connections;
 mod docs;
 mod file_forms;
 mod file_paging;
@@ -10,10 +12,14 @@ mod file_staleness;
 mod files;
 #[cfg(target_os = "linux")]
 mod git;
+#[cfg(target_os = "linux")]
+mod jobs;
 mod mcp;
 #[cfg(target_os = "linux")]
 mod metadata;
 mod rig;
+#[cfg(target_os = "linux")]
+mod rights;
 #[cfg(target_os = "linux")]
 mod sandbox;
 mod secrets;

@@ -44,7 +44,7 @@ async fn nothing_changes_outside() {
         r#"python3 -c 'import os; os.removexattr(0, "user.a")' <link"#,
     ] {
         let text = rig.bash(command).await.fails_with("Permission denied");
-        assert!(text.contains("sandbox.writable"), "{command}: {text}");
+        assert!(text.contains("as writable"), "{command}: {text}");
     }
     rig.bash("touch -h -d @7 link && chown -h $(id -u) link").await.ok();
     assert_eq!(rig.bash("stat -c %Y link").await.ok(), "7");

@@ -135,7 +135,8 @@ impl Rig {
             sandboxed: sandbox.state().is_active(),
             ..Config::new(workspace.clone())
         });
-        let tools = Toolbox::new(sandbox, home.join("tellin/checkpoints"));
+        let allowed = sandbox.allowed(&home.join("tellin"), Vec::new());
+        let tools = Toolbox::new(sandbox, home.join("tellin/checkpoints"), allowed);
         tools.install(&host.registrar(Owner::Host("tools")));
         let setup = Setup { mode: options.mode, model: Some(script.clone()), ..Setup::default() };
         let files = Store::at(home.join("tellin/sessions")).create();
@@ -264,4 +265,18 @@ pub fn edit(path: &str, old: &str, new: &str) -> Value {
 
 pub fn write(path: &str, content: &str) -> Value {
     json!({ "path": path, "content": content })
+}
+
+impl Rig {
+    /// The system prompt, and each message that tellin itself has given the model.
+    pub fn told(&self) -> (String, Vec<String>) {
+        let history = self.session().history();
+        let from_host = history.messages().iter().filter_map(|message| match message {
+            Message::User(message) if message.source == Source::Host => {
+                Some(Content::text_of(&message.content))
+            }
+            _ => None,
+        });
+        (history.prefix().system.clone(), from_host.collect())
+    }
 }

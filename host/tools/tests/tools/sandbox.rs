@@ -69,10 +69,10 @@ async fn only_the_workspace_and_tmpdir_are_writable() {
         ["../outside", "../tellin/config.toml"].map(|path| rig.get(path).unwrap()),
         ["kept"; 2]
     );
-    let text = rig.bash("touch ../new").await.fails_with("unsandboxed: true");
+    let text = rig.bash("touch ../new").await.fails_with("call again");
     assert!(
         text.contains("denied this: \"touch: cannot touch '../new'")
-            && text.contains("sandbox.writable")
+            && text.contains("as writable")
     );
 }
 
@@ -112,7 +112,7 @@ async fn the_network_is_closed_until_the_settings_open_it() {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let port = listener.local_addr().unwrap().port();
     let udp = std::net::UdpSocket::bind("127.0.0.1:0").unwrap();
-    rig.bash(&format!("echo > /dev/tcp/127.0.0.1/{port}")).await.fails_with("sandbox.network");
+    rig.bash(&format!("echo > /dev/tcp/127.0.0.1/{port}")).await.fails_with("--allow-host");
     rig.bash(&format!("echo > /dev/udp/127.0.0.1/{}", udp.local_addr().unwrap().port()))
         .await
         .fails_with("exit 1");
@@ -144,7 +144,7 @@ async fn an_outside_unix_socket_is_closed() {
             r#"perl -MSocket -e 'socket(S, AF_UNIX, SOCK_STREAM, 0) && connect(S, pack_sockaddr_un("{address}")) or die "$!\n"; print "connected"'"#
         );
         assert!(rig.command(&format!("!{line}")).await.contains(r#""connected""#));
-        rig.bash(&line).await.fails_with("The sandbox may have denied");
+        rig.bash(&line).await.fails_with("another program's socket");
     }
 }
 

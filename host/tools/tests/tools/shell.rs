@@ -95,7 +95,7 @@ async fn a_job_is_counted_read_and_stopped() {
     assert!(rig.result().await.ok().contains("job 1"));
     while rig.call("job", json!({ "id": 1, "wait": 0.05 })).await.ok() != "up\n[job 1: running]" {}
 
-    rig.call("bash", json!({ "command": "echo bye; exit 2", "background": true })).await.ok();
+    rig.call("bash", json!({ "command": "echo bye; exit 2", "background": true })).await;
     assert_eq!(rig.call("job", json!({ "id": 2, "wait": 60 })).await.ok(), "bye\n[job 2: exit 2]");
     assert!(
         rig.call("job", json!({ "id": 1, "stop": true })).await.ok().ends_with("[job 1: stopped]")

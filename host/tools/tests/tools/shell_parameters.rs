@@ -56,7 +56,7 @@ async fn a_job_keeps_to_its_timeout_and_is_waited_for_before_it_is_stopped() {
     rig.call("bash", job).await;
     assert!(rig.call("job", json!({ "id": 1, "wait": 60 })).await.ok().ends_with("timed out]"));
 
-    rig.call("bash", json!({ "command": "sleep 1", "background": true })).await.ok();
+    rig.call("bash", json!({ "command": "sleep 2", "background": true })).await.ok();
     let both = rig.call("job", json!({ "id": 2, "wait": 60, "stop": true })).await.ok();
     assert!(both.ends_with("[job 2: exit 0]"), "{both}");
     rig.call("bash", json!({ "command": "sleep 300", "background": true })).await.ok();

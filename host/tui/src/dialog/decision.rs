@@ -27,8 +27,8 @@ pub struct Decision {
 impl Decision {
     pub fn approval(approval: &Approval, shown: Presentation) -> Self {
         let mut options = vec![("Yes".into(), Some(Answer::Yes))];
-        if let Some(scope) = &approval.scope {
-            options.push((format!("Yes, for this session: {scope}"), Some(Answer::YesForSession)));
+        for (answer, words) in approval.wider_answers() {
+            options.push((format!("Yes, {words}"), Some(answer)));
         }
         options.push(("No".into(), Some(Answer::No(None))));
         if approval.call.is_some() {

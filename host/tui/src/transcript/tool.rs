@@ -98,7 +98,11 @@ impl Call {
         let lead = name.shortened(40).with("  ", theme::PLAIN);
         let mut gutter = Row::default();
         gutter.pad_to(lead.width());
-        let edge = status.map(|status| Row::new(status, style).shortened(30));
+        let mut edge = status.map(|status| Row::new(status, style).shortened(30));
+        if matches!(&self.state, State::Done(result) if result.unconfined) {
+            let mark = Row::new("unsandboxed ", theme::WARNING);
+            edge = Some(mark.before(&edge.unwrap_or_default()));
+        }
         let body = Setting { gutter, lead: Some(lead), edge, ..Setting::default() };
         Look { body: Some(body), fold: Some(Fold { rows: 3, from_end: false }), ..Look::default() }
     }
