@@ -131,7 +131,8 @@ pub(super) fn find(text: &str) -> Vec<Shape<'_>> {
     }
     for start in PATTERNS.key_start.find_iter(bytes) {
         for line in key_lines(text, start.range()) {
-            add(line, "private-key");
+            let is_worth_learning = line.len() >= 12;
+            shapes.push(Shape { range: line, name: "private-key", is_worth_learning });
         }
     }
     shapes
@@ -181,7 +182,8 @@ fn key_lines(text: &str, heading: Range<usize>) -> Vec<Range<usize>> {
             None => found.get_match(),
         };
         let is_added = is_diff && body[line.start().saturating_sub(1)..].starts_with(b"\n+");
-        lines.push(start + line.start() + usize::from(is_added)..start + line.end());
+        let is_escape = body[..line.start()].ends_with(b"\\");
+        lines.push(start + line.start() + usize::from(is_added || is_escape)..start + line.end());
     }
     lines
 }

@@ -51,7 +51,7 @@ impl Rig {
 }
 
 fn private_key() -> String {
-    let lines = format!("{RANDOM}+abc/DEF\nabc{}\nAb1d==", RANDOM.to_uppercase());
+    let lines = format!("{RANDOM}+abc/DEF\nabc{}\nAb1d+ef/Gh2i+j==", RANDOM.to_uppercase());
     format!("-----BEGIN {0}-----\n{lines}\n-----END {0}-----\n", "PRIVATE KEY")
 }
 
@@ -139,6 +139,8 @@ fn shapes_need_no_file() {
     }
     let masked = Rig::new(&[]).masked(&private_key());
     assert_eq!(masked.lines().collect::<Vec<_>>()[1..4], ["<private-key>"; 3]);
+    let json = Rig::new(&[]).masked(&private_key().replace('\n', "\\n"));
+    assert_eq!(json, masked.replace('\n', "\\n"));
     let diff = format!("@@\n{}", private_key()).replace('\n', "\n+");
     assert_eq!(Rig::new(&[]).masked(&diff).matches("\n+<private-key>").count(), 3);
 }
@@ -189,7 +191,9 @@ fn files_are_found_at_any_depth_and_time() {
     rig.put("199/a/b/prod.env", "A_KEY=value-two-2");
     rig.put("new/deep/tls.key", private_key());
     assert_eq!(rig.masked("value-one-1 value-two-2"), "<A_KEY> <A_KEY>");
-    assert_eq!(rig.masked(private_key().lines().nth(2).unwrap()), "<private-key>");
+    for line in private_key().lines().filter(|line| !line.starts_with('-')) {
+        assert_eq!(rig.masked(line), "<private-key>");
+    }
 
     let deadline = Instant::now() + Duration::from_secs(60);
     rig.put("150/a/.env", "B_KEY=value-three-3");
