@@ -40,7 +40,8 @@ pub fn start(home: &Home, args: &[&str], stdin: &str) -> Child {
     let mut command = home.command(TELLIN);
     command.args(args).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
     let mut child = command.spawn().unwrap();
-    child.stdin.take().unwrap().write_all(stdin.as_bytes()).unwrap();
+    // It may exit without reading.
+    child.stdin.take().unwrap().write_all(stdin.as_bytes()).ok();
     child
 }
 

@@ -34,15 +34,22 @@ fn is_in_name(character: char) -> bool {
     character.is_ascii_alphanumeric() || "_.-".contains(character)
 }
 
-/// Each mask's place and tag.
+/// Each mask's place and tag. One whose tag a model has cut short or left out counts too.
 pub(super) fn masks(text: &str) -> impl Iterator<Item = (Range<usize>, &str)> {
     text.match_indices(OPENING).filter_map(|(start, _)| {
-        let past_name = text[start + OPENING.len()..].trim_start_matches(is_in_name);
-        let (tag, rest) = past_name.strip_prefix(':')?.split_at_checked(2 * TAG_BYTES)?;
-        let rest = rest.strip_prefix(']')?;
-        tag.bytes()
-            .all(|byte| byte.is_ascii_hexdigit())
-            .then_some((start..text.len() - rest.len(), tag))
+        let rest = &text[start + OPENING.len()..];
+        let length = rest.find(|own| !is_in_name(own) && own != ':')?;
+        let (name, tag) = rest[..length].split_once(':').unwrap_or((&rest[..length], ""));
+        let is_mask = match tag {
+            // Unlike a slice, as in `text[secret:end]`.
+            "" => {
+                name.contains(|own: char| own.is_uppercase() || own == '-')
+                    && !name.starts_with('-')
+            }
+            tag => tag.bytes().all(|byte| byte.is_ascii_hexdigit()),
+        };
+        let end = start + OPENING.len() + length + 1;
+        (is_mask && rest[length..].starts_with(']')).then_some((start..end, tag))
     })
 }
 

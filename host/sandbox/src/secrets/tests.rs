@@ -212,6 +212,10 @@ fn a_mask_is_restored_only_into_its_own_file_even_by_a_later_run() {
     later.refresh();
     assert_eq!(later.restore(&masked, file).unwrap(), file);
     assert_eq!(later.restore(&masked, "other").unwrap_err(), first_mask(&masked).unwrap());
+    for garbled in ["[secret:A_KEY]", "[secret:A_KEY:3f]"] {
+        assert_eq!(later.restore(garbled, file), Err(garbled));
+    }
+    assert_eq!(first_mask("a[secret:end] a[secret:-1] [secret:NAME:TAG]"), None);
     assert_eq!(later.restore(&masked, &masked).unwrap(), masked);
 
     assert!(later.damaged(file, &file.replace("one", "two"), "one").unwrap().contains("A_KEY"));

@@ -12,7 +12,7 @@ use tellin_sandbox::{Right, Secrets};
 use tellin_session::Blobs;
 
 use super::diff::Unified;
-use super::locate::Located;
+use super::locate::{Located, missing_folder};
 use super::seen::{Knowledge, Seen};
 use super::{MAX_FILE, masks};
 use crate::Toolbox;
@@ -162,13 +162,17 @@ impl Toolbox {
         };
         let secrets = self.sandbox.secrets();
         secrets.consider(&path);
-        let after = request.rewrite(&Target {
+        let mut after = request.rewrite(&Target {
             name: &name,
             bytes: before.as_deref(),
             knowledge,
             is_look_alike,
             secrets,
         })?;
+        // It may have been renamed, or the path mistyped.
+        if let Some(folder) = missing_folder(&path) {
+            after.report += &format!(" The folder {} is new.", self.sandbox.policy().show(folder));
+        }
         if after.bytes.len() as u64 > MAX_FILE {
             return Err(format!("Cannot change {name}: it would be over {} MB.", MAX_FILE >> 20));
         }

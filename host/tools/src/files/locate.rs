@@ -44,8 +44,9 @@ impl Toolbox {
                     located = Located { path, is_look_alike: true };
                 }
                 names => {
-                    let message =
-                        format!("nothing is called {name:?}, but it looks like {names:?}");
+                    let message = format!(
+                        "nothing is called {name:?}, but it looks like {names:?}. Give the real name"
+                    );
                     return Err(io::Error::other(message));
                 }
             }
@@ -56,13 +57,18 @@ impl Toolbox {
     /// Says that a file is missing, and which of its folders if it is one of those.
     pub(super) fn missing(&self, path: &Path) -> String {
         let show = |path| self.sandbox.policy().show(path);
-        match path.ancestors().skip(1).take_while(|folder| !folder.exists()).last() {
+        match missing_folder(path) {
             Some(folder) => {
                 format!("{} does not exist, nor does the folder {}.", show(path), show(folder))
             }
             None => format!("{} does not exist.", show(path)),
         }
     }
+}
+
+/// The outermost folder of `path` that does not exist.
+pub(super) fn missing_folder(path: &Path) -> Option<&Path> {
+    path.ancestors().skip(1).take_while(|folder| !folder.exists()).last()
 }
 
 fn look_alikes(folder: &Path, name: &str) -> Vec<OsString> {

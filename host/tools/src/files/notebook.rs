@@ -138,7 +138,7 @@ impl Output {
             lines += &format!("{}\n", shorten(text.trim_end(), OUTPUT_BYTES));
         }
         if let Some(cut @ 1..) = text.trim_end().len().checked_sub(OUTPUT_BYTES) {
-            lines += &format!("[{cut} more bytes of this output are not shown]\n");
+            lines += &format!("[{cut} more bytes of this output are not shown. Use a command]\n");
         }
         for kind in
             self.data.keys().filter(|kind| !matches!(&***kind, "text/markdown" | "text/plain"))

@@ -90,7 +90,8 @@ async fn an_edit_keeps_mode_and_links() {
 #[tokio::test]
 async fn write_makes_folders_and_keeps_a_files_conventions() {
     let mut rig = Rig::new();
-    rig.call("write", write("new/deep/file", "a\n")).await.ok();
+    let report = rig.call("write", write("new/deep/file", "a\n")).await.ok();
+    assert!(report.ends_with("The folder new is new."), "{report}");
     assert_eq!(rig.get("new/deep/file").unwrap(), "a\n");
     rig.put("windows", "\u{feff}a\r\n");
     rig.call("read", json!({ "path": "windows" })).await.ok();
