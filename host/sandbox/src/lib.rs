@@ -9,11 +9,13 @@ mod confine;
 mod environment;
 mod gate;
 mod git;
+#[cfg_attr(not(target_os = "linux"), expect(dead_code))]
 mod ledger;
 mod policy;
 mod process;
 #[cfg(target_os = "linux")]
 mod proxy;
+#[cfg_attr(not(target_os = "linux"), expect(dead_code))]
 mod reach;
 mod sandbox;
 mod scratch;

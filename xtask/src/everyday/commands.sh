@@ -2,7 +2,7 @@ set -e -o pipefail
 put() { printf '%s\n' "${@:2}" > "$1"; }
 py() { put main.py "$@"; python3 main.py; }
 package() { put package.json '{"name":"a","version":"1.0.0","scripts":{"hello":"echo hello"}}'; }
-tools() { package; cp -as "$TOOLS/node_modules" .; }
+tools() { package; mkdir node_modules; ln -s "$TOOLS"/node_modules/{*,.bin} node_modules; }
 c() { put a.c '#include <stdlib.h>' 'int main(void) { free(malloc(1)); }'; gcc -g "$@" a.c; }
 crate() { cargo init -q --lib --vcs none --name a; }
 module() { go mod init example.com/a; put a_test.go 'package a' 'import "testing"' 'func TestA(t *testing.T) { t.TempDir() }'; }

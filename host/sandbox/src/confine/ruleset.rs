@@ -76,6 +76,11 @@ fn readable(rules: &Rules, listed: &mut Listed) -> Vec<PathBuf> {
     let mut readable: Vec<_> = above.iter().flat_map(|folder| listed.entries(folder)).collect();
     readable.retain(|path| !closed.contains(path.as_path()) && !above.contains(path.as_path()));
     readable.push(rules.scratch.to_owned());
+    // Like `/tmp`, it is read whole, since what a command makes there can have no rule yet.
+    let memory = Path::new("/dev/shm");
+    if rules.reach.ledger.is_some() && !closed.iter().any(|path| path.starts_with(memory)) {
+        readable.push(memory.to_owned());
+    }
     readable
 }
 

@@ -137,6 +137,9 @@ s = server(AF_INET, ("127.0.0.1", 0), backlog=0)
 first = create_connection(s.getsockname())
 second = socket(); second.setblocking(False)
 fails("EINPROGRESS", second.connect, s.getsockname())
+least_hop_limit = lambda client: client.getsockopt(IPPROTO_IP, 21)
+assert least_hop_limit(second) == 255
+while least_hop_limit(first): pass
 s.accept()[0].close()
 select.select([], [second], [])
 assert second.getpeername() == s.getsockname()

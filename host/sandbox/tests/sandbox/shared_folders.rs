@@ -58,6 +58,8 @@ exchange(s, AF_UNIX, s.getsockname())
 "#
         );
         rig.python(&script).await;
+        let memory = t.replace("/tmp", "/dev/shm");
+        assert_eq!(rig.bash(&format!("echo a > {memory}; cat {memory}; rm {memory}")).await, "a");
         rig.bash(&format!("cp /bin/true {t}true")).await;
         rig.bash(&format!("{t}true")).await;
     }
