@@ -86,7 +86,7 @@ impl Policy {
         writable.extend(repository.tree.iter().chain(&repository.store).cloned());
 
         let in_home = home.iter().flat_map(|home| HOME_SECRETS.iter().map(|name| home.join(name)));
-        let scratches = settled(&scratch::usual_place());
+        let scratches = scratch::usual_place();
         let name = RandomState::new().hash_one(std::process::id()) >> 16;
         let scratch = scratches.join(format!("{name:012x}"));
         let npmrc = home.as_ref().map(|home| full(&home.join(".npmrc")));

@@ -24,7 +24,8 @@ pub(crate) struct Scratch {
 /// Where all of a user's tellins keep their folders. Being one place, it can be hidden from all
 /// their commands. It is not in `/tmp`, where hiding anything would slow every `open`.
 pub(crate) fn usual_place() -> PathBuf {
-    place_in("/var/tmp".as_ref())
+    // Another user could have left a link under our name, so only the folder above is resolved.
+    place_in(&fs::canonicalize("/var/tmp").unwrap_or_else(|_| "/var/tmp".into()))
 }
 
 fn place_in(folder: &Path) -> PathBuf {

@@ -78,6 +78,13 @@ impl Supervisors {
 fn take_jobs(mut job: Job, idle: &Weak<Mutex<Option<Sender<Job>>>>) -> Option<()> {
     // The thread acts for commands, so it has no more rights than they have.
     drop_capabilities().ok()?;
+    // A signal that interrupted the handing over of a file would let the call return without it.
+    // SAFETY: the set is filled before it is read.
+    unsafe {
+        let mut all = std::mem::MaybeUninit::uninit();
+        libc::sigfillset(all.as_mut_ptr());
+        libc::pthread_sigmask(libc::SIG_SETMASK, all.as_ptr(), std::ptr::null_mut());
+    }
     loop {
         let (listener, command) = job;
         answer_all(&Arc::new(listener), &command).ok();

@@ -78,7 +78,6 @@ fails("ENOTSUP", socket().sendto, b"x", MSG_FASTOPEN, to)
 fails("ENOTSUP", socket().sendmsg, [b"x"], [], MSG_FASTOPEN, to)
 fails("ENOPROTOOPT", socket().setsockopt, IPPROTO_TCP, 30, 1)
 fails("EPROTONOSUPPORT", socket, AF_INET, SOCK_STREAM, 262)
-fails("EADDRINUSE", server, AF_INET, ("127.0.0.2", {port}))
 "#
         );
         rig.python(&script).await;
@@ -89,6 +88,25 @@ fails("EADDRINUSE", server, AF_INET, ("127.0.0.2", {port}))
         rig.allow(format!("localhost:{port}"));
         rig.bash(&format!("echo > /dev/tcp/127.0.0.1/{port}")).await;
         assert!(!was_not_reached(&service));
+    }
+}
+
+#[tokio::test]
+async fn a_server_cannot_take_the_clients_of_the_users_service() {
+    if !namespace::enter() {
+        return;
+    }
+    let service = tokio::net::TcpSocket::new_v4().unwrap();
+    service.set_reuseport(true).unwrap();
+    service.bind(([127, 0, 0, 1], 5432).into()).unwrap();
+    let _service = service.listen(1).unwrap();
+    for rig in rigs() {
+        let script = r#"
+for family, ip in [(AF_INET, "127.0.0.1"), (AF_INET, "0.0.0.0"), (AF_INET6, "::1")]:
+    s = socket(family); s.setsockopt(SOL_SOCKET, SO_REUSEPORT, 1); s.bind((ip, 5432))
+    fails("EADDRINUSE", s.listen)
+"#;
+        rig.python(script).await;
     }
 }
 

@@ -17,6 +17,8 @@ use super::UNIX_SOCKET_ABI;
 use super::call::{Answer, Call, Outcome, share_from};
 use super::supervisor::Command;
 
+const DNS_PORT: u16 = 53;
+
 /// Tries what supervising sockets needs of the kernel, which a container may refuse.
 pub(super) fn probe() -> Result<(), Errno> {
     let listener = socket::tcp(AddressFamily::INET)?;

@@ -16,8 +16,8 @@ use rustix::net::sockopt::{socket_cookie, socket_domain, socket_error};
 use rustix::net::{AddressFamily, Shutdown};
 use tokio::net::{TcpListener, TcpStream};
 
-use super::diag;
 use super::socket::{self, RECHECK, canonical, finish, is_ready, set_option, without_waiting};
+use super::{DNS_PORT, diag};
 use crate::confine::call::{Answer, Call, Outcome, errno};
 use crate::confine::supervisor::Command;
 use crate::environment::PROXY;
@@ -25,7 +25,7 @@ use crate::proxy::{self, Dial, Unreached};
 use crate::{Connection, Denial};
 
 const OUR_HOP_LIMIT: i32 = 255;
-const DNS_PORT: u16 = 53;
+const FIRST_EPHEMERAL_PORT: u16 = 32768;
 /// A handshake over loopback is usually over before `connect` returns.
 const HANDSHAKE: Duration = Duration::from_secs(10);
 
@@ -47,14 +47,23 @@ fn listener_at(command: &Command, address: SocketAddr) -> Result<Listener, Errno
 }
 
 pub(super) fn listen(command: &Command, socket: &OwnedFd, backlog: i32) -> Result<(), Errno> {
-    // With `SO_REUSEPORT`, or as the other half of `localhost`, it would take another's clients.
     let mut own = socket::local_address(socket)?;
     if own.port() == 0 {
         // Another thread could otherwise choose the port after this check.
         rustix::net::bind(socket, &rustix::net::getsockname(socket)?)?;
         own = socket::local_address(socket)?;
     }
-    for ip in [own.ip(), Ipv4Addr::LOCALHOST.into(), Ipv6Addr::LOCALHOST.into()] {
+    // With `SO_REUSEPORT` it would take another program's clients, and so it would as the other
+    // half of `localhost`. That can also come about by chance, at a port that the kernel chose.
+    let is_chosen = own.port() < FIRST_EPHEMERAL_PORT;
+    let mut shared = vec![own.ip()];
+    if is_chosen || own.ip().is_unspecified() {
+        shared.push(Ipv4Addr::LOCALHOST.into());
+    }
+    if is_chosen || own.ip() == Ipv6Addr::UNSPECIFIED {
+        shared.push(Ipv6Addr::LOCALHOST.into());
+    }
+    for ip in shared {
         if let Listener::Another = listener_at(command, (ip, own.port()).into())? {
             return Err(Errno::ADDRINUSE);
         }

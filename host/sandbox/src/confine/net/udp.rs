@@ -10,12 +10,12 @@ use rustix::io::Errno;
 use rustix::net::sockopt::{socket_domain, socket_type};
 use rustix::net::{AddressFamily, RecvFlags, Shutdown, SocketFlags, SocketType};
 
+use super::DNS_PORT;
 use super::socket::{self, canonical};
 use crate::Denial;
 use crate::confine::call::{Answer, Call, Outcome};
 use crate::confine::supervisor::Command;
 
-const DNS_PORT: u16 = 53;
 const MAX_QUERY: usize = 512;
 /// How long a resolver gets to send its query.
 const PATIENCE: Duration = Duration::from_secs(5);
