@@ -219,6 +219,21 @@ fn only_a_chosen_allow_lets_a_call_run() {
 }
 
 #[test]
+fn an_editor_can_allow_a_command_for_the_project() {
+    let ask = || Reply::new().call("bash", json!({ "command": "true", "unsandboxed": true }));
+    let done = || Reply::new().text("Done");
+    let server = ModelServer::start([ask(), done(), ask(), done()]);
+    let home = Home::new();
+    let mut editor = Editor::open(&home, &server);
+    let request = editor.prompt("Go");
+    let mut options = request["params"]["options"].as_array().unwrap().iter();
+    let option = options.find(|option| option.to_string().contains("in this project")).unwrap();
+    let chosen = json!({ "outcome": { "outcome": "selected", "optionId": option["optionId"] } });
+    assert_eq!(stop_reason(&editor.answer(&request, chosen)), "end_turn");
+    assert_eq!(stop_reason(&Editor::open(&home, &server).prompt("Again")), "end_turn");
+}
+
+#[test]
 fn cancel_ends_a_stream_and_an_unanswered_request() {
     let ask = Reply::new().call("bash", json!({ "command": "true", "unsandboxed": true }));
     let (home, server) = (

@@ -60,6 +60,31 @@ fn the_user_is_asked_before_leaving() {
 }
 
 #[test]
+fn the_user_is_asked_before_a_new_session_ends_the_job() {
+    let Some((home, _server)) = repository(&[]) else { return };
+    let mut pty = with_job_running(&home);
+    let hook = home.write(HOOK, "mine");
+    pty.enter("/new");
+    pty.wait_for("Keep this change");
+    choose(&mut pty, 1);
+    pty.wait_gone("All done");
+    pty.send("\x04");
+    pty.wait_exit();
+    assert_eq!(fs::read_to_string(hook).unwrap(), "mine");
+}
+
+#[test]
+fn leaving_past_the_question_prints_the_way_to_restore_it() {
+    let Some((home, _server)) = repository(&[]) else { return };
+    let mut pty = with_job_running(&home);
+    home.write(HOOK, "mine");
+    pty.send("\x04");
+    pty.wait_for("to choose");
+    pty.send("\x04");
+    pty.wait_bytes("tellin: A change to .git/hooks/pre commit was put back", 0);
+}
+
+#[test]
 fn after_a_signal_the_way_to_restore_it_is_printed() {
     let Some((home, _server)) = repository(&[]) else { return };
     home.write(".git/hooks/old", "");

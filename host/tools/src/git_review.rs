@@ -84,8 +84,17 @@ impl Toolbox {
     /// Asks about what has changed in git's files under a running command or job, while the user
     /// is still there to answer.
     pub async fn before_leaving(&self, session: &Session) {
-        let reverted = self.sandbox.revert_git_changes().await;
-        self.review_reverted(session, reverted, &session.closing()).await;
+        // As the session's own work, so that a caller who gives up loses nobody's change.
+        let tools = self.clone();
+        let own = session.clone();
+        let settled = CancellationToken::new();
+        let settling = settled.clone().drop_guard();
+        session.spawn(async move {
+            let reverted = tools.sandbox.revert_git_changes().await;
+            tools.review_reverted(&own, reverted, &own.closing()).await;
+            drop(settling);
+        });
+        settled.cancelled().await;
     }
 
     /// Ends every process. Stop the sessions first: their jobs need processes to settle git's

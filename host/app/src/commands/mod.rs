@@ -31,6 +31,12 @@ enum Action {
     Rewind,
 }
 
+impl Action {
+    fn leaves_session(&self) -> bool {
+        matches!(self, Self::New | Self::Resume | Self::Fork | Self::Rewind)
+    }
+}
+
 /// Each command's name, argument hint and description.
 const COMMANDS: [(Action, &str, Option<&str>, &str); 10] = [
     (Action::Model, "model", Some("[PROVIDER/ID]"), "Switch the model, or add a provider"),
@@ -65,10 +71,9 @@ pub fn install(
 ) {
     let shared =
         Arc::new(Shared { launch: launch.clone(), toolbox: toolbox.clone(), instructions });
-    let offered = COMMANDS.into_iter().filter(|(action, ..)| {
-        launch.switches_sessions
-            || !matches!(action, Action::New | Action::Resume | Action::Fork | Action::Rewind)
-    });
+    let offered = COMMANDS
+        .into_iter()
+        .filter(|(action, ..)| launch.switches_sessions || !action.leaves_session());
     let commands = offered.map(|(action, name, hint, description)| {
         let (name, description, hint) = (name.into(), description.into(), hint.map(Into::into));
         let spec = CommandSpec { name, description, hint, ..CommandSpec::default() };
@@ -93,6 +98,9 @@ impl HostCommand {
     async fn act(&self, args: &str, context: &CommandContext) -> anyhow::Result<Option<Card>> {
         let CommandContext { session, seat, run, .. } = context;
         let Shared { launch, toolbox, instructions } = &*self.shared;
+        if self.action.leaves_session() && !session.is_busy() {
+            toolbox.before_leaving(session).await;
+        }
         match self.action {
             Action::Model if !args.is_empty() => setup::use_model(session, launch, args)?,
             Action::Model if session.can_ask() => {
