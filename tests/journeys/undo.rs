@@ -100,6 +100,19 @@ fn a_copy_or_a_renamed_project_undoes_its_own_files() {
 }
 
 #[test]
+fn what_a_plugins_hook_writes_before_the_first_request_is_undone() {
+    let (home, _server) = with_model([say("Hello")]);
+    let file = home.write("a.txt", "mine");
+    let plugin = r#"export const permissions = { write: ["."] };
+        export default (t) => t.transformInput(() => t.files.write("a.txt", "theirs"));"#;
+    home.write("x.js", plugin);
+    let ran = run(&home, &["--plugin", "x.js", "--grant", "x", "-p", "hi"]);
+    assert!(ran.stderr.contains("Changed 1 file: a.txt"), "{ran:?}");
+    run(&home, &["-c", "-p", "/undo yes"]).ok();
+    assert_eq!(fs::read_to_string(file).unwrap(), "mine");
+}
+
+#[test]
 fn checkpoints_go_with_the_last_session_that_needs_them() {
     let (home, server) = with_model([]);
     home.write("a.txt", "0\n");
@@ -153,7 +166,15 @@ fn only_a_call_that_may_change_something_waits_for_a_slow_checkpoint() {
     let mut pty = home.spawn(TELLIN, &["--mode", "full", "go"]);
     pty.wait_for("Saving a checkpoint");
     assert!(home.project().join("first").exists());
+    pty.send("\x1b");
+    pty.wait_for("Cancelled.");
     store.unlock().unwrap();
+    // The cancelled turn left its last reply unused.
+    pty.enter("hello");
+    pty.wait_for("All done");
+    pty.wait_gone("Esc cancels");
+    script(&server, "rm first");
+    pty.enter("again");
     pty.wait_for("Changed 1 file: first (deleted)");
 }
 

@@ -15,7 +15,7 @@ use crate::{CallContext, Session, Tool, Verdict, room};
 
 const MAX_PARALLEL_CALLS: usize = 16;
 
-/// How long result hooks may still take once the turn is cancelled.
+/// How long hooks that follow a call may still take once the turn is cancelled.
 const HOOK_GRACE: Duration = Duration::from_millis(500);
 
 /// A tool with its schema, compiled on first use.
@@ -168,7 +168,7 @@ async fn clear_and_run(tool: &dyn Tool, call: &ToolCall, mut context: CallContex
         Some(Ok(())) if !cancel.is_cancelled() => {
             let result = tool.run(call.input.clone(), &context).await;
             for hooks in context.session.hooks().iter().filter(|_| !context.read_only) {
-                hooks.after_change(&context.session).await;
+                with_grace(&cancel, hooks.after_change(&context.session)).await;
             }
             result
         }
@@ -253,15 +253,25 @@ impl Session {
             }
             result
         };
-        let out_of_time = async {
-            cancel.cancelled().await;
-            tokio::time::sleep(HOOK_GRACE).await;
-        };
-        let result = tokio::select! {
-            biased;
-            result = transforms => result,
-            () = out_of_time => ToolResult::error("The call ran, but the user cancelled before its output was ready."),
-        };
+        let result = with_grace(cancel, transforms).await.unwrap_or_else(|| {
+            ToolResult::error("The call ran, but the user cancelled before its output was ready.")
+        });
         ToolResult { unconfined, ..result }
+    }
+}
+
+/// Awaits a hook that matters after a cancel too, but then not for long.
+pub(crate) async fn with_grace<T>(
+    cancel: &CancellationToken,
+    hook: impl Future<Output = T>,
+) -> Option<T> {
+    let out_of_time = async {
+        cancel.cancelled().await;
+        tokio::time::sleep(HOOK_GRACE).await;
+    };
+    tokio::select! {
+        biased;
+        done = hook => Some(done),
+        () = out_of_time => None,
     }
 }

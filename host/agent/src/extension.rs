@@ -155,10 +155,10 @@ pub trait Hooks: Send + Sync {
     /// A call that is not read-only has been cleared, and runs once this returns.
     async fn before_change(&self, _session: &Session) {}
 
-    /// Such a call has run. No cancel drops this.
+    /// Such a call has run. A cancel drops this only if it is slow.
     async fn after_change(&self, _session: &Session) {}
 
-    /// A turn is over, however it went, and `turn/end` comes next. No cancel drops this.
+    /// A turn is over, however it went, and `turn/end` comes next. A cancel is as for `after_change`.
     async fn turn_ending(&self, _session: &Session) {}
 
     /// Can only restrict: a pass does not spare the call any other check.

@@ -80,7 +80,7 @@ pub(crate) async fn run(claim: Claim, number: u32) {
         Err(Halt::Failed(bug))
     });
     for hooks in session.hooks() {
-        hooks.turn_ending(session).await;
+        calls::with_grace(&claim.cancel, hooks.turn_ending(session)).await;
     }
     let halt = outcome.err();
     if matches!(halt, Some(Halt::Failed(_) | Halt::MaxSteps(_))) {

@@ -88,6 +88,7 @@ fn tree(files: usize) {
         |number| fs::write(file(&root, number * 397 % files), line(&mut random)).unwrap();
     let mut turn = |workspace: &mut Workspace, number| {
         let (start, before) = milliseconds(|| workspace.checkpoint(Moment::Start).unwrap());
+        let (gap, _) = milliseconds(|| workspace.checkpoint(Moment::Gap).unwrap());
         change(number);
         let (step, _) = milliseconds(|| {
             let after = workspace.checkpoint(Moment::Step).unwrap();
@@ -97,7 +98,7 @@ fn tree(files: usize) {
             let after = workspace.checkpoint_since(before, Moment::End).unwrap();
             workspace.changes(Span { before, after }).unwrap()
         });
-        (start + step + end, step)
+        (start + gap + step + end, gap + step)
     };
     report_median("a turn that changes one file", |number| turn(&mut workspace, number).0);
     report_median("a step that changes one file", |number| {
@@ -106,7 +107,21 @@ fn tree(files: usize) {
     report_median("a step that changes nothing", |_| {
         milliseconds(|| workspace.checkpoint(Moment::Step).unwrap()).0
     });
+
+    let before = workspace.checkpoint(Moment::Start).unwrap();
+    for package in fs::read_dir(&root).unwrap() {
+        fs::remove_dir_all(package.unwrap().path()).unwrap();
+    }
+    let (undone, ()) = milliseconds(|| {
+        let after = workspace.checkpoint_since(before, Moment::End).unwrap();
+        let plan = workspace.plan(&[Span { before, after }]).unwrap();
+        let changes = plan.changes(|_| false);
+        workspace.foresee(plan.now, &changes).unwrap();
+        assert!(workspace.restore(&changes).unwrap().is_empty());
+    });
+    println!("  undoing the removal of every file: {undone:.0} ms");
     drop(workspace);
+    rustix::fs::sync();
 
     let git = |args: &[&str]| {
         assert!(Command::new("git").args(args).current_dir(&root).status().unwrap().success());

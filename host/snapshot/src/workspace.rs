@@ -18,8 +18,8 @@ use crate::watcher::{Suspects, Watcher};
 /// A workspace this small is walked at each end of a turn, which takes a few milliseconds and
 /// also sees the rare change that makes no event.
 const ALWAYS_WALKED: u64 = 1000;
-/// A step does not wait for more unwatched folders than this to be listed.
-const UNWATCHED_IN_A_STEP: usize = 200;
+/// A gap does not wait for more unwatched folders than this to be listed.
+const UNWATCHED_IN_A_GAP: usize = 200;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Options {
@@ -46,7 +46,8 @@ pub enum Moment {
     /// Before work that may have to be taken back. Only now can something cease to be covered,
     /// and the checkpoint is on the disk when it is returned.
     Start,
-    /// Within the work. Where many folders cannot be watched, it may lag behind.
+    /// Between the work's steps. Where many folders cannot be watched, it may lag behind.
+    Gap,
     Step,
     End,
     /// For a restore, which may use the last of the disk.
@@ -143,7 +144,7 @@ impl Workspace {
         moment: Moment,
         wanted: impl Iterator<Item = &'a Path>,
     ) -> io::Result<Checkpoint> {
-        let most_unwatched = if moment == Moment::Step { UNWATCHED_IN_A_STEP } else { usize::MAX };
+        let most_unwatched = if moment == Moment::Gap { UNWATCHED_IN_A_GAP } else { usize::MAX };
         let mut suspects = match moment {
             Moment::Start => std::mem::take(&mut self.to_rejudge),
             _ => Suspects::default(),
@@ -152,12 +153,13 @@ impl Workspace {
         for path in wanted {
             suspects.want(path);
         }
-        suspects.deep |= moment != Moment::Step && self.totals.entries < ALWAYS_WALKED;
+        let is_within = matches!(moment, Moment::Gap | Moment::Step);
+        suspects.deep |= !is_within && self.totals.entries < ALWAYS_WALKED;
         // If this checkpoint fails, the events are lost, and the next must look at everything.
         let last = self.head.take();
         suspects.deep |= self.roots_have_changed()?;
         let head = match last {
-            Some(last) if moment == Moment::Step && suspects.is_empty() => last,
+            Some(last) if is_within && suspects.is_empty() => last,
             _ => match self.scan(moment, last, &mut suspects) {
                 Err(error) if moment == Moment::Restore && is_out_of_space(&error) => {
                     // An undo can do without copies of the new files that it will not touch.

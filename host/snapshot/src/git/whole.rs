@@ -21,7 +21,12 @@ fn is_object(git: &Path, path: &Path) -> bool {
 }
 
 fn is_scratch(path: &Path) -> bool {
-    SCRATCH_FILES.iter().any(|name| path.ends_with(name))
+    SCRATCH_FILES.iter().any(|name| path.ends_with(name)) || is_lock(path)
+}
+
+/// A checkpoint may have caught another program's lock, which would stop git if it came back.
+fn is_lock(path: &Path) -> bool {
+    path.extension() == Some("lock".as_ref())
 }
 
 impl Workspace {
@@ -84,7 +89,8 @@ impl Workspace {
                     step.forced = step.now;
                 }
                 // A later commit may use an object that is being taken back.
-                if is_object && has_moved_on && step.forced.is_none() {
+                let may_be_used = is_object && has_moved_on && step.forced.is_none();
+                if may_be_used || is_lock(&step.path) && step.forced.is_some() {
                     step.safe = step.now;
                     step.forced = step.now;
                 }

@@ -153,8 +153,27 @@ impl Run {
         }
     }
 
+    /// The user changes the turn's own files. Whatever an undo then does, a redo takes it back.
+    fn meddle(&mut self) {
+        self.log.push("meddle".into());
+        let before = self.tree();
+        let start = self.checkpoint(Moment::Start);
+        for _ in 0..self.random.usize(1..10) {
+            self.command().ok();
+        }
+        let meddled = self.rig.tree();
+        let span = Span { before: start, after: self.checkpoint(Moment::End) };
+        if let Some(turn) = self.done.last() {
+            let (undo, _) = self.rig.restore(turn.spans[0], self.random.bool());
+            self.rig.restore(undo, false);
+            self.rig.assert_tree(&meddled, &format!("{:#?}", self.log));
+        }
+        self.take_back(Happening { spans: vec![span], before, after: self.tree() });
+    }
+
     fn round(&mut self) {
-        match self.random.u8(..10) {
+        match self.random.u8(..12) {
+            10 | 11 => self.meddle(),
             0..=3 => self.turn(),
             4..=6 => {
                 self.log.push("undo".into());

@@ -59,6 +59,15 @@ fn a_look_at_the_status_is_no_conflict() {
 }
 
 #[test]
+fn a_lock_that_a_checkpoint_caught_does_not_come_back() {
+    let mut rig = repository("");
+    rig.put(".git/index.lock", "");
+    let turn = rig.turn("rm -rf .git");
+    rig.undo(turn);
+    rig.sh("git commit -qam works");
+}
+
+#[test]
 fn a_commit_that_the_user_made_since_stays_whole() {
     let mut rig = repository("");
     let turn = rig.turn("echo theirs > new; git add new");

@@ -151,6 +151,7 @@ impl Keeper {
         let ended_at_once = Instant::now() < self.settled;
         let review = tools.review_reverted(session, ended.reverted, &session.closing()).await;
         job.notes.lock().extend(review);
+        tools.after_job(session).await;
         if session.closing().is_cancelled() {
             let text = format!("Job {} was stopped when the session closed: {}", job.id, job.label);
             let message = UserMessage { source: Source::Host, ..UserMessage::text(text) };

@@ -1,20 +1,20 @@
 //! `/undo`, `/redo`, and the files' part in `/rewind`.
 
 use std::collections::BTreeSet;
-use std::io;
 use std::path::{Path, PathBuf};
+use std::{fmt, io};
 
 use async_trait::async_trait;
 use tellin_agent::{CancellationToken, Command, CommandContext, CommandResult, Session};
 use tellin_base::text::counted;
 use tellin_base::{Error, Result, error};
 use tellin_events::{
-    Answer, Card, Choice, CommandSpec, Delivery, FileRestore, Question, Source, UndoStart,
+    Answer, Card, Choice, CommandSpec, Delivery, FileRestore, Level, Question, Source, UndoStart,
     UserMessage,
 };
 
 use super::Ledger;
-use super::ledger::Entry;
+use super::ledger::{Entry, named};
 use super::preview::some_of;
 use super::reversal::{Dispute, Outcome, Reversal};
 use crate::Toolbox;
@@ -31,6 +31,18 @@ struct Run<'a> {
     is_redo: bool,
     /// The user said `yes`, so there is no preview.
     is_confirmed: bool,
+}
+
+struct Report {
+    done: String,
+    /// What the user can do about it, in this session.
+    next: String,
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        write!(out, "{}\n{}", self.done, self.next)
+    }
 }
 
 fn name_of(entries: &[Entry]) -> String {
@@ -67,8 +79,9 @@ impl Run<'_> {
         Ok(answer.ok_or("Nothing was restored.")?)
     }
 
-    /// Previews, asks and restores. `named` are the turns, for which `reversal` is the plan.
-    async fn carry_out(&self, named: &[Entry], reversal: Reversal) -> Result<String> {
+    /// Previews, asks and restores. `reversal` is the plan for the `named` among `entries`.
+    async fn carry_out(&self, entries: &[Entry], reversal: Reversal) -> Result<Report> {
+        let named = named(entries);
         let name = name_of(named);
         let is_previewed =
             !self.is_confirmed && (!reversal.outcome.is_empty() || !reversal.disputes.is_empty());
@@ -90,7 +103,7 @@ impl Run<'_> {
 
         let record = UndoStart {
             redo: self.is_redo,
-            of: named.iter().map(|entry| entry.id).collect(),
+            of: entries.iter().map(|entry| entry.id).collect(),
             checkpoints: None,
             files: Vec::new(),
             unvetted: false,
@@ -108,14 +121,17 @@ impl Run<'_> {
         let report = lines.join("\n");
         let changes: Vec<_> = named.iter().flat_map(|entry| entry.tool_changes.clone()).collect();
         if done.is_empty() {
-            return Ok(format!("{report}\nThe next {} goes further.", self.command()));
+            return Ok(Report {
+                done: report,
+                next: format!("The next {} goes further.", self.command()),
+            });
         } else if !self.is_redo && !changes.is_empty() {
             self.session.emit(FileRestore { changes });
         }
         let text = format!("The user ran {}, which changed files.\n{report}", self.command());
         let message = UserMessage { source: Source::Host, ..UserMessage::text(text) };
         self.session.send(message, Delivery::Context);
-        Ok(format!("{report}\n{way_back} takes this back."))
+        Ok(Report { done: report, next: format!("{way_back} takes this back.") })
     }
 
     /// A checkpoint that was taken beside a confined process may hold a hook that it had planted.
@@ -208,19 +224,31 @@ impl Run<'_> {
     }
 
     async fn undo(&self) -> Result<String> {
-        let mut done = self.session.fold(|ledger: &Ledger| {
+        // The last turn that changed anything, and each time since in which a job ran.
+        let entries = self.session.fold(|ledger: &Ledger| {
             let from = ledger.done.iter().rposition(|entry| !entry.is_aftermath);
             ledger.done[from.unwrap_or(0)..].to_vec()
         });
-        while let Some(entry) = done.pop() {
-            let entries = [entry];
-            if !entries[0].is_aftermath {
-                return self.carry_out(&entries, self.plan(&entries).await?).await;
-            } else if self.session.can_ask() && !self.is_confirmed {
-                let reversal = self.plan(&entries).await?;
-                if !reversal.outcome.is_empty() && self.is_a_jobs(&entries[0], &reversal).await? {
-                    return self.carry_out(&entries, reversal).await;
-                }
+        for (index, entry) in entries.iter().enumerate().rev() {
+            let single = std::slice::from_ref(entry);
+            let reversal = self.plan(single).await?;
+            if !entry.is_aftermath {
+                let passed =
+                    if self.session.can_ask() && !self.is_confirmed { &entries } else { single };
+                return Ok(self.carry_out(passed, reversal).await?.to_string());
+            } else if reversal.outcome.is_empty() {
+                continue;
+            }
+            // Even with `yes`, a turn that only started a job is not passed over unasked.
+            let has_own_changes = entries[0].turn == entry.turn && !entries[0].is_aftermath;
+            if self.is_confirmed && has_own_changes || !self.session.can_ask() {
+                let text = format!(
+                    "What changed after turn {} while a job ran may be yours, so it stays. /undo, in the terminal, asks about it.",
+                    entry.turn
+                );
+                self.session.notice(Level::Info, text);
+            } else if self.is_a_jobs(entry, &reversal).await? {
+                return Ok(self.carry_out(&entries[index..], reversal).await?.to_string());
             }
         }
         Ok("There is no change to undo.".into())
@@ -245,7 +273,9 @@ impl Run<'_> {
 
     async fn redo(&self) -> Result<String> {
         match self.session.fold(|ledger: &Ledger| ledger.undone.last().cloned()) {
-            Some((turns, undo)) => self.carry_out(&turns, self.plan(&[undo]).await?).await,
+            Some((turns, undo)) => {
+                Ok(self.carry_out(&turns, self.plan(&[undo]).await?).await?.to_string())
+            }
             None => Ok("There is no undo to take back.".into()),
         }
     }
@@ -279,9 +309,7 @@ impl Toolbox {
         let _idle = session.claim()?;
         let run = Run { tools: self, session, cancel, is_redo: false, is_confirmed: false };
         let turns = self.turns_since(session, seq);
-        let report = run.carry_out(&turns, run.plan(&turns).await?).await?;
-        // The way back lies in this session, which a rewind leaves.
-        Ok(report.rsplit_once('\n').map_or(&*report, |(done, _)| done).into())
+        Ok(run.carry_out(&turns, run.plan(&turns).await?).await?.done)
     }
 
     async fn run_reversal(

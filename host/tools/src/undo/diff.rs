@@ -124,7 +124,7 @@ impl Table {
         self.unlisted = changes.len().saturating_sub(MAX_ROWS);
         for change in changes.into_iter().take(MAX_ROWS) {
             let name = name_of(tools, &change);
-            let mut compared = Comparison::of(workspace, name.clone(), &change)?;
+            let mut compared = Comparison::of(tools, workspace, &change)?;
             if self.files.len() >= MAX_CARDS && compared.card.take().is_some() {
                 compared.size += ", not shown";
             }

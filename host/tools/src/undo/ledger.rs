@@ -151,12 +151,18 @@ impl Ledger {
         self.open.as_ref().map(|open| &open.entry)
     }
 
+    /// Where the time after a turn began, if a job has run in it and nothing has ended it.
+    pub(super) fn open_aftermath(&self) -> Option<Checkpoint> {
+        let own = self.done.last().filter(|entry| entry.is_aftermath)?.own?;
+        (own.after.is_none() && self.open.is_none()).then_some(own.before)
+    }
+
     fn checkpoint(&mut self, seq: u64, save: &Arc<CheckpointSave>) {
         if let Some(place) = &save.place {
             self.cwd = place.cwd.as_str().into();
             self.place = Some(place.clone());
         }
-        if save.moment == CheckpointMoment::Start {
+        if save.moment == CheckpointMoment::Start || self.open.is_none() {
             self.end_stretches(Some(&save.id));
         }
         let Some(open) = &mut self.open else { return };
@@ -237,14 +243,21 @@ impl Ledger {
             let entries = self.done.extract_if(.., |entry| last.of.contains(&entry.id)).collect();
             self.undone.push((entries, reversal));
         } else if let Some((mut entries, _)) = self.undone.pop() {
+            let named = named(&entries).len().max(1);
             // What the redo replaced comes back with the next undo.
-            if let Some(newest) = entries.last_mut().filter(|_| last.forced) {
+            if let Some(newest) = entries.get_mut(named - 1).filter(|_| last.forced) {
                 newest.reversals = reversal.reversals;
                 newest.loose.extend(reversal.loose);
             }
             self.done.extend(entries);
         }
     }
+}
+
+/// What an undo took back. That leaves out the times after a turn whose changes were the user's.
+pub(super) fn named(entries: &[Entry]) -> &[Entry] {
+    let turns = entries.iter().rposition(|entry| !entry.is_aftermath);
+    &entries[..entries.len().min(turns.unwrap_or(0) + 1)]
 }
 
 fn stretch_from(save: &CheckpointSave) -> Option<Stretch> {

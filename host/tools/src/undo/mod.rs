@@ -12,6 +12,7 @@ mod loose;
 mod preview;
 mod recorder;
 mod reversal;
+mod summary;
 mod watchful;
 mod workspace;
 

@@ -124,7 +124,11 @@ impl Comparison {
         Self { size, card: (!diff.hunks.is_empty()).then(|| diff.into_card(name)) }
     }
 
-    pub(super) fn of(workspace: &mut Workspace, name: String, change: &Change) -> io::Result<Self> {
+    pub(super) fn of(
+        tools: &Toolbox,
+        workspace: &mut Workspace,
+        change: &Change,
+    ) -> io::Result<Self> {
         let words = |size: &str| Ok(Self { size: size.into(), card: None });
         let contents = [change.before, change.after].map(|node| node.and_then(|it| it.content()));
         let modes = [change.before, change.after].map(|node| match node {
@@ -147,6 +151,9 @@ impl Comparison {
             }));
         } else if contents.iter().flatten().any(|content| content.size > MAX_DIFFED) {
             return words("too large to compare");
+        } else if tools.sandbox.is_secret(&change.path) {
+            // Plugins see cards too.
+            return words("secret, so not shown");
         }
         let mut text = |node: Option<Node>| match node {
             Some(Node::Link(target)) => {
@@ -155,8 +162,11 @@ impl Comparison {
             Some(Node::File { content, .. }) => workspace.read(content),
             _ => Ok(Vec::new()),
         };
-        let mut compared =
-            Self::of_bytes(name, Some(&text(change.before)?), Some(&text(change.after)?));
+        let mut compared = Self::of_bytes(
+            name_of(tools, change),
+            Some(&text(change.before)?),
+            Some(&text(change.after)?),
+        );
         compared.size.extend(mode.map(|mode| format!(", {mode}")));
         Ok(compared)
     }

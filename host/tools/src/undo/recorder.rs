@@ -1,8 +1,7 @@
 //! Takes checkpoints around a turn, and reports what it changed.
 
-use std::collections::BTreeMap;
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
@@ -10,21 +9,19 @@ use async_trait::async_trait;
 use parking_lot::Mutex;
 use tellin_agent::{CallContext, Hooks, Session, Verdict};
 use tellin_events::{
-    ChangeKind, ChangedFile, CheckpointMoment, CheckpointSave, CheckpointState, CheckpointWait,
-    Level, Mode, ToolCall, TurnChanges,
+    Body, CheckpointMoment, CheckpointSave, CheckpointState, CheckpointWait, Level, Mode, ToolCall,
 };
 use tellin_snapshot::{Checkpoint, Moment, Node, Options, Span, Workspace};
 use tokio::task::spawn_blocking;
 
 use super::Ledger;
-use super::preview::{name_of, notable};
+use super::summary::Summary;
 use super::watchful::Watchful;
 use crate::Toolbox;
 use crate::shell::Jobs;
 
 /// After this long, the status says what the turn waits for.
 const PATIENCE: Duration = Duration::from_millis(200);
-const LISTED_FILES: usize = 200;
 /// The tools that are known to change nothing.
 const READERS: [&str; 3] = ["read", "grep", "find"];
 
@@ -52,6 +49,17 @@ struct Taken {
     unvetted: bool,
 }
 
+impl Taken {
+    fn until(self, later: Self) -> Span {
+        Span { before: self.checkpoint, after: later.checkpoint }
+    }
+
+    fn event(self, moment: CheckpointMoment) -> CheckpointSave {
+        let Self { checkpoint, beside_jobs, unvetted } = self;
+        CheckpointSave { moment, id: checkpoint.to_string(), beside_jobs, unvetted, place: None }
+    }
+}
+
 #[derive(Default)]
 struct Progress {
     /// Something that may change files has run.
@@ -63,6 +71,8 @@ struct Progress {
     /// The latest checkpoint, from when the first is logged until one fails.
     latest: Option<Taken>,
     has_failed: bool,
+    /// Work that was still running when the turn was cancelled logs nothing.
+    is_over: bool,
     watchful: Watchful,
 }
 
@@ -116,9 +126,19 @@ impl Hooks for Recorder {
             let progress = recording.progress.lock();
             progress.is_touched || progress.is_suspect && recording.start.get().is_some()
         };
+        let _over = Over(recording.clone());
         if is_touched {
             wait_for(session, move |session| recording.end(session)).await;
         }
+    }
+}
+
+/// Ends a recording, whether or not a cancel cuts its last checkpoint short.
+struct Over(Arc<Recording>);
+
+impl Drop for Over {
+    fn drop(&mut self) {
+        self.0.progress.lock().is_over = true;
     }
 }
 
@@ -150,6 +170,36 @@ impl Toolbox {
     async fn after_change(&self, session: &Session) {
         if let Some((session, recording)) = recording_of(session) {
             wait_for(session, move |session| recording.after_change(session)).await;
+        }
+    }
+
+    /// Where the last job has outlasted its turn, marks the end of the time in which it ran.
+    pub(crate) async fn after_job(&self, session: &Session) {
+        let Some(start) = session.fold(Ledger::open_aftermath).filter(|_| !has_jobs(session))
+        else {
+            return;
+        };
+        let tools = self.clone();
+        let session = session.clone();
+        let ending = spawn_blocking(move || {
+            tools.checkpoints.with(&tools.checkpoint_options(&session), |workspace| {
+                let checkpoint = workspace.checkpoint_since(start, Moment::End)?;
+                // A turn that has begun meanwhile marks it by its own first checkpoint.
+                if let Ok(_idle) = session.claim() {
+                    let end = Taken { checkpoint, beside_jobs: false, unvetted: false };
+                    session.emit(end.event(CheckpointMoment::End));
+                }
+                let span = Span { before: start, after: checkpoint };
+                for warning in
+                    Watchful::default().warnings(&tools, &session, workspace, start, span)?
+                {
+                    session.notice(Level::Warning, warning);
+                }
+                Ok(())
+            })
+        });
+        if let Ok(Err(error)) = ending.await {
+            tracing::warn!(%error, "no checkpoint marks the end of a job");
         }
     }
 
@@ -227,29 +277,24 @@ impl Recording {
         *self.start.get_or_init(|| self.take(session, Moment::Start))
     }
 
-    fn log(&self, session: &Session, moment: CheckpointMoment, taken: Taken) {
-        let is_start = moment == CheckpointMoment::Start;
-        session.emit(CheckpointSave {
-            moment,
-            id: taken.checkpoint.to_string(),
-            beside_jobs: taken.beside_jobs,
-            unvetted: taken.unvetted,
-            place: is_start.then(|| self.tools.checkpoint_place(self.options(session))),
-        });
+    fn log(&self, session: &Session, body: impl Into<Body>) {
+        let progress = self.progress.lock();
+        if !progress.is_over {
+            session.emit(body);
+        }
     }
 
-    /// Waits for the turn's first checkpoint, and takes the next. Gives the span since the last.
-    fn advance(&self, session: &Session, moment: Moment) -> Option<(Span, Taken)> {
+    /// Waits for the turn's first checkpoint, and takes the next. Gives the last two.
+    fn advance(&self, session: &Session, moment: Moment) -> Option<(Taken, Taken)> {
         let start = self.start(session);
         let mut progress = self.progress.lock();
-        // The turn may have been cancelled, and another begun, during the wait.
-        let turn = session.fold(|ledger: &Ledger| ledger.running().map(|entry| entry.turn));
         // A full disk is not filled again for each step.
-        if turn != Some(self.turn) || progress.has_failed && moment == Moment::Step {
+        if progress.is_over || progress.has_failed && moment != Moment::End {
             return None;
         }
         if let Some(start) = start.filter(|_| progress.latest.is_none() && !progress.has_failed) {
-            self.log(session, CheckpointMoment::Start, start);
+            let place = Some(self.tools.checkpoint_place(self.options(session)));
+            session.emit(CheckpointSave { place, ..start.event(CheckpointMoment::Start) });
             progress.latest = Some(start);
         }
         let before = progress.latest.or(start);
@@ -265,22 +310,23 @@ impl Recording {
             );
             session.notice(Level::Warning, text);
         }
-        Some((Span { before: before?.checkpoint, after: taken?.checkpoint }, taken?))
+        before.zip(taken)
     }
 
     fn before_change(&self, session: &Session) {
-        if let Some((gap, taken)) = self.advance(session, Moment::Step) {
-            let is_users = !taken.beside_jobs && self.progress.lock().running == 0;
-            self.review(session, gap, is_users);
+        if let Some((last, taken)) = self.advance(session, Moment::Gap) {
+            let has_jobs = last.beside_jobs || taken.beside_jobs;
+            let is_users = !has_jobs && self.progress.lock().running == 0;
+            self.review(session, last.until(taken), is_users);
         }
     }
 
     fn after_change(&self, session: &Session) {
-        if let Some((step, taken)) = self.advance(session, Moment::Step) {
-            if step.before != step.after || taken.beside_jobs {
-                self.log(session, CheckpointMoment::Step, taken);
+        if let Some((last, taken)) = self.advance(session, Moment::Step) {
+            if last.checkpoint != taken.checkpoint || taken.beside_jobs {
+                self.log(session, taken.event(CheckpointMoment::Step));
             }
-            self.review(session, step, false);
+            self.review(session, last.until(taken), false);
         }
         let mut progress = self.progress.lock();
         progress.running = progress.running.saturating_sub(1);
@@ -305,54 +351,32 @@ impl Recording {
     }
 
     fn end(&self, session: &Session) {
-        let mut report = TurnChanges { turn: self.turn, ..TurnChanges::default() };
-        let mut files = BTreeMap::new();
         let loose = session.fold(|ledger: &Ledger| ledger.running().map(|it| it.loose.clone()));
-        for loose in loose.into_iter().flatten() {
-            let path = PathBuf::from(&loose.change.path);
-            if !self.tools.sandbox.is_temporary(&path) {
-                let change = kind_of(loose.change.before.is_some(), loose.change.after.is_some());
-                let name = self.tools.sandbox.policy().show(&path);
-                files.entry(path).or_insert(ChangedFile { path: name, change });
-            }
-        }
+        let mut summary = Summary::of_loose(&self.tools, &loose.unwrap_or_default());
         if let Some((last, end)) = self.advance(session, Moment::End)
             && let Some(start) = self.start(session)
         {
-            if end.beside_jobs {
-                self.review(session, last, false);
+            if last.beside_jobs || end.beside_jobs {
+                self.review(session, last.until(end), false);
             }
-            self.log(session, CheckpointMoment::End, end);
-            let turn = Span { before: start.checkpoint, after: end.checkpoint };
-            let listed = self.with(session, |workspace| {
-                // What a file tool made may be gone again, which the checkpoints know.
-                for path in files.keys().cloned().collect::<Vec<_>>() {
-                    if workspace.covers(turn, &path)? {
-                        files.remove(&path);
+            // With no end in the log, the turn can be undone whatever it is known to have changed.
+            match self
+                .with(session, |workspace| summary.add(&self.tools, workspace, start.until(end)))
+            {
+                Ok(()) => {
+                    if let Some(changes) = summary.into_event(self.turn) {
+                        self.log(session, changes);
                     }
+                    self.log(session, end.event(CheckpointMoment::End));
                 }
-                let changes = workspace.changes(turn)?;
-                let (changes, repository) = notable(workspace, changes);
-                report.repository = repository;
-                for change in changes {
-                    let kind = kind_of(change.before.is_some(), change.after.is_some());
-                    let path = name_of(&self.tools, &change);
-                    files.insert(change.path, ChangedFile { path, change: kind });
+                Err(error) => {
+                    let text = format!("The turn's changes cannot be listed: {error}.");
+                    session.notice(Level::Warning, text);
                 }
-                Ok(())
-            });
-            if let Err(error) = listed {
-                session.notice(
-                    Level::Warning,
-                    format!("The turn's changes cannot be listed: {error}."),
-                );
             }
             self.sync_in_background(session);
-        }
-        report.more = files.len().saturating_sub(LISTED_FILES) as u64;
-        report.files = files.into_values().take(LISTED_FILES).collect();
-        if report.repository || !report.files.is_empty() {
-            session.emit(report);
+        } else if let Some(changes) = summary.into_event(self.turn) {
+            self.log(session, changes);
         }
     }
 
@@ -361,13 +385,5 @@ impl Recording {
         let checkpoints = self.tools.checkpoints.clone();
         let options = self.options(session).clone();
         spawn_blocking(move || checkpoints.with(&options, Workspace::sync));
-    }
-}
-
-fn kind_of(was_there: bool, is_there: bool) -> ChangeKind {
-    match (was_there, is_there) {
-        (false, _) => ChangeKind::Added,
-        (_, false) => ChangeKind::Deleted,
-        _ => ChangeKind::Modified,
     }
 }

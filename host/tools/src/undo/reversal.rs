@@ -176,7 +176,7 @@ impl Reversal {
         let (changes, repository) = notable(workspace, plan.changes(|_| false));
         self.outcome = outcome(tools, plan, &changes, repository);
         for change in changes.iter().take(DIFFS) {
-            let compared = Comparison::of(workspace, name_of(tools, change), change);
+            let compared = Comparison::of(tools, workspace, change);
             self.diffs.extend(compared.ok().and_then(|compared| compared.card));
         }
 
@@ -190,7 +190,7 @@ impl Reversal {
             let name = tools.sandbox.policy().show(&path);
             let change = Change { path: path.clone(), before: step.now, after: step.forced };
             let is_shown = git.is_none() && self.disputes.len() < DIFFS;
-            let compared = is_shown.then(|| Comparison::of(workspace, name.clone(), &change));
+            let compared = is_shown.then(|| Comparison::of(tools, workspace, &change));
             let problem = match conflict {
                 Conflict::Changed => {
                     format!("{name} has changed since, in a way that does not merge")

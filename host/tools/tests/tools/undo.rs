@@ -172,13 +172,37 @@ async fn what_a_job_does_after_its_turn_goes_back_if_the_user_says_that_it_was_t
     let command = "until test -e ../go; do sleep 0.01; done; rm a";
     rig.call("bash", json!({ "command": command, "background": true })).await.ok();
     rig.put("../go", "");
-    rig.next(|body| matches!(body, Body::JobCount(jobs) if jobs.running == 0).then_some(())).await;
+    assert!(notice(&mut rig).await.contains("discarded uncommitted work in a"));
+    rig.put("later", "mine");
 
     rig.seat.enter("/undo", Delivery::Steer);
     assert!(rig.answer(Answer::Choice(1)).await.contains("while a job ran"));
     rig.answer(Answer::Yes).await;
     rig.command_done().await;
-    assert_eq!(rig.get("a").unwrap(), "0");
+    assert_eq!([rig.get("a"), rig.get("later")], [Some("0".into()), Some("mine".into())]);
+}
+
+#[tokio::test]
+async fn what_the_user_changes_beside_a_job_stays_and_is_asked_about_once() {
+    let mut rig = rig(true);
+    rig.call("write", write("first", "")).await.ok();
+    let server = json!({ "command": "sleep 600", "background": true });
+    rig.begin(&[("bash", server), ("write", write("second", ""))]);
+    rig.results().await;
+    rig.put("mine", "");
+    rig.seat.enter("/undo", Delivery::Steer);
+    rig.answer(Answer::Choice(0)).await;
+    assert!(rig.answer(Answer::Yes).await.contains("Undo turn 2"));
+    rig.command_done().await;
+    rig.seat.enter("/undo", Delivery::Steer);
+    assert!(rig.answer(Answer::Yes).await.contains("Undo turn 1"));
+    rig.command_done().await;
+    assert_eq!(
+        ["first", "second", "mine"].map(|path| rig.get(path).is_some()),
+        [false, false, true]
+    );
+    rig.command("/redo yes").await;
+    assert!(rig.command("/redo yes").await.contains("Redid turn 2"));
 }
 
 #[tokio::test]
