@@ -83,6 +83,7 @@ impl Instructions {
         let mut visited = encountered.subfolders.lock();
         let inside = path
             .ancestors()
+            .skip(usize::from(!path.is_dir()))
             .take_while(|folder| folder.starts_with(workspace) && folder != workspace);
         let mut new: Vec<_> =
             inside.map(Path::to_owned).filter(|folder| visited.insert(folder.clone())).collect();

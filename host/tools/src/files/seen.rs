@@ -96,7 +96,8 @@ impl Seen {
             }
         }
         if covered >= read.size {
-            version.whole_since = version.parts.drain(..).map(|(_, seq)| seq).min().or(Some(seq));
+            let parts = std::mem::take(&mut version.parts);
+            version.whole_since = parts.iter().map(|(_, seq)| *seq).min().or(Some(seq));
         }
     }
 
