@@ -27,6 +27,9 @@ pub(crate) struct Scan<'a> {
     /// Whether what is covered may cease to be. Within a turn it may not, so that a turn's end
     /// has all that its start had, whatever it does to `.gitignore`.
     pub rejudges: bool,
+    /// Whether a listing is stored again for its stamps alone. A turn's start would have to wait
+    /// for that to reach the disk.
+    pub restamps: bool,
     /// What the next scan that rejudges must look at.
     pub to_rejudge: &'a mut Suspects,
     /// What the workspace's limits have been spent on.
@@ -306,8 +309,14 @@ impl Scan<'_> {
             self.to_rejudge.at(sight.path).deep = true;
         }
         let totals = Totals::of(&entries);
+        let is_same = |(new, old): (&Entry, &Entry)| {
+            (&new.name, new.node, new.inside) == (&old.name, old.node, old.inside)
+                && (new.stamp == old.stamp || !self.restamps)
+        };
+        let is_unchanged =
+            entries.len() == old_entries.len() && entries.iter().zip(&*old_entries).all(is_same);
         let listing = match old {
-            Some(old) if *entries == *old_entries => old.listing,
+            Some(old) if is_unchanged => old.listing,
             _ => self.store.put_listing(entries)?,
         };
         Ok(Inside { listing, totals, is_ignored: this.is_ignored })

@@ -59,6 +59,9 @@ impl Workspace {
     }
 
     pub(crate) fn anyones_changes(&mut self, span: Span) -> io::Result<Vec<Change>> {
+        if !self.has(span.before) || !self.has(span.after) {
+            return Err(io::Error::new(io::ErrorKind::NotFound, "they are no longer in the store"));
+        }
         let mut changes = Vec::new();
         self.compare(None, span.before.0, span.after.0, &mut changes)?;
         Ok(changes)

@@ -10,8 +10,10 @@ use std::path::{Path, PathBuf};
 
 use crate::folder::Folder;
 
-/// A smaller workspace is sooner walked than a watch is set up and closed.
+/// A smaller workspace is sooner walked than a watch is set up and closed, for the first few
+/// checkpoints.
 const WATCH_FROM_ENTRIES: u64 = 200;
+const WATCH_FROM_CHECKPOINTS: u64 = 20;
 
 /// The places that a checkpoint must look at, as a tree of names.
 #[derive(Default)]
@@ -53,13 +55,16 @@ impl Suspects {
 pub(crate) struct Watcher {
     kernel: Option<kernel::Watches>,
     has_started: bool,
+    checkpoints: u64,
     unwatched: BTreeSet<PathBuf>,
 }
 
 impl Watcher {
     /// Call it before listing the folder. `entries` is the workspace's size so far.
     pub(crate) fn watch(&mut self, path: &Path, is_local: bool, entries: u64) {
-        if !self.has_started && entries >= WATCH_FROM_ENTRIES {
+        let is_worth_it =
+            entries >= WATCH_FROM_ENTRIES || self.checkpoints >= WATCH_FROM_CHECKPOINTS;
+        if is_worth_it && !self.has_started {
             self.has_started = true;
             self.kernel = kernel::Watches::start();
         }
@@ -79,6 +84,7 @@ impl Watcher {
 
     /// Leaves the unwatched folders for later if there are more than `most_unwatched`.
     pub(crate) fn add_suspects(&mut self, suspects: &mut Suspects, most_unwatched: usize) {
+        self.checkpoints += 1;
         if let Some(kernel) = &mut self.kernel {
             kernel.read(suspects);
         }

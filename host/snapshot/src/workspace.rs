@@ -133,6 +133,12 @@ impl Workspace {
         }
     }
 
+    pub fn has(&mut self, checkpoint: Checkpoint) -> bool {
+        // Another process may have stored it since this one last looked.
+        self.store.has(checkpoint.0)
+            || self.store.write(|store| Ok(store.has(checkpoint.0))).unwrap_or(false)
+    }
+
     /// Returns once every checkpoint so far would survive a power cut.
     pub fn sync(&mut self) -> io::Result<()> {
         self.store.sync()
@@ -220,6 +226,7 @@ impl Workspace {
                 coverage,
                 excluded,
                 rejudges: moment == Moment::Start,
+                restamps: moment != Moment::Start || last.is_none(),
                 to_rejudge,
                 used: Totals::of(&old),
                 started: SystemTime::now(),

@@ -102,12 +102,12 @@ fn a_workspace_past_its_limits_is_covered_in_part() {
 fn a_change_that_keeps_size_and_time_is_seen_by_a_new_process() {
     let mut rig = Rig::new();
     rig.put("a", "1");
-    // Once the file's stamp is trusted, two checkpoints in a row share their listing for good.
+    // A file's stamp is trusted only once the clock has moved on from its last change.
     let changed = rig.root.join("a").metadata().unwrap().modified().unwrap();
     while changed.elapsed().unwrap_or_default().as_millis() < 50 {
         rig.workspace.checkpoint(Moment::Start).unwrap();
     }
-    let before = rig.workspace.checkpoint(Moment::Start).unwrap();
+    let before = rig.workspace.checkpoint(Moment::End).unwrap();
     rig.sh("cp -p a ../a; printf 2 > a; touch -r ../a a");
     rig.reopen();
     let after = rig.workspace.checkpoint(Moment::End).unwrap();

@@ -84,6 +84,15 @@ fn a_store_that_is_deleted_or_damaged_never_restores_wrong_bytes() {
 }
 
 #[test]
+fn a_process_reads_the_checkpoints_that_another_has_stored_since_it_began() {
+    let mut rig = Rig::new();
+    let earlier = Workspace::open(rig.options.clone()).unwrap();
+    let turn = rig.turn("echo 1 > a");
+    rig.workspace = earlier;
+    assert_eq!(rig.changed(turn), ["a"]);
+}
+
+#[test]
 fn a_newer_format_is_left_untouched() {
     let rig = Rig::new();
     let pack = rig.options.store.join("pack");

@@ -98,7 +98,7 @@ impl Run<'_> {
         }
         notes.extend(reversal.warnings.iter().cloned());
         if !is_previewed {
-            notes.extend(reversal.limits.iter().cloned());
+            notes.extend(self.caution(named).into_iter().chain(reversal.limits.iter().cloned()));
         }
 
         let record = UndoStart {
@@ -154,13 +154,16 @@ impl Run<'_> {
         made.map_err(|cause| self.failure(cause))
     }
 
+    fn caution(&self, named: &[Entry]) -> Option<String> {
+        let is_cut_short = !self.is_redo && named.iter().any(|entry| entry.was_cut_short);
+        is_cut_short
+            .then(|| "The turn was cut short, so this takes in what changed after it too.".into())
+    }
+
     async fn confirm(&self, named: &[Entry], reversal: &Reversal) -> Result<()> {
         let name = name_of(named);
         let mut lines = reversal.outcome.lines('s');
-        if !self.is_redo && named.iter().any(|entry| entry.was_cut_short) {
-            lines
-                .push("The turn was cut short, so this takes in what changed after it too.".into());
-        }
+        lines.extend(self.caution(named));
         let place = self.session.fold(|ledger: &Ledger| ledger.place.clone());
         if let Some(place) = place.filter(|place| Path::new(&place.cwd) != self.session.cwd()) {
             lines.push(format!("The session ran in {}. Only this folder changes.", place.cwd));

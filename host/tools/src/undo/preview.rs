@@ -86,7 +86,7 @@ pub(super) fn reason(why: Omission, limits: Limits) -> String {
     }
 }
 
-/// A line for each reason, such as `Not covered (unreadable): a, b.`
+/// A line for each reason, such as `No copy is kept (unreadable): a, b.`
 pub(super) fn by_reason(
     tools: &Toolbox,
     lead: &str,
@@ -142,7 +142,7 @@ impl Comparison {
             _ => None,
         };
         if let Some(why) = change.omission() {
-            return words(&format!("not covered: {}", reason(why, workspace.limits())));
+            return words(&format!("no copy: {}", reason(why, workspace.limits())));
         } else if contents[0] == contents[1] {
             return words(mode.as_deref().unwrap_or(if contents[0].is_some() {
                 "link"

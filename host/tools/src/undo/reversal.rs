@@ -96,8 +96,10 @@ impl Outcome {
 /// Gives each stretch an end, which for some is now.
 pub(super) fn spans(workspace: &mut Workspace, stretches: &[Stretch]) -> io::Result<Vec<Span>> {
     let ended = stretches.iter().map(|stretch| {
+        // A power cut can take a turn's last checkpoint, though never its first.
         let after = stretch
             .after
+            .filter(|after| workspace.has(*after))
             .map_or_else(|| workspace.checkpoint_since(stretch.before, Moment::Restore), Ok)?;
         Ok(Span { before: stretch.before, after })
     });
@@ -219,7 +221,7 @@ impl Reversal {
         }
         let omitted = omitted.into_iter().map(as_change);
         let omitted = omitted.filter(|change| change.omission() != Some(Omission::Special));
-        self.limits = by_reason(tools, "Not covered", omitted, limits);
+        self.limits = by_reason(tools, "No copy is kept", omitted, limits);
         Ok(())
     }
 
