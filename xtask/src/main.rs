@@ -2,6 +2,7 @@
 
 #[cfg(target_os = "linux")]
 mod bench;
+mod deny;
 mod dist;
 #[cfg(target_os = "linux")]
 mod everyday;
@@ -26,6 +27,8 @@ enum Task {
     Bench(bench::Args),
     /// Rebuild the stale components in plugins/dist, and the events' schema and types.
     Plugins(plugins::Args),
+    /// Check the dependencies' licences, bans and sources.
+    Deny,
     /// Make the release archive in target/, and try it.
     Dist,
     /// Draw docs/screenshot.svg from a run of the binary.
@@ -46,6 +49,7 @@ fn main() -> anyhow::Result<()> {
         #[cfg(target_os = "linux")]
         Task::Bench(args) => bench::run(&args),
         Task::Plugins(args) => plugins::rebuild(&args),
+        Task::Deny => deny::check(),
         Task::Dist => dist::make(),
         Task::Screenshot(args) => screenshot::draw(&args),
         Task::Guests => guests::check(),

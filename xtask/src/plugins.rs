@@ -93,9 +93,9 @@ fn digest(name: &str) -> Result<String> {
     for file in sources.into_iter().flat_map(|source| files_under(&root().join(source))) {
         let text = fs::read_to_string(&file).with_context(|| file.display().to_string())?;
         hasher.update(file.strip_prefix(root())?.as_os_str().as_encoded_bytes());
-        // Rewording the contract's comments changes no component.
-        let is_wit = file.extension().is_some_and(|extension| extension == "wit");
-        for line in text.lines().filter(|line| !(is_wit && line.trim().starts_with("//"))) {
+        // Rewording a comment on the contract or the events changes nothing that a component does.
+        let is_shared = ["wit", "host/events"].iter().any(|at| file.starts_with(root().join(at)));
+        for line in text.lines().filter(|line| !(is_shared && line.trim().starts_with("//"))) {
             hasher.update(b"\n").update(line.as_bytes());
         }
     }

@@ -25,10 +25,8 @@ impl Toolchain {
         let conda = Toolchain { prefix: Some(prefix.clone()) };
         if !conda.is_complete() {
             eprintln!("Installing the guest toolchain in {}", prefix.display());
-            let packages = [format!("rust={RUST}"), format!("rust-std-{TARGET}={RUST}")];
-            let mut install = Command::new("micromamba");
-            install.args(["create", "--quiet", "--yes", "--channel", "conda-forge", "--prefix"]);
-            run(install.arg(&prefix).args(packages).arg("clang=23")).with_context(|| {
+            let (rust, library) = (format!("rust={RUST}"), format!("rust-std-{TARGET}={RUST}"));
+            conda_install(&prefix, &[&rust, &library, "clang=23"]).with_context(|| {
                 format!("Install micromamba, or install clang and run `rustup target add {TARGET}`")
             })?;
         }
@@ -103,4 +101,10 @@ pub fn run(command: &mut Command) -> Result<()> {
     let status = command.status().with_context(|| format!("Could not start `{line}`"))?;
     ensure!(status.success(), "`{line}` failed with {status}");
     Ok(())
+}
+
+pub fn conda_install(prefix: &Path, packages: &[&str]) -> Result<()> {
+    let mut install = Command::new("micromamba");
+    install.args(["create", "--quiet", "--yes", "--channel", "conda-forge", "--prefix"]);
+    run(install.arg(prefix).args(packages))
 }
