@@ -525,7 +525,7 @@ declare namespace Tellin.Data {
     instructions: string;
   } | "host";
 
-  /** Waiting prompts were taken back, and will not reach the model. */
+  /** Prompts that waited, or that the model had no room for, were taken back and will not reach it. */
   type UserWithdrawn = {
     ids: Array<number>;
   };
@@ -657,6 +657,8 @@ declare namespace Tellin.Data {
     keep?: Array<number>;
     /** Long tool results before this `seq` are cut down to their ends. */
     prune_before?: number;
+    /** The bytes that each of those keeps, if not 400. */
+    prune_to?: number | null;
     /** Estimates of the context's size. */
     tokens_before: number;
     tokens_after: number;

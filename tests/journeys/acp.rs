@@ -354,3 +354,17 @@ fn interop_with_the_protocols_own_client() {
         .arg(TELLIN);
     assert!(client.status().unwrap().success());
 }
+
+#[test]
+fn the_sessions_of_a_folder_share_one_instance_of_a_plugin() {
+    let (home, server) = (Home::new(), ModelServer::start([]));
+    let counter = "let n = 0; export default (t) => t.command('n', { description: 'n' }, () => `run ${++n}`);";
+    home.write(home.tellin().join("plugins/counter.js"), counter);
+    let mut editor = Editor::open(&home, &server);
+    editor.prompt("/n");
+    let second = editor.enter("session/new", &home)["result"]["sessionId"].clone();
+    editor.call("session/close", json!({}));
+    editor.session = second;
+    editor.prompt("/n");
+    assert!(editor.text("agent_message_chunk").contains("run 2"), "{:?}", editor.updates);
+}

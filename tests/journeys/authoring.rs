@@ -89,7 +89,7 @@ fn test_grants_nothing_unasked_and_checks_its_steps() {
     try_out(&home, "missing.ts", &[]).fails(1, "missing.ts");
 
     run(&home, &["plugin", "new", "sums"]).ok();
-    try_out(&home, "sums", &[r#"sums_add {"numbers":"1"}"#]).fails(1, "Invalid arguments");
+    try_out(&home, "sums", &[r#"sums_add {"numbers":"one"}"#]).fails(1, "Invalid arguments");
     try_out(&home, "sums", &["add"]).fails(1, "The tools are: sums_add.");
 }
 

@@ -31,8 +31,10 @@ pub fn data_of(ran: &Ran, kind: &str) -> Vec<Value> {
 }
 
 /// The text of the last message in a request: a prompt, or a tool's result.
+/// The last message, without the date that goes with a first prompt.
 pub fn last_said(request: &Recorded) -> String {
-    request.messages().last().unwrap()["content"].as_str().unwrap().to_owned()
+    let last = request.messages().pop().unwrap();
+    last["content"].as_str().unwrap().split("\n\n[Today is ").next().unwrap().to_owned()
 }
 
 #[track_caller]

@@ -47,10 +47,7 @@ fn piped_text_is_appended_and_is_never_a_command() {
     let (home, server) = with_model([say("one"), say("two")]);
     run_piped(&home, &["-p", "explain"], "\u{feff}this text").ok();
     run_piped(&home, &["-p"], "!touch made").ok();
-    let prompts = server
-        .requests()
-        .into_iter()
-        .map(|request| request.messages().pop().unwrap()["content"].clone());
+    let prompts = server.requests().into_iter().map(|request| crate::guest::last_said(&request));
     assert_eq!(prompts.collect::<Vec<_>>(), ["explain\n\nthis text", "!touch made"]);
     assert!(!home.project().join("made").exists());
 }

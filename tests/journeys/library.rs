@@ -9,9 +9,11 @@ use tellin_testkit::{ModelServer, Reply};
 use crate::run::*;
 
 fn message(server: &ModelServer, first: bool) -> String {
-    let mut messages = server.requests().pop().unwrap().messages();
-    let message = if first { messages.remove(0) } else { messages.pop().unwrap() };
-    message["content"].as_str().unwrap().to_owned()
+    let request = server.requests().pop().unwrap();
+    match first {
+        true => request.messages()[0]["content"].as_str().unwrap().to_owned(),
+        false => crate::guest::last_said(&request),
+    }
 }
 
 #[test]

@@ -79,7 +79,7 @@ fn keys_typed_before_the_screen_is_up_are_kept() {
     pty.wait_for("early");
     home.write("go", "");
     pty.wait_for("Got it.");
-    assert!(server.requests()[0].text().contains("\"early\""));
+    assert_eq!(crate::guest::last_said(&server.requests()[0]), "early");
 }
 
 #[test]

@@ -99,7 +99,9 @@ impl Session {
                 Ok(Answer::YesForSession)
             }
             yes @ (Answer::Yes | Answer::YesForProject | Answer::YesEverywhere) => Ok(yes),
-            Answer::No(Some(reason)) => Err(error!("The user denied this: {reason}")),
+            Answer::No(Some(reason)) if let Ok(reason) = self.transform_text(&reason).await => {
+                Err(error!("The user denied this: {reason}"))
+            }
             _ => Err(error!("The user denied this.")),
         }
     }

@@ -1,6 +1,6 @@
 //! The one path for every tool call: validate, guards, approval, run, result hooks, log.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::{StreamExt, stream::FuturesUnordered};
@@ -10,51 +10,16 @@ use tellin_events::{Approval, AssistantMessage, Stop, ToolCall, ToolOutput, Tool
 use tellin_session::call_input;
 use tokio_util::sync::CancellationToken;
 
+use crate::arguments::{Callable, respelled};
+use crate::repetition::Trace;
+use crate::room::Room;
 use crate::work::contained;
-use crate::{CallContext, Session, Tool, Verdict, room};
+use crate::{CallContext, Session, Tool, Verdict};
 
 const MAX_PARALLEL_CALLS: usize = 16;
 
 /// How long hooks that follow a call may still take once the turn is cancelled.
 const HOOK_GRACE: Duration = Duration::from_millis(500);
-
-/// A tool with its schema, compiled on first use.
-pub(crate) struct Callable {
-    pub tool: Arc<dyn Tool>,
-    validator: OnceLock<Result<jsonschema::Validator>>,
-}
-
-impl Callable {
-    pub fn new(tool: Arc<dyn Tool>) -> Self {
-        Self { tool, validator: OnceLock::new() }
-    }
-
-    /// Checks the input, first dropping nulls that stand for a parameter left out, as many
-    /// models write them.
-    fn validate(&self, input: &mut Value) -> Result<()> {
-        let compile =
-            || jsonschema::validator_for(&self.tool.spec().parameters).map_err(Error::new);
-        let validator = self.validator.get_or_init(compile).as_ref();
-        let validator =
-            validator.map_err(|error| format!("This tool's own schema is invalid: {error}."))?;
-        if validator.is_valid(input) {
-            return Ok(());
-        }
-        if let Value::Object(fields) = input {
-            fields.retain(|_, value| !value.is_null());
-        }
-        let faults = validator.iter_errors(input).take(5).map(|error| {
-            match error.instance_path().to_string() {
-                path if path.is_empty() => error.masked_with("the input").to_string(),
-                path => error.masked_with(path.trim_start_matches('/').to_owned()).to_string(),
-            }
-        });
-        match faults.collect::<Vec<_>>().join("; ") {
-            faults if faults.is_empty() => Ok(()),
-            faults => Err(error!("Invalid arguments: {faults}."; "Correct them and call again.")),
-        }
-    }
-}
 
 /// Gives each of the reply's calls exactly one result. Neighbouring reads run in parallel, and
 /// everything else in call order.
@@ -62,42 +27,29 @@ pub(crate) async fn run_all(
     session: &Session,
     reply: &AssistantMessage,
     cancel: &CancellationToken,
-) {
-    let bytes =
-        room::per_call(session.model().and_then(|model| model.window), reply.calls().count());
-    let mut reads = FuturesUnordered::new();
-    for (id, name, arguments) in reply.calls() {
-        let call = ToolCall {
-            id: id.into(),
-            name: name.into(),
-            input: call_input(arguments),
-            ..ToolCall::default()
-        };
-        let callable = find(session, name, reply.stop);
+) -> Vec<Trace> {
+    let room = Room::for_results(session, reply.calls().count());
+    let (mut reads, mut traces) = (FuturesUnordered::new(), Vec::new());
+    for call in reply.calls() {
+        let callable = find(session, call.1, reply.stop);
         let is_read = callable.as_ref().is_ok_and(|callable| callable.tool.read_only());
         let others = if is_read { MAX_PARALLEL_CALLS - 1 } else { 0 };
         while reads.len() > others {
-            reads.next().await;
+            traces.extend(reads.next().await);
         }
-        let running = run(session, call, callable, bytes, cancel);
-        if is_read { reads.push(running) } else { running.await }
+        let running = run(session, call, callable, &room, cancel);
+        if is_read { reads.push(running) } else { traces.push(running.await) }
     }
-    while reads.next().await.is_some() {}
+    traces.extend(reads.collect::<Vec<_>>().await);
+    traces
 }
 
 impl Session {
     /// Makes a call that no model asked for, to test a tool or a guard. Its result is an event.
     pub async fn call_tool(&self, name: &str, input: Value) {
         let id = format!("call_{}", self.journal().next_id());
-        let call = ToolCall { id, name: name.into(), input, ..ToolCall::default() };
-        run(
-            self,
-            call,
-            find(self, name, Stop::Done),
-            room::per_call(None, 1),
-            &CancellationToken::new(),
-        )
-        .await;
+        let (callable, room) = (find(self, name, Stop::Done), Room::for_results(self, 1));
+        run(self, (&id, name, &input.to_string()), callable, &room, &self.closing()).await;
     }
 }
 
@@ -112,31 +64,31 @@ fn find(session: &Session, name: &str, stop: Stop) -> Result<Arc<Callable>> {
         _ => return Err(error!("Not run: the reply did not finish.")),
     }
     let tools = session.active_tools();
-    tools.iter().find(|callable| callable.tool.spec().name == name).cloned().ok_or_else(|| {
-        let names: Vec<_> = tools.iter().map(|callable| &*callable.tool.spec().name).collect();
-        error!("There is no tool \"{name}\"."; "The tools are: {}.", names.join(", "))
-    })
+    let names: Vec<_> = tools.iter().map(|callable| &*callable.tool.spec().name).collect();
+    // Some models keep the namespace in which their provider shows them the tools.
+    let meant = respelled(name.trim().trim_start_matches("functions."), names.iter().copied());
+    let found = names.iter().position(|name| Some(*name) == meant);
+    found.map(|index| tools[index].clone()).ok_or_else(
+        || error!("There is no tool \"{name}\"."; "The tools are: {}.", names.join(", ")),
+    )
 }
 
 async fn run(
     session: &Session,
-    mut call: ToolCall,
+    (id, name, arguments): (&str, &str, &str),
     callable: Result<Arc<Callable>>,
-    room: usize,
+    room: &Room,
     cancel: &CancellationToken,
-) {
+) -> Trace {
+    let (id, name, input) = (id.into(), name.into(), call_input(arguments));
+    let mut call = ToolCall { id, name, input, ..ToolCall::default() };
     let valid = callable.and_then(|callable| {
         let spec = callable.tool.spec();
-        call.kind = spec.kind;
-        call.subject.clone_from(&spec.subject);
-        if !call.input.is_object() {
-            return Err(error!(
-                "Not run: the arguments are not a JSON object."; "Correct them and call again."
-            ));
-        }
-        callable.validate(&mut call.input).map(|()| callable)
+        (call.name, call.kind, call.subject) = (spec.name.clone(), spec.kind, spec.subject.clone());
+        callable.accept(arguments, &mut call.input).map(|()| callable)
     });
     session.emit(call.clone());
+    let was_run = valid.is_ok();
     let result = match valid {
         Err(reason) => refused("not run", reason),
         Ok(callable) => {
@@ -148,14 +100,17 @@ async fn run(
                 approved: false,
                 answer: None,
                 only_reading: None,
-                room,
+                room: room.page(),
                 prepared: None,
             };
             let outcome = contained(clear_and_run(&*callable.tool, &call, context)).await;
             outcome.unwrap_or_else(ToolResult::error)
         }
     };
-    session.emit(ToolResult { id: call.id, ..result });
+    let trace = Trace::of(&call, &result, was_run);
+    let content = room.fit(session, result.content);
+    session.emit(ToolResult { id: call.id, content, ..result });
+    trace
 }
 
 fn refused(status: &str, reason: Error) -> ToolResult {

@@ -2,30 +2,79 @@
 
 use std::sync::Arc;
 
-use tellin_base::Result;
-use tellin_events::{Content, Source, UserMessage, UserQueued};
+use tellin_base::{Error, Result, error};
+use tellin_events::{Content, Delivery, Message, Source, UserMessage, UserQueued};
+use tellin_session::message_tokens;
 
+use crate::room::Room;
 use crate::{Owner, Session};
+
+const SHORTEN: &str = "Shorten it, or save the text in a file and name that.";
 
 impl Session {
     /// Moves waiting messages into the history.
     pub(crate) async fn deliver(&self, waiting: Vec<Arc<UserQueued>>) -> Result<()> {
         for queued in waiting {
             let mut message = UserMessage { queued: Some(queued.id), ..queued.message.clone() };
-            let transformed = match message.source {
-                Source::User | Source::Plugin(_) => {
-                    self.transform_content(&mut message.content, None).await
-                }
-                _ => Ok(()),
-            };
+            let prepared = self.prepare(&mut message, queued.delivery).await;
             let mut journal = self.journal();
             // It may have been taken back while a transform ran.
             if journal.state.queue.iter().any(|still| still.id == queued.id) {
-                transformed.map_err(|error| error.during("The prompt was not sent."))?;
+                prepared.map_err(|error| error.during("The prompt was not sent."))?;
                 journal.emit(message.into());
             }
         }
         Ok(())
+    }
+
+    async fn prepare(&self, message: &mut UserMessage, delivery: Delivery) -> Result<()> {
+        let is_prompt = matches!(message.source, Source::User | Source::Plugin(_));
+        if is_prompt {
+            self.transform_content(&mut message.content, None).await?;
+        }
+        if delivery == Delivery::Context {
+            if message.source != Source::User {
+                let content = std::mem::take(&mut message.content);
+                message.content = Room::for_results(self, 1).fit(self, content);
+            }
+            return Ok(());
+        }
+        self.check_size(message)?;
+        for hooks in self.hooks() {
+            if let Some(note) = hooks.note_for_prompt(self).await {
+                message.display = Some(message.shown());
+                message.content.push(Content::Text(note));
+            }
+        }
+        Ok(())
+    }
+
+    /// Refuses a prompt that no compaction could make room for.
+    fn check_size(&self, message: &UserMessage) -> Result<()> {
+        let Some(window) = self.model().and_then(|model| model.window) else { return Ok(()) };
+        match message_tokens(&Message::User(Arc::new(message.clone()))) {
+            tokens if tokens <= window => Ok(()),
+            tokens => Err(error!(
+                "It has about {tokens} tokens, and the model's window is {window}."; "{SHORTEN}"
+            )),
+        }
+    }
+
+    /// Takes this turn's unanswered prompts out of the history again if they are the cause of an
+    /// overflow, since every later request would fail too. Gives what the user is told.
+    pub(crate) fn take_back_oversize(&self, overflow: Error) -> Error {
+        let mut journal = self.journal();
+        let history = &journal.state.history;
+        let unheard = history.unheard().to_vec();
+        if unheard.iter().map(message_tokens).sum::<u64>() * 3 < history.estimate() {
+            return overflow;
+        }
+        let messages = unheard.iter().filter_map(|message| match message {
+            Message::User(message) => Some(&**message),
+            _ => None,
+        });
+        journal.take_back(messages.filter_map(|it| Some((it.queued?, it))).collect());
+        overflow.during("The prompt was taken back.").with_hint(SHORTEN)
     }
 
     /// Passes words of the user's, on their way to a model, through the input transforms.
@@ -44,7 +93,9 @@ impl Session {
         sender: Option<&str>,
     ) -> Result<()> {
         let mut hooks = self.0.host.registry.lock().hooks.clone();
-        sender.map(|plugin| hooks.remove(&Owner::Plugin(plugin.into())));
+        hooks.retain(|owner, _| {
+            !matches!(owner, Owner::Plugin(name) | Owner::Bundled(name) if Some(&**name) == sender)
+        });
         for part in content {
             let Content::Text(text) = part else { continue };
             for hooks in hooks.values() {

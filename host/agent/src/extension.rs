@@ -7,8 +7,8 @@ use async_trait::async_trait;
 use serde_json::Value;
 use tellin_base::{Error, Result};
 use tellin_events::{
-    Answer, Approval, Card, CommandRun, CommandSpec, Event, Message, Mode, ToolCall, ToolResult,
-    ToolSpec, UserMessage,
+    Answer, Approval, Card, CommandRun, CommandSpec, Delivery, Event, Message, Mode, ToolCall,
+    ToolResult, ToolSpec, UserMessage,
 };
 use tokio_util::sync::CancellationToken;
 
@@ -125,6 +125,17 @@ pub struct CommandContext {
     pub cancel: CancellationToken,
 }
 
+impl CommandContext {
+    /// Sends a prompt for this command, with the images that its arguments mention.
+    pub fn send(&self, mut message: UserMessage, delivery: Delivery) -> Result<()> {
+        if delivery != Delivery::Context {
+            message.content.extend(self.session.attachments(&self.run.args)?);
+        }
+        self.session.send(message, delivery);
+        Ok(())
+    }
+}
+
 /// What a command shows, or why it failed and what to do next.
 pub type CommandResult = Result<Option<Card>>;
 
@@ -166,10 +177,15 @@ pub trait Hooks: Send + Sync {
         Verdict::Pass
     }
 
-    /// Replaces the text of the user's prompt. The result is never parsed as a command. The hook
+    /// Replaces a text that the user typed, or that a plugin sends as a prompt. The result is never parsed as a command. The hook
     /// may be there to redact, so an error ends the turn and hands the prompt back unsent.
     async fn transform_input(&self, _text: &str, _session: &Session) -> Result<Option<String>> {
         Ok(None)
+    }
+
+    /// Words to send along with a prompt, for what changes too often to be in the system prompt.
+    async fn note_for_prompt(&self, _session: &Session) -> Option<String> {
+        None
     }
 
     /// Replaces the result of a call that ran, before it is logged.

@@ -16,6 +16,7 @@ use crate::journal::Standing;
 use crate::loading::Loads;
 use crate::registry::Registry;
 use crate::session::SessionCore;
+use crate::spending::Spending;
 use crate::{Masker, OpenModel, Owner, Registrar, Session, Subscriber};
 
 /// What is fixed for a host's life.
@@ -26,6 +27,8 @@ pub struct Config {
     pub system_prompt: String,
     /// The most steps in one turn.
     pub max_steps: Option<u32>,
+    /// The most dollars that one prompt may cost.
+    pub max_cost: Option<f64>,
     /// Compact between steps once the context nears the window.
     pub auto_compact: bool,
     /// Whether anyone can answer a question. If not, what would ask is denied.
@@ -43,6 +46,7 @@ impl Config {
             cwd,
             system_prompt: String::new(),
             max_steps: None,
+            max_cost: None,
             auto_compact: false,
             can_ask: false,
             sandboxed: false,
@@ -97,7 +101,7 @@ impl Audience {
 impl Host {
     /// Call it within a runtime.
     pub fn new(config: Config) -> Self {
-        Self(Arc::new(HostCore {
+        let host = Self(Arc::new(HostCore {
             config,
             runtime: Handle::current(),
             registry: Mutex::default(),
@@ -105,7 +109,9 @@ impl Host {
             loads: Loads::default(),
             masker: OnceLock::new(),
             audience: Mutex::default(),
-        }))
+        }));
+        host.registrar(Owner::Host("agent")).add_fold::<Spending>();
+        host
     }
 
     pub fn registrar(&self, owner: Owner) -> Registrar {

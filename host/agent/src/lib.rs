@@ -4,6 +4,7 @@
 //! Input goes in through a [`Seat`], and everything that happens comes out as events. This crate
 //! knows neither the terminal nor WebAssembly: it defines the traits they implement.
 
+mod arguments;
 mod ask;
 mod attach;
 mod calls;
@@ -15,14 +16,17 @@ mod host;
 mod journal;
 mod loading;
 mod masking;
+mod misplaced_call;
 mod models;
 mod outbox;
 mod queue;
 mod registry;
+mod repetition;
 mod request;
 mod room;
 mod seat;
 mod session;
+mod spending;
 mod turn;
 mod work;
 
@@ -36,6 +40,7 @@ pub use models::OpenModel;
 pub use outbox::{Outbox, Outgoing};
 pub use queue::{Busy, Claim};
 pub use registry::{Owner, Registrar, ToolInfo};
+pub use room::Cutter;
 pub use seat::Seat;
 pub use session::{Session, Snapshot};
 pub use tokio_util::sync::CancellationToken;

@@ -7,6 +7,7 @@ use tellin_events::ModelSelect;
 use tellin_model::{Model, ModelInfo};
 
 use crate::Session;
+use crate::room::USUAL_WINDOW;
 
 /// Opens a model by `provider/id`, without I/O.
 pub type OpenModel = Box<dyn Fn(&str) -> Result<Arc<dyn Model>> + Send + Sync>;
@@ -16,6 +17,8 @@ pub(crate) struct Selection {
     model: Option<Arc<dyn Model>>,
     effort: Option<String>,
     announced: Option<ModelSelect>,
+    /// The model refused a request of not much more than this, whatever its window is said to be.
+    ceiling: Option<u64>,
 }
 
 impl Session {
@@ -30,12 +33,12 @@ impl Session {
             let mut selection = self.0.selection.lock();
             let efforts = model.info().efforts;
             selection.effort.take_if(|effort| !efforts.contains(effort));
-            selection.model = Some(model.clone());
+            (selection.model, selection.ceiling) = (Some(model.clone()), None);
         }
         self.announce_model();
         let session = self.clone();
         self.0.host.runtime.spawn(async move {
-            model.discover().await;
+            session.closing().run_until_cancelled(model.discover()).await;
             session.announce_model();
         });
     }
@@ -60,6 +63,17 @@ impl Session {
         let efforts = self.model().unwrap_or_default().efforts;
         let current = self.effort().and_then(|effort| efforts.iter().position(|e| *e == effort));
         self.set_effort(efforts.get(current.map_or(0, |index| index + 1)).cloned());
+    }
+
+    /// The tokens that a request can be expected to have room for.
+    pub(crate) fn usable_window(&self) -> u64 {
+        let stated = self.model().and_then(|model| model.window).unwrap_or(USUAL_WINDOW);
+        self.0.selection.lock().ceiling.map_or(stated, |ceiling| ceiling.min(stated))
+    }
+
+    pub(crate) fn note_overflow(&self, tokens: u64) {
+        let ceiling = &mut self.0.selection.lock().ceiling;
+        *ceiling = Some(ceiling.unwrap_or(u64::MAX).min(tokens - tokens / 8));
     }
 
     pub(crate) fn selected(&self) -> Result<(Arc<dyn Model>, Option<String>)> {

@@ -6,6 +6,7 @@ use tellin_events::{
 };
 use tokio_util::sync::CancellationToken;
 
+use crate::journal::Pen;
 use crate::{Session, turn};
 
 /// A turn or a compaction is running.
@@ -138,19 +139,11 @@ impl Session {
         *kind != ActivityKind::Held
     }
 
-    /// Withdraws the prompts that are `chosen`, and drafts those that the user wrote.
+    /// Takes back the waiting prompts that are `chosen`.
     pub(crate) fn hand_back(&self, chosen: impl Fn(&UserQueued) -> bool) {
         let mut journal = self.journal();
         let taken: Vec<_> = journal.state.queue.iter().filter(|q| chosen(q)).cloned().collect();
-        if taken.is_empty() {
-            return;
-        }
-        journal.emit(UserWithdrawn { ids: taken.iter().map(|queued| queued.id).collect() }.into());
-        let typed = taken.iter().filter(|queued| queued.message.source == Source::User);
-        let text = typed.map(|queued| queued.message.shown()).collect::<Vec<_>>().join("\n\n");
-        if !text.is_empty() {
-            journal.emit(UiDraft { plugin: None, text }.into());
-        }
+        journal.take_back(taken.iter().map(|queued| (queued.id, &queued.message)).collect());
     }
 
     /// Runs `work` as the one activity. When it ends, waiting prompts get their turn.
@@ -203,5 +196,20 @@ impl Session {
     fn start_turn(&self, activity: &mut Option<Activity>) {
         let number = turn::open(self);
         self.run_claimed(activity, ActivityKind::Turn, move |claim| turn::run(claim, number));
+    }
+}
+
+impl Pen<'_> {
+    /// Withdraws messages, each given with its id, and drafts those that the user wrote.
+    pub(crate) fn take_back(&mut self, messages: Vec<(u64, &UserMessage)>) {
+        if messages.is_empty() {
+            return;
+        }
+        self.emit(UserWithdrawn { ids: messages.iter().map(|(id, _)| *id).collect() }.into());
+        let typed = messages.iter().filter(|(_, message)| message.source == Source::User);
+        let text = typed.map(|(_, message)| message.shown()).collect::<Vec<_>>().join("\n\n");
+        if !text.is_empty() {
+            self.emit(UiDraft { plugin: None, text }.into());
+        }
     }
 }

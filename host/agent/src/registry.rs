@@ -7,9 +7,9 @@ use std::time::Duration;
 
 use tellin_events::{CommandList, CommandSpec, Level, ToolSpec, UiNotice};
 
-use crate::calls::Callable;
+use crate::arguments::Callable;
 use crate::host::HostCore;
-use crate::{Command, Fold, Hooks, Session, Subscriber, Tool};
+use crate::{Command, Cutter, Fold, Hooks, Session, Subscriber, Tool};
 
 /// While something loads, changes to the list of commands are announced together, this late at most.
 const GATHERING: Duration = Duration::from_millis(100);
@@ -97,6 +97,7 @@ pub(crate) struct Registry {
     /// What runs the user's own shell lines.
     pub shell: Option<Arc<dyn Command>>,
     tools: Names<Arc<Callable>>,
+    pub cutter: Option<Cutter>,
     pub hooks: BTreeMap<Owner, Arc<dyn Hooks>>,
     folds: Vec<fn() -> Box<dyn Fold>>,
     announced: Vec<CommandSpec>,
@@ -198,6 +199,11 @@ impl Registrar {
     /// Sets what runs the user's own shell lines.
     pub fn set_shell(&self, shell: Arc<dyn Command>) {
         self.change(|registry| registry.shell = Some(shell));
+    }
+
+    /// Sets what cuts down a result that has no room in the context.
+    pub fn set_cutter(&self, cutter: Cutter) {
+        self.change(|registry| registry.cutter = Some(cutter));
     }
 
     /// Replaces the owner's tools, from the next step on.

@@ -4,7 +4,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tellin_base::Result;
-use tellin_events::{AssistantMessage, LlmRetry, Message, PluginUsage, RequestPrefix, UserMessage};
+use tellin_events::{
+    AssistantMessage, LlmRetry, LlmUsage, Message, PluginUsage, RequestPrefix, UserMessage,
+};
 use tellin_model::retry::{self, Retry};
 use tellin_model::{Fault, Model, ModelError, OnDelta, Request};
 use tellin_session::{History, message_tokens};
@@ -112,6 +114,9 @@ impl Session {
             cache_key: self.id(),
             blob: &|hash| self.blobs().get(hash),
             notice: &|level, text| self.notice(level, text),
+            wasted: &|usage| {
+                self.emit(LlmUsage { usage });
+            },
         };
         let reply = model.stream(request, on_delta).await;
         self.announce_model();
@@ -129,6 +134,8 @@ impl Session {
         let mut attempt = 0;
         loop {
             attempt += 1;
+            self.check_spending()
+                .map_err(|error| ModelError { fault: Fault::Permanent, message: error.into() })?;
             let retry = match self.stream(model, effort, draft, &mut |_, _| {}).await {
                 Ok(reply) => return Ok(reply),
                 Err(error) => next_attempt(attempt, error)?,

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
 use tellin_agent::{Config, Host, Owner, Session, Setup};
+use tellin_base::Error;
 use tellin_events::{Event, Level};
 use tellin_mcp::{Mcp, McpServer};
 use tellin_model::{Model, Providers};
@@ -20,7 +21,7 @@ use crate::instructions::Instructions;
 use crate::options::AgentOptions;
 use crate::settings::{self, Settings};
 use crate::trust::Project;
-use crate::{UsageError, commands, library};
+use crate::{commands, library, situation};
 
 /// The flags and files of one workspace, read and checked.
 #[derive(Clone)]
@@ -91,7 +92,7 @@ impl Launch {
                 return Ok(Some(
                     self.providers
                         .open(name)
-                        .map_err(|error| UsageError(format!("{}: {error}", origin())))?,
+                        .map_err(|error| Error::usage(format!("{}: {error}", origin())))?,
                 ));
             }
             (None, None, None) => match self.providers.default_model() {
@@ -99,7 +100,7 @@ impl Launch {
                 None => return Ok(None),
             },
         };
-        Ok(Some(opened.map_err(|error| UsageError(error.message))?))
+        Ok(Some(opened.map_err(|error| Error::usage(error.message))?))
     }
 
     /// The session with this id, or a copy of it; without an id, a new one.
@@ -190,6 +191,7 @@ impl Launch {
                 std::env::consts::OS
             ),
             max_steps: options.max_steps.or(settings.max_steps).map(u32::from),
+            max_cost: options.max_cost.or(settings.max_cost).map(f64::from),
             auto_compact: settings.auto_compact,
             can_ask,
             sandboxed: sandbox.state().is_active(),
@@ -216,6 +218,7 @@ impl Launch {
         faults.into_iter().for_each(|fault| part("mcp").notice(Level::Warning, fault));
         let mcp = Mcp::start(&part("mcp"), &sandbox, servers);
         let instructions = Instructions::install(&part("instructions"), folders, &sandbox);
+        situation::install(&part("situation"), folders, &toolbox);
         let library =
             library::Library::start(host.registrar(Owner::Files), folders, &sandbox, can_ask);
         commands::install(&part("app"), self, &toolbox, instructions);

@@ -2,6 +2,7 @@
 //! the built-in commands, and the wiring that joins them to a host.
 
 pub mod commands;
+mod dollars;
 mod folders;
 mod instructions;
 mod launch;
@@ -9,6 +10,7 @@ pub mod library;
 mod options;
 mod settings;
 pub mod setup;
+mod situation;
 mod text_file;
 mod trust;
 
@@ -17,8 +19,3 @@ pub use launch::{App, Launch, with_runtime};
 pub use options::AgentOptions;
 pub use settings::Settings;
 pub use trust::{Project, Trust};
-
-/// The user asked for something that cannot be done as written. The exit status is 2.
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct UsageError(pub String);

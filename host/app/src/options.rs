@@ -8,6 +8,8 @@ use tellin_events::Mode;
 use tellin_model::Api;
 use tellin_sandbox::Right;
 
+use crate::dollars::Dollars;
+
 /// The flags of everything that runs an agent.
 #[derive(Clone, Debug, Default, clap::Args)]
 pub struct AgentOptions {
@@ -44,6 +46,10 @@ pub struct AgentOptions {
     /// Stop a turn after this many model requests
     #[arg(long, value_name = "N")]
     pub max_steps: Option<NonZeroU32>,
+
+    /// Stop a turn once its prompt has cost this many US dollars
+    #[arg(long, value_name = "DOLLARS")]
+    pub max_cost: Option<Dollars>,
 
     /// Load this plugin too, for this run
     #[arg(long, value_name = "PATH", value_parser = existing_path)]

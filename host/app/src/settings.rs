@@ -7,10 +7,12 @@ use std::path::{Path, PathBuf};
 use anyhow::anyhow;
 use schemars::JsonSchema;
 use serde::{Deserialize, de::DeserializeOwned};
+use tellin_base::Error;
 use tellin_events::Mode;
 use toml::{Table, Value};
 
-use crate::{UsageError, folders::Folders, text_file};
+use crate::dollars::Dollars;
+use crate::{folders::Folders, text_file};
 
 /// `Ui` is the `[ui]` table, whose keys only the terminal knows.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
@@ -25,6 +27,8 @@ pub struct Settings<Ui: Default = Table> {
     pub mode: Mode,
     /// Stop a turn after this many model requests. Otherwise there is no limit.
     pub max_steps: Option<NonZeroU32>,
+    /// Stop a turn once its prompt has cost this many US dollars, or where the price is unknown.
+    pub max_cost: Option<Dollars>,
     /// Compact between steps at 80% of the context window. On by default.
     pub auto_compact: bool,
     /// The providers on this machine that the first run and `/model` look for. By default all.
@@ -46,6 +50,7 @@ impl<Ui: Default> Default for Settings<Ui> {
             effort: None,
             mode: Mode::default(),
             max_steps: None,
+            max_cost: None,
             auto_compact: true,
             local_servers: tellin_model::local_servers(),
             providers: BTreeMap::new(),
@@ -154,7 +159,7 @@ fn parse<T: DeserializeOwned>(path: &Path, text: &str) -> anyhow::Result<T> {
             Some(name) => format!("Did you mean `{name}`?"),
             None => "Correct or remove that line.".to_owned(),
         };
-        UsageError(format!("{}:{line}: {fault}. {fix}", path.display())).into()
+        Error::usage(format!("{}:{line}: {fault}. {fix}", path.display())).into()
     })
 }
 

@@ -36,9 +36,9 @@ impl Error {
         Self { message: format!("{what} {}", self.message), ..self }
     }
 
-    /// Marks a flag or a setting that cannot work as written. The exit status is then 2.
-    pub fn of_usage(self) -> Self {
-        Self { is_usage: true, ..self }
+    /// A flag or a setting cannot work as written. The exit status is then 2.
+    pub fn usage(message: impl fmt::Display) -> Self {
+        Self { is_usage: true, ..Self::new(message) }
     }
 
     pub fn is_usage(&self) -> bool {

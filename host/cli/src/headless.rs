@@ -5,7 +5,9 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use anyhow::Context;
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use tellin_agent::{Outbox, Outgoing, Seat, Session, Subscriber};
+use tellin_base::Error;
 use tellin_events::{Body, Delivery, Event, Level, Line, Outcome, UserMessage};
 use tokio::signal::unix::{SignalKind, signal};
 
@@ -13,33 +15,34 @@ use crate::args::Args;
 use crate::output;
 use tellin_app::Folders;
 use tellin_app::Trust;
+use tellin_app::commands;
 use tellin_app::{Launch, with_runtime};
-use tellin_app::{UsageError, commands};
 
 /// Several times the largest context window.
 const MAX_STDIN_BYTES: u64 = 32 << 20;
+
+/// How long stdin may be silent before the user is told.
+const SILENCE: Timespec = Timespec { tv_sec: 1, tv_nsec: 0 };
 
 const FAILED: u8 = 1;
 const INTERRUPTED: u8 = 130;
 
 pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
     if args.resume == Some(None) {
-        return Err(
-            UsageError("With -p, -r needs an id. See `tellin sessions list`.".into()).into()
-        );
+        return Err(Error::usage("With -p, -r needs an id. See `tellin sessions list`.").into());
     }
     let launch = Launch::read::<tellin_tui::Settings>(Folders::find()?, &args.agent)?;
     let (prompt, piped) = (args.prompt.join(" "), read_piped()?);
     if prompt.trim().is_empty() && piped.trim().is_empty() {
-        return Err(UsageError(
-            "There is no prompt. Run `tellin -p \"PROMPT\"`, or pipe one in.".into(),
+        return Err(Error::usage(
+            "There is no prompt. Run `tellin -p \"PROMPT\"`, or pipe one in.",
         )
         .into());
     }
     let model = launch.model()?;
     if model.is_none() && Line::parse(&prompt) == Line::Prompt {
         let message = "No model is set. Put a provider's key in the environment, give --base-url URL or --demo, or run `tellin` to choose one.";
-        return Err(UsageError(message.into()).into());
+        return Err(Error::usage(message).into());
     }
     if let Some(files) =
         launch.project.file_names().filter(|_| launch.project.trust == Trust::Undecided)
@@ -104,19 +107,35 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
 fn read_piped() -> anyhow::Result<String> {
     let mut bytes = Vec::new();
     if !io::stdin().is_terminal() {
-        io::stdin()
-            .take(MAX_STDIN_BYTES + 1)
-            .read_to_end(&mut bytes)
-            .context("Cannot read stdin")?;
+        let mut stdin = Patient { has_told: false }.take(MAX_STDIN_BYTES + 1);
+        stdin.read_to_end(&mut bytes).context("Cannot read stdin")?;
     }
     if bytes.len() as u64 > MAX_STDIN_BYTES {
         let limit = MAX_STDIN_BYTES >> 20;
-        return Err(UsageError(format!(
+        return Err(Error::usage(format!(
             "stdin is over {limit} MB. Save it to a file, and name that in the prompt."
         ))
         .into());
     }
     Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
+}
+
+/// Standard input, which says so when it keeps us waiting.
+struct Patient {
+    has_told: bool,
+}
+
+impl Read for Patient {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let stdin = rustix::stdio::stdin();
+        if !self.has_told && poll(&mut [PollFd::new(&stdin, PollFlags::IN)], Some(&SILENCE))? == 0 {
+            self.has_told = true;
+            output::warn(
+                "Waiting for stdin to end, to add it to the prompt. If there is none, add </dev/null.",
+            );
+        }
+        Ok(rustix::io::read(stdin, buffer)?)
+    }
 }
 
 /// Piped text is data: it never names a command, joins a shell line or attaches a file.

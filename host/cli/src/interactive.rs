@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::Context;
 use tellin_agent::{Owner, Seat};
+use tellin_base::Error;
 use tellin_events::{Delivery, Level};
 use tellin_session::StoreError;
 
@@ -19,7 +20,7 @@ use tellin_app::setup;
 use tellin_app::{Launch, with_runtime};
 
 pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
-    tellin_tui::check_terminal().map_err(|error| tellin_app::UsageError(error.to_string()))?;
+    tellin_tui::check_terminal().map_err(|error| Error::usage(error.to_string()))?;
     let launch = Launch::read::<tellin_tui::Settings>(Folders::find()?, &args.agent)?;
     let model = launch.model()?;
     let id = args.session_id(&launch.folders)?;

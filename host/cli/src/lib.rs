@@ -13,7 +13,8 @@ mod sessions;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
-use tellin_app::UsageError;
+use tellin_app::Folders;
+use tellin_base::{Error, diagnostics};
 
 use crate::args::{Args, Subcommand};
 
@@ -23,12 +24,16 @@ pub fn main() -> ExitCode {
         Err(error) if error.downcast_ref().is_some_and(output::is_broken_pipe) => ExitCode::SUCCESS,
         Err(error) => {
             output::warn(format_args!("tellin: {error:#}"));
-            ExitCode::from(if error.is::<UsageError>() { 2 } else { 1 })
+            ExitCode::from(if error.downcast_ref().is_some_and(Error::is_usage) { 2 } else { 1 })
         }
     }
 }
 
 fn run(args: Args) -> anyhow::Result<ExitCode> {
+    // Whatever needs the folders says why they are missing.
+    if let Ok(folders) = Folders::find() {
+        diagnostics::start(folders.data.join("logs"), std::env::var("TELLIN_LOG").ok().as_deref())?;
+    }
     match &args.subcommand {
         Some(Subcommand::Plugin(command)) => plugin::run(command),
         Some(Subcommand::Sessions(command)) => sessions::run(command),

@@ -36,7 +36,7 @@ data! {
         Context,
     }
 
-    /// Waiting prompts were taken back, and will not reach the model.
+    /// Prompts that waited, or that the model had no room for, were taken back and will not reach it.
     pub struct UserWithdrawn {
         pub ids: Vec<u64>,
     }
@@ -203,6 +203,9 @@ data! {
         /// Long tool results before this `seq` are cut down to their ends.
         #[serde(default, skip_serializing_if = "is_default")]
         pub prune_before: u64,
+        /// The bytes that each of those keeps, if not 400.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub prune_to: Option<u64>,
         /// Estimates of the context's size.
         pub tokens_before: u64,
         pub tokens_after: u64,

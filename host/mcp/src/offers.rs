@@ -57,7 +57,10 @@ impl McpTool {
         // Providers refuse the whole request over one schema without these.
         let mut parameters = Arc::unwrap_or_clone(tool.input_schema);
         parameters.insert("type".into(), "object".into());
-        parameters.entry("properties").or_insert(JsonObject::new().into());
+        if !parameters.contains_key("properties") {
+            parameters.insert("properties".into(), JsonObject::new().into());
+            parameters.entry("additionalProperties").or_insert(true.into());
+        }
         let spec = ToolSpec {
             name: tool_name(&server.name, &tool.name),
             description: shorten(
@@ -267,8 +270,7 @@ impl Command for McpPrompt {
         }
         let display = Some(format!("/{} {args}", self.spec().name).trim_end().to_owned());
         context
-            .session
-            .send(UserMessage { content, display, ..UserMessage::default() }, Delivery::Steer);
+            .send(UserMessage { content, display, ..UserMessage::default() }, Delivery::Steer)?;
         Ok(None)
     }
 }

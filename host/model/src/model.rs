@@ -3,7 +3,7 @@
 use std::{io, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
-use tellin_events::{AssistantMessage, ChunkKind, Level, Message, RequestPrefix};
+use tellin_events::{AssistantMessage, ChunkKind, Level, Message, RequestPrefix, Usage};
 
 /// One request, in the log's provider-neutral form.
 #[derive(Clone, Copy)]
@@ -25,6 +25,8 @@ pub struct Request<'a> {
     pub blob: &'a (dyn Fn(&str) -> io::Result<Vec<u8>> + Sync),
     /// Tells the user that an image was scaled down or left out, once for each.
     pub notice: &'a (dyn Fn(Level, String) + Sync),
+    /// Told what the provider counted of an attempt that fails or is dropped.
+    pub wasted: &'a (dyn Fn(Usage) + Sync),
 }
 
 /// Told of each piece of a reply as it arrives. Empty text says only that a block has begun.

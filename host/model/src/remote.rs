@@ -4,7 +4,7 @@ use async_trait::async_trait;
 use parking_lot::Mutex;
 use serde_json::Value;
 use tellin_base::http;
-use tellin_events::AssistantMessage;
+use tellin_events::{AssistantMessage, Usage};
 use tokio::sync::OnceCell;
 use tokio::time::timeout;
 
@@ -199,6 +199,7 @@ impl Remote {
             }
             let body = self.body(target, request, &fields, plan.placed);
             let size = body.len();
+            tracing::debug!(model = target.name, bytes = size, "request");
             let failure = match self.send(body, deadlines, reply).await {
                 Ok(()) => {
                     images.accepted();
@@ -249,16 +250,35 @@ impl Remote {
             self.refresh_window(&target).await;
             check_ollama_window(self.target().facts.window, request)?;
         }
-        let mut reply = Reply::new(&request.prefix.tools, on_delta);
-        self.exchange(&target, request, deadlines, &mut reply).await?;
+        let reply = Reply::new(&request.prefix.tools, on_delta);
+        let mut metered = Metered { reply, target: &target, wasted: request.wasted };
+        self.exchange(&target, request, deadlines, &mut metered.reply).await?;
         if loads == LoadedWindow::LmStudio {
             self.refresh_window(&target).await;
         }
-        let mut message = reply.finish(&target.name)?;
-        if let Some(usage) = &mut message.usage {
-            usage.cost = usage.cost.or(target.facts.prices.map(|prices| prices.cost(usage)));
-        }
-        Ok(message)
+        let message = metered.reply.finish(&target.name)?;
+        Ok(AssistantMessage { usage: metered.take_usage(), ..message })
+    }
+}
+
+/// A reply whose usage is reported however its attempt ends.
+struct Metered<'a, 'b> {
+    reply: Reply<'a>,
+    target: &'b Target,
+    wasted: &'b (dyn Fn(Usage) + Sync),
+}
+
+impl Metered<'_, '_> {
+    fn take_usage(&mut self) -> Option<Usage> {
+        let usage = self.reply.usage.take()?;
+        let cost = usage.cost.or(self.target.facts.prices.map(|prices| prices.cost(&usage)));
+        Some(Usage { cost, ..usage })
+    }
+}
+
+impl Drop for Metered<'_, '_> {
+    fn drop(&mut self) {
+        self.take_usage().map(self.wasted);
     }
 }
 
@@ -292,6 +312,7 @@ impl Model for Remote {
         on_delta: OnDelta<'_>,
     ) -> Result<AssistantMessage, ModelError> {
         self.attempt(&request, on_delta).await.map_err(|mut failure| {
+            tracing::debug!(kind = ?failure.kind, status = failure.status, "request failed");
             // A server that has answered may be restarting. Any other was never started.
             if failure.kind == Kind::Refused && self.learned.lock().has_answered {
                 failure.kind = Kind::Unreachable;

@@ -172,11 +172,11 @@ impl<'a> Reply<'a> {
         &self.drafts[index]
     }
 
-    pub fn finish(self, model: &str) -> Result<AssistantMessage, Failure> {
+    pub fn finish(&mut self, model: &str) -> Result<AssistantMessage, Failure> {
         let stop = self.stop.ok_or_else(|| Failure::new(Kind::Broken, "the stream ended early"))?;
         let mut ids = HashSet::new();
         let mut blocks = Vec::new();
-        for mut draft in self.drafts {
+        for mut draft in std::mem::take(&mut self.drafts) {
             if self.has_halves {
                 draft.mend();
             }

@@ -7,10 +7,10 @@ use tellin_events::{
     Stop, ToolResult, UserMessage,
 };
 
-/// What a pruned tool result keeps of each end, in bytes.
-const PRUNED_END: usize = 200;
+/// What a pruned tool result usually keeps, half at each end.
+pub const PRUNED_BYTES: usize = 400;
 const TOKENS_PER_MESSAGE: u64 = 8;
-const TOKENS_PER_IMAGE: u64 = 1200;
+pub const TOKENS_PER_IMAGE: u64 = 1200;
 
 /// Always valid for a provider, whatever records were lost: a result has its call, and a call
 /// has its result before any other message.
@@ -23,6 +23,7 @@ pub struct History {
     unanswered: Vec<String>,
     rewritten: usize,
     estimate: u64,
+    prefix_tokens: u64,
     /// The provider's latest count of the context, and our estimate at that moment.
     measured: Option<(u64, u64)>,
 }
@@ -31,8 +32,8 @@ impl History {
     pub fn apply(&mut self, event: &Event) {
         match &event.body {
             Body::RequestPrefix(prefix) => {
-                self.estimate += prefix_tokens(prefix);
-                self.estimate = self.estimate.saturating_sub(prefix_tokens(&self.prefix));
+                let before = std::mem::replace(&mut self.prefix_tokens, prefix_tokens(prefix));
+                self.estimate = self.estimate + self.prefix_tokens - before;
                 self.prefix = prefix.clone();
                 self.rewritten = self.messages.len();
             }
@@ -40,6 +41,7 @@ impl History {
                 self.close_calls(event.seq);
                 self.push(event.seq, Message::User(message.clone()));
             }
+            Body::UserWithdrawn(gone) => self.withdraw(&gone.ids),
             Body::AssistantMessage(reply) => self.add_reply(event.seq, reply),
             Body::ToolResult(result) => {
                 if let Some(index) = self.unanswered.iter().position(|id| *id == result.id) {
@@ -60,6 +62,20 @@ impl History {
 
     pub fn prefix(&self) -> &Arc<RequestPrefix> {
         &self.prefix
+    }
+
+    pub fn prefix_tokens(&self) -> u64 {
+        self.prefix_tokens
+    }
+
+    /// The last messages in the user's role, which no reply has followed.
+    pub fn unheard(&self) -> &[Message] {
+        let last = self
+            .messages
+            .iter()
+            .zip(&self.seqs)
+            .rposition(|(message, seq)| *seq == 0 || !matches!(message, Message::User(_)));
+        &self.messages[last.map_or(0, |last| last + 1)..]
     }
 
     pub fn messages(&self) -> &[Message] {
@@ -102,7 +118,7 @@ impl History {
         let old =
             std::mem::take(&mut self.seqs).into_iter().zip(std::mem::take(&mut self.messages));
         let (head, tail): (Vec<_>, Vec<_>) = old.partition(|(seq, _)| *seq < compaction.keep_from);
-        self.estimate = prefix_tokens(&self.prefix);
+        self.estimate = self.prefix_tokens;
         for (seq, message) in head {
             if matches!(message, Message::User(_)) && compaction.keep.contains(&seq) {
                 self.push(seq, message);
@@ -115,9 +131,24 @@ impl History {
         }
         let orphan = |(_, message): &(u64, Message)| matches!(message, Message::Tool(_));
         for (seq, message) in tail.into_iter().skip_while(orphan) {
-            self.push(seq, if seq < compaction.prune_before { pruned(&message) } else { message });
+            let bytes = compaction.prune_to.map_or(PRUNED_BYTES, |bytes| bytes as usize);
+            self.push(
+                seq,
+                if seq < compaction.prune_before { pruned(&message, bytes) } else { message },
+            );
         }
         self.rewritten = self.messages.len();
+    }
+
+    fn withdraw(&mut self, ids: &[u64]) {
+        for index in (self.messages.len() - self.unheard().len()..self.messages.len()).rev() {
+            if matches!(&self.messages[index], Message::User(it) if it.queued.is_some_and(|id| ids.contains(&id)))
+            {
+                self.estimate -= message_tokens(&self.messages.remove(index));
+                self.seqs.remove(index);
+                self.rewritten = self.rewritten.min(index);
+            }
+        }
     }
 
     fn add_reply(&mut self, seq: u64, reply: &Arc<AssistantMessage>) {
@@ -194,13 +225,17 @@ fn prefix_tokens(prefix: &RequestPrefix) -> u64 {
 }
 
 /// A long tool result cut down to its ends. Any other message is unchanged.
-pub fn pruned(message: &Message) -> Message {
+pub fn pruned(message: &Message, bytes: usize) -> Message {
     let Message::Tool(result) = message else { return message.clone() };
     let cut = |part: &Content| match part {
-        Content::Text(text) if text.len() > 3 * PRUNED_END => {
-            let head = &text[..text.floor_char_boundary(PRUNED_END)];
-            let tail = &text[text.ceil_char_boundary(text.len() - PRUNED_END)..];
-            Content::Text(format!("{head}\n[… older output removed to save context …]\n{tail}"))
+        Content::Text(text) if text.len() > bytes.saturating_add(PRUNED_BYTES / 2) => {
+            let head = &text[..text.floor_char_boundary(bytes / 2)];
+            let tail = &text[text.ceil_char_boundary(text.len() - bytes / 2)..];
+            let note = match bytes {
+                PRUNED_BYTES => "older output removed to save context",
+                _ => "removed, since the context had no room for it; ask for a smaller part",
+            };
+            Content::Text(format!("{head}\n[… {note} …]\n{tail}"))
         }
         Content::Text(_) | Content::Other(_) => part.clone(),
         Content::Image { .. } => Content::Text("[image removed to save context]".into()),

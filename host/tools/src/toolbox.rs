@@ -48,6 +48,12 @@ impl Toolbox {
             shell::JobTool(self.clone()).into_tool(),
         ];
         registrar.set_tools(tools);
+        let sandbox = self.sandbox.clone();
+        registrar.set_cutter(Arc::new(move |text, room| {
+            let mut capture = sandbox.capture();
+            capture.push(text.as_bytes());
+            capture.take(room)
+        }));
         registrar.set_shell(Arc::new(shell::UserShell(self.clone())));
         registrar.set_commands(vec![
             Arc::new(SelectMode(self.clone())),

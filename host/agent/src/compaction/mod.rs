@@ -4,17 +4,17 @@
 mod plan;
 mod summary;
 
-use tellin_base::Result;
-use tellin_events::{CompactEnd, CompactStart, CompactSummary};
+use tellin_base::{Result, error};
+use tellin_events::{CompactEnd, CompactStart, CompactSummary, LlmUsage};
 use tokio_util::sync::CancellationToken;
 
 use crate::queue::ActivityKind;
 use crate::work::contained;
 use crate::{Busy, Session};
-pub(crate) use plan::{Plan, Trigger};
+pub(crate) use plan::{Plan, Trigger, VERBATIM_PERCENT};
 
 /// Automatic compaction begins at this share of the window.
-const NEARLY_FULL_PERCENT: u64 = 80;
+pub(crate) const NEARLY_FULL_PERCENT: u64 = 80;
 
 /// Why manual compaction did not start. Nothing was written.
 #[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
@@ -70,6 +70,10 @@ pub(crate) fn is_nearly_full(session: &Session) -> bool {
     window(session).is_some_and(|window| session.journal().state.history.tokens() >= limit(window))
 }
 
+pub(crate) fn is_overfull(session: &Session) -> bool {
+    window(session).is_some_and(|window| session.journal().state.history.tokens() >= window)
+}
+
 fn window(session: &Session) -> Option<u64> {
     session.model()?.window
 }
@@ -80,16 +84,28 @@ async fn commit(
     keep: &str,
     cancel: &CancellationToken,
 ) -> Result<()> {
-    let written = cancel.run_until_cancelled(summary::write(session, &plan, keep)).await;
-    let record = written.ok_or("cancelled")?.and_then(|summary| {
-        let text = match keep {
-            "" => summary.text,
-            keep => format!("{}\n\nThe user asked to keep in mind: {keep}", summary.text),
+    if let Some(record) = plan.clipped() {
+        session.emit(record);
+        return Ok(());
+    }
+    let mut usage = None;
+    let write = async {
+        let keep =
+            if keep.is_empty() { String::new() } else { session.transform_text(keep).await? };
+        let text = summary::write(session, &plan, &keep, &mut usage).await?;
+        let text = match keep.as_str() {
+            "" => text,
+            keep => format!("{text}\n\nThe user asked to keep in mind: {keep}"),
         };
-        let record =
-            plan.summarised(text).ok_or("the summary was no shorter than what it would replace")?;
-        Ok(CompactSummary { usage: summary.usage, ..record })
-    });
-    session.emit(record.or_else(|error| plan.pruned().ok_or(error))?);
+        plan.summarised(text).ok_or(error!("the summary was no shorter than what it would replace"))
+    };
+    let record: Result<_> = match cancel.run_until_cancelled(write).await {
+        Some(written) => written.or_else(|error| plan.pruned().ok_or(error)),
+        None => Err("cancelled".into()),
+    };
+    if let (Err(_), Some(usage)) = (&record, usage) {
+        session.emit(LlmUsage { usage });
+    }
+    session.emit(CompactSummary { usage, ..record? });
     Ok(())
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use tellin_base::{Result, error};
 use tellin_events::{AssistantMessage, Content, Message, Source, Stop, Usage, UserMessage};
 use tellin_model::{Fault, Model, ModelError};
-use tellin_session::{message_tokens, pruned};
+use tellin_session::{PRUNED_BYTES, message_tokens, pruned};
 
 use super::Plan;
 use crate::{Session, request::Draft};
@@ -23,23 +23,24 @@ const REQUEST_PERCENT: u64 = 90;
 const MAX_PIECES: usize = 64;
 const SMALLEST_PIECE_BYTES: usize = 1000;
 
-pub(super) struct Summary {
-    pub text: String,
-    pub usage: Option<Usage>,
-}
-
 struct Writer<'a> {
     session: &'a Session,
     model: Arc<dyn Model>,
     effort: Option<String>,
     instruction: String,
-    usage: Option<Usage>,
+    usage: &'a mut Option<Usage>,
 }
 
-pub(super) async fn write(session: &Session, plan: &Plan, keep: &str) -> Result<Summary> {
+/// Adds what its requests use to `usage`, however it ends.
+pub(super) async fn write(
+    session: &Session,
+    plan: &Plan,
+    keep: &str,
+    usage: &mut Option<Usage>,
+) -> Result<String> {
     for hooks in session.hooks() {
         if let Some(summary) = hooks.summarize(plan.head(), keep, session).await {
-            return Ok(Summary { text: not_blank(summary?)?, usage: None });
+            return not_blank(summary?);
         }
     }
     let (model, effort) = session.selected()?;
@@ -47,12 +48,11 @@ pub(super) async fn write(session: &Session, plan: &Plan, keep: &str) -> Result<
         "" => INSTRUCTION.to_owned(),
         keep => format!("{INSTRUCTION}\n\nAbove all, keep: {keep}"),
     };
-    let mut writer = Writer { session, model, effort, instruction, usage: None };
-    let text = match writer.at_once(plan).await? {
-        Some(text) => text,
-        None => writer.in_pieces(plan).await?,
-    };
-    Ok(Summary { text, usage: writer.usage })
+    let mut writer = Writer { session, model, effort, instruction, usage };
+    match writer.at_once(plan).await? {
+        Some(text) => Ok(text),
+        None => writer.in_pieces(plan).await,
+    }
 }
 
 impl Writer<'_> {
@@ -115,7 +115,7 @@ impl Writer<'_> {
                 session.emit(retry);
             })
             .await?;
-        self.usage = self.usage.into_iter().chain(reply.usage).reduce(Usage::plus);
+        *self.usage = self.usage.take().into_iter().chain(reply.usage).reduce(Usage::plus);
         Ok(reply)
     }
 }
@@ -140,7 +140,7 @@ fn not_blank(summary: String) -> Result<String> {
 /// The messages as plain text, which can be split anywhere.
 fn transcript(messages: &[Message]) -> String {
     let mut text = String::new();
-    for message in messages.iter().map(pruned) {
+    for message in messages.iter().map(|message| pruned(message, PRUNED_BYTES)) {
         // Writing to a string cannot fail.
         let _ = match message {
             Message::User(message) => {

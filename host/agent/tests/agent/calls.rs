@@ -51,7 +51,7 @@ async fn after_a_cancel_each_call_has_one_result_and_no_more_run() {
 
 #[tokio::test]
 async fn bad_calls_are_never_run_and_the_model_is_told_why() {
-    let bad = [("look", "{\"text\":"), ("look", "{\"text\":1}"), ("look", ""), ("peek", "{}")];
+    let bad = [("look", "{\"text\":"), ("look", "{\"text\":1.5}"), ("look", ""), ("peek", "{}")];
     let rig = Rig::new([
         Step::Calls(bad.map(|(name, arguments)| (name, arguments.to_owned())).into(), Stop::Done),
         Step::Calls(vec![("change", "{\"text\":\"cut\"}".into())], Stop::Length),

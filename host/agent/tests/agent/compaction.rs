@@ -114,13 +114,15 @@ async fn instructions_and_the_current_request_survive_repeated_compaction() {
     *rig.model.window.lock() = Some(1000);
     let source = Source::Instructions("a/AGENTS.md".into());
     rig.session().send(UserMessage { source, ..UserMessage::text("RULES") }, Delivery::Context);
-    for _ in 0..3 {
-        rig.push([call("look", json!({"text": long("output", 350)})), say("In short.")]);
+    let step = |number: u32| call("look", json!({"text": long(&format!("output{number}"), 250)}));
+    rig.push([step(0)]);
+    for number in 1..=3 {
+        rig.push([step(number), say("In short.")]);
     }
     rig.run("REQUEST").await;
     assert_eq!(rig.field("compact/start", "turn"), [1, 1, 1]);
     assert_eq!(rig.field("compact/end", "error"), [Value::Null, Value::Null, Value::Null]);
-    assert_eq!(starts(rig.last_request().texts()), ["RULES", "REQUEST", "[Summary"]);
+    assert_eq!(starts(rig.last_request().texts()), ["RULES", "REQUEST", "[Summary", "", "output3"]);
 }
 
 #[tokio::test]
@@ -160,5 +162,5 @@ async fn an_overflow_with_nothing_to_compact_is_reported() {
     let rig = Rig::new([]);
     *rig.model.capacity.lock() = Some(10);
     rig.run(&long("huge", 100)).await;
-    assert_eq!(rig.field("turn/end", "error"), ["too long"]);
+    assert!(rig.field("turn/end", "error")[0].as_str().unwrap().contains("too long"));
 }

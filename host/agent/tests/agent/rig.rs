@@ -62,6 +62,8 @@ pub struct Script {
     /// Larger requests overflow.
     pub capacity: Mutex<Option<u64>>,
     pub release: Notify,
+    /// What each reply costs.
+    pub usage: Mutex<Option<Usage>>,
 }
 
 #[async_trait]
@@ -116,7 +118,12 @@ impl Model for Script {
             }
             Step::Hold(_) => unreachable!(),
         };
-        Ok(AssistantMessage { model: "test/script".into(), blocks, stop, usage: None })
+        Ok(AssistantMessage {
+            model: "test/script".into(),
+            blocks,
+            stop,
+            usage: *self.usage.lock(),
+        })
     }
 }
 

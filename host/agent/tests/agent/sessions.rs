@@ -87,7 +87,12 @@ async fn nothing_keeps_a_closed_host_alive() {
     rig.host.close().await;
     let (model, tool) = (Arc::downgrade(&rig.model), Arc::downgrade(&rig.runs));
     drop(rig);
-    assert!(model.upgrade().is_none() && tool.upgrade().is_none());
+    let freed = async {
+        while model.strong_count() + tool.strong_count() > 0 {
+            tokio::task::yield_now().await;
+        }
+    };
+    tokio::time::timeout(std::time::Duration::from_secs(60), freed).await.unwrap();
 }
 
 #[tokio::test]

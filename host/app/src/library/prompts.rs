@@ -59,7 +59,7 @@ impl Command for PromptCommand {
             Template::Literal(text) => followed_by(text, args),
         };
         let display = Some(format!("/{} {args}", self.spec.name).trim_end().to_owned());
-        context.session.send(UserMessage { display, ..UserMessage::text(text) }, Delivery::Steer);
+        context.send(UserMessage { display, ..UserMessage::text(text) }, Delivery::Steer)?;
         Ok(None)
     }
 }

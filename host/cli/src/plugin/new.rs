@@ -3,11 +3,11 @@
 
 use std::fs;
 use std::path::PathBuf;
+use tellin_base::Error;
 
 use anyhow::{Context, Result, ensure};
 
 use crate::output;
-use tellin_app::UsageError;
 
 #[derive(clap::Args, Debug)]
 pub struct Args {
@@ -51,7 +51,8 @@ const SDK: Files = kit!("sdk-src/" [
     "error.rs" "exports.rs" "lib.rs" "plugin.rs" "session.rs" "state.rs" "steps.rs" "values.rs"
 ]);
 const EVENTS: Files = kit!("events-src/" [
-    "content.rs" "conversation.rs" "envelope.rs" "lib.rs" "lifecycle.rs" "line.rs" "timing.rs" "ui.rs"
+    "changes.rs" "content.rs" "conversation.rs" "envelope.rs" "lib.rs" "lifecycle.rs" "line.rs"
+    "timing.rs" "ui.rs"
 ]);
 const WIT: Files = kit!("wit/" ["exports.wit" "imports.wit" "types.wit" "world.wit"]);
 
@@ -83,7 +84,7 @@ pub fn run(Args { name: folder, lang }: &Args) -> Result<()> {
         name.len() <= 48
             && name.starts_with(|c: char| c.is_ascii_lowercase())
             && name.chars().all(is_allowed),
-        UsageError(format!(
+        Error::usage(format!(
             "{name:?} cannot name a plugin. Use up to 48 of a-z, 0-9, - and _, starting with a letter."
         ))
     );

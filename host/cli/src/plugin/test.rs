@@ -11,6 +11,7 @@ use serde_json::{Value, json};
 use tellin_agent::{
     CallContext, Config, Host, Owner, Registrar, Seat, Session, Setup, Subscriber, Tool,
 };
+use tellin_base::Error;
 use tellin_events::{Body, Content, Delivery, Event, Level, ToolResult, ToolSpec};
 use tellin_model::Providers;
 use tellin_plugin::{Options, PluginHost, State};
@@ -21,7 +22,6 @@ use tellin_tools::Toolbox;
 use crate::output;
 use tellin_app::Folders;
 use tellin_app::Settings;
-use tellin_app::UsageError;
 use tellin_app::with_runtime;
 
 #[derive(clap::Args, Debug)]
@@ -44,13 +44,13 @@ enum Step<'a> {
 }
 
 impl<'a> Step<'a> {
-    fn parse(text: &'a str) -> Result<Self, UsageError> {
+    fn parse(text: &'a str) -> Result<Self, Error> {
         if text.starts_with('/') {
             return Ok(Step::Command(text));
         }
         let (tool, input) = text.split_once(' ').unwrap_or((text, "{}"));
         let input = serde_json::from_str(input).map_err(|error| {
-            UsageError(format!("The input of {tool} is not JSON: {error}. A step is '/COMMAND ARGS' or 'TOOL JSON'."))
+            Error::usage(format!("The input of {tool} is not JSON: {error}. A step is '/COMMAND ARGS' or 'TOOL JSON'."))
         })?;
         Ok(Step::Call { tool, input })
     }

@@ -75,6 +75,7 @@ impl Conversation {
                     .map_or(b"\x89PNG\r\n\x1a\n".into(), |at: usize| self.blobs[at].clone()))
             },
             notice: &|_, text| self.notices.lock().push(text),
+            wasted: &|usage| self.notices.lock().push(format!("wasted {} in", usage.input)),
         };
         self.deltas.clear();
         model.stream(request, &mut |kind, text| self.deltas.push((kind, text.to_owned()))).await

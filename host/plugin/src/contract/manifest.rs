@@ -31,6 +31,9 @@ pub enum Hook {
     ResultTransform,
     PromptSection,
     Summarizer,
+    /// Stored by a later release.
+    #[serde(other)]
+    Other,
 }
 
 impl Hook {
@@ -41,6 +44,7 @@ impl Hook {
             Hook::ResultTransform => "result transform",
             Hook::PromptSection => "prompt section",
             Hook::Summarizer => "summarizer",
+            Hook::Other => "hook",
         }
     }
 }

@@ -6,6 +6,7 @@ use std::path::{Component, Path};
 
 use reqwest::header::{HeaderName, HeaderValue};
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use crate::contract::limits::LABEL_BYTES;
 use tellin_base::hosts::HostPattern;
@@ -23,6 +24,9 @@ pub enum Permission {
     Http(String),
     Secret(SecretHeader),
     Exec(String),
+    /// Granted by a later release. It allows nothing here, and is stored again as it was.
+    #[serde(untagged)]
+    Other(Unknown),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -33,11 +37,29 @@ pub struct SecretHeader {
     pub variable: String,
 }
 
+/// A stored value of a kind that this release does not know, as JSON text.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(from = "Value", into = "Value")]
+pub struct Unknown(String);
+
+impl From<Value> for Unknown {
+    fn from(value: Value) -> Self {
+        Self(value.to_string())
+    }
+}
+
+impl From<Unknown> for Value {
+    fn from(Unknown(json): Unknown) -> Self {
+        json.parse().unwrap_or_default()
+    }
+}
+
 impl Permission {
     /// Refuses a request that the user could misread or that could never work.
     pub(crate) fn validate(&self) -> Result<(), String> {
         match self {
             Self::Session | Self::Agent | Self::Model => Ok(()),
+            Self::Other(_) => Err("a permission is of no known kind".into()),
             Self::Read(path) | Self::Write(path) => {
                 legible(path)?;
                 if Path::new(path).components().any(|part| part == Component::ParentDir) {
@@ -84,6 +106,7 @@ impl Permission {
             Self::Http(_) => "http",
             Self::Secret(_) => "secret",
             Self::Exec(_) => "exec",
+            Self::Other(_) => "unknown",
         }
     }
 
@@ -124,6 +147,7 @@ fn place(path: &str) -> String {
 impl fmt::Display for Permission {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
+Self::Other(_) => f.write_str("something that only a later release knows"),
             Self::Session => f.write_str(
                 "session: read the whole conversation, rewrite what the model sees, and block tool calls",
             ),

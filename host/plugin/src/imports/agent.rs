@@ -37,7 +37,13 @@ impl agent::Host for Guest {
             agent::Delivery::FollowUp => Delivery::FollowUp,
             agent::Delivery::Context => Delivery::Context,
         };
-        link.session().send(UserMessage { content, source, ..UserMessage::default() }, delivery);
+        let message = UserMessage { content, source, ..UserMessage::default() };
+        match &link.scope.command {
+            Some(command) => {
+                command.send(message, delivery).map_err(|error| Error::Invalid(error.into()))?
+            }
+            None => link.session().send(message, delivery),
+        }
         Ok(())
     }
 

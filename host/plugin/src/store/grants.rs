@@ -199,6 +199,15 @@ mod tests {
     }
 
     #[test]
+    fn a_grant_from_a_later_release_opens_and_keeps_what_it_holds() {
+        let permissions = serde_json::json!(["session", {"camera": {"side": "front"}}]);
+        let stored = serde_json::json!({"permissions": permissions, "safeguards": ["doorman"]});
+        let grant: Grant = serde_json::from_value(stored).unwrap();
+        assert_eq!(grant.doubt(code(Origin::User, "x"), &[Session].into()), None);
+        assert_eq!(serde_json::json!(grant.permissions), permissions);
+    }
+
+    #[test]
     fn a_bundled_plugin_is_granted_until_revoked() {
         let mut grant = Grant::default();
         assert_eq!(grant.doubt(code(Origin::Bundled, "x"), &[Agent].into()), None);

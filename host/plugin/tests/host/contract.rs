@@ -69,7 +69,7 @@ async fn every_export_of_the_frozen_fixture_is_called() {
     }
     rig.turn("/compact this", []).await;
     let summary = rig.wait(0, kind!(CompactSummary)).await.summary.clone();
-    assert_has!(summary.unwrap(), "[summary] Some(\"this\")");
+    assert_has!(summary.unwrap(), "[summary] Some(\"this [input]\")");
     assert_eq!(rig.report("frozen").log[..2], ["started", "turn/end"]);
 }
 
@@ -103,7 +103,7 @@ async fn a_file_that_is_no_usable_component_is_named_and_skipped() {
     let notices = skipped("bad.wasm", altered("plugin/lifecycle", "plugin/lifecyclf")).await;
     assert_has!(notices, "does not export tellin:plugin/lifecycle@1.1.0");
     let notices = skipped("bad.wasm", altered("plugin/commands", "plugin/commandz")).await;
-    assert_has!(notices, "does not export tellin:plugin/commands@1.0.0");
+    assert_has!(notices, "does not export tellin:plugin/commands@1.1.0");
     assert_has!(skipped("bad.wasm", altered("plugin/exec", "plugin/exed")).await, "plugin/exed");
 }
 

@@ -109,3 +109,23 @@ async fn narrowed_tools_come_back_when_the_plugin_goes() {
     rig.command("/plugins disable x").await.unwrap();
     assert!(rig.try_a_call().await.is_ok());
 }
+
+#[tokio::test]
+async fn two_sessions_run_at_once_under_one_instance_of_a_guard() {
+    let body = "let calls = 0; t.guard(() => { calls += 1; }); command('calls', () => `${calls}`);";
+    let setup = Setup::granted(&script("", body));
+    let first = setup.launch();
+    let second = first.beside(setup.sessions().create());
+    for rig in [&first, &second] {
+        rig.server.push(Reply::new().call("find", serde_json::json!({"pattern": "*"})));
+        rig.server.push(Reply::new().hold().text("Done."));
+        rig.wait(rig.enter("go"), kind!(StepStart, step => step.step == 2)).await;
+    }
+    first.seat.cancel();
+    first.seat.idle().await;
+    second.server.release();
+    let outcomes = [first.wait(0, kind!(TurnEnd)).await, second.wait(0, kind!(TurnEnd)).await];
+    use tellin_events::Outcome::{Cancelled, Completed};
+    assert_eq!(outcomes.map(|end| end.outcome), [Cancelled, Completed]);
+    assert_eq!(first.command("/calls").await.unwrap(), "2");
+}

@@ -94,8 +94,9 @@ async fn timers_and_footer_items_go_with_their_instance_and_session() {
     let mark = rig.mark();
     rig.command("/once").await.unwrap();
     rig.plugins.flush().await;
-    let next = rig.beside(setup.sessions().create());
-    next.wait(0, set("new", true)).await;
-    assert!(next.all(set("once", true)).is_empty());
+    let replaced = rig.mark();
+    rig.seat.replace(setup.sessions().create()).unwrap();
+    rig.wait(replaced, set("new", true)).await;
+    assert!(rig.events()[replaced..].iter().all(|event| set("once", true)(&event.body).is_none()));
     assert!(rig.events()[mark..].iter().all(|event| set("old", true)(&event.body).is_none()));
 }

@@ -61,3 +61,15 @@ async fn a_damaged_state_file_is_reported_and_not_overwritten() {
     assert_has!(rig.eval("t.state.set('k', 2)").await.unwrap_err(), "Repair or delete it");
     assert_eq!(std::fs::read_to_string(file).unwrap(), "{ damaged");
 }
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 4)]
+async fn an_update_is_atomic_across_runs() {
+    let setup = Setup::granted(&evaluator(""));
+    let mut rigs = Vec::new();
+    for _ in 0..20 {
+        rigs.push(setup.run().await);
+    }
+    let adding = rigs.iter().map(|rig| rig.eval("t.state.update('n', (n = 0) => n + 1)"));
+    assert!(futures_util::future::join_all(adding).await.iter().all(Result::is_ok));
+    assert_eq!(setup.launch().eval("t.state.get('n')").await.unwrap(), "20");
+}

@@ -27,6 +27,12 @@ impl Command for UserShell {
         if line.is_empty() {
             return Err("Type a command after the !, as in !git status.".into());
         }
+        // A transform that is still loading may be there to redact what this prints.
+        context
+            .cancel
+            .run_until_cancelled(context.session.loaded())
+            .await
+            .ok_or("Not run: cancelled.")?;
         let (mut capture, live) = (self.0.sandbox.capture(), Live::default());
         let id = context.run.output_id();
         let show = |text| context.session.stream_output(&id, text);

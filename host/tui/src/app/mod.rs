@@ -139,9 +139,7 @@ impl App {
             Message::Candidates(request, found) => self.completion.receive(&request, found),
             Message::Command(command, args) => self.command(command, &args),
             Message::Exit(exit) => self.effects.push(Effect::Exit(exit)),
-            Message::Panic(report) => {
-                self.notice(format!("tellin hit a bug, which is worth reporting: {report}"));
-            }
+            Message::Panic(report) => self.notice(report),
         }
     }
 

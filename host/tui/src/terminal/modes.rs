@@ -45,7 +45,7 @@ impl Modes {
             }
             let is_on_screen = shared.lock().is_some();
             if is_on_screen {
-                mailbox.post(Message::Panic(panic.to_string()))
+                mailbox.post(Message::Panic(tellin_base::diagnostics::report(panic)))
             } else {
                 report(panic)
             }

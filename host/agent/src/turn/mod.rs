@@ -1,17 +1,22 @@
 //! The loop. A turn is the steps that one prompt causes; a step is one request and its calls.
 
+mod course;
+mod partial;
+
 use std::sync::Arc;
 use std::time::Duration;
 
 use tellin_base::Error;
 use tellin_events::{
-    AssistantChunk, AssistantMessage, Block, Body, ChunkKind, Delivery, LlmRetry, Outcome,
-    RequestPrefix, StepEnd, StepStart, Stop, TurnEnd, TurnStart,
+    AssistantMessage, Body, Delivery, LlmRetry, Outcome, RequestPrefix, StepEnd, StepStart, Stop,
+    TurnEnd, TurnStart,
 };
 use tellin_model::{Fault, ModelError};
 use tellin_session::missing_results;
 use tokio_util::sync::CancellationToken;
 
+use self::course::Course;
+use self::partial::Partial;
 use crate::compaction::{self, Trigger};
 use crate::queue::Claim;
 use crate::request::{Draft, next_attempt};
@@ -19,7 +24,7 @@ use crate::work::contained;
 use crate::{Session, calls};
 
 /// How often one step may compact because the provider said that the context is full.
-const MAX_OVERFLOWS: u32 = 2;
+const MAX_OVERFLOWS: u32 = 6;
 
 /// Why a turn stopped before the model had finished.
 enum Halt {
@@ -94,6 +99,7 @@ impl Turn<'_> {
     async fn steps(&mut self) -> Result<(), Halt> {
         self.unless_cancelled(self.ready()).await?;
         let system = self.unless_cancelled(self.system_prompt()).await?;
+        let mut course = Course::default();
         loop {
             self.step += 1;
             self.tell_news();
@@ -104,7 +110,8 @@ impl Turn<'_> {
             self.tell_news();
 
             let reply = self.request().await?;
-            calls::run_all(self.session, &reply, self.cancel).await;
+            let began = self.session.clock().now();
+            let traces = calls::run_all(self.session, &reply, self.cancel).await;
             let called_tools = reply.calls().next().is_some();
             if called_tools && self.cancel.is_cancelled() {
                 return Err(self.end_step(Halt::Cancelled));
@@ -115,7 +122,13 @@ impl Turn<'_> {
                 outcome: Outcome::Completed,
             });
 
-            if !called_tools && !self.is_steered() {
+            if self.is_steered() {
+                course = Course::default();
+            } else if called_tools {
+                let took_ms = self.session.clock().now() - began;
+                let judged = course.after_calls(self.session, traces, took_ms);
+                self.unless_cancelled(judged).await?.map_err(Halt::Failed)?;
+            } else if !course.asks_again(self.session, &reply) {
                 return finished(&reply);
             }
             if let Some(max) = self.session.config().max_steps.filter(|max| self.step >= *max) {
@@ -130,6 +143,7 @@ impl Turn<'_> {
         let (mut retries, mut overflows) = (0, 0);
         loop {
             self.unless_cancelled(async {}).await?;
+            self.session.check_spending().map_err(Halt::Failed)?;
             let (model, effort) = self.session.selected().map_err(Halt::Failed)?;
             let name = model.info().name;
             self.session.emit(StepStart {
@@ -154,11 +168,11 @@ impl Turn<'_> {
                     return Err(self.end_step(Halt::Cancelled));
                 }
             };
-            if error.fault == Fault::Overflow && overflows < MAX_OVERFLOWS {
+            if error.fault == Fault::Overflow {
                 overflows += 1;
-                if self.make_room(overflows, &error).await? {
-                    continue;
-                }
+                self.session.note_overflow(draft.tokens);
+                self.make_room(overflows, error).await?;
+                continue;
             }
             retries += 1;
             match next_attempt(retries, error) {
@@ -175,24 +189,23 @@ impl Turn<'_> {
         }
     }
 
-    /// Discards a step that overflowed and compacts. False, with the step still open, where there
-    /// is nothing to compact.
-    async fn make_room(&self, attempt: u32, overflow: &ModelError) -> Result<bool, Halt> {
-        let Some(plan) = compaction::plan(self.session, Trigger::Overflow) else {
-            return Ok(false);
+    /// Discards a step that overflowed, and compacts. Where that cannot help, the turn ends.
+    async fn make_room(&self, attempt: u32, overflow: ModelError) -> Result<(), Halt> {
+        let give_up =
+            || Halt::Failed(self.session.take_back_oversize(overflow.message.clone().into()));
+        let plan = compaction::plan(self.session, Trigger::Overflow);
+        let Some(plan) = plan.filter(|_| attempt <= MAX_OVERFLOWS) else {
+            return Err(self.end_step(give_up()));
         };
         let (reason, error) = ("context full".into(), overflow.message.clone());
         self.session.emit(LlmRetry { attempt, max: MAX_OVERFLOWS, delay_ms: 0, reason, error });
         let compacted = compaction::within_turn(self.session, self.number, plan, self.cancel).await;
-        if compacted || self.cancel.is_cancelled() {
-            Ok(true)
-        } else {
-            Err(Halt::Failed(overflow.message.clone().into()))
-        }
+        if compacted || self.cancel.is_cancelled() { Ok(()) } else { Err(give_up()) }
     }
 
     async fn compact_if_nearly_full(&mut self) {
-        if self.may_auto_compact
+        let must = self.session.config().auto_compact && compaction::is_overfull(self.session);
+        if (self.may_auto_compact || must)
             && compaction::is_nearly_full(self.session)
             && let Some(plan) = compaction::plan(self.session, Trigger::Automatic)
         {
@@ -275,37 +288,5 @@ fn finished(reply: &AssistantMessage) -> Result<(), Halt> {
             "The model or its provider declined to answer. Try other words.".into(),
         )),
         _ => Ok(()),
-    }
-}
-
-/// What has streamed of a reply, in case it never finishes.
-#[derive(Default)]
-struct Partial(Vec<(ChunkKind, String)>);
-
-impl Partial {
-    fn add(&mut self, session: &Session, kind: ChunkKind, delta: &str) {
-        match self.0.last_mut() {
-            Some((current, text)) if *current == kind => text.push_str(delta),
-            _ => {
-                session.emit(AssistantChunk { kind, delta: None });
-                self.0.push((kind, delta.to_owned()));
-            }
-        }
-        if !delta.is_empty() {
-            session.emit(AssistantChunk { kind, delta: Some(delta.to_owned()) });
-        }
-    }
-
-    /// Logs what the user has seen, so that a resume shows it too. Unfinished calls are dropped.
-    fn log(self, session: &Session, model: String, stop: Stop) {
-        let blocks = self.0.into_iter().filter_map(|(kind, text)| match kind {
-            ChunkKind::Reasoning => Some(Block::Reasoning { text, opaque: None }),
-            ChunkKind::Text => Some(Block::Text { text, opaque: None }),
-            ChunkKind::ToolCall => None,
-        });
-        let blocks: Vec<_> = blocks.collect();
-        if !blocks.is_empty() {
-            session.emit(AssistantMessage { model, blocks, stop, usage: None });
-        }
     }
 }
