@@ -20,7 +20,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     paths.retain(|path| !path.ends_with("runtime.wasm"));
     paths.sort();
 
-    let mut code = String::from("pub static PLUGINS: &[Embedded] = &[\n");
+    let mut code = String::from("pub(crate) static PLUGINS: &[Embedded] = &[\n");
     for path in &paths {
         writeln!(code, "    {},", embed(path)?)?;
     }
@@ -35,7 +35,7 @@ fn main() -> Result<(), Box<dyn Error>> {
         ("PRELUDE", root.join("js/prelude.js")),
         ("WEB", root.join("js/web.js")),
     ] {
-        writeln!(code, "pub static {name}: Embedded = {};", embed(&path)?)?;
+        writeln!(code, "pub(crate) static {name}: Embedded = {};", embed(&path)?)?;
     }
     Ok(fs::write(out.join("embedded.rs"), code)?)
 }

@@ -8,10 +8,11 @@ use tellin_testkit::{Home, Pty, Reply};
 
 use crate::run::{TELLIN, run, say, with_model};
 
-pub const FROZEN: &[u8] = include_bytes!("../../host/plugin/tests/fixtures/frozen-1.0.0.wasm");
+pub(crate) const FROZEN: &[u8] =
+    include_bytes!("../../host/plugin/tests/fixtures/frozen-1.0.0.wasm");
 
 /// A TypeScript plugin with these permissions, whose default export has this body.
-pub fn script(permissions: &str, body: &str) -> String {
+pub(crate) fn script(permissions: &str, body: &str) -> String {
     format!(
         "export const permissions = {{ {permissions} }};
         export default function (t: Tellin) {{

@@ -8,7 +8,7 @@ use crate::run::{TELLIN, say, with_model};
 const MARKER: &str = "… earlier context was compacted …";
 
 /// Sends a prompt, and waits until its turn is over.
-pub fn converse(pty: &mut Pty, prompt: &str, answer: &str) {
+pub(crate) fn converse(pty: &mut Pty, prompt: &str, answer: &str) {
     pty.enter(prompt);
     pty.wait_until(answer, |screen| screen.contains(answer) && screen.contains("tellin >"));
 }

@@ -8,19 +8,19 @@ use tellin_testkit::{Home, ModelServer, Pty, Reply};
 use crate::run::{TELLIN, run, say, with_model};
 
 /// A home whose model makes these calls, one a step, and then says `All done`.
-pub fn scripted(settings: &str, calls: &[(&str, Value)]) -> (Home, ModelServer) {
+pub(crate) fn scripted(settings: &str, calls: &[(&str, Value)]) -> (Home, ModelServer) {
     let replies = calls.iter().map(|(tool, input)| Reply::new().call(tool, input.clone()));
     let (home, server) = with_model(replies.chain([say("All done")]));
     home.configure(&format!("{}\n{settings}", server.config()));
     (home, server)
 }
 
-pub fn bash(command: &str) -> (&'static str, Value) {
+pub(crate) fn bash(command: &str) -> (&'static str, Value) {
     ("bash", json!({ "command": command }))
 }
 
 /// Runs headless, and returns the data of each `tool/result` as JSON text.
-pub fn results(home: &Home, args: &[&str]) -> Vec<String> {
+pub(crate) fn results(home: &Home, args: &[&str]) -> Vec<String> {
     let ran = run(home, &[&["-p", "go", "--json"], args].concat());
     assert_eq!(ran.status, Some(0), "{ran:?}");
     let results = ran.events().into_iter().filter(|event| event["type"] == "tool/result");
@@ -28,7 +28,7 @@ pub fn results(home: &Home, args: &[&str]) -> Vec<String> {
 }
 
 /// Picks the `option`th answer, from 1, of the question that is about to open.
-pub fn choose(pty: &mut Pty, option: usize) {
+pub(crate) fn choose(pty: &mut Pty, option: usize) {
     pty.wait_for("to choose");
     pty.send("\x1b[B".repeat(option));
     pty.send("\r");

@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 
 use crate::toolchain::{cache, conda_install, run};
 
-pub fn check() -> Result<()> {
+pub(crate) fn check() -> Result<()> {
     let prefix = cache()?.join("cargo-deny");
     let program = prefix.join("bin/cargo-deny");
     if !program.exists() {

@@ -16,7 +16,7 @@ use crate::toolchain::{TARGET, cargo, run};
 const COMPLETIONS: [(&str, &str); 3] =
     [("bash", "tellin.bash"), ("zsh", "_tellin"), ("fish", "tellin.fish")];
 
-pub fn make() -> Result<()> {
+pub(crate) fn make() -> Result<()> {
     run(cargo().args(["build", "--release", "--locked"]))?;
     let name =
         format!("tellin-{}-{}-{}", env!("CARGO_PKG_VERSION"), env::consts::ARCH, env::consts::OS);

@@ -12,7 +12,7 @@ use crate::toolchain::{TARGET, Toolchain, cache, cargo, prepend_path, run};
 const TOOLS: &str = "xtask/tools";
 const PYTHON_EXAMPLE: &str = "examples/word-count";
 
-pub fn check() -> Result<()> {
+pub(crate) fn check() -> Result<()> {
     let toolchain = Toolchain::ensure()?;
     let python_tools = install_python_tools()?;
     check_scripts()?;

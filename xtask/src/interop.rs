@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use crate::root;
 use crate::toolchain::{cargo, run};
 
-pub fn test() -> Result<()> {
+pub(crate) fn test() -> Result<()> {
     let mut install = Command::new("npm");
     install.args(["ci", "--ignore-scripts", "--no-audit", "--no-fund"]);
     run(install.current_dir(root().join("tests/interop")))

@@ -15,13 +15,13 @@ const COMPONENTS: &[&str] = &["compact", "export", "plan", "stats", "todo", RUNT
 const DIGESTS: &str = "plugins/dist/digests.json";
 
 #[derive(clap::Args)]
-pub struct Args {
+pub(crate) struct Args {
     /// Rebuild components whose sources are unchanged, too.
     #[arg(long)]
     force: bool,
 }
 
-pub fn rebuild(args: &Args) -> Result<()> {
+pub(crate) fn rebuild(args: &Args) -> Result<()> {
     crate::schema::write()?;
     let mut recorded = recorded_digests()?;
     for name in if args.force { COMPONENTS.to_vec() } else { stale()? } {

@@ -20,7 +20,7 @@ const TEMPLATE: &str = "vendor/llama.cpp/models/templates/Qwen-Qwen2.5-7B-Instru
 const SECRET: &str = "periwinkle";
 
 #[derive(clap::Args)]
-pub struct Args {
+pub(crate) struct Args {
     /// The protocols to test.
     #[arg(long, default_values = ["chat", "responses", "anthropic"])]
     api: Vec<String>,
@@ -32,7 +32,7 @@ pub struct Args {
     serve: bool,
 }
 
-pub fn test(args: &Args) -> Result<()> {
+pub(crate) fn test(args: &Args) -> Result<()> {
     let folder = crate::root().join("target/real-model");
     if !folder.join("smol.gguf").exists() {
         install(&folder).context("Could not set up the model. This needs micromamba and 8 GB.")?;

@@ -13,7 +13,7 @@ const SCHEMA: &str = "docs/events.schema.json";
 const TYPES: &str = "plugins/js/tellin.d.ts";
 const MARKER: &str = "// All below is generated from tellin's event types.\n";
 
-pub fn write() -> Result<()> {
+pub(crate) fn write() -> Result<()> {
     for (path, text) in generated()? {
         fs::write(root().join(path), text).context(path)?;
     }

@@ -19,13 +19,13 @@ const PALETTE: [&str; 8] =
     ["#5c6370", "#e06c75", "#98c379", "#e5c07b", "#61afef", "#c678dd", "#56b6c2", FOREGROUND];
 
 #[derive(clap::Args)]
-pub struct Args {
+pub(crate) struct Args {
     /// The tellin to run.
     #[arg(long, default_value = "target/release/tellin")]
     binary: PathBuf,
 }
 
-pub fn draw(args: &Args) -> Result<()> {
+pub(crate) fn draw(args: &Args) -> Result<()> {
     let after = |ms| Reply::new().pause(Duration::from_millis(ms));
     let fix = json!({"path": "mean.sh", "old_string": "($# + 1)", "new_string": "$#"});
     let server = ModelServer::start([

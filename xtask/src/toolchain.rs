@@ -6,17 +6,17 @@ use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
 
-pub const TARGET: &str = "wasm32-unknown-unknown";
+pub(crate) const TARGET: &str = "wasm32-unknown-unknown";
 const RUST: &str = "1.96.0";
 
 /// A Rust compiler with the wasm target, and a clang for QuickJS.
-pub struct Toolchain {
+pub(crate) struct Toolchain {
     /// The conda environment that holds them, unless the machine's own will do.
     prefix: Option<PathBuf>,
 }
 
 impl Toolchain {
-    pub fn ensure() -> Result<Toolchain> {
+    pub(crate) fn ensure() -> Result<Toolchain> {
         let machine = Toolchain { prefix: None };
         if machine.is_complete() {
             return Ok(machine);
@@ -34,7 +34,7 @@ impl Toolchain {
     }
 
     /// A command for which `cargo`, `rustc` and `clang` are this toolchain's.
-    pub fn command(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
+    pub(crate) fn command(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
         let mut command = Command::new(program);
         // What the cargo that runs us set for the host build must not steer the guest's.
         for name in ["CARGO", "CARGO_TARGET_DIR", "RUSTC", "RUSTC_BOOTSTRAP", "RUSTFLAGS"] {
@@ -53,7 +53,7 @@ impl Toolchain {
         command
     }
 
-    pub fn sysroot(&self) -> Result<PathBuf> {
+    pub(crate) fn sysroot(&self) -> Result<PathBuf> {
         let output = self.command("rustc").args(["--print", "sysroot"]).output()?;
         Ok(String::from_utf8(output.stdout)?.trim().into())
     }
@@ -66,7 +66,7 @@ impl Toolchain {
 }
 
 /// The cargo that runs us, in the checkout.
-pub fn cargo() -> Command {
+pub(crate) fn cargo() -> Command {
     let mut cargo = Command::new(env!("CARGO"));
     // Some build scripts watch these, so passing ours on would rebuild all that depends on them.
     let is_ours =
@@ -79,14 +79,14 @@ pub fn cargo() -> Command {
 }
 
 /// Where installed tools are kept, so that every checkout shares them.
-pub fn cache() -> Result<PathBuf> {
+pub(crate) fn cache() -> Result<PathBuf> {
     let default = || Some(env::home_dir()?.join(".cache"));
     let cache = env::var_os("XDG_CACHE_HOME").map(PathBuf::from).or_else(default);
     Ok(cache.context("There is no home folder. Set XDG_CACHE_HOME.")?.join("tellin"))
 }
 
 /// Puts `folder` first on the command's `PATH`.
-pub fn prepend_path(command: &mut Command, folder: &Path) {
+pub(crate) fn prepend_path(command: &mut Command, folder: &Path) {
     let set = command.get_envs().find(|(name, _)| *name == "PATH").and_then(|(_, value)| value);
     let rest = set.map(ToOwned::to_owned).or_else(|| env::var_os("PATH")).unwrap_or_default();
     let mut path = folder.as_os_str().to_owned();
@@ -95,7 +95,7 @@ pub fn prepend_path(command: &mut Command, folder: &Path) {
 }
 
 /// Runs a command to a successful end.
-pub fn run(command: &mut Command) -> Result<()> {
+pub(crate) fn run(command: &mut Command) -> Result<()> {
     let words = std::iter::once(command.get_program()).chain(command.get_args());
     let line = words.map(|word| word.to_string_lossy()).collect::<Vec<_>>().join(" ");
     let status = command.status().with_context(|| format!("Could not start `{line}`"))?;
@@ -103,7 +103,7 @@ pub fn run(command: &mut Command) -> Result<()> {
     Ok(())
 }
 
-pub fn conda_install(prefix: &Path, packages: &[&str]) -> Result<()> {
+pub(crate) fn conda_install(prefix: &Path, packages: &[&str]) -> Result<()> {
     let mut install = Command::new("micromamba");
     install.args(["create", "--quiet", "--yes", "--channel", "conda-forge", "--prefix"]);
     run(install.arg(prefix).args(packages))

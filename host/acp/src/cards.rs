@@ -8,14 +8,14 @@ use tellin_events::{Card, ToolCall, ToolKind as Kind};
 const LONGEST_TITLE: usize = 200;
 
 /// Editors read all text as Markdown, so text that is not goes in a fence that it cannot close.
-pub fn fenced(language: &str, text: &str) -> String {
+pub(crate) fn fenced(language: &str, text: &str) -> String {
     let longest_run = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
     let fence = "`".repeat(longest_run.max(2) + 1);
     format!("{fence}{language}\n{}\n{fence}", text.trim_end_matches('\n'))
 }
 
 /// Text that stays one line of text within Markdown.
-pub fn escaped(text: &str) -> String {
+pub(crate) fn escaped(text: &str) -> String {
     let mut line = String::with_capacity(text.len());
     for c in text.chars() {
         if "\\`*_[]<>|#~&".contains(c) {
@@ -26,7 +26,7 @@ pub fn escaped(text: &str) -> String {
     line
 }
 
-pub fn markdown(card: &Card) -> String {
+pub(crate) fn markdown(card: &Card) -> String {
     let row = |cells: &[String]| {
         cells.iter().fold("|".to_owned(), |row, cell| format!("{row} {} |", escaped(cell)))
     };
@@ -49,7 +49,7 @@ pub fn markdown(card: &Card) -> String {
 }
 
 /// A diff becomes one before and after for each hunk.
-pub fn tool_content(card: &Card, cwd: &Path) -> Vec<ToolCallContent> {
+pub(crate) fn tool_content(card: &Card, cwd: &Path) -> Vec<ToolCallContent> {
     let Card::Diff { path, unified } = card else { return vec![markdown(card).into()] };
     let mut hunks: Vec<(Option<String>, String)> = Vec::new();
     let mut lines = unified.split_inclusive('\n').peekable();
@@ -84,7 +84,7 @@ pub fn tool_content(card: &Card, cwd: &Path) -> Vec<ToolCallContent> {
 }
 
 /// A call as it is first shown.
-pub fn tool_call(id: String, call: &ToolCall, cwd: &Path) -> acp::ToolCall {
+pub(crate) fn tool_call(id: String, call: &ToolCall, cwd: &Path) -> acp::ToolCall {
     let kind = match call.kind {
         Kind::Read => ToolKind::Read,
         Kind::Edit => ToolKind::Edit,

@@ -8,7 +8,7 @@ use tellin_app::{App, Launch};
 use tellin_mcp::McpServer;
 
 #[derive(Default)]
-pub struct Hosts(Vec<(Origin, App)>);
+pub(crate) struct Hosts(Vec<(Origin, App)>);
 
 /// All that a host was started from.
 #[derive(PartialEq)]
@@ -19,7 +19,7 @@ struct Origin {
 }
 
 impl Hosts {
-    pub fn get_or_start(&mut self, launch: &Launch) -> Host {
+    pub(crate) fn get_or_start(&mut self, launch: &Launch) -> Host {
         let sources = launch.settings.sources.iter();
         let origin = Origin {
             workspace: launch.folders.workspace.clone(),
@@ -37,7 +37,7 @@ impl Hosts {
     }
 
     /// Closes a session, and with its last session a host.
-    pub async fn close(&mut self, session: &Session) {
+    pub(crate) async fn close(&mut self, session: &Session) {
         let has = |(_, app): &(Origin, App)| app.host.sessions().contains(session);
         let Some(index) = self.0.iter().position(has) else { return };
         let app = &self.0[index].1;
@@ -50,7 +50,7 @@ impl Hosts {
         }
     }
 
-    pub async fn shutdown(self) {
+    pub(crate) async fn shutdown(self) {
         let ending: Vec<_> =
             self.0.into_iter().map(|(_, app)| tokio::spawn(app.shutdown())).collect();
         for host in ending {

@@ -4,19 +4,19 @@ use agent_client_protocol_schema::v1::{self as acp, SessionConfigOptionCategory 
 use tellin_agent::Session;
 use tellin_events::Mode;
 
-pub const MODE: &str = "mode";
-pub const MODEL: &str = "model";
-pub const EFFORT: &str = "effort";
+pub(crate) const MODE: &str = "mode";
+pub(crate) const MODEL: &str = "model";
+pub(crate) const EFFORT: &str = "effort";
 /// Leaves the effort to the provider.
-pub const DEFAULT_EFFORT: &str = "default";
+pub(crate) const DEFAULT_EFFORT: &str = "default";
 
 /// The mode alone, for editors that predate options.
-pub fn modes(session: &Session) -> acp::SessionModeState {
+pub(crate) fn modes(session: &Session) -> acp::SessionModeState {
     let modes = Mode::ALL.map(|mode| acp::SessionMode::new(mode.name(), mode.name()));
     acp::SessionModeState::new(session.mode().name(), modes.into())
 }
 
-pub fn all(session: &Session, models: &[String]) -> Vec<acp::SessionConfigOption> {
+pub(crate) fn all(session: &Session, models: &[String]) -> Vec<acp::SessionConfigOption> {
     let modes = Mode::ALL.map(|mode| mode.name().to_owned());
     let mut options = vec![select(MODE, "Mode", Category::Mode, session.mode().name(), &modes)];
     let Some(model) = session.model() else { return options };

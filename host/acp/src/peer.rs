@@ -19,7 +19,7 @@ const LARGEST_MESSAGE: u64 = 64 << 20;
 const BACKLOG: usize = 1 << 20;
 
 /// A request, or without `id` a notification.
-pub struct Call {
+pub(crate) struct Call {
     pub id: Option<Value>,
     pub method: String,
     pub params: Value,
@@ -38,19 +38,19 @@ struct Pending {
 
 /// A cheap handle for talking to the editor. Sending never waits for it.
 #[derive(Clone)]
-pub struct Peer {
+pub(crate) struct Peer {
     outgoing: mpsc::UnboundedSender<Outgoing>,
     pending: Arc<Mutex<Pending>>,
     unwritten: Arc<AtomicUsize>,
 }
 
-pub fn error(code: ErrorCode, message: impl ToString) -> Error {
+pub(crate) fn error(code: ErrorCode, message: impl ToString) -> Error {
     Error::new(code.into(), message.to_string())
 }
 
 impl Peer {
     /// Takes over standard input and output. The calls end when the editor closes the input.
-    pub fn on_stdio() -> (Peer, mpsc::Receiver<Call>) {
+    pub(crate) fn on_stdio() -> (Peer, mpsc::Receiver<Call>) {
         let (outgoing, lines) = mpsc::unbounded_channel();
         let (calls, incoming) = mpsc::channel(16);
         let peer = Peer { outgoing, pending: Arc::default(), unwritten: Arc::default() };
@@ -61,11 +61,11 @@ impl Peer {
         (peer, incoming)
     }
 
-    pub fn notify(&self, method: &str, params: impl Serialize) {
+    pub(crate) fn notify(&self, method: &str, params: impl Serialize) {
         self.send(json!({ "jsonrpc": "2.0", "method": method, "params": params }));
     }
 
-    pub fn respond(&self, id: Value, outcome: Result<impl Serialize, Error>) {
+    pub(crate) fn respond(&self, id: Value, outcome: Result<impl Serialize, Error>) {
         self.send(match outcome {
             Ok(result) => json!({ "jsonrpc": "2.0", "id": id, "result": result }),
             Err(error) => json!({ "jsonrpc": "2.0", "id": id, "error": error }),
@@ -74,7 +74,7 @@ impl Peer {
 
     /// Sends the request at once. The future gives its result, or `None` for an error; dropping
     /// it takes the request back.
-    pub fn request<R: DeserializeOwned>(
+    pub(crate) fn request<R: DeserializeOwned>(
         &self,
         method: &str,
         params: Value,
@@ -92,21 +92,21 @@ impl Peer {
     }
 
     /// Returns once everything sent so far is written, or cannot be.
-    pub async fn flush(&self) {
+    pub(crate) async fn flush(&self) {
         let (sender, flushed) = oneshot::channel();
         drop(self.outgoing.send(Outgoing::Flush(sender)));
         let _ = flushed.await;
     }
 
     /// Returns once the editor is not far behind.
-    pub async fn has_room(&self) {
+    pub(crate) async fn has_room(&self) {
         if self.unwritten.load(Ordering::Relaxed) > BACKLOG {
             self.flush().await;
         }
     }
 
     /// Returns once the editor has stopped reading.
-    pub async fn closed(&self) {
+    pub(crate) async fn closed(&self) {
         self.outgoing.closed().await;
     }
 

@@ -3,12 +3,13 @@
 use agent_client_protocol_schema::v1::{ContentBlock, EmbeddedResourceResource as Resource};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use tellin_agent::{MAX_IMAGE_BYTES, Seat, Session, image_type};
+use tellin_base::{Result, error};
 use tellin_events::{Content, Delivery, Line, UserMessage};
 use url::Url;
 
 use crate::cards::fenced;
 
-pub struct Prompt {
+pub(crate) struct Prompt {
     /// What the user typed, with each file that it names as `@path`.
     line: String,
     attached: Vec<Content>,
@@ -16,7 +17,7 @@ pub struct Prompt {
 
 impl Prompt {
     /// The error says why the prompt cannot be taken.
-    pub fn read(session: &Session, blocks: Vec<ContentBlock>) -> Result<Prompt, String> {
+    pub(crate) fn read(session: &Session, blocks: Vec<ContentBlock>) -> Result<Prompt> {
         let (mut line, mut attached) = (String::new(), Vec::new());
         for block in blocks {
             match block {
@@ -37,19 +38,21 @@ impl Prompt {
                     }
                     _ => {
                         return Err(
-                            "tellin does not know this kind of attachment. Remove it.".into()
+                            error!("tellin does not know this kind of attachment."; "Remove it."),
                         );
                     }
                 },
                 _ => {
-                    return Err("tellin takes only text, files and images. Remove the rest.".into());
+                    return Err(
+                        error!("tellin takes only text, files and images."; "Remove the rest."),
+                    );
                 }
             }
         }
         Ok(Prompt { line, attached })
     }
 
-    pub fn submit(self, seat: &Seat) {
+    pub(crate) fn submit(self, seat: &Seat) {
         let session = seat.session();
         let Prompt { line, attached } = self;
         if attached.is_empty() {
@@ -86,14 +89,14 @@ fn name(session: &Session, uri: &str) -> String {
     file.unwrap_or_else(|| uri.to_owned())
 }
 
-fn store_image(session: &Session, base64: &str) -> Result<Content, String> {
+fn store_image(session: &Session, base64: &str) -> Result<Content> {
     let bytes = BASE64_STANDARD.decode(base64).unwrap_or_default();
     let media_type = image_type(&bytes)
         .ok_or("An attachment is not text, PNG, JPEG, GIF or WebP. Remove it.")?;
     if bytes.len() as u64 > MAX_IMAGE_BYTES {
-        return Err(format!("An image is over {} MB. Scale it down.", MAX_IMAGE_BYTES >> 20));
+        return Err(error!("An image is over {} MB. Scale it down.", MAX_IMAGE_BYTES >> 20));
     }
     let blob =
-        session.blobs().put(&bytes).map_err(|error| format!("Cannot store an image: {error}."))?;
+        session.blobs().put(&bytes).map_err(|error| error!("Cannot store an image: {error}."))?;
     Ok(Content::Image { media_type: media_type.to_owned(), blob })
 }

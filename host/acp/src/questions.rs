@@ -11,7 +11,7 @@ use crate::updates::signed;
 
 const FIELD: &str = "answer";
 
-pub enum Asked {
+pub(crate) enum Asked {
     /// `call` is the running tool call that waits, by the model's id.
     Permission {
         call: Option<String>,
@@ -28,9 +28,9 @@ pub enum Asked {
 }
 
 /// Each option's name and kind, and the answer that it means.
-pub struct Options(Vec<(String, Kind, Answer)>);
+pub(crate) struct Options(Vec<(String, Kind, Answer)>);
 
-pub fn plan(ask: &AskOpen, has_forms: bool, cwd: &Path) -> Asked {
+pub(crate) fn plan(ask: &AskOpen, has_forms: bool, cwd: &Path) -> Asked {
     let titled = |title: &str| signed(ask.plugin.as_deref(), title);
     let drawn =
         |cards: &[Card]| cards.iter().flat_map(|card| tool_content(card, cwd)).collect::<Vec<_>>();
@@ -83,7 +83,7 @@ pub fn plan(ask: &AskOpen, has_forms: bool, cwd: &Path) -> Asked {
 }
 
 impl Options {
-    pub fn offered(&self) -> Vec<acp::PermissionOption> {
+    pub(crate) fn offered(&self) -> Vec<acp::PermissionOption> {
         let numbered = self.0.iter().enumerate();
         numbered
             .map(|(index, (name, kind, _))| {
@@ -93,7 +93,7 @@ impl Options {
     }
 
     /// Only one of the options offered can mean yes.
-    pub fn answer(&self, response: acp::RequestPermissionResponse) -> Option<Answer> {
+    pub(crate) fn answer(&self, response: acp::RequestPermissionResponse) -> Option<Answer> {
         let acp::RequestPermissionOutcome::Selected(selected) = response.outcome else {
             return None;
         };
@@ -103,7 +103,7 @@ impl Options {
 }
 
 /// A form with one field: a choice, or without choices a line of text.
-pub fn form(session: &str, title: &str, choices: &[Choice]) -> Value {
+pub(crate) fn form(session: &str, title: &str, choices: &[Choice]) -> Value {
     let mut field = json!({ "type": "string", "title": title });
     if !choices.is_empty() {
         let option = |(index, choice): (usize, &Choice)| json!({ "const": index.to_string(), "title": choice.label, "description": choice.detail });
@@ -113,7 +113,7 @@ pub fn form(session: &str, title: &str, choices: &[Choice]) -> Value {
     json!({ "sessionId": session, "mode": "form", "message": title, "requestedSchema": schema })
 }
 
-pub fn form_answer(response: &Value, choices: usize) -> Option<Answer> {
+pub(crate) fn form_answer(response: &Value, choices: usize) -> Option<Answer> {
     let text = response["content"][FIELD].as_str().filter(|_| response["action"] == "accept")?;
     match choices {
         0 => Some(Answer::Text(text.to_owned())),

@@ -19,13 +19,13 @@ use crate::updates::Updates;
 
 /// What the editor can do beyond the protocol's core.
 #[derive(Clone, Copy, Default)]
-pub struct Abilities {
+pub(crate) struct Abilities {
     pub forms: bool,
     pub notices: bool,
 }
 
 /// Everything passes through one queue, so that a response follows the updates that led to it.
-pub enum Signal {
+pub(crate) enum Signal {
     /// What this process logged before the relay subscribed.
     Opened(Vec<Event>),
     /// A prompt came, with this request id.
@@ -39,14 +39,14 @@ pub enum Signal {
 }
 
 #[derive(Default)]
-pub struct Queue {
+pub(crate) struct Queue {
     outbox: Outbox<Signal>,
     /// The `seq` with which this process opened the session.
     opening: AtomicU64,
 }
 
 impl Queue {
-    pub fn send(&self, signal: Signal) {
+    pub(crate) fn send(&self, signal: Signal) {
         self.outbox.note(signal);
     }
 }
@@ -67,7 +67,7 @@ impl Subscriber for Queue {
     }
 }
 
-pub struct Relay {
+pub(crate) struct Relay {
     session: Session,
     peer: Peer,
     has_forms: bool,
@@ -90,7 +90,7 @@ struct OpenAsk {
 
 impl Relay {
     /// Subscribes. Nothing is sent before `send_history` or `run`.
-    pub fn new(
+    pub(crate) fn new(
         session: Session,
         peer: Peer,
         abilities: Abilities,
@@ -118,7 +118,7 @@ impl Relay {
     }
 
     /// Sends what was logged before this process opened the session, a page at a time.
-    pub async fn send_history(&mut self) -> std::io::Result<()> {
+    pub(crate) async fn send_history(&mut self) -> std::io::Result<()> {
         let (mut next, end) = (0, self.queue.opening.load(Ordering::Relaxed));
         while next < end {
             let page = self.session.pages().from(next)?;
@@ -132,7 +132,7 @@ impl Relay {
         Ok(())
     }
 
-    pub async fn run(mut self) {
+    pub(crate) async fn run(mut self) {
         loop {
             for item in self.queue.outbox.take().await {
                 let signal = match item {

@@ -7,6 +7,7 @@ use parking_lot::Mutex;
 use serde_json::Value;
 use tellin_agent::{Seat, Session};
 use tellin_app::{Launch, Trust};
+use tellin_base::{Result, error};
 use tellin_events::Level;
 use tellin_mcp::McpServer;
 use tellin_model::{Providers, hosted_providers};
@@ -16,7 +17,7 @@ use crate::peer::Peer;
 use crate::relay::{Abilities, Queue, Relay, Signal};
 use crate::{options, prompt};
 
-pub struct Thread {
+pub(crate) struct Thread {
     seat: Seat,
     relay: Arc<Queue>,
     /// The models to offer.
@@ -24,7 +25,7 @@ pub struct Thread {
 }
 
 impl Thread {
-    pub fn start(
+    pub(crate) fn start(
         launch: &Launch,
         session: Session,
         peer: Peer,
@@ -57,7 +58,7 @@ impl Thread {
     }
 
     /// The response goes out once all the work that the prompt starts is done.
-    pub fn prompt(&self, id: Value, blocks: Vec<acp::ContentBlock>) -> Result<(), String> {
+    pub(crate) fn prompt(&self, id: Value, blocks: Vec<acp::ContentBlock>) -> Result<()> {
         let prompt = prompt::Prompt::read(&self.seat.session(), blocks)?;
         self.relay.send(Signal::Prompted(id.clone()));
         prompt.submit(&self.seat);
@@ -69,24 +70,24 @@ impl Thread {
         Ok(())
     }
 
-    pub fn session(&self) -> Session {
+    pub(crate) fn session(&self) -> Session {
         self.seat.session()
     }
 
-    pub fn cancel(&self) {
+    pub(crate) fn cancel(&self) {
         self.relay.send(Signal::Cancelled);
         self.seat.cancel();
     }
 
-    pub fn modes(&self) -> acp::SessionModeState {
+    pub(crate) fn modes(&self) -> acp::SessionModeState {
         options::modes(&self.seat.session())
     }
 
-    pub fn options(&self) -> Vec<acp::SessionConfigOption> {
+    pub(crate) fn options(&self) -> Vec<acp::SessionConfigOption> {
         options::all(&self.seat.session(), &self.models.lock())
     }
 
-    pub fn set(&self, option: &str, value: &str) -> Result<(), String> {
+    pub(crate) fn set(&self, option: &str, value: &str) -> Result<()> {
         let session = &self.seat.session();
         let efforts = session.model().unwrap_or_default().efforts;
         match option {
@@ -97,8 +98,8 @@ impl Thread {
                 session.set_effort(Some(value.to_owned()))
             }
             _ => {
-                return Err(format!(
-                    "\"{option}\" cannot be \"{value}\". Choose from what is offered."
+                return Err(error!(
+                    "\"{option}\" cannot be \"{value}\"."; "Choose from what is offered."
                 ));
             }
         }
@@ -106,7 +107,7 @@ impl Thread {
     }
 
     /// Answers its open prompts, once `ending` has closed its session.
-    pub async fn close(self, ending: impl Future<Output = ()>) {
+    pub(crate) async fn close(self, ending: impl Future<Output = ()>) {
         self.relay.send(Signal::Cancelled);
         ending.await;
         let (closed, ended) = oneshot::channel();
@@ -125,7 +126,7 @@ fn default_models(providers: &Providers) -> Vec<String> {
 }
 
 /// A server of the editor's, as a named entry of the settings.
-pub fn mcp_server(server: acp::McpServer) -> Option<(String, McpServer)> {
+pub(crate) fn mcp_server(server: acp::McpServer) -> Option<(String, McpServer)> {
     match server {
         acp::McpServer::Stdio(server) => {
             let command = Some(server.command.to_string_lossy().into_owned());

@@ -14,7 +14,7 @@ use crate::cards::{self, escaped, fenced, markdown};
 /// Each update of a running call replaces the last, so only the end of its output is sent.
 const OUTPUT_TAIL: usize = 4096;
 
-pub struct Updates {
+pub(crate) struct Updates {
     cwd: PathBuf,
     blobs: Blobs,
     /// Whether the editor draws notices itself.
@@ -38,7 +38,7 @@ struct RunningCall {
 }
 
 impl Updates {
-    pub fn new(cwd: PathBuf, blobs: Blobs, has_notices: bool) -> Self {
+    pub(crate) fn new(cwd: PathBuf, blobs: Blobs, has_notices: bool) -> Self {
         Self {
             cwd,
             blobs,
@@ -54,12 +54,12 @@ impl Updates {
     }
 
     /// The editor's id for a running call.
-    pub fn call_id(&self, id: &str) -> Option<String> {
+    pub(crate) fn call_id(&self, id: &str) -> Option<String> {
         self.calls.get(id).map(|call| call.id.clone())
     }
 
     /// Takes an event of the log. That includes what the editor shows by itself when it happens.
-    pub fn replay(&mut self, event: &Event) {
+    pub(crate) fn replay(&mut self, event: &Event) {
         match &event.body {
             Body::UserMessage(message) if message.source == Source::User => self.user(message),
             Body::CommandRun(run) => {
@@ -75,7 +75,7 @@ impl Updates {
         }
     }
 
-    pub fn apply(&mut self, event: &Event) {
+    pub(crate) fn apply(&mut self, event: &Event) {
         match &event.body {
             Body::TurnStart(_) | Body::StepStart(_) => self.streamed = false,
             Body::AssistantChunk(chunk) => self.delta(chunk),
@@ -145,27 +145,27 @@ impl Updates {
         }
     }
 
-    pub fn show_call(&mut self, call: acp::ToolCall) {
+    pub(crate) fn show_call(&mut self, call: acp::ToolCall) {
         self.after_message = false;
         self.out.push(SessionUpdate::ToolCall(call));
     }
 
-    pub fn update_call(&mut self, id: String, fields: acp::ToolCallUpdateFields) {
+    pub(crate) fn update_call(&mut self, id: String, fields: acp::ToolCallUpdateFields) {
         self.out.push(SessionUpdate::ToolCallUpdate(acp::ToolCallUpdate::new(id, fields)));
     }
 
     /// Sends a whole new state, in place of any earlier one of its kind that is still waiting.
-    pub fn replace(&mut self, update: SessionUpdate) {
+    pub(crate) fn replace(&mut self, update: SessionUpdate) {
         self.out.retain(|waiting| discriminant(waiting) != discriminant(&update));
         self.out.push(update);
     }
 
     /// The editor has added the user's next prompt to what it shows.
-    pub fn prompted(&mut self) {
+    pub(crate) fn prompted(&mut self) {
         self.after_message = false;
     }
 
-    pub fn notice(&mut self, level: Level, text: &str) {
+    pub(crate) fn notice(&mut self, level: Level, text: &str) {
         if !self.has_notices {
             return self.paragraph(&format!("*{}*", escaped(text.trim())));
         }
@@ -301,6 +301,6 @@ impl Updates {
 }
 
 /// What comes from a plugin is shown under its name.
-pub fn signed(plugin: Option<&str>, text: &str) -> String {
+pub(crate) fn signed(plugin: Option<&str>, text: &str) -> String {
     plugin.map_or_else(|| text.to_owned(), |plugin| format!("{plugin}: {text}"))
 }

@@ -22,7 +22,7 @@ pub(crate) struct Draft {
 }
 
 impl Draft {
-    pub fn of(history: &History) -> Self {
+    pub(crate) fn of(history: &History) -> Self {
         Self {
             prefix: history.prefix().clone(),
             messages: history.messages().to_vec(),
@@ -32,13 +32,13 @@ impl Draft {
     }
 
     /// A conversation of its own, with no tools.
-    pub fn apart(system: String, messages: Vec<Message>) -> Self {
+    pub(crate) fn apart(system: String, messages: Vec<Message>) -> Self {
         let tokens = system.len() as u64 / 4 + messages.iter().map(message_tokens).sum::<u64>();
         let prefix = Arc::new(RequestPrefix { system, tools: Vec::new() });
         Self { prefix, rewritten: messages.len(), messages, tokens }
     }
 
-    pub fn push(&mut self, message: UserMessage) {
+    pub(crate) fn push(&mut self, message: UserMessage) {
         let message = Message::User(Arc::new(message));
         self.tokens += message_tokens(&message);
         self.messages.push(message);

@@ -93,13 +93,13 @@ impl Settings {
 }
 
 /// The keys entered at set-up, by provider.
-pub fn stored_keys(folders: &Folders) -> anyhow::Result<BTreeMap<String, String>> {
+pub(crate) fn stored_keys(folders: &Folders) -> anyhow::Result<BTreeMap<String, String>> {
     let path = folders.keys_file();
     text_file::read(&path)?.map_or(Ok(BTreeMap::new()), |text| parse(&path, &text))
 }
 
 /// Sets one value, named by its tables and key, and keeps the file's comments and layout.
-pub fn save(path: &Path, tables: &[&str], key: &str, value: &str) -> anyhow::Result<()> {
+pub(crate) fn save(path: &Path, tables: &[&str], key: &str, value: &str) -> anyhow::Result<()> {
     let text = text_file::read(path)?.unwrap_or_default();
     parse::<Table>(path, &text)?;
     let mut document: toml_edit::DocumentMut = text.parse()?;

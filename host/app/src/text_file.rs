@@ -12,7 +12,7 @@ use tellin_base::private::{self, Survives};
 const MAX_BYTES: u64 = 1 << 20;
 
 /// The file's text with plain newlines, or `None` if there is no such file.
-pub fn read(path: &Path) -> anyhow::Result<Option<String>> {
+pub(crate) fn read(path: &Path) -> anyhow::Result<Option<String>> {
     read_at(path, fs::canonicalize(path))
 }
 
@@ -38,7 +38,7 @@ fn read_at(path: &Path, real: io::Result<PathBuf>) -> anyhow::Result<Option<Stri
 
 /// As `read`, for text that the model is sent unasked: a repository could link it to a secret.
 /// `real` is where the path's links lead.
-pub fn read_for_model(
+pub(crate) fn read_for_model(
     path: &Path,
     real: io::Result<PathBuf>,
     sandbox: &tellin_sandbox::Sandbox,
@@ -53,7 +53,7 @@ pub fn read_for_model(
 }
 
 /// Replaces the file, or the one that it links to, in one step. Only the user can read the result.
-pub fn write(path: &Path, text: &str) -> anyhow::Result<()> {
+pub(crate) fn write(path: &Path, text: &str) -> anyhow::Result<()> {
     let path = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
     private::replace(&path, text.as_bytes(), Survives::PowerCut).with_context(|| {
         format!("Cannot write {}. Check its permissions and the free space", path.display())
@@ -61,7 +61,7 @@ pub fn write(path: &Path, text: &str) -> anyhow::Result<()> {
 }
 
 /// The first of `names` that `folder` holds, in any letter case.
-pub fn find(folder: &Path, names: &[&str]) -> Option<PathBuf> {
+pub(crate) fn find(folder: &Path, names: &[&str]) -> Option<PathBuf> {
     let mut entries: Vec<_> =
         fs::read_dir(folder).ok()?.flatten().map(|entry| entry.file_name()).collect();
     entries.retain(|entry| names.iter().any(|name| entry.eq_ignore_ascii_case(name)));

@@ -2,6 +2,7 @@
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
+use crate::Result;
 use url::{Host, Url};
 
 /// `example.com`, `*.example.com` or `*`, with or without a port.
@@ -20,7 +21,7 @@ enum Hosts {
 }
 
 impl HostPattern {
-    pub fn parse(text: &str) -> Result<Self, String> {
+    pub fn parse(text: &str) -> Result<Self> {
         let wrong =
             || format!("{text} is not a host; write example.com, *.example.com or localhost:8080");
         let (name, port) = match text.rsplit_once(':').filter(|_| !text.ends_with(']')) {

@@ -55,7 +55,7 @@ pub(crate) struct Temporary {
 }
 
 impl Temporary {
-    pub fn beside(path: &Path) -> Self {
+    pub(crate) fn beside(path: &Path) -> Self {
         let random = RandomState::new().hash_one(path);
         let name = format!("{PREFIX}{}-{random:016x}", std::process::id());
         let link = LINKS.get().and_then(|links| {
@@ -71,7 +71,7 @@ impl Temporary {
         Self { name, link }
     }
 
-    pub fn name(&self) -> &str {
+    pub(crate) fn name(&self) -> &str {
         &self.name
     }
 }

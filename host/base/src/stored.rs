@@ -4,6 +4,7 @@ use std::fs::{self, File};
 use std::io;
 use std::path::Path;
 
+use crate::{Result, error};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -19,9 +20,9 @@ struct Versioned<T> {
 }
 
 /// A missing file reads as the default.
-pub fn read<T: DeserializeOwned + Default>(path: &Path) -> Result<T, String> {
+pub fn read<T: DeserializeOwned + Default>(path: &Path) -> Result<T> {
     let unreadable = |cause: &dyn std::fmt::Display| {
-        format!("{} cannot be read: {cause}. Repair or delete it.", path.display())
+        error!("{} cannot be read: {cause}. Repair or delete it.", path.display())
     };
     let text = match fs::read_to_string(path) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(T::default()),
@@ -30,7 +31,7 @@ pub fn read<T: DeserializeOwned + Default>(path: &Path) -> Result<T, String> {
     let text = text.trim_start_matches('\u{feff}');
     let header: Versioned<()> = serde_json::from_str(text).map_err(|error| unreadable(&error))?;
     if header.version != VERSION {
-        return Err(format!(
+        return Err(error!(
             "{} has version {}, and this tellin reads version {VERSION}. Upgrade tellin.",
             path.display(),
             header.version
@@ -40,11 +41,11 @@ pub fn read<T: DeserializeOwned + Default>(path: &Path) -> Result<T, String> {
 }
 
 /// Reads, changes and replaces the file, while other processes wait their turn.
-pub fn update<T>(path: &Path, change: impl FnOnce(&mut T)) -> Result<(), String>
+pub fn update<T>(path: &Path, change: impl FnOnce(&mut T)) -> Result<()>
 where
     T: Serialize + DeserializeOwned + Default,
 {
-    let unsaved = |error: io::Error| format!("{} cannot be saved: {error}", path.display());
+    let unsaved = |error: io::Error| error!("{} cannot be saved: {error}", path.display());
     let _lock = lock(path).map_err(unsaved)?;
     let mut body = read(path)?;
     change(&mut body);

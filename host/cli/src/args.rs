@@ -12,7 +12,7 @@ use tellin_session::Place;
     args_conflicts_with_subcommands = true,
     disable_help_subcommand = true
 )]
-pub struct Args {
+pub(crate) struct Args {
     #[command(subcommand)]
     pub subcommand: Option<Subcommand>,
 
@@ -49,7 +49,7 @@ pub struct Args {
 
 impl Args {
     /// The id of the session that `-c` or `-r ID` names.
-    pub fn session_id(&self, folders: &Folders) -> anyhow::Result<Option<String>> {
+    pub(crate) fn session_id(&self, folders: &Folders) -> anyhow::Result<Option<String>> {
         let store = folders.sessions();
         if let Some(Some(prefix)) = &self.resume {
             return Ok(Some(store.resolve(prefix)?));
@@ -69,7 +69,7 @@ impl Args {
 }
 
 #[derive(Debug, clap::Subcommand)]
-pub enum Subcommand {
+pub(crate) enum Subcommand {
     /// Write, install and manage plugins
     #[command(subcommand, alias = "plugins")]
     Plugin(crate::plugin::Command),

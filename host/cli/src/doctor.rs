@@ -39,7 +39,7 @@ impl Report {
     }
 }
 
-pub fn run(options: &AgentOptions) -> anyhow::Result<ExitCode> {
+pub(crate) fn run(options: &AgentOptions) -> anyhow::Result<ExitCode> {
     let folders = Folders::find()?;
     let mut report = Report::default();
     report.lines.push(format!("tellin {}", env!("CARGO_PKG_VERSION")));

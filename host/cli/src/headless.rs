@@ -27,7 +27,7 @@ const SILENCE: Timespec = Timespec { tv_sec: 1, tv_nsec: 0 };
 const FAILED: u8 = 1;
 const INTERRUPTED: u8 = 130;
 
-pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
+pub(crate) fn run(args: &Args) -> anyhow::Result<ExitCode> {
     if args.resume == Some(None) {
         return Err(Error::usage("With -p, -r needs an id. See `tellin sessions list`.").into());
     }
@@ -150,7 +150,7 @@ fn submit(seat: &Seat, prompt: String, piped: &str) -> anyhow::Result<()> {
         Line::Command { .. } => seat.enter(whole, Delivery::Steer),
         Line::Prompt => {
             let (session, mut message) = (seat.session(), UserMessage::text(whole));
-            message.content.extend(session.attachments(&prompt).map_err(anyhow::Error::msg)?);
+            message.content.extend(session.attachments(&prompt)?);
             session.send(message, Delivery::Steer);
         }
     }

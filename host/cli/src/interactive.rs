@@ -19,7 +19,7 @@ use tellin_app::commands::sessions;
 use tellin_app::setup;
 use tellin_app::{Launch, with_runtime};
 
-pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
+pub(crate) fn run(args: &Args) -> anyhow::Result<ExitCode> {
     tellin_tui::check_terminal().map_err(|error| Error::usage(error.to_string()))?;
     let launch = Launch::read::<tellin_tui::Settings>(Folders::find()?, &args.agent)?;
     let model = launch.model()?;

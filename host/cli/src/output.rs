@@ -7,16 +7,16 @@ use std::io::{self, IsTerminal, Write};
 use tellin_events::Card;
 
 /// Prints a line on stdout.
-pub fn print(text: impl Display) -> io::Result<()> {
+pub(crate) fn print(text: impl Display) -> io::Result<()> {
     write_line(io::stdout().lock(), text)
 }
 
 /// Prints a line on stderr. If that fails there is nowhere left to say so.
-pub fn warn(text: impl Display) {
+pub(crate) fn warn(text: impl Display) {
     drop(write_line(io::stderr().lock(), text));
 }
 
-pub fn is_broken_pipe(error: &io::Error) -> bool {
+pub(crate) fn is_broken_pipe(error: &io::Error) -> bool {
     error.kind() == io::ErrorKind::BrokenPipe
 }
 
@@ -29,7 +29,7 @@ fn write_line(mut stream: impl Write + IsTerminal, text: impl Display) -> io::Re
 }
 
 /// A card as plain text.
-pub fn plain(card: &Card) -> String {
+pub(crate) fn plain(card: &Card) -> String {
     match card {
         Card::Text(text) | Card::Markdown(text) => text.trim_end().to_owned(),
         Card::Diff { path, unified } => format!("--- {path}\n+++ {path}\n{}", unified.trim_end()),
@@ -41,7 +41,7 @@ pub fn plain(card: &Card) -> String {
 }
 
 /// Rows with their columns lined up.
-pub fn table<'a>(rows: impl Iterator<Item = &'a Vec<String>> + Clone) -> String {
+pub(crate) fn table<'a>(rows: impl Iterator<Item = &'a Vec<String>> + Clone) -> String {
     /// A wider cell does not push the other rows' columns out.
     const WIDEST: usize = 60;
     let mut widths = Vec::new();

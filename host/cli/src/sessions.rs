@@ -12,7 +12,7 @@ use tellin_app::Folders;
 use tellin_app::commands::sessions::date;
 
 #[derive(Debug, clap::Subcommand)]
-pub enum Command {
+pub(crate) enum Command {
     /// List this folder's sessions, newest first
     List {
         /// Of every folder
@@ -35,7 +35,7 @@ pub enum Command {
     },
 }
 
-pub fn run(command: &Command) -> anyhow::Result<ExitCode> {
+pub(crate) fn run(command: &Command) -> anyhow::Result<ExitCode> {
     let folders = Folders::find()?;
     let store = folders.sessions();
     match command {

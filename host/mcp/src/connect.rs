@@ -19,6 +19,7 @@ use rmcp::transport::StreamableHttpClientTransport;
 use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
 use rmcp::{ClientHandler, RoleClient};
 use tellin_base::text::shorten;
+use tellin_base::{Result, error};
 use tellin_sandbox::Process;
 use tellin_sandbox::input_pipe;
 use tellin_sandbox::output_pipe;
@@ -65,10 +66,7 @@ impl ClientHandler for Listener {
 
 impl Server {
     /// `process` outlives a failure, so that the caller can learn how it exited.
-    pub(crate) async fn connect(
-        self: &Arc<Self>,
-        process: &mut Option<Process>,
-    ) -> Result<Client, String> {
+    pub(crate) async fn connect(self: &Arc<Self>, process: &mut Option<Process>) -> Result<Client> {
         let connect = async {
             let refusal = match self.handshake(ClientLifecycleMode::Initialize, process).await? {
                 Ok(client) => return Ok(client),
@@ -84,24 +82,24 @@ impl Server {
                     return Ok(client);
                 }
             }
-            Err(match refusal {
+            Err(tellin_base::Error::new(match refusal {
                 _ if refusal.is_authorization_required() => {
                     "it wants authorization. Give a token in its headers; tellin has no OAuth sign-in".into()
                 }
                 ClientInitializeError::ConnectionClosed(_) => "it closed the connection".into(),
                 ClientInitializeError::TransportError { error, .. } => describe(&*error.error),
                 other => describe(&other),
-            })
+            }))
         };
         let connected = tokio::time::timeout(self.time_limit(), connect).await;
-        connected.map_err(|_| format!("it did not answer within {} s", self.settings.timeout))?
+        connected.map_err(|_| error!("it did not answer within {} s", self.settings.timeout))?
     }
 
     async fn handshake(
         self: &Arc<Self>,
         lifecycle: ClientLifecycleMode,
         process: &mut Option<Process>,
-    ) -> Result<Result<Client, ClientInitializeError>, String> {
+    ) -> Result<Result<Client, ClientInitializeError>> {
         let listener = Listener(self.clone());
         Ok(match self.settings.address()? {
             Address::Command(command) => {
@@ -113,14 +111,11 @@ impl Server {
         })
     }
 
-    fn expand(&self, text: &str) -> Result<String, String> {
+    fn expand(&self, text: &str) -> Result<String> {
         expand(text, self.sandbox.inherited())
     }
 
-    fn spawn(
-        self: &Arc<Self>,
-        command: &str,
-    ) -> Result<(Process, (pipe::Receiver, pipe::Sender)), String> {
+    fn spawn(self: &Arc<Self>, command: &str) -> Result<(Process, (pipe::Receiver, pipe::Sender))> {
         let name = self.expand(command)?;
         let args =
             self.settings.args.iter().map(|arg| self.expand(arg)).collect::<Result<Vec<_>, _>>()?;
@@ -140,7 +135,7 @@ impl Server {
         };
         start().map_err(|error: io::Error| {
             let hint = if name.contains(' ') { ". Put its arguments in args" } else { "" };
-            format!("cannot start {command}: {error}{hint}")
+            error!("cannot start {command}: {error}{hint}")
         })
     }
 
@@ -153,18 +148,18 @@ impl Server {
         }
     }
 
-    fn http(&self, url: &str) -> Result<StreamableHttpClientTransport<reqwest::Client>, String> {
+    fn http(&self, url: &str) -> Result<StreamableHttpClientTransport<reqwest::Client>> {
         let address = Url::parse(&self.expand(url)?)
             .ok()
             .filter(|url| matches!(url.scheme(), "http" | "https"));
-        let address = address.ok_or_else(|| format!("{url} is not an http or https address"))?;
+        let address = address.ok_or_else(|| error!("{url} is not an http or https address"))?;
         let mut headers = HashMap::new();
         for (name, value) in &self.settings.headers {
             let header = HeaderName::try_from(name)
                 .ok()
                 .zip(HeaderValue::try_from(self.expand(value)?).ok());
             let (name, mut value) = header
-                .ok_or_else(|| format!("its header {name} has a character that HTTP forbids"))?;
+                .ok_or_else(|| error!("its header {name} has a character that HTTP forbids"))?;
             value.set_sensitive(true);
             headers.insert(name, value);
         }

@@ -3,6 +3,7 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use rmcp::model::{ContentBlock, ResourceContents};
 use tellin_agent::{MAX_IMAGE_BYTES, image_type};
+use tellin_base::{Result, error};
 use tellin_events::Content;
 use tellin_sandbox::Sandbox;
 use tellin_session::Blobs;
@@ -49,11 +50,11 @@ pub(crate) fn convert(
 }
 
 /// The type is taken from the bytes: a provider refuses the request if it is wrong.
-fn image(data: &str, blobs: &Blobs, so_far: usize) -> Result<Content, String> {
+fn image(data: &str, blobs: &Blobs, so_far: usize) -> Result<Content> {
     let bytes = BASE64_STANDARD.decode(data).map_err(|_| "it is not valid base64")?;
     let media_type = image_type(&bytes).ok_or("it is not a PNG, JPEG, GIF or WebP image")?.into();
     if bytes.len() as u64 > MAX_IMAGE_BYTES || so_far >= MAX_IMAGES {
-        return Err(format!("the limit is {MAX_IMAGES} images of {MAX_IMAGE_BYTES} bytes each"));
+        return Err(error!("the limit is {MAX_IMAGES} images of {MAX_IMAGE_BYTES} bytes each"));
     }
     Ok(Content::Image { media_type, blob: blobs.put(&bytes).map_err(|error| error.to_string())? })
 }

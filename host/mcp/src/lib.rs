@@ -15,6 +15,7 @@ use parking_lot::Mutex;
 use server::Server;
 pub use settings::{McpJson, McpServer, parse_mcp_json};
 use tellin_agent::{Command, CommandContext, CommandResult, Registrar, Session};
+use tellin_base::{Result, error};
 use tellin_events::{Card, CommandSpec};
 use tellin_sandbox::Sandbox;
 
@@ -53,9 +54,9 @@ impl Mcp {
         }
     }
 
-    fn server(&self, name: &str) -> Result<Arc<Server>, String> {
+    fn server(&self, name: &str) -> Result<Arc<Server>> {
         let server = self.servers.lock().get(name).cloned();
-        server.ok_or_else(|| format!("There is no MCP server \"{name}\". /mcp lists them."))
+        server.ok_or_else(|| error!("There is no MCP server \"{name}\". /mcp lists them."))
     }
 }
 

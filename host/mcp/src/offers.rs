@@ -12,8 +12,8 @@ use rmcp::service::PeerRequestOptions;
 use rmcp::{Peer, RoleClient, ServiceError};
 use serde_json::Value;
 use tellin_agent::{CallContext, Command, CommandContext, CommandResult, Tool, Verdict};
-use tellin_base::error;
 use tellin_base::text::shorten;
+use tellin_base::{Result, error};
 use tellin_events::{
     Approval, Card, CommandSpec, Content, Delivery, Mode, ToolResult, ToolSpec, UserMessage,
 };
@@ -53,7 +53,7 @@ pub(crate) struct McpTool {
 }
 
 impl McpTool {
-    pub fn new(server: &Arc<Server>, peer: &Peer<RoleClient>, tool: model::Tool) -> Self {
+    pub(crate) fn new(server: &Arc<Server>, peer: &Peer<RoleClient>, tool: model::Tool) -> Self {
         // Providers refuse the whole request over one schema without these.
         let mut parameters = Arc::unwrap_or_clone(tool.input_schema);
         parameters.insert("type".into(), "object".into());
@@ -168,22 +168,22 @@ impl Server {
         &self,
         cancel: &tellin_agent::CancellationToken,
         request: impl Future<Output = Result<T, ServiceError>>,
-    ) -> Result<T, String> {
+    ) -> Result<T> {
         let name = &self.name;
         match cancel.run_until_cancelled(timeout(self.time_limit(), request)).await {
             Some(Ok(Ok(answer))) => Ok(answer),
-            Some(Ok(Err(ServiceError::McpError(error)))) => Err(format!(
+            Some(Ok(Err(ServiceError::McpError(error)))) => Err(error!(
                 "The MCP server {name} answered with an error: {}",
                 shorten(&error.message, 4000)
             )),
             Some(Ok(Err(error))) => {
-                Err(format!("The MCP server {name} failed: {}. See /mcp.", describe(&error)))
+                Err(error!("The MCP server {name} failed: {}. See /mcp.", describe(&error)))
             }
-            Some(Err(_)) => Err(format!(
+            Some(Err(_)) => Err(error!(
                 "The MCP server {name} did not answer within {} s. Its timeout setting allows more.",
                 self.settings.timeout
             )),
-            None => Err("The user cancelled.".into()),
+            None => Err(error!("The user cancelled.")),
         }
     }
 }
@@ -195,7 +195,11 @@ pub(crate) struct McpPrompt {
 }
 
 impl McpPrompt {
-    pub fn new(server: &Arc<Server>, peer: &Peer<RoleClient>, prompt: model::Prompt) -> Self {
+    pub(crate) fn new(
+        server: &Arc<Server>,
+        peer: &Peer<RoleClient>,
+        prompt: model::Prompt,
+    ) -> Self {
         Self { server: server.clone(), peer: peer.clone(), prompt }
     }
 
@@ -204,7 +208,7 @@ impl McpPrompt {
     }
 
     /// Words fill the parameters in order, and the last parameter takes the rest.
-    fn arguments(&self, args: &str) -> Result<JsonObject, String> {
+    fn arguments(&self, args: &str) -> Result<JsonObject> {
         let words = match self.parameters() {
             [_] if !args.is_empty() && !args.starts_with(['"', '\'']) => vec![args.to_owned()],
             _ => shlex::split(args)
@@ -219,7 +223,7 @@ impl McpPrompt {
                 }
                 None if parameter.required == Some(true) => {
                     let CommandSpec { name, hint, .. } = self.spec();
-                    return Err(format!(
+                    return Err(error!(
                         "{} is missing. Use /{name} {}.",
                         parameter.name,
                         hint.unwrap_or_default()

@@ -8,6 +8,7 @@ use rmcp::model::{ProgressToken, SubscriptionFilter};
 use rmcp::{Peer, RoleClient};
 use tellin_agent::{CallContext, Command, Owner, Registrar, Tool};
 use tellin_base::text::counted;
+use tellin_base::{Error, Result, error};
 use tellin_events::Level;
 use tellin_sandbox::Process;
 use tellin_sandbox::Sandbox;
@@ -59,7 +60,7 @@ struct Attempt {
 }
 
 impl Server {
-    pub fn start(
+    pub(crate) fn start(
         name: String,
         settings: McpServer,
         sandbox: &Sandbox,
@@ -86,18 +87,18 @@ impl Server {
         server
     }
 
-    pub fn restart(self: &Arc<Self>) {
+    pub(crate) fn restart(self: &Arc<Self>) {
         let previous = self.attempt.lock().clone();
         previous.stop.cancel();
         self.begin(Some(previous.ended));
     }
 
-    pub async fn awaited(&self) {
+    pub(crate) async fn awaited(&self) {
         let awaited = self.attempt.lock().awaited.clone();
         awaited.cancelled().await;
     }
 
-    pub fn time_limit(&self) -> Duration {
+    pub(crate) fn time_limit(&self) -> Duration {
         Duration::from_secs(self.settings.timeout.into())
     }
 
@@ -141,7 +142,7 @@ impl Server {
             None => None,
         };
         if let Some(failure) = failure {
-            let failure = exit.map_or(failure.clone(), |exit| format!("{failure} ({exit})"));
+            let failure = exit.map_or(failure.to_string(), |exit| format!("{failure} ({exit})"));
             self.registrar.notice(
                 Level::Warning,
                 format!("The MCP server {} failed: {failure}. See /mcp.", self.name),
@@ -155,7 +156,7 @@ impl Server {
     }
 
     /// Returns why the connection ended, unless we ended it.
-    async fn serve(self: &Arc<Self>, client: Client, attempt: &Attempt) -> Option<String> {
+    async fn serve(self: &Arc<Self>, client: Client, attempt: &Attempt) -> Option<Error> {
         let (peer, close) = (client.peer().clone(), client.cancellation_token());
         let mut closed = std::pin::pin!(client.waiting());
         let keep_offering = async {
@@ -164,7 +165,7 @@ impl Server {
                     Ok(Ok(())) => attempt.awaited.cancel(),
                     Ok(Err(failure)) => return failure,
                     Err(_) => {
-                        return format!(
+                        return error!(
                             "it did not list its tools within {} s",
                             self.settings.timeout
                         );
@@ -200,13 +201,13 @@ impl Server {
         std::future::pending().await
     }
 
-    async fn offer(self: &Arc<Self>, peer: &Peer<RoleClient>) -> Result<(), String> {
+    async fn offer(self: &Arc<Self>, peer: &Peer<RoleClient>) -> Result<()> {
         let offered = peer.peer_info().map(|info| info.capabilities.clone()).unwrap_or_default();
         let (mut tools, mut prompts) = (Vec::new(), Vec::new());
         if offered.tools.is_some() {
             let listed = peer.list_all_tools_with_max_pages(MAX_PAGES).await;
             tools = listed
-                .map_err(|error| format!("listing its tools failed: {}", describe(&error)))?
+                .map_err(|error| error!("listing its tools failed: {}", describe(&error)))?
                 .items;
         }
         // Broken prompts are no reason to lose the tools.
@@ -219,7 +220,7 @@ impl Server {
             }
         }
         if tools.len().max(prompts.len()) > MAX_OFFERS {
-            return Err(format!("it has more than {MAX_OFFERS} tools or prompts"));
+            return Err(error!("it has more than {MAX_OFFERS} tools or prompts"));
         }
 
         let tools =
@@ -237,7 +238,7 @@ impl Server {
         Ok(())
     }
 
-    pub fn record(&self, output: &[u8]) {
+    pub(crate) fn record(&self, output: &[u8]) {
         const LOG_BYTES: usize = 2000;
         let mut log = self.log.lock();
         log.extend(output);
@@ -246,7 +247,7 @@ impl Server {
     }
 
     /// What `/mcp` says of it.
-    pub fn report(&self, in_full: bool) -> String {
+    pub(crate) fn report(&self, in_full: bool) -> String {
         let state = self.state.lock();
         let name = &self.name;
         let mut lines = vec![match &*state {

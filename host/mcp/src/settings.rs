@@ -6,6 +6,7 @@ use std::ffi::OsStr;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};
+use tellin_base::{Result, error};
 use tellin_sandbox::Environment;
 
 /// An MCP server: a `command` to start, or a `url` to reach. In these, and in `args`, `env` and
@@ -71,7 +72,7 @@ pub struct McpJson {
 pub fn parse_mcp_json(text: &str) -> McpJson {
     let mut parsed = McpJson::default();
     match server_table(text.trim_start_matches('\u{feff}')) {
-        Err(problem) => parsed.problems.push(problem),
+        Err(problem) => parsed.problems.push(problem.to_string()),
         Ok(table) => {
             for (name, entry) in table {
                 match server(entry) {
@@ -86,14 +87,12 @@ pub fn parse_mcp_json(text: &str) -> McpJson {
     parsed
 }
 
-fn server_table(text: &str) -> Result<Map<String, Value>, String> {
+fn server_table(text: &str) -> Result<Map<String, Value>> {
     if text.trim().is_empty() {
         return Ok(Map::new());
     }
     let file = serde_json::from_str(text).map_err(|error| {
-        format!(
-            "it is not valid JSON: {error}. JSON has no comments, trailing commas or ``` fences"
-        )
+        error!("it is not valid JSON: {error}. JSON has no comments, trailing commas or ``` fences")
     })?;
     let mut file = fields(file)?;
     match file.remove("mcpservers").or_else(|| file.remove("servers")) {
@@ -104,18 +103,18 @@ fn server_table(text: &str) -> Result<Map<String, Value>, String> {
 }
 
 /// An object's fields by lower-case name, without those that are null.
-fn fields(object: Value) -> Result<Map<String, Value>, String> {
-    let Value::Object(fields) = object else { return Err("expected an object in braces".into()) };
+fn fields(object: Value) -> Result<Map<String, Value>> {
+    let Value::Object(fields) = object else { return Err(error!("expected an object in braces")) };
     let present = fields.into_iter().filter(|(_, value)| !value.is_null());
     Ok(present.map(|(name, value)| (name.to_lowercase(), value)).collect())
 }
 
-fn server(entry: Value) -> Result<McpServer, String> {
+fn server(entry: Value) -> Result<McpServer> {
     let entry = fields(entry)?;
     let text = |name: &str, value: &Value| match value {
         Value::String(text) => Ok(text.clone()),
         Value::Number(_) | Value::Bool(_) => Ok(value.to_string()),
-        _ => Err(format!("\"{name}\" takes text, not {value}")),
+        _ => Err(error!("\"{name}\" takes text, not {value}")),
     };
     let field = |name| entry.get(name).map(|value| text(name, value)).transpose();
     let table = |name| match entry.get(name) {
@@ -125,7 +124,7 @@ fn server(entry: Value) -> Result<McpServer, String> {
             .filter(|(_, value)| !value.is_null())
             .map(|(key, value)| Ok((key.clone(), text(name, value)?)))
             .collect(),
-        Some(_) => Err(format!("\"{name}\" must be an object of names and values")),
+        Some(_) => Err(error!("\"{name}\" must be an object of names and values")),
     };
     let flag = |name, default| match entry.get(name) {
         None => Ok(default),
@@ -134,7 +133,9 @@ fn server(entry: Value) -> Result<McpServer, String> {
         }
     };
     if field("type")?.is_some_and(|kind| kind.eq_ignore_ascii_case("sse")) {
-        return Err("tellin does not speak the old SSE transport. Use the server's streamable HTTP address, with \"type\": \"http\"".into());
+        return Err(
+            error!("tellin does not speak the old SSE transport."; "Use the server's streamable HTTP address, with \"type\": \"http\""),
+        );
     }
     let server = McpServer {
         command: field("command")?,
@@ -143,7 +144,7 @@ fn server(entry: Value) -> Result<McpServer, String> {
             Some(Value::Array(args)) => {
                 args.iter().map(|arg| text("args", arg)).collect::<Result<_, _>>()?
             }
-            Some(_) => return Err("\"args\" must be a list in square brackets".into()),
+            Some(_) => return Err(error!("\"args\" must be a list in square brackets")),
         },
         env: table("env")?,
         cwd: field("cwd")?,
@@ -172,7 +173,7 @@ impl McpServer {
 }
 
 /// Fills in `${NAME}` and `${NAME:-default}`. A variable's value is never expanded again.
-pub(crate) fn expand(text: &str, environment: &Environment) -> Result<String, String> {
+pub(crate) fn expand(text: &str, environment: &Environment) -> Result<String> {
     let (mut expanded, mut rest) = (String::new(), text);
     while let Some((before, after)) = rest.split_once("${")
         && let Some((inside, after)) = after.split_once('}')
@@ -182,9 +183,9 @@ pub(crate) fn expand(text: &str, environment: &Environment) -> Result<String, St
         let value = environment.get(OsStr::new(name)).and_then(|value| value.to_str());
         let value = value.filter(|value| default.is_none() || !value.is_empty()).or(default);
         expanded += before;
-        expanded += value.ok_or_else(|| {
-            format!("the variable {name} is not set. Set it, or write ${{{name}:-default}}")
-        })?;
+        expanded += value.ok_or_else(
+            || error!("the variable {name} is not set."; "Set it, or write ${{{name}:-default}}"),
+        )?;
         rest = after;
     }
     Ok(expanded + rest)
@@ -219,6 +220,6 @@ mod tests {
     fn variables_are_filled_in_once() {
         let environment = Environment::from([("A".into(), "${B}".into())]);
         assert_eq!(expand("${A} ${B:-b} $A ${", &environment).unwrap(), "${B} b $A ${");
-        assert!(expand("${B}", &environment).unwrap_err().contains("B is not set"));
+        assert!(expand("${B}", &environment).unwrap_err().to_string().contains("B is not set"));
     }
 }

@@ -64,7 +64,7 @@ pub(crate) struct Calls {
 
 impl Calls {
     /// Adds a piece to its call, which it may begin, and gives the call's block.
-    pub fn add(&mut self, piece: Piece, reply: &mut Reply) -> Result<usize, Failure> {
+    pub(crate) fn add(&mut self, piece: Piece, reply: &mut Reply) -> Result<usize, Failure> {
         let block = match self.closest(&piece, reply) {
             Some(position) if belongs(&self.known[position], &piece, reply) => {
                 self.relabel(position, &piece)
@@ -93,7 +93,7 @@ impl Calls {
     }
 
     /// Begins a call as `add` does, with arguments that later pieces replace.
-    pub fn announce(&mut self, piece: Piece, reply: &mut Reply) -> Result<usize, Failure> {
+    pub(crate) fn announce(&mut self, piece: Piece, reply: &mut Reply) -> Result<usize, Failure> {
         let block = self.add(Piece { arguments: "", ..piece }, reply)?;
         if !piece.arguments.is_empty() {
             reply.size += piece.arguments.len();
@@ -103,7 +103,7 @@ impl Calls {
     }
 
     /// Takes a call in its final form, which replaces the pieces that led to it.
-    pub fn close(&mut self, whole: Piece, reply: &mut Reply) -> Result<usize, Failure> {
+    pub(crate) fn close(&mut self, whole: Piece, reply: &mut Reply) -> Result<usize, Failure> {
         let likeness = |known: &Known| (known.shared_ids(&whole), known.shares_index(&whole));
         let is_same = |known: &Known| {
             let draft = reply.written(known.block);
@@ -140,7 +140,7 @@ impl Calls {
     }
 
     /// Settles what only the stream's end can.
-    pub fn flush(&mut self, reply: &mut Reply) {
+    pub(crate) fn flush(&mut self, reply: &mut Reply) {
         let mut moved = std::collections::HashMap::new();
         for (block, earlier) in self.nameless.drain(..) {
             let earlier = moved.get(&earlier).copied().unwrap_or(earlier);

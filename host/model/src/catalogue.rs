@@ -34,7 +34,7 @@ pub(crate) struct Prices {
 
 impl Facts {
     /// These facts, with the gaps filled from `other`.
-    pub fn or(self, other: Facts) -> Facts {
+    pub(crate) fn or(self, other: Facts) -> Facts {
         Facts {
             window: self.window.or(other.window),
             max_output: self.max_output.or(other.max_output),
@@ -44,7 +44,7 @@ impl Facts {
         }
     }
 
-    pub fn effort_names(&self) -> Vec<String> {
+    pub(crate) fn effort_names(&self) -> Vec<String> {
         match &self.efforts {
             Some(Efforts::Levels(levels)) => levels.clone(),
             Some(Efforts::Budget) => BUDGETS.iter().map(|(name, _)| (*name).to_owned()).collect(),
@@ -66,14 +66,14 @@ impl From<ModelSettings> for Facts {
 }
 
 impl Efforts {
-    pub fn levels<'a>(names: impl IntoIterator<Item = &'a str>) -> Efforts {
+    pub(crate) fn levels<'a>(names: impl IntoIterator<Item = &'a str>) -> Efforts {
         Efforts::Levels(names.into_iter().map(str::to_owned).collect())
     }
 }
 
 impl Prices {
     /// In US dollars.
-    pub fn cost(&self, usage: &Usage) -> f64 {
+    pub(crate) fn cost(&self, usage: &Usage) -> f64 {
         let price = match self.above {
             Some((threshold, price)) if usage.input > threshold => price,
             _ => self.base,

@@ -174,11 +174,11 @@ pub(crate) static DIALECTS: [Dialect; 11] = [
 ];
 
 impl Dialect {
-    pub fn named(name: &str) -> Option<&'static Dialect> {
+    pub(crate) fn named(name: &str) -> Option<&'static Dialect> {
         DIALECTS.iter().find(|dialect| dialect.name.eq_ignore_ascii_case(name))
     }
 
-    pub fn is_plain(&self) -> bool {
+    pub(crate) fn is_plain(&self) -> bool {
         self.name == PLAIN.name
     }
 }

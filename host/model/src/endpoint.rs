@@ -37,7 +37,7 @@ pub(crate) struct Deadlines {
 }
 
 impl Deadlines {
-    pub fn new(settings: &ProviderSettings, local: bool) -> Deadlines {
+    pub(crate) fn new(settings: &ProviderSettings, local: bool) -> Deadlines {
         const WEEK: f64 = 7.0 * 86_400.0;
         let limit = |setting: Option<f64>, hosted: f64| {
             // A local server is silent while it reads the prompt, which can take many minutes.
@@ -72,14 +72,14 @@ pub(crate) fn parse_base(text: &str, api: Option<Api>) -> Option<(Url, Option<Ap
 
 impl Endpoint {
     /// `path` below the base URL.
-    pub fn url(&self, path: &str) -> Url {
+    pub(crate) fn url(&self, path: &str) -> Url {
         let mut url = self.base.clone();
         url.set_path(&format!("{}{path}", self.base.path().trim_end_matches('/')));
         url
     }
 
     /// `path` beside the base URL's `/v1`, where local servers have their own API.
-    pub fn native_url(&self, path: &str) -> Url {
+    pub(crate) fn native_url(&self, path: &str) -> Url {
         let mut url = self.base.clone();
         let root = self.base.path().trim_end_matches('/');
         url.set_path(&format!("{}{path}", root.strip_suffix("/v1").unwrap_or(root)));
@@ -87,7 +87,7 @@ impl Endpoint {
     }
 
     /// Posts `body`, or gets without one. Any status but success is a failure.
-    pub async fn send(&self, url: Url, body: Option<Vec<u8>>) -> Result<Response, Failure> {
+    pub(crate) async fn send(&self, url: Url, body: Option<Vec<u8>>) -> Result<Response, Failure> {
         let client = http::client(&url).map_err(Failure::from_transport)?;
         let mut request = match body {
             Some(body) => client.post(url).header(CONTENT_TYPE, "application/json").body(body),
@@ -115,7 +115,7 @@ impl Endpoint {
     }
 
     /// A request whose answer is one JSON document.
-    pub async fn fetch(
+    pub(crate) async fn fetch(
         &self,
         url: Url,
         body: Option<Value>,
@@ -135,7 +135,7 @@ impl Endpoint {
     }
 
     /// The message for a person. Servers echo keys, so the key is taken out.
-    pub fn explain(&self, mut failure: Failure) -> ModelError {
+    pub(crate) fn explain(&self, mut failure: Failure) -> ModelError {
         // Shorter ones are placeholders such as `none`, which would match ordinary words.
         if let Some(key) = self.key.as_ref().filter(|key| key.len() >= 8) {
             failure.words = failure.words.replace(key, "[key]");

@@ -64,12 +64,12 @@ pub(crate) enum Kind {
 }
 
 impl Failure {
-    pub fn new(kind: Kind, words: impl Into<String>) -> Failure {
+    pub(crate) fn new(kind: Kind, words: impl Into<String>) -> Failure {
         Failure { kind, words: words.into(), status: None, retry_after: None }
     }
 
     /// A response whose status is not success.
-    pub fn from_response(status: u16, headers: &HeaderMap, body: &[u8]) -> Failure {
+    pub(crate) fn from_response(status: u16, headers: &HeaderMap, body: &[u8]) -> Failure {
         let header = |name| headers.get(name).and_then(|value| value.to_str().ok());
         if let (300..400, Some(target)) = (status, header("location")) {
             return Failure::new(Kind::Redirected, target);
@@ -92,11 +92,11 @@ impl Failure {
     }
 
     /// An error inside a successful response.
-    pub fn from_event(error: &Value) -> Failure {
+    pub(crate) fn from_event(error: &Value) -> Failure {
         Failure::classify(None, error)
     }
 
-    pub fn from_transport(error: reqwest::Error) -> Failure {
+    pub(crate) fn from_transport(error: reqwest::Error) -> Failure {
         let connecting = error.is_connect() || error.is_builder();
         let error = error.without_url();
         let causes: Vec<&(dyn Error + 'static)> =
@@ -150,7 +150,7 @@ impl Failure {
     }
 
     /// Whether the server may be objecting to some part of the request.
-    pub fn may_be_refusal(&self) -> bool {
+    pub(crate) fn may_be_refusal(&self) -> bool {
         match self.status {
             // llama.cpp refuses images with a 500, and OpenRouter with a 404.
             Some(400 | 404 | 415 | 422 | 500) => self.kind != Kind::Overflow,
@@ -159,7 +159,7 @@ impl Failure {
         }
     }
 
-    pub fn fault(&self) -> Fault {
+    pub(crate) fn fault(&self) -> Fault {
         let reason = match self.kind {
             Kind::RateLimited => "rate limited",
             Kind::Overloaded => "overloaded",
@@ -175,7 +175,7 @@ impl Failure {
     }
 
     /// `who` is the provider, `place` its address and `key_hint` how to give it a key.
-    pub fn explain(&self, who: &str, place: &str, key_hint: &str) -> ModelError {
+    pub(crate) fn explain(&self, who: &str, place: &str, key_hint: &str) -> ModelError {
         const AGAIN: &str = "Try again, or choose another model with /model.";
         let (what, next) = match self.kind {
             Kind::Key => (format!("{who} refused access"), key_hint),

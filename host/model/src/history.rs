@@ -40,12 +40,12 @@ pub(crate) struct Outcome<'a> {
 }
 
 impl Part<'_> {
-    pub fn is_image(&self) -> bool {
+    pub(crate) fn is_image(&self) -> bool {
         matches!(self, Part::Image { .. })
     }
 
     /// The text parts, joined by blank lines.
-    pub fn text_of<'a>(parts: &[Part<'a>]) -> Cow<'a, str> {
+    pub(crate) fn text_of<'a>(parts: &[Part<'a>]) -> Cow<'a, str> {
         let texts = parts.iter().filter_map(|part| match part {
             Part::Text(text) => Some(*text),
             Part::Image { .. } => None,
@@ -101,7 +101,7 @@ pub(crate) struct Encoded {
 
 impl Encoded {
     /// The request's history, as array elements that each end in a comma.
-    pub fn update(
+    pub(crate) fn update(
         &mut self,
         protocol: &dyn Protocol,
         target: &Target,

@@ -62,7 +62,7 @@ pub(crate) struct Target {
 
 impl Target {
     /// Cuts an output limit down to the room that the input leaves, since servers count both.
-    pub fn fit(&self, limit: u64, request: &Request) -> u64 {
+    pub(crate) fn fit(&self, limit: u64, request: &Request) -> u64 {
         let input = request.input_tokens.saturating_add(request.input_tokens / 20);
         let room = self.facts.window.map_or(u64::MAX, |window| window.saturating_sub(input));
         limit.min(room.max(1024))
@@ -74,7 +74,7 @@ impl Target {
 pub(crate) struct Items(pub Vec<u8>);
 
 impl Items {
-    pub fn push(&mut self, item: &impl Serialize) {
+    pub(crate) fn push(&mut self, item: &impl Serialize) {
         serde_json::to_writer(&mut self.0, item).expect("request types have only string keys");
         self.0.push(b',');
     }

@@ -30,7 +30,7 @@ pub(crate) struct Refusals {
 }
 
 impl Refusals {
-    pub fn strip(&self, fields: &mut Value) {
+    pub(crate) fn strip(&self, fields: &mut Value) {
         for (parent, name) in &self.fields {
             if let Some(Value::Object(parent)) = fields.pointer_mut(parent) {
                 parent.shift_remove(*name);
@@ -38,19 +38,19 @@ impl Refusals {
         }
     }
 
-    pub fn unsigned(&self, request: &Request) -> usize {
+    pub(crate) fn unsigned(&self, request: &Request) -> usize {
         let is_same = (&*self.history.0, self.history.1) == (request.cache_key, request.rewritten);
         if is_same { self.unsigned } else { 0 }
     }
 
     /// Leaves out the signatures in all of this request's messages.
-    pub fn unsign(&mut self, request: &Request) {
+    pub(crate) fn unsign(&mut self, request: &Request) {
         self.unsigned = request.messages.len();
         self.history = (request.cache_key.to_owned(), request.rewritten);
     }
 
     /// Whether the failure names something that the request had, and that the next one will lack.
-    pub fn learn(&mut self, failure: &Failure, request: &Request, fields: &Value) -> bool {
+    pub(crate) fn learn(&mut self, failure: &Failure, request: &Request, fields: &Value) -> bool {
         if !failure.may_be_refusal() {
             return false;
         }

@@ -36,7 +36,7 @@ struct Learned {
 }
 
 impl Remote {
-    pub fn new(endpoint: Endpoint, id: Option<&str>) -> Remote {
+    pub(crate) fn new(endpoint: Endpoint, id: Option<&str>) -> Remote {
         let learned = Mutex::new(Learned {
             id: id.map(str::to_owned),
             dialect: endpoint.dialect,

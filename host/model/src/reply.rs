@@ -85,20 +85,20 @@ pub(crate) fn too_many_calls() -> Failure {
 }
 
 impl<'a> Reply<'a> {
-    pub fn new(tools: &'a [ToolSpec], on_delta: OnDelta<'a>) -> Self {
+    pub(crate) fn new(tools: &'a [ToolSpec], on_delta: OnDelta<'a>) -> Self {
         let drafts = Vec::new();
         Reply { stop: None, usage: None, size: 0, tools, has_halves: false, drafts, on_delta }
     }
 
     /// Begins a block and returns its index.
-    pub fn open(&mut self, kind: ChunkKind) -> usize {
+    pub(crate) fn open(&mut self, kind: ChunkKind) -> usize {
         self.drafts.push(Draft::new(kind));
         self.size += size_of::<Draft>();
         (self.on_delta)(kind, "");
         self.drafts.len() - 1
     }
 
-    pub fn append(&mut self, index: usize, text: &str) {
+    pub(crate) fn append(&mut self, index: usize, text: &str) {
         if !self.has_halves {
             return self.push(index, text);
         }
@@ -121,7 +121,7 @@ impl<'a> Reply<'a> {
     }
 
     /// Moves what a block holds to the end of an earlier one.
-    pub fn join(&mut self, earlier: usize, later: usize) {
+    pub(crate) fn join(&mut self, earlier: usize, later: usize) {
         let emptied = Draft::new(self.drafts[later].kind);
         let later = std::mem::replace(&mut self.drafts[later], emptied);
         let earlier = &mut self.drafts[earlier];
@@ -130,12 +130,12 @@ impl<'a> Reply<'a> {
     }
 
     /// The given block if it is of this kind, or else the current one.
-    pub fn given_or_current(&mut self, given: Option<usize>, kind: ChunkKind) -> usize {
+    pub(crate) fn given_or_current(&mut self, given: Option<usize>, kind: ChunkKind) -> usize {
         given.filter(|&index| self.drafts[index].kind == kind).unwrap_or_else(|| self.current(kind))
     }
 
     /// The last block if it is of this kind, or else a new one.
-    pub fn current(&mut self, kind: ChunkKind) -> usize {
+    pub(crate) fn current(&mut self, kind: ChunkKind) -> usize {
         match self.drafts.last() {
             Some(last) if last.kind == kind => self.drafts.len() - 1,
             _ => self.open(kind),
@@ -143,7 +143,7 @@ impl<'a> Reply<'a> {
     }
 
     /// Adds to the last block if it is of this kind, or else to a new one.
-    pub fn extend(&mut self, kind: ChunkKind, text: &str) {
+    pub(crate) fn extend(&mut self, kind: ChunkKind, text: &str) {
         if !text.is_empty() {
             let index = self.current(kind);
             self.append(index, text);
@@ -151,7 +151,7 @@ impl<'a> Reply<'a> {
     }
 
     /// Takes a block's whole text, as some protocols repeat it at the end.
-    pub fn settle(&mut self, index: usize, whole: &str) {
+    pub(crate) fn settle(&mut self, index: usize, whole: &str) {
         if whole.is_empty() {
             return;
         }
@@ -164,15 +164,15 @@ impl<'a> Reply<'a> {
         }
     }
 
-    pub fn draft(&mut self, index: usize) -> &mut Draft {
+    pub(crate) fn draft(&mut self, index: usize) -> &mut Draft {
         &mut self.drafts[index]
     }
 
-    pub fn written(&self, index: usize) -> &Draft {
+    pub(crate) fn written(&self, index: usize) -> &Draft {
         &self.drafts[index]
     }
 
-    pub fn finish(&mut self, model: &str) -> Result<AssistantMessage, Failure> {
+    pub(crate) fn finish(&mut self, model: &str) -> Result<AssistantMessage, Failure> {
         let stop = self.stop.ok_or_else(|| Failure::new(Kind::Broken, "the stream ended early"))?;
         let mut ids = HashSet::new();
         let mut blocks = Vec::new();

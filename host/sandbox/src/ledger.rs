@@ -46,29 +46,29 @@ pub(crate) fn is_free(entry: &Path) -> bool {
 }
 
 impl Ledger {
-    pub fn at(folder: PathBuf) -> Self {
+    pub(crate) fn at(folder: PathBuf) -> Self {
         Self { folder, changing: Mutex::default() }
     }
 
     /// Whether a resolved path is one of our entries, or inside one.
-    pub fn owns(&self, place: &Path) -> bool {
+    pub(crate) fn owns(&self, place: &Path) -> bool {
         let entry = place.ancestors().find(|step| is_entry(step));
         entry.and_then(|entry| self.record(entry)).is_some_and(|record| record.exists())
     }
 
     /// The file that stands for what is now at `place`, if that is an entry.
-    pub fn record(&self, place: &Path) -> Option<PathBuf> {
+    pub(crate) fn record(&self, place: &Path) -> Option<PathBuf> {
         let metadata = is_entry(place).then(|| place.symlink_metadata().ok())??;
         Some(self.folder.join(record_name(place, &metadata)))
     }
 
     /// Notes that a command has just made `place`.
-    pub fn claim(&self, place: &Path) -> io::Result<()> {
+    pub(crate) fn claim(&self, place: &Path) -> io::Result<()> {
         self.record(place).map_or(Ok(()), |record| File::create(record).map(drop))
     }
 
     /// Drops the records of entries that something else has removed.
-    pub fn prune(&self) {
+    pub(crate) fn prune(&self) {
         let _changing = self.changing.lock();
         let list = |folder: &Path| fs::read_dir(folder).into_iter().flatten().flatten();
         let mut stale: Vec<_> = list(&self.folder).map(|record| record.path()).collect();

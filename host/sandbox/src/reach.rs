@@ -19,30 +19,30 @@ pub(crate) struct Reach {
 }
 
 impl Reach {
-    pub fn is_same(&self, other: &Self) -> bool {
+    pub(crate) fn is_same(&self, other: &Self) -> bool {
         self.provided == other.provided && self.folders == other.folders
     }
 
     /// The folders that have nothing protected in them.
-    pub fn whole(&self) -> impl Iterator<Item = &PathBuf> {
+    pub(crate) fn whole(&self) -> impl Iterator<Item = &PathBuf> {
         let granted = self.folders.iter().filter(|folder| !self.policy.holds_barred(folder));
         self.provided.iter().chain(granted)
     }
 
     /// The folders that are granted around what they hold.
-    pub fn split(&self) -> impl Iterator<Item = &PathBuf> {
+    pub(crate) fn split(&self) -> impl Iterator<Item = &PathBuf> {
         self.folders.iter().filter(|folder| self.policy.holds_barred(folder))
     }
 
     /// Whether a file that a command makes might have no rule by which to read it.
-    pub fn hides_new_files(&self) -> bool {
+    pub(crate) fn hides_new_files(&self) -> bool {
         let shared = self.ledger.iter().flat_map(|_| ledger::SHARED).map(Path::new);
         let mut folders = self.split().map(PathBuf::as_path).chain(shared);
         folders.any(|folder| self.policy.secrets.iter().any(|secret| secret.starts_with(folder)))
     }
 
     /// Whether it may change what is at a resolved path.
-    pub fn can_write(&self, place: &Path) -> bool {
+    pub(crate) fn can_write(&self, place: &Path) -> bool {
         self.provided.iter().any(|folder| place.starts_with(folder))
             || !self.policy.is_barred(place)
                 && (self.folders.iter().any(|folder| self.policy.grants(folder, place))
@@ -50,7 +50,7 @@ impl Reach {
     }
 
     /// Whether it may make, remove or rename the entry at a resolved path.
-    pub fn can_replace(&self, place: &Path) -> bool {
+    pub(crate) fn can_replace(&self, place: &Path) -> bool {
         if self.policy.holds_barred(place) {
             return false;
         }

@@ -33,7 +33,7 @@ fn place_in(folder: &Path) -> PathBuf {
 }
 
 impl Scratch {
-    pub fn create(name: &OsStr) -> io::Result<Self> {
+    pub(crate) fn create(name: &OsStr) -> io::Result<Self> {
         let create_in = |place: &Path| {
             private_folder(place).ok();
             let found = place.symlink_metadata()?;
@@ -55,7 +55,7 @@ impl Scratch {
         Ok(Self { tmp, root, outputs: AtomicU64::new(1), _locked: locked })
     }
 
-    pub fn output_file(&self) -> io::Result<(File, PathBuf)> {
+    pub(crate) fn output_file(&self) -> io::Result<(File, PathBuf)> {
         let path = |number| self.root.join(format!("output-{number}.txt"));
         let number = self.outputs.fetch_add(1, Ordering::Relaxed);
         fs::remove_file(path(number.saturating_sub(OUTPUTS_KEPT))).ok();

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer};
+use tellin_base::Result;
 
 use crate::Right;
 
@@ -56,7 +57,7 @@ fn commands<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<String>, D::Error
 
 fn each_checked<'de, D: Deserializer<'de>>(
     input: D,
-    check: fn(&str) -> Result<Right, String>,
+    check: fn(&str) -> Result<Right>,
 ) -> Result<Vec<String>, D::Error> {
     let texts = Vec::<String>::deserialize(input)?;
     for text in &texts {

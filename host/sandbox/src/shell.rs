@@ -7,6 +7,7 @@ use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use tellin_base::{Result, error};
 use tellin_events::Mode;
 use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe;
@@ -51,9 +52,9 @@ impl Sandbox {
         bash.unwrap_or_else(|_| "/bin/sh".into())
     }
 
-    /// The shell that `SHELL` names, or the standard one if it is not set. The error is a value
-    /// that cannot run a line.
-    pub fn users_shell(&self) -> Result<PathBuf, String> {
+    /// The shell that `SHELL` names, or the standard one if it is not set. It fails where that
+    /// cannot run a line.
+    pub fn users_shell(&self) -> Result<PathBuf> {
         let named = self.inherited().get(OsStr::new("SHELL")).filter(|name| !name.is_empty());
         let Some(name) = named.map(|name| name.to_string_lossy()) else {
             return Ok(self.standard_shell());
@@ -61,10 +62,14 @@ impl Sandbox {
         // With no folder to start from, a relative path stays one, and is not runnable.
         let shell = find_program(&name, self.inherited(), Path::new("")).unwrap_or_default();
         let bars_logins = ["nologin", "false", "true"].iter().any(|name| shell.ends_with(name));
-        if is_runnable(&shell) && !bars_logins { Ok(shell) } else { Err(name.into_owned()) }
+        if is_runnable(&shell) && !bars_logins {
+            Ok(shell)
+        } else {
+            Err(error!("SHELL is {name}, which cannot run a command"))
+        }
     }
 
-    pub async fn start_shell(&self, line: ShellLine<'_>, trust: Trust) -> Result<Running, String> {
+    pub async fn start_shell(&self, line: ShellLine<'_>, trust: Trust) -> Result<Running> {
         let start = async {
             // The line must not pass for an option, and not every shell takes `--` after `-c`.
             let space = if line.command.starts_with(['-', '+']) { " " } else { "" };
@@ -86,7 +91,7 @@ impl Sandbox {
             io::ErrorKind::ArgumentListTooLong => {
                 "The command is too long for the system. Write it to a script and run that.".into()
             }
-            _ => format!("Cannot start the command: {error}."),
+            _ => error!("Cannot start the command: {error}."),
         })
     }
 

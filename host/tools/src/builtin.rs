@@ -6,10 +6,11 @@ use async_trait::async_trait;
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 use tellin_agent::{CallContext, Tool, Verdict};
+use tellin_base::{Result, error};
 use tellin_events::{ToolKind, ToolResult, ToolSpec};
 
 /// An error is the text of a failed result.
-pub(crate) type Outcome = Result<ToolResult, String>;
+pub(crate) type Outcome = Result<ToolResult>;
 
 #[async_trait]
 pub(crate) trait Builtin: Send + Sync + Sized + 'static {
@@ -52,9 +53,9 @@ pub(crate) fn spec(
 
 /// Runs file work off the runtime's threads.
 pub(crate) async fn blocking<T: Send + 'static>(
-    work: impl FnOnce() -> Result<T, String> + Send + 'static,
-) -> Result<T, String> {
-    tokio::task::spawn_blocking(work).await.map_err(|error| format!("tellin failed: {error}."))?
+    work: impl FnOnce() -> Result<T> + Send + 'static,
+) -> Result<T> {
+    tokio::task::spawn_blocking(work).await.map_err(|error| error!("tellin failed: {error}."))?
 }
 
 struct Typed<T> {
@@ -79,7 +80,7 @@ impl<T: Builtin> Tool for Typed<T> {
     async fn check(&self, input: &Value, context: &CallContext) -> Verdict {
         match parse(input) {
             Ok(input) => self.tool.check(input, context).await,
-            Err(error) => Verdict::Deny(error.into()),
+            Err(error) => Verdict::Deny(error),
         }
     }
 
@@ -89,7 +90,7 @@ impl<T: Builtin> Tool for Typed<T> {
     }
 }
 
-fn parse<'a, T: Deserialize<'a>>(input: &'a Value) -> Result<T, String> {
+fn parse<'a, T: Deserialize<'a>>(input: &'a Value) -> Result<T> {
     T::deserialize(input)
-        .map_err(|error| format!("Invalid arguments: {error}. Correct them and call again."))
+        .map_err(|error| error!("Invalid arguments: {error}."; "Correct them and call again."))
 }

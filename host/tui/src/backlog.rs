@@ -7,7 +7,7 @@ use std::ops::Range;
 use tellin_events::{Body, Content, Event};
 
 #[derive(Default)]
-pub struct Backlog {
+pub(crate) struct Backlog {
     /// The `seq`s of the logged events.
     pub logged: Range<u64>,
     /// Live events, in order.
@@ -17,7 +17,7 @@ pub struct Backlog {
 }
 
 impl Backlog {
-    pub fn add(&mut self, event: &Event) {
+    pub(crate) fn add(&mut self, event: &Event) {
         match &event.body {
             body if body.is_logged() => {
                 let start = if self.logged.is_empty() { event.seq } else { self.logged.start };
@@ -62,7 +62,7 @@ fn outdates(new: &Body, old: &Body) -> bool {
 }
 
 /// About how many bytes an event keeps alive while it waits.
-pub fn weight(event: &Event) -> usize {
+pub(crate) fn weight(event: &Event) -> usize {
     let text = match &event.body {
         Body::AssistantChunk(chunk) => chunk.delta.as_ref().map_or(0, String::len),
         Body::ToolOutput(output) => output.text.len(),

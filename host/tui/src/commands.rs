@@ -9,7 +9,7 @@ use crate::keys::{ACTIONS, Keymap};
 use crate::mailbox::{Mailbox, Message};
 
 #[derive(Clone, Copy, Debug)]
-pub enum ScreenCommand {
+pub(crate) enum ScreenCommand {
     Help,
     Exit,
     Copy,
@@ -48,7 +48,7 @@ impl Command for Forwarder {
     }
 }
 
-pub fn register(registrar: &Registrar, mailbox: &Mailbox) {
+pub(crate) fn register(registrar: &Registrar, mailbox: &Mailbox) {
     let commands = COMMANDS.map(|(command, name, hint, description)| {
         let (name, description, hint) = (name.into(), description.into(), hint.map(Into::into));
         let spec = CommandSpec { name, description, hint, ..CommandSpec::default() };
@@ -58,7 +58,7 @@ pub fn register(registrar: &Registrar, mailbox: &Mailbox) {
 }
 
 /// The commands as they are registered, then the keys as they are bound.
-pub fn help(keymap: &Keymap, commands: &[CommandSpec]) -> [Card; 2] {
+pub(crate) fn help(keymap: &Keymap, commands: &[CommandSpec]) -> [Card; 2] {
     let keys = ACTIONS.iter().filter_map(|(action, _, description)| {
         let names: Vec<_> = keymap.keys(*action).map(|chord| chord.to_string()).collect();
         (!names.is_empty()).then(|| vec![names.join(", "), (*description).into()])
@@ -74,7 +74,7 @@ pub fn help(keymap: &Keymap, commands: &[CommandSpec]) -> [Card; 2] {
 }
 
 /// What a command does, how to write its arguments, and where it comes from.
-pub fn describe(command: &CommandSpec) -> String {
+pub(crate) fn describe(command: &CommandSpec) -> String {
     let hint = command.hint.iter().map(|hint| format!("  {hint}"));
     let plugin = command.plugin.iter().filter(|plugin| **plugin != command.name);
     let notes = hint.chain(plugin.map(|plugin| format!("  (plugin {plugin})")));
@@ -82,7 +82,7 @@ pub fn describe(command: &CommandSpec) -> String {
 }
 
 /// The source of the last fenced block in `markdown`, without its final line break.
-pub fn last_code_block(markdown: &str) -> Option<String> {
+pub(crate) fn last_code_block(markdown: &str) -> Option<String> {
     use pulldown_cmark::{Event, Parser, Tag, TagEnd};
     let (mut last, mut inside) = (None::<String>, false);
     for event in Parser::new(markdown) {

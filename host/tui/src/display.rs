@@ -16,7 +16,7 @@ enum Screen {
     Inline(InlineScreen),
 }
 
-pub struct Display {
+pub(crate) struct Display {
     pub painter: Painter,
     /// Whether the terminal rewraps its lines when it is resized.
     pub reflows: bool,
@@ -28,7 +28,7 @@ pub struct Display {
 }
 
 impl Display {
-    pub fn new(settings: &Settings, colours: Colours, size: Size) -> Self {
+    pub(crate) fn new(settings: &Settings, colours: Colours, size: Size) -> Self {
         let screen = match settings.inline {
             true => Screen::Inline(InlineScreen::default()),
             false => Screen::Full(FullScreen::default()),
@@ -38,7 +38,7 @@ impl Display {
     }
 
     /// Paints what changed since the last frame, and tells whether another must follow at once.
-    pub fn draw(&mut self, app: &mut App, now: i64) -> bool {
+    pub(crate) fn draw(&mut self, app: &mut App, now: i64) -> bool {
         let backlog = match &mut self.screen {
             Screen::Full(screen) => {
                 screen.draw(app.full_frame(self.size, now), self.size, &mut self.painter);
@@ -62,7 +62,7 @@ impl Display {
     }
 
     /// Everything painted so far, as one synchronised update.
-    pub fn take_output(&mut self) -> String {
+    pub(crate) fn take_output(&mut self) -> String {
         let output = &mut self.painter.output;
         let frame = (!output.is_empty()).then(|| [BEGIN_FRAME, output, END_FRAME].concat());
         output.clear();
@@ -70,7 +70,7 @@ impl Display {
     }
 
     /// Makes the next frame start from nothing, on a terminal that now has this size.
-    pub fn reset(&mut self, app: &mut App, size: Size) {
+    pub(crate) fn reset(&mut self, app: &mut App, size: Size) {
         match &mut self.screen {
             Screen::Full(screen) => *screen = FullScreen::default(),
             Screen::Inline(screen) => {
@@ -84,7 +84,7 @@ impl Display {
     }
 
     /// Scrolls what an inline screen shows into the history, and starts again at the top.
-    pub fn clear(&mut self) {
+    pub(crate) fn clear(&mut self) {
         if let Screen::Inline(screen) = &mut self.screen {
             screen.clear(0, None, &mut self.painter);
             let blank_screen = "\n".repeat(self.size.rows - 1);
@@ -93,12 +93,12 @@ impl Display {
     }
 
     /// Notes that the terminal's modes were restored, which cleared these.
-    pub fn forget_modes(&mut self) {
+    pub(crate) fn forget_modes(&mut self) {
         (self.progress, self.title) = (false, Row::default());
     }
 
     /// Leaves an inline screen with the whole transcript and nothing else.
-    pub fn close(&mut self, app: &mut App) {
+    pub(crate) fn close(&mut self, app: &mut App) {
         let Screen::Inline(screen) = &mut self.screen else { return };
         loop {
             let page = app.closing_page();

@@ -4,7 +4,7 @@ use std::io;
 use std::process::Command;
 
 /// The text as the editor saved it.
-pub fn edit(text: &str) -> io::Result<String> {
+pub(crate) fn edit(text: &str) -> io::Result<String> {
     let named = ["VISUAL", "EDITOR"].into_iter().flat_map(std::env::var);
     let editor = named.into_iter().find(|name| !name.is_empty()).unwrap_or_else(|| "vi".into());
     let file = tempfile::Builder::new().prefix("tellin-").suffix(".md").tempfile()?;

@@ -14,7 +14,7 @@ use crate::theme;
 const MOST_ROWS: usize = 3;
 
 #[derive(Default)]
-pub struct Footer {
+pub(crate) struct Footer {
     cwd: PathBuf,
     folder: String,
     branch: Option<String>,
@@ -31,7 +31,7 @@ pub struct Footer {
 }
 
 impl Footer {
-    pub fn new(cwd: &Path, home: Option<&Path>) -> Self {
+    pub(crate) fn new(cwd: &Path, home: Option<&Path>) -> Self {
         let folder = match home.and_then(|home| cwd.strip_prefix(home).ok()) {
             Some(rest) if rest.as_os_str().is_empty() => "~".into(),
             Some(rest) => format!("~/{}", rest.display()),
@@ -41,17 +41,17 @@ impl Footer {
     }
 
     /// Forgets what belongs to a session.
-    pub fn reset(&mut self) {
+    pub(crate) fn reset(&mut self) {
         (self.usage, self.unsaved, self.laid) = (Arc::default(), false, None);
         self.is_undo_off = false;
         self.items.clear();
     }
 
-    pub fn read_branch(&mut self) {
+    pub(crate) fn read_branch(&mut self) {
         (self.branch, self.laid) = (branch(&self.cwd), None);
     }
 
-    pub fn apply(&mut self, body: &Body) {
+    pub(crate) fn apply(&mut self, body: &Body) {
         match body {
             Body::ModelSelect(model) => self.model = Some(model.clone()),
             Body::ModeSelect(mode) => self.mode = Some(mode.clone()),
@@ -72,7 +72,7 @@ impl Footer {
         self.laid = None;
     }
 
-    pub fn rows(&mut self, width: usize) -> Rows {
+    pub(crate) fn rows(&mut self, width: usize) -> Rows {
         self.laid.take_if(|(then, _)| *then != width);
         let laid = self.laid.take().unwrap_or_else(|| (width, self.lay_out(width)));
         self.laid.insert(laid).1.clone()

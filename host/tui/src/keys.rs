@@ -19,7 +19,7 @@ macro_rules! actions {
         }
 
         /// Each action, its default keys and what it does.
-        pub const ACTIONS: &[(Action, &[&str], &str)] =
+        pub(crate) const ACTIONS: &[(Action, &[&str], &str)] =
             &[$((Action::$action, &$keys, $description),)*];
     };
 }
@@ -194,7 +194,7 @@ impl fmt::Display for Chord {
 }
 
 #[derive(Clone)]
-pub struct Keymap {
+pub(crate) struct Keymap {
     bindings: Vec<(Chord, Action)>,
     /// The terminal has said that it speaks the enhanced keyboard protocol.
     pub enhanced: bool,
@@ -202,7 +202,7 @@ pub struct Keymap {
 
 impl Keymap {
     /// The user's keys replace an action's defaults, and are taken from any action that had them.
-    pub fn new(rebound: &BTreeMap<Action, Vec<Chord>>) -> Self {
+    pub(crate) fn new(rebound: &BTreeMap<Action, Vec<Chord>>) -> Self {
         let own = rebound.iter().flat_map(|(action, keys)| keys.iter().map(|key| (*key, *action)));
         let mut bindings: Vec<_> = own.collect();
         let taken = bindings.len();
@@ -216,24 +216,24 @@ impl Keymap {
         Self { bindings, enhanced: false }
     }
 
-    pub fn action(&self, chord: Chord) -> Option<Action> {
+    pub(crate) fn action(&self, chord: Chord) -> Option<Action> {
         self.bindings.iter().find(|(bound, _)| *bound == chord).map(|(_, action)| *action)
     }
 
     /// The action's keys that work on this terminal.
-    pub fn keys(&self, action: Action) -> impl Iterator<Item = Chord> {
+    pub(crate) fn keys(&self, action: Action) -> impl Iterator<Item = Chord> {
         let bound = self.bindings.iter().filter(move |(_, bound)| *bound == action);
         bound.map(|(chord, _)| *chord).filter(|chord| self.enhanced || !chord.needs_protocol())
     }
 
     /// The chord that a command asks for, if it holds Ctrl or Alt and is otherwise unbound.
-    pub fn command_key(&self, command: &CommandSpec) -> Option<Chord> {
+    pub(crate) fn command_key(&self, command: &CommandSpec) -> Option<Chord> {
         let chord: Chord = command.key.as_ref()?.parse().ok()?;
         (chord.is_modified() && self.action(chord).is_none()).then_some(chord)
     }
 
     /// The key that a hint names.
-    pub fn name(&self, action: Action) -> String {
+    pub(crate) fn name(&self, action: Action) -> String {
         self.keys(action).next().map_or("(no key)".into(), |chord| chord.to_string())
     }
 }

@@ -9,27 +9,27 @@ use crate::text::{Row, first_line};
 use crate::theme;
 
 /// Scores texts against a query whose words may each match loosely, in any order.
-pub struct Fuzzy {
+pub(crate) struct Fuzzy {
     pattern: Pattern,
     matcher: Matcher,
     scratch: Vec<char>,
 }
 
 impl Fuzzy {
-    pub fn new(query: &str, config: Config) -> Self {
+    pub(crate) fn new(query: &str, config: Config) -> Self {
         let query = &query[..query.floor_char_boundary(256)];
         let pattern =
             Pattern::new(query, CaseMatching::Ignore, Normalization::Smart, AtomKind::Fuzzy);
         Self { pattern, matcher: Matcher::new(config), scratch: Vec::new() }
     }
 
-    pub fn score(&mut self, text: &str) -> Option<u32> {
+    pub(crate) fn score(&mut self, text: &str) -> Option<u32> {
         self.pattern.score(Utf32Str::new(text, &mut self.scratch), &mut self.matcher)
     }
 }
 
 #[derive(Default)]
-pub struct List {
+pub(crate) struct List {
     choices: Vec<Choice>,
     /// Indices into `choices`, best first.
     matches: Vec<usize>,
@@ -38,12 +38,12 @@ pub struct List {
 }
 
 impl List {
-    pub fn new(choices: Vec<Choice>) -> Self {
+    pub(crate) fn new(choices: Vec<Choice>) -> Self {
         Self { matches: (0..choices.len()).collect(), choices, selected: 0, top: 0 }
     }
 
     /// Keeps the choices that match. Those whose label matches come first, an exact one foremost.
-    pub fn filter(&mut self, query: &str, search_details: bool) {
+    pub(crate) fn filter(&mut self, query: &str, search_details: bool) {
         let mut fuzzy = Fuzzy::new(query, Config::DEFAULT);
         let rank = |Choice { label, detail }: &Choice| match fuzzy.score(label) {
             Some(score) => Some((1 + u8::from(label == query), score)),
@@ -57,21 +57,21 @@ impl List {
         (self.selected, self.top) = (0, 0);
     }
 
-    pub fn len(&self) -> usize {
+    pub(crate) fn len(&self) -> usize {
         self.matches.len()
     }
 
-    pub fn total(&self) -> usize {
+    pub(crate) fn total(&self) -> usize {
         self.choices.len()
     }
 
     /// The selected choice, and its index among all of them.
-    pub fn selected(&self) -> Option<(usize, &Choice)> {
+    pub(crate) fn selected(&self) -> Option<(usize, &Choice)> {
         self.matches.get(self.selected).map(|&index| (index, &self.choices[index]))
     }
 
     /// Moves the selection, if that is what `action` does.
-    pub fn act(&mut self, action: Action) -> bool {
+    pub(crate) fn act(&mut self, action: Action) -> bool {
         let count = self.len().max(1);
         self.selected = match action {
             Action::Up => (self.selected + count - 1) % count,
@@ -84,7 +84,7 @@ impl List {
     }
 
     /// At most `height` rows, the selected one among them.
-    pub fn rows(&mut self, width: usize, height: usize) -> Vec<Row> {
+    pub(crate) fn rows(&mut self, width: usize, height: usize) -> Vec<Row> {
         self.top = self.top.clamp((self.selected + 1).saturating_sub(height.max(1)), self.selected);
         let shown = self.matches.iter().enumerate().skip(self.top).take(height);
         let labelled: Vec<_> = shown
@@ -107,7 +107,7 @@ impl List {
 }
 
 /// One of several things to choose from.
-pub fn option(label: &str, selected: bool) -> Row {
+pub(crate) fn option(label: &str, selected: bool) -> Row {
     let chosen = theme::ACCENT.patch(theme::BOLD);
     let (pointer, style) = if selected { ("› ", chosen) } else { ("  ", theme::PLAIN) };
     Row::new(pointer, style).with(label, style)

@@ -18,7 +18,7 @@ use crate::document::Coloured;
 const MOST_BYTES: usize = 2 << 20;
 
 /// A session to show from now on.
-pub struct Opening {
+pub(crate) struct Opening {
     pub id: String,
     /// Filled in by the screen's loop, since a subscriber may not ask for it.
     pub name: Option<String>,
@@ -27,7 +27,7 @@ pub struct Opening {
     pub seq: u64,
 }
 
-pub enum Message {
+pub(crate) enum Message {
     Replay(Opening),
     Live(Event),
     Backlog(Backlog),
@@ -55,21 +55,21 @@ struct Inbox {
 }
 
 #[derive(Clone)]
-pub struct Mailbox(Arc<Inbox>);
+pub(crate) struct Mailbox(Arc<Inbox>);
 
 impl Mailbox {
-    pub fn new() -> io::Result<Self> {
+    pub(crate) fn new() -> io::Result<Self> {
         let (bell, ringer) = UnixStream::pair()?;
         bell.set_nonblocking(true)?;
         ringer.set_nonblocking(true)?;
         Ok(Self(Arc::new(Inbox { queue: Mutex::default(), shown: Mutex::default(), bell, ringer })))
     }
 
-    pub fn post(&self, message: Message) {
+    pub(crate) fn post(&self, message: Message) {
         self.enqueue(|queue| queue.messages.push(message));
     }
 
-    pub fn post_event(&self, event: &Event) {
+    pub(crate) fn post_event(&self, event: &Event) {
         self.enqueue(|queue| match queue.messages.last_mut() {
             Some(Message::Backlog(backlog)) => backlog.add(event),
             _ if queue.bytes > MOST_BYTES => {
@@ -94,13 +94,13 @@ impl Mailbox {
         }
     }
 
-    pub fn take(&self) -> Vec<Message> {
+    pub(crate) fn take(&self) -> Vec<Message> {
         let _ = (&self.0.bell).read(&mut [0; 64]);
         std::mem::take(&mut *self.0.queue.lock()).messages
     }
 
     /// What to poll for messages.
-    pub fn bell(&self) -> &UnixStream {
+    pub(crate) fn bell(&self) -> &UnixStream {
         &self.0.bell
     }
 }

@@ -32,7 +32,7 @@ const RESIZE_REST: Duration = Duration::from_millis(300);
 /// Whether keys are enhanced, and what the terminal is. Nothing waits for the answers.
 const QUERIES: &str = "\x1b[?u\x1b[c";
 
-pub struct Frontend {
+pub(crate) struct Frontend {
     seat: Seat,
     clock: Arc<dyn Clock>,
     runtime: Handle,
@@ -50,7 +50,7 @@ pub struct Frontend {
 }
 
 impl Frontend {
-    pub fn new(seat: Seat, runtime: Handle, options: &Options) -> io::Result<Self> {
+    pub(crate) fn new(seat: Seat, runtime: Handle, options: &Options) -> io::Result<Self> {
         let mut settings = options.settings.clone();
         settings.inline |= options.inline;
         let (mailbox, colours) = (Mailbox::new()?, Colours::from_environment());
@@ -73,7 +73,7 @@ impl Frontend {
         })
     }
 
-    pub fn run(
+    pub(crate) fn run(
         mut self,
         registrar: &Registrar,
         prompt: Option<String>,

@@ -15,13 +15,13 @@ use crate::toolchain;
 const WINDOW: u64 = 100_000_000;
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
-pub enum Kind {
+pub(super) enum Kind {
     Tellin,
     Codex,
     Pi,
 }
 
-pub struct Agent {
+pub(super) struct Agent {
     kind: Kind,
     /// The program, and the script if that is Node.
     pub start: Vec<OsString>,
@@ -34,12 +34,12 @@ pub struct Agent {
 }
 
 impl Kind {
-    pub fn name(self) -> &'static str {
+    pub(super) fn name(self) -> &'static str {
         ["tellin", "codex", "pi"][self as usize]
     }
 
     /// Installs a peer that is missing, and returns the agent's name and version.
-    pub fn install(self, peers: &Path) -> Result<String> {
+    pub(super) fn install(self, peers: &Path) -> Result<String> {
         let (title, package) = match self {
             Kind::Tellin => return Ok("tellin".into()),
             Kind::Codex => ("Codex", "@openai/codex"),
@@ -61,7 +61,7 @@ impl Kind {
 }
 
 impl Agent {
-    pub fn find(kind: Kind, tellin: &Path, peers: &Path) -> Result<Self> {
+    pub(super) fn find(kind: Kind, tellin: &Path, peers: &Path) -> Result<Self> {
         let modules = peers.join(kind.name()).join("node_modules");
         let mut agent = Agent {
             kind,
@@ -94,7 +94,7 @@ impl Agent {
 
     /// Points the agent at `url`, on the Responses protocol, with all that calls home turned off.
     /// Codex runs commands unconfined, as pi does. tellin keeps its sandbox and bundled plugins.
-    pub fn configure(&self, home: &mut Home, url: &str) {
+    pub(super) fn configure(&self, home: &mut Home, url: &str) {
         home.set("BENCH_KEY", "dummy").set("SHELL", "/bin/bash");
         match self.kind {
             Kind::Tellin => home.configure(&format!(
@@ -124,7 +124,7 @@ impl Agent {
     }
 
     /// A reply that has the agent run `command`.
-    pub fn run(&self, command: &str) -> Reply {
+    pub(super) fn run(&self, command: &str) -> Reply {
         Reply::new().call(self.shell.0, json!({ self.shell.1: command }))
     }
 }

@@ -8,7 +8,7 @@ use super::processes::{cpu_percent, resident_mb, wake_ups};
 use super::rig::{LAST_WORD, Rig, clear, last_word, ms, pause, submit, typing};
 use super::{Figures, Workload, figures, median, texts};
 
-pub const WORKLOADS: &[Workload] = &[
+pub(super) const WORKLOADS: &[Workload] = &[
     ("launch", |rig| figures([("Launch to first echoed key, ms", rig.launch())])),
     ("keys", keys),
     ("idle", idle),
@@ -20,7 +20,7 @@ pub const WORKLOADS: &[Workload] = &[
 ];
 
 /// By the start of a figure's label.
-pub const TARGETS: &[(&str, f64)] = &[
+pub(super) const TARGETS: &[(&str, f64)] = &[
     ("Launch", 4.0),
     ("Key echo, median", 2.0),
     ("Idle memory", 5.0),

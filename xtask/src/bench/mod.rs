@@ -23,7 +23,7 @@ use self::rig::Rig;
 use crate::{root, toolchain};
 
 #[derive(clap::Args)]
-pub struct Args {
+pub(crate) struct Args {
     /// Run only the workloads whose names start so.
     workloads: Vec<String>,
     /// Measure Codex CLI and pi too, installing them from npm if they are missing.
@@ -75,7 +75,7 @@ fn medians(runs: &[Figures]) -> Figures {
     runs[0].iter().enumerate().map(|(index, (label, _))| (label.clone(), of(index))).collect()
 }
 
-pub fn run(args: &Args) -> Result<()> {
+pub(crate) fn run(args: &Args) -> Result<()> {
     let all = if args.wide { wide::WORKLOADS } else { compared::WORKLOADS };
     let binary = match &args.binary {
         Some(binary) => binary.canonicalize().context("There is no file at --binary")?,

@@ -23,22 +23,22 @@ fn megabytes(field: &str) -> f64 {
     all().map(|(_, folder)| status(&folder, field)).sum::<f64>() * 1024.0 / 1e6
 }
 
-pub fn resident_mb() -> f64 {
+pub(super) fn resident_mb() -> f64 {
     megabytes("VmRSS")
 }
 
-pub fn peak_mb() -> f64 {
+pub(super) fn peak_mb() -> f64 {
     megabytes("VmHWM")
 }
 
 /// How often the living threads have left a processor.
-pub fn wake_ups() -> f64 {
+pub(super) fn wake_ups() -> f64 {
     let threads = all().flat_map(|(_, folder)| fs::read_dir(folder.join("task"))).flatten();
     threads.flatten().map(|thread| status(&thread.path(), "ctxt_switches")).sum()
 }
 
 /// The processor time of the living processes so far.
-pub fn cpu_ms() -> f64 {
+pub(super) fn cpu_ms() -> f64 {
     all().map(|(pid, _)| cpu_ms_of(pid)).sum()
 }
 
@@ -55,13 +55,13 @@ fn cpu_ms_of(pid: i32) -> f64 {
 }
 
 /// The share of one processor that is used over the next `period`.
-pub fn cpu_percent(period: Duration) -> f64 {
+pub(super) fn cpu_percent(period: Duration) -> f64 {
     let (before, start) = (cpu_ms(), Instant::now());
     std::thread::sleep(period);
     (cpu_ms() - before) / 10.0 / start.elapsed().as_secs_f64()
 }
 
 /// Waits, for half a minute at most, until the agent has gone quiet.
-pub fn settle() {
+pub(super) fn settle() {
     (0..60).find(|_| cpu_percent(Duration::from_millis(500)) < 5.0);
 }

@@ -6,7 +6,7 @@ use super::Figures;
 use super::compared::TARGETS;
 
 /// The figures of one agent, or of one size.
-pub struct Column {
+pub(super) struct Column {
     pub title: String,
     pub figures: Figures,
 }
@@ -44,7 +44,7 @@ fn table(columns: &[Column], more: &[&str], cells: impl Fn(&str) -> Vec<String>)
     table
 }
 
-pub fn comparison(columns: &[Column]) -> String {
+pub(super) fn comparison(columns: &[Column]) -> String {
     let more: &[_] = if columns.len() > 1 { &["Lead", "Target"] } else { &[] };
     table(columns, more, |label| {
         let lead = lead(columns, label);
@@ -56,14 +56,14 @@ pub fn comparison(columns: &[Column]) -> String {
     })
 }
 
-pub fn growth(columns: &[Column]) -> String {
+pub(super) fn growth(columns: &[Column]) -> String {
     table(columns, &["Growth"], |label| {
         vec![lead(columns, label).map(|growth| format!("{growth:.1}x")).unwrap_or_default()]
     })
 }
 
 /// A group of bars for each figure that has a target, each group on a scale of its own.
-pub fn chart(columns: &[Column]) -> String {
+pub(super) fn chart(columns: &[Column]) -> String {
     const COLOURS: [&str; 3] = ["#0969da", "#6e7781", "#afb8c1"];
     const BARS_AT: usize = 310;
     const LONGEST: f64 = 420.0;

@@ -17,11 +17,11 @@ use super::{Figures, figures, median, quantile};
 /// The key that is typed. No screen has a word of it alone.
 const KEY: &str = "Z";
 /// Ends every answer. Its last letter can be found in the raw output, with no emulation.
-pub const LAST_WORD: &str = "endΩ";
-pub const COLUMNS: u16 = 200;
-pub const ROWS: u16 = 50;
+pub(super) const LAST_WORD: &str = "endΩ";
+pub(super) const COLUMNS: u16 = 200;
+pub(super) const ROWS: u16 = 50;
 
-pub struct Rig {
+pub(super) struct Rig {
     pub agent: Agent,
     pub home: Home,
     pub server: ModelServer,
@@ -31,35 +31,35 @@ pub struct Rig {
 
 /// When each of the agent's requests arrived, and its size.
 #[derive(Clone, Default)]
-pub struct Requests(Arc<Mutex<Vec<(Instant, usize)>>>);
+pub(super) struct Requests(Arc<Mutex<Vec<(Instant, usize)>>>);
 
 impl Requests {
-    pub fn first(&self) -> (Instant, usize) {
+    pub(super) fn first(&self) -> (Instant, usize) {
         let first = || self.0.lock().unwrap().first().copied();
         let waits = std::iter::repeat_with(|| first().ok_or_else(|| pause(20)).ok());
         waits.take(3000).flatten().next().expect("the prompt reaches the model")
     }
 
     /// The milliseconds from each request to the next.
-    pub fn steps(&self) -> Vec<f64> {
+    pub(super) fn steps(&self) -> Vec<f64> {
         self.0.lock().unwrap().windows(2).map(|pair| ms(pair[0].0, pair[1].0)).collect()
     }
 }
 
-pub fn ms(from: Instant, to: Instant) -> f64 {
+pub(super) fn ms(from: Instant, to: Instant) -> f64 {
     (to - from).as_secs_f64() * 1e3
 }
 
-pub fn pause(ms: u64) {
+pub(super) fn pause(ms: u64) {
     sleep(Duration::from_millis(ms));
 }
 
-pub fn answer() -> Reply {
+pub(super) fn answer() -> Reply {
     Reply::new().text(LAST_WORD)
 }
 
 impl Rig {
-    pub fn new(agent: Agent, scale: usize) -> Result<Self> {
+    pub(super) fn new(agent: Agent, scale: usize) -> Result<Self> {
         // On a disk, as sessions are. Codex also objects to a home in the temporary folder.
         let mut home = Home::under("/var/tmp".as_ref());
         home.empty_cache();
@@ -70,7 +70,7 @@ impl Rig {
 
     /// Gives these replies, and then plain answers. A request that does not offer the shell tool
     /// is for something aside, such as a title, and is not counted.
-    pub fn play(&self, replies: impl IntoIterator<Item = Reply>) -> Requests {
+    pub(super) fn play(&self, replies: impl IntoIterator<Item = Reply>) -> Requests {
         let replies = Mutex::new(Vec::from_iter(replies).into_iter());
         let (requests, offer) =
             (Requests::default(), format!(r#""name":"{}""#, self.agent.shell.0));
@@ -87,47 +87,47 @@ impl Rig {
     }
 
     #[track_caller]
-    pub fn assert_sent(&self, text: &str) {
+    pub(super) fn assert_sent(&self, text: &str) {
         let requests = self.server.requests();
         let last = requests.last().expect("a request");
         assert!(last.holds(text), "The model was not sent {text:?}.");
     }
 
-    pub fn command(&self, args: &[&str]) -> Command {
+    pub(super) fn command(&self, args: &[&str]) -> Command {
         let mut command = self.home.command(&self.agent.start[0]);
         command.args(&self.agent.start[1..]).args(args);
         command
     }
 
     /// The milliseconds that the agent takes to print `expected` and end.
-    pub fn time(&self, args: &[&str], expected: &str) -> f64 {
+    pub(super) fn time(&self, args: &[&str], expected: &str) -> f64 {
         time(&mut self.command(args), expected)
     }
 
-    pub fn headless(&self, args: &[&str]) -> f64 {
+    pub(super) fn headless(&self, args: &[&str]) -> f64 {
         self.time(&[self.agent.headless, args, &["go"]].concat(), LAST_WORD)
     }
 
     /// The median of several one-shots, after one that fills the caches.
-    pub fn one_shot(&self) -> f64 {
+    pub(super) fn one_shot(&self) -> f64 {
         self.headless(&[]);
         median((0..9).map(|_| self.headless(&[])))
     }
 
     /// The milliseconds of each step of a headless run, from request to request.
-    pub fn steps(&self, args: &[&str], calls: impl IntoIterator<Item = Reply>) -> Vec<f64> {
+    pub(super) fn steps(&self, args: &[&str], calls: impl IntoIterator<Item = Reply>) -> Vec<f64> {
         let requests = self.play([self.agent.run("echo sum-$((20+22))")].into_iter().chain(calls));
         self.headless(args);
         self.assert_sent("sum-42");
         requests.steps().split_off(1)
     }
 
-    pub fn terminal(&self, args: &[&str]) -> Pty {
+    pub(super) fn terminal(&self, args: &[&str]) -> Pty {
         Pty::answering(&self.command(args), COLUMNS, ROWS)
     }
 
     /// The agent on a terminal, quiet and with an empty editor, at its second start in this home.
-    pub fn ready(&self, args: &[&str]) -> Pty {
+    pub(super) fn ready(&self, args: &[&str]) -> Pty {
         let start = || {
             let mut pty = self.terminal(args);
             first_echo(&mut pty);
@@ -139,7 +139,7 @@ impl Rig {
     }
 
     /// The median time from launch to the first echo, after a start that fills the caches.
-    pub fn launch(&self) -> f64 {
+    pub(super) fn launch(&self) -> f64 {
         let launch = |_| {
             let mut pty = self.terminal(&[]);
             let echo = first_echo(&mut pty);
@@ -151,7 +151,7 @@ impl Rig {
     }
 
     /// Streams `text` in deltas of four characters, from the request to its last word on screen.
-    pub fn stream(&self, pty: &mut Pty, what: &str, text: &str) -> Figures {
+    pub(super) fn stream(&self, pty: &mut Pty, what: &str, text: &str) -> Figures {
         let requests = self.play([in_deltas(text)]);
         submit(pty, "go");
         let cpu = cpu_ms();
@@ -164,7 +164,7 @@ impl Rig {
     }
 
     /// Opens the latest session several times. Returns the last, and the median time to its history.
-    pub fn resume(&self) -> (Pty, f64) {
+    pub(super) fn resume(&self) -> (Pty, f64) {
         let open = || {
             let mut pty = self.terminal(self.agent.resume);
             let shown = ms(pty.started, last_word(&mut pty, 0));
@@ -178,7 +178,7 @@ impl Rig {
     }
 }
 
-pub fn time(command: &mut Command, expected: &str) -> f64 {
+pub(super) fn time(command: &mut Command, expected: &str) -> f64 {
     let start = Instant::now();
     let output = command.stdin(Stdio::null()).output().expect("the program starts");
     let wall = ms(start, Instant::now());
@@ -191,11 +191,11 @@ pub fn time(command: &mut Command, expected: &str) -> f64 {
     wall
 }
 
-pub fn in_deltas(text: &str) -> Reply {
+pub(super) fn in_deltas(text: &str) -> Reply {
     Reply::new().text_in_deltas(text, 4).text(format!("\n\n{LAST_WORD}\n"))
 }
 
-pub fn last_word(pty: &mut Pty, from: usize) -> Instant {
+pub(super) fn last_word(pty: &mut Pty, from: usize) -> Instant {
     pty.wait_bytes(LAST_WORD.trim_start_matches(|letter: char| letter.is_ascii()), from)
 }
 
@@ -206,7 +206,7 @@ fn typed(screen: &str) -> usize {
 
 /// Types from launch on, and returns the milliseconds until a key showed. That is up to 20 ms
 /// late for an agent that throws type-ahead away.
-pub fn first_echo(pty: &mut Pty) -> f64 {
+pub(super) fn first_echo(pty: &mut Pty) -> f64 {
     let mut attempt = || {
         pty.send(KEY);
         pause(20);
@@ -217,7 +217,7 @@ pub fn first_echo(pty: &mut Pty) -> f64 {
 }
 
 /// Waits for quiet, and empties the editor.
-pub fn clear(pty: &mut Pty) {
+pub(super) fn clear(pty: &mut Pty) {
     settle();
     pty.screen();
     pty.send("\x15");
@@ -225,7 +225,7 @@ pub fn clear(pty: &mut Pty) {
 }
 
 /// Types a line, and returns when Enter was pressed.
-pub fn submit(pty: &mut Pty, line: &str) -> Instant {
+pub(super) fn submit(pty: &mut Pty, line: &str) -> Instant {
     pty.send(line);
     // An Enter that follows other keys at once may count as part of a paste.
     pause(500);
@@ -234,7 +234,7 @@ pub fn submit(pty: &mut Pty, line: &str) -> Instant {
 
 /// Types 150 keys at 25 a second without looking, then finds each one's echo in the output.
 /// Returns the median and the 99th percentile.
-pub fn typing(pty: &mut Pty) -> [f64; 2] {
+pub(super) fn typing(pty: &mut Pty) -> [f64; 2] {
     let (before, mut pace) = (typed(&pty.screen()), fastrand::Rng::with_seed(1));
     let mut press = |_| (pty.send(KEY), pause(pace.u64(30..50))).0;
     let pressed: Vec<_> = (0..150).map(&mut press).collect();

@@ -30,7 +30,7 @@ fn item(random: &mut Rng) -> String {
 }
 
 /// Headings, prose, lists and blocks of Rust.
-pub fn markdown(size: usize) -> String {
+pub(super) fn markdown(size: usize) -> String {
     fill(size, "", |random| {
         let [title, first, bold, rest] = [3, 40, 2, 40].map(|count| words(random, count));
         let list: String = (0..3).map(|_| item(random)).collect();
@@ -42,32 +42,32 @@ pub fn markdown(size: usize) -> String {
     })
 }
 
-pub fn paragraph(size: usize) -> String {
+pub(super) fn paragraph(size: usize) -> String {
     fill(size, "", |random| words(random, 20) + " *so* ")
 }
 
-pub fn list(size: usize) -> String {
+pub(super) fn list(size: usize) -> String {
     fill(size, "", item)
 }
 
-pub fn code(size: usize) -> String {
+pub(super) fn code(size: usize) -> String {
     fill(size, "```rust\n", statement) + "```"
 }
 
-pub fn table(size: usize) -> String {
+pub(super) fn table(size: usize) -> String {
     fill(size, "| One | Two | Three |\n|---|---|---|\n", |random| {
         format!("| {} |\n", [1, 4, 9].map(|count| words(random, count)).join(" | "))
     })
 }
 
 /// Paragraphs of wide characters, with no spaces.
-pub fn cjk(size: usize) -> String {
+pub(super) fn cjk(size: usize) -> String {
     fill(size, "", |random| {
         (0..400).map(|_| random.char('一'..'龥')).collect::<String>() + "。\n\n"
     })
 }
 
 /// A command whose output differs from step to step.
-pub fn print_2_kb(step: usize) -> String {
+pub(super) fn print_2_kb(step: usize) -> String {
     format!("seq -f 'output of step {step:04}, row %02g {}' 40", ".".repeat(22))
 }

@@ -15,7 +15,7 @@ use super::rig::{
 };
 use super::{Figures, Workload, figures, median, texts};
 
-pub const WORKLOADS: &[Workload] = &[
+pub(super) const WORKLOADS: &[Workload] = &[
     ("stream-markdown", |rig| stream(rig, &[], "Markdown", texts::markdown)),
     ("stream-paragraph", |rig| stream(rig, &[], "one paragraph", texts::paragraph)),
     ("stream-list", |rig| stream(rig, &[], "one list", texts::list)),

@@ -30,7 +30,7 @@ const CONDA: [&str; 4] = ["go-nocgo", "pip", "python=3.11", "rust=1.96.0"];
 const PYPI: [&str; 7] = ["black", "mypy", "pre-commit", "pytest", "pytest-xdist", "ruff", "uv"];
 const NPM: [&str; 6] = ["eslint@9", "jest@30", "tsx@4", "typescript@5", "vite@7", "vitest@3"];
 
-pub fn is_root() -> bool {
+pub(super) fn is_root() -> bool {
     // SAFETY: the call only returns a number.
     #[allow(unsafe_code, reason = "std does not give the user's id")]
     let user = unsafe { libc::geteuid() };
@@ -38,7 +38,7 @@ pub fn is_root() -> bool {
 }
 
 /// Gives the folder that holds what did not come from Debian. Only `all` fills it.
-pub fn tools(all: bool) -> Result<PathBuf> {
+pub(super) fn tools(all: bool) -> Result<PathBuf> {
     let is_missing = |program: &str| {
         !std::env::split_paths(SYSTEM_PATH).any(|folder| folder.join(program).exists())
     };
@@ -73,6 +73,6 @@ pub fn tools(all: bool) -> Result<PathBuf> {
 }
 
 /// The system's programs come first, as conda brings compilers of its own.
-pub fn path(tools: &Path) -> String {
+pub(super) fn path(tools: &Path) -> String {
     format!("{SYSTEM_PATH}:{}", tools.join("conda/bin").display())
 }

@@ -20,7 +20,7 @@ const NOBODY: u32 = 65534;
 const ABIS: [Option<&str>; 2] = [None, Some("3")];
 
 #[derive(clap::Args)]
-pub struct Args {
+pub(crate) struct Args {
     /// Only the commands whose tools are quick to install.
     #[arg(long)]
     cheap: bool,
@@ -59,7 +59,7 @@ fn cases() -> (&'static str, Vec<Case>) {
     (prelude, cases.collect())
 }
 
-pub fn test(args: &Args) -> Result<()> {
+pub(crate) fn test(args: &Args) -> Result<()> {
     let (prelude, mut cases) = cases();
     cases.retain(|case| case.is_cheap || !args.cheap);
     cases.retain(|case| case.name.contains(args.filter.as_deref().unwrap_or_default()));

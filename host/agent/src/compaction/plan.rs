@@ -35,7 +35,7 @@ pub(crate) struct Plan {
 
 impl Plan {
     /// `None` where there is nothing to compact.
-    pub fn new(state: &State, window: Option<u64>, trigger: Trigger) -> Option<Self> {
+    pub(crate) fn new(state: &State, window: Option<u64>, trigger: Trigger) -> Option<Self> {
         let history = state.history.clone();
         let messages = state.history.messages();
         let mut window = window.unwrap_or(USUAL_WINDOW);
@@ -97,7 +97,7 @@ impl Plan {
 
     /// The record that cuts results down, where those that the model has yet to see are the cause
     /// of an overflow. A summary would take them from it altogether.
-    pub fn clipped(&self) -> Option<CompactSummary> {
+    pub(crate) fn clipped(&self) -> Option<CompactSummary> {
         let fresh = &self.history.messages()[latest_step(&self.history)?..];
         let results = fresh.iter().filter(|message| matches!(message, Message::Tool(_)));
         let sizes: Vec<_> = results.map(message_tokens).collect();
@@ -110,12 +110,12 @@ impl Plan {
     }
 
     /// The messages that the summary covers.
-    pub fn head(&self) -> &[Message] {
+    pub(crate) fn head(&self) -> &[Message] {
         &self.history.messages()[..self.cut]
     }
 
     /// The record that replaces the head, if that shrinks the context.
-    pub fn summarised(&self, summary: String) -> Option<CompactSummary> {
+    pub(crate) fn summarised(&self, summary: String) -> Option<CompactSummary> {
         let keep_from = self.history.seqs().get(self.cut).copied().unwrap_or(self.next_seq);
         let (summary, keep) = (Some(summary), self.keep.clone());
         self.measured(CompactSummary { summary, keep_from, keep, ..<_>::default() })
@@ -123,7 +123,7 @@ impl Plan {
 
     /// The record that only cuts old tool output down, which needs no model. It is a last resort
     /// for an overflow.
-    pub fn pruned(&self) -> Option<CompactSummary> {
+    pub(crate) fn pruned(&self) -> Option<CompactSummary> {
         let prune_before = self.history.seqs().get(self.cut).copied().unwrap_or(self.next_seq);
         self.measured(CompactSummary { prune_before, ..<_>::default() })
             .filter(|_| self.trigger == Trigger::Overflow)

@@ -14,7 +14,7 @@ use tellin_model::{Fault, Model, ModelError, ModelInfo, OnDelta, Request};
 use tellin_session::{ManualClock, Opened, Store, message_tokens};
 use tokio::sync::{Notify, Semaphore, watch};
 
-pub enum Step {
+pub(crate) enum Step {
     Say(String),
     Calls(Vec<(&'static str, String)>, Stop),
     /// Streams some text, then fails.
@@ -23,28 +23,28 @@ pub enum Step {
     Hold(Box<Step>),
 }
 
-pub fn say(text: impl Into<String>) -> Step {
+pub(crate) fn say(text: impl Into<String>) -> Step {
     Step::Say(text.into())
 }
 
-pub fn call(name: &'static str, input: Value) -> Step {
+pub(crate) fn call(name: &'static str, input: Value) -> Step {
     Step::Calls(vec![(name, input.to_string())], Stop::Done)
 }
 
-pub fn held(step: Step) -> Step {
+pub(crate) fn held(step: Step) -> Step {
     Step::Hold(Box::new(step))
 }
 
-pub const BUSY: Fault = Fault::Transient { reason: "overloaded", retry_after: None };
+pub(crate) const BUSY: Fault = Fault::Transient { reason: "overloaded", retry_after: None };
 
 #[derive(Clone)]
-pub struct Seen {
+pub(crate) struct Seen {
     pub prefix: Arc<RequestPrefix>,
     pub messages: Vec<Message>,
 }
 
 impl Seen {
-    pub fn texts(&self) -> Vec<String> {
+    pub(crate) fn texts(&self) -> Vec<String> {
         let texts = self.messages.iter().map(|message| match message {
             Message::User(message) => Content::text_of(&message.content),
             Message::Assistant(reply) => reply.text(),
@@ -55,7 +55,7 @@ impl Seen {
 }
 
 #[derive(Default)]
-pub struct Script {
+pub(crate) struct Script {
     pub steps: Mutex<VecDeque<Step>>,
     pub requests: Mutex<Vec<Seen>>,
     pub window: Mutex<Option<u64>>,
@@ -128,7 +128,7 @@ impl Model for Script {
 }
 
 /// Every call has one result directly after its reply, and every result a call.
-pub fn assert_paired(messages: &[Message]) {
+pub(crate) fn assert_paired(messages: &[Message]) {
     let mut open = Vec::new();
     for message in messages {
         match message {
@@ -146,7 +146,7 @@ pub fn assert_paired(messages: &[Message]) {
 }
 
 /// Gives back `text`. With `wait` it first needs a permit or a cancel, and with `ask` an approval.
-pub struct Echo {
+pub(crate) struct Echo {
     spec: ToolSpec,
     read_only: bool,
     pub runs: Arc<Mutex<Vec<String>>>,
@@ -202,7 +202,7 @@ impl Subscriber for Recorder {
     }
 }
 
-pub struct Rig {
+pub(crate) struct Rig {
     pub host: Host,
     pub seat: Seat,
     pub model: Arc<Script>,
@@ -213,18 +213,21 @@ pub struct Rig {
 }
 
 impl Rig {
-    pub fn new(steps: impl IntoIterator<Item = Step>) -> Self {
+    pub(crate) fn new(steps: impl IntoIterator<Item = Step>) -> Self {
         Self::with(steps, |_| {})
     }
 
-    pub fn with(steps: impl IntoIterator<Item = Step>, adjust: impl FnOnce(&mut Config)) -> Self {
+    pub(crate) fn with(
+        steps: impl IntoIterator<Item = Step>,
+        adjust: impl FnOnce(&mut Config),
+    ) -> Self {
         let folder = Arc::new(tempfile::tempdir().unwrap());
         let rig = Self::open(Store::at(folder.path().into()).create(), folder, adjust);
         rig.push(steps);
         rig
     }
 
-    pub fn open(
+    pub(crate) fn open(
         files: Opened,
         folder: Arc<tempfile::TempDir>,
         adjust: impl FnOnce(&mut Config),
@@ -258,7 +261,7 @@ impl Rig {
     }
 
     /// Another session of the same host, with a model of its own.
-    pub fn beside(&self, steps: impl IntoIterator<Item = Step>) -> Self {
+    pub(crate) fn beside(&self, steps: impl IntoIterator<Item = Step>) -> Self {
         let (runs, permits) = (self.runs.clone(), self.permits.clone());
         let rig = Self::seated(
             self.host.clone(),
@@ -285,37 +288,37 @@ impl Rig {
         Self { host, seat, model, runs, permits, folder, recorder }
     }
 
-    pub fn store(&self) -> Store {
+    pub(crate) fn store(&self) -> Store {
         Store::at(self.folder.path().into())
     }
 
-    pub fn session(&self) -> Session {
+    pub(crate) fn session(&self) -> Session {
         self.seat.session()
     }
 
     /// Every event in the log.
-    pub fn log(&self) -> Vec<Event> {
+    pub(crate) fn log(&self) -> Vec<Event> {
         let mut events = Vec::new();
         self.session().pages().scan(|event| events.push(event.clone())).unwrap();
         events
     }
 
-    pub fn push(&self, steps: impl IntoIterator<Item = Step>) {
+    pub(crate) fn push(&self, steps: impl IntoIterator<Item = Step>) {
         self.model.steps.lock().extend(steps);
     }
 
-    pub fn enter(&self, line: &str) {
+    pub(crate) fn enter(&self, line: &str) {
         self.seat.enter(line, Delivery::Steer);
     }
 
     /// Enters a line and waits for all that it starts.
-    pub async fn run(&self, line: &str) {
+    pub(crate) async fn run(&self, line: &str) {
         self.enter(line);
         self.seat.idle().await;
     }
 
     /// Waits until `count` live events of this kind have come.
-    pub async fn until(&self, kind: &str, count: usize) {
+    pub(crate) async fn until(&self, kind: &str, count: usize) {
         let mut events = self.recorder.0.subscribe();
         let enough = events.wait_for(|events| {
             events.iter().filter(|event| event.body.kind() == kind).count() >= count
@@ -327,7 +330,7 @@ impl Rig {
     }
 
     /// The data of each live event of this kind.
-    pub fn data(&self, kind: &str) -> Vec<Value> {
+    pub(crate) fn data(&self, kind: &str) -> Vec<Value> {
         let events = self.recorder.0.borrow();
         events
             .iter()
@@ -337,20 +340,20 @@ impl Rig {
     }
 
     /// One field of each live event of this kind.
-    pub fn field(&self, kind: &str, name: &str) -> Vec<Value> {
+    pub(crate) fn field(&self, kind: &str, name: &str) -> Vec<Value> {
         self.data(kind).into_iter().map(|data| data[name].clone()).collect()
     }
 
     /// The kinds in the log, joined by spaces.
-    pub fn logged(&self) -> String {
+    pub(crate) fn logged(&self) -> String {
         self.log().iter().map(|event| event.body.kind()).collect::<Vec<_>>().join(" ")
     }
 
-    pub fn request(&self, index: usize) -> Seen {
+    pub(crate) fn request(&self, index: usize) -> Seen {
         self.model.requests.lock()[index].clone()
     }
 
-    pub fn last_request(&self) -> Seen {
+    pub(crate) fn last_request(&self) -> Seen {
         self.model.requests.lock().last().unwrap().clone()
     }
 }

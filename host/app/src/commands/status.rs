@@ -7,7 +7,7 @@ use tellin_tools::Toolbox;
 use crate::instructions::Instructions;
 use crate::launch::Launch;
 
-pub fn card(
+pub(super) fn card(
     session: &Session,
     launch: &Launch,
     toolbox: &Toolbox,

@@ -17,7 +17,7 @@ pub struct Document {
 
 /// Each top-level entry is read by itself, and one that is not a YAML string is taken as it was
 /// typed. So `description: Fix: everything` and `argument-hint: [file] [line]` work.
-pub fn parse(text: &str) -> anyhow::Result<Document> {
+pub(super) fn parse(text: &str) -> anyhow::Result<Document> {
     let mut lines = text.trim_start().lines();
     if lines.next().map(str::trim_end) != Some("---") {
         return Ok(Document { body: text.trim().to_owned(), ..Document::default() });

@@ -15,7 +15,7 @@ const RUSTUP: &str = "Install Rust with rustup.";
 const COMPONENT_HEADER: &[u8] = b"\0asm\x0d\0\x01\0";
 
 #[derive(clap::Args, Debug)]
-pub struct Args {
+pub(crate) struct Args {
     /// The project's folder
     #[arg(default_value = ".")]
     folder: PathBuf,
@@ -25,16 +25,16 @@ pub struct Args {
 }
 
 /// Where a project's component goes.
-pub fn output_of(folder: &Path) -> io::Result<PathBuf> {
+pub(super) fn output_of(folder: &Path) -> io::Result<PathBuf> {
     let name = folder.canonicalize()?.file_name().unwrap_or_default().to_owned();
     Ok(folder.join(name).with_added_extension("wasm"))
 }
 
-pub fn is_compiled_project(folder: &Path) -> bool {
+pub(super) fn is_compiled_project(folder: &Path) -> bool {
     ["Cargo.toml", "app.py"].iter().any(|file| folder.join(file).exists())
 }
 
-pub fn run(Args { folder, target }: &Args) -> Result<()> {
+pub(super) fn run(Args { folder, target }: &Args) -> Result<()> {
     let built = output_of(folder).with_context(|| format!("Cannot open {}", folder.display()))?;
     if !is_compiled_project(folder) {
         let is_script =

@@ -3,13 +3,13 @@
 use crate::output;
 
 #[derive(clap::Args, Debug)]
-pub struct Args {
+pub(crate) struct Args {
     /// Print tellin.d.ts, the whole TypeScript API
     #[arg(long)]
     types: bool,
 }
 
-pub fn run(args: &Args) -> anyhow::Result<()> {
+pub(super) fn run(args: &Args) -> anyhow::Result<()> {
     let text = if args.types { super::new::TYPES } else { include_str!("guide.md") };
     Ok(output::print(text.trim_end())?)
 }

@@ -12,7 +12,7 @@ use tellin_app::Folders;
 use tellin_app::{Launch, with_runtime};
 
 #[derive(Debug, clap::Subcommand)]
-pub enum Command {
+pub(crate) enum Command {
     /// Print a plugin's commands, tools, subscriptions and permissions, granting it nothing
     Inspect {
         /// A plugin's name, or a path or URL as for install
@@ -51,7 +51,7 @@ pub enum Command {
     },
 }
 
-pub fn run(command: &Command) -> Result<ExitCode> {
+pub(super) fn run(command: &Command) -> Result<ExitCode> {
     let folders = Folders::find()?;
     let options =
         match Launch::read::<tellin_tui::Settings>(folders.clone(), &AgentOptions::default()) {

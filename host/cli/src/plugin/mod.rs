@@ -9,7 +9,7 @@ mod test;
 use std::process::ExitCode;
 
 #[derive(Debug, clap::Subcommand)]
-pub enum Command {
+pub(crate) enum Command {
     /// Start a plugin project
     New(new::Args),
     /// Build a Rust or Python plugin into NAME.wasm
@@ -22,7 +22,7 @@ pub enum Command {
     Manage(manage::Command),
 }
 
-pub fn run(command: &Command) -> anyhow::Result<ExitCode> {
+pub(crate) fn run(command: &Command) -> anyhow::Result<ExitCode> {
     match command {
         Command::New(args) => new::run(args)?,
         Command::Build(args) => build::run(args)?,

@@ -10,7 +10,7 @@ use anyhow::{Context, Result, ensure};
 use crate::output;
 
 #[derive(clap::Args, Debug)]
-pub struct Args {
+pub(crate) struct Args {
     /// The folder to create. Its name is the plugin's
     name: PathBuf,
     /// The language
@@ -38,7 +38,7 @@ macro_rules! kit {
     };
 }
 
-pub const TYPES: &str = include_str!("../../kit/tellin.d.ts");
+pub(super) const TYPES: &str = include_str!("../../kit/tellin.d.ts");
 
 const TYPESCRIPT: Files = kit!("index.ts" <= "ts/index.ts", "tsconfig.json" <= "ts/tsconfig.json");
 const PYTHON: Files = kit!("app.py" <= "python/app.py", "wit/world.wit" <= "python/world.wit");
@@ -76,7 +76,7 @@ impl Language {
     }
 }
 
-pub fn run(Args { name: folder, lang }: &Args) -> Result<()> {
+pub(super) fn run(Args { name: folder, lang }: &Args) -> Result<()> {
     let name = folder.file_name().unwrap_or_default().to_string_lossy();
     // What a command, a tool with its suffix and a crate can all be called.
     let is_allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-' || c == '_';

@@ -25,7 +25,7 @@ use tellin_app::Settings;
 use tellin_app::with_runtime;
 
 #[derive(clap::Args, Debug)]
-pub struct Args {
+pub(crate) struct Args {
     /// The plugin's file or project folder
     path: PathBuf,
     /// What to run, in order: '/COMMAND ARGS', or 'TOOL JSON'
@@ -56,7 +56,7 @@ impl<'a> Step<'a> {
     }
 }
 
-pub fn run(args: &Args) -> Result<ExitCode> {
+pub(super) fn run(args: &Args) -> Result<ExitCode> {
     let steps = args.steps.iter().map(|step| Step::parse(step)).collect::<Result<Vec<_>, _>>()?;
     let folders = Folders::find()?;
     let settings = settings(&folders)?;

@@ -24,7 +24,7 @@ enum Place {
 }
 
 impl ThinkTags {
-    pub fn push(&mut self, text: &str, reply: &mut Reply) {
+    pub(super) fn push(&mut self, text: &str, reply: &mut Reply) {
         match self.place {
             Place::Answer => reply.extend(ChunkKind::Text, text),
             Place::JustClosed if text.trim().is_empty() => {}
@@ -58,7 +58,7 @@ impl ThinkTags {
     }
 
     /// Gives up waiting for the rest of a tag.
-    pub fn flush(&mut self, reply: &mut Reply) {
+    pub(super) fn flush(&mut self, reply: &mut Reply) {
         let kind = if self.place == Place::Inside { ChunkKind::Reasoning } else { ChunkKind::Text };
         reply.extend(kind, &std::mem::take(&mut self.held));
         self.place = Place::Answer;

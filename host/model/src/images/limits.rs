@@ -29,7 +29,7 @@ pub(crate) struct Fit {
 
 impl Limits {
     /// Local servers decode little besides PNG and JPEG. A refusal teaches the rest.
-    pub const UNKNOWN: Limits = Limits {
+    pub(crate) const UNKNOWN: Limits = Limits {
         count: 500,
         request_bytes: 32 * MB,
         each: Fit { bytes: 20 * MB, side: 8000, pixels: 30_000_000, formats: &[Png, Jpeg] },
@@ -39,10 +39,10 @@ impl Limits {
     const HOSTED: Fit = Fit { formats: &[Png, Jpeg, WebP], ..Self::UNKNOWN.each };
 
     /// The limit on pixels is 30,000 patches of 32 by 32.
-    pub const OPENAI: Limits =
+    pub(crate) const OPENAI: Limits =
         Limits { count: 1500, request_bytes: 50 * MB, each: Self::HOSTED, ..Self::UNKNOWN };
 
-    pub const DEEPSEEK: Limits = Limits {
+    pub(crate) const DEEPSEEK: Limits = Limits {
         count: 600,
         request_bytes: 48 << 20,
         each: Fit {
@@ -54,20 +54,20 @@ impl Limits {
         crowded: (14, 4096),
     };
 
-    pub const GEMINI: Limits = Limits {
+    pub(crate) const GEMINI: Limits = Limits {
         count: 3000,
         request_bytes: 20 * MB,
         each: Fit { bytes: 7 * MB, ..Self::HOSTED },
         ..Self::UNKNOWN
     };
 
-    pub const MISTRAL: Limits =
+    pub(crate) const MISTRAL: Limits =
         Limits { count: 8, each: Fit { bytes: 10 * MB, ..Self::HOSTED }, ..Self::UNKNOWN };
 
-    pub const GROQ: Limits = Limits { count: 5, request_bytes: 4 * MB, ..Self::UNKNOWN };
+    pub(crate) const GROQ: Limits = Limits { count: 5, request_bytes: 4 * MB, ..Self::UNKNOWN };
 
     /// Whoever serves it. Some of its hosts take no more than 5 MB an image.
-    pub fn claude(window: Option<u64>) -> Limits {
+    pub(crate) fn claude(window: Option<u64>) -> Limits {
         Limits {
             count: if window > Some(200_000) { 600 } else { 100 },
             request_bytes: 32 * MB,

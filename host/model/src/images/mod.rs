@@ -34,7 +34,7 @@ macro_rules! reasons {
     ($($reason:ident $cause:literal $advice:literal)*) => {
         impl Reason {
             /// What the model gets in the image's place.
-            pub fn note(self) -> &'static str {
+            pub(crate) fn note(self) -> &'static str {
                 match self {
                     $(Self::$reason => concat!("[An image was left out: ", $cause, ".]"),)*
                 }
@@ -127,7 +127,12 @@ struct Found<'a> {
 
 impl Images {
     /// The images of a request to `model`, oldest first.
-    pub fn of<'a>(&'a self, request: &'a Request, model: &'a str, limits: Limits) -> Selection<'a> {
+    pub(crate) fn of<'a>(
+        &'a self,
+        request: &'a Request,
+        model: &'a str,
+        limits: Limits,
+    ) -> Selection<'a> {
         let mut remembered = self.remembered.lock();
         remembered.retain(|_, image| image.lock().message.strong_count() > 0);
         let mut found = Vec::new();

@@ -38,14 +38,14 @@ pub(crate) struct Picture {
 }
 
 impl Outline {
-    pub fn of(bytes: &[u8]) -> Result<Self, Reason> {
+    pub(super) fn of(bytes: &[u8]) -> Result<Self, Reason> {
         let format = image::guess_format(bytes).ok().filter(ImageFormat::reading_enabled);
         let format = format.ok_or(Reason::Damaged)?;
         let size = ImageReader::with_format(Cursor::new(bytes), format).into_dimensions();
         Ok(Self { format, bytes: in_base64(bytes.len()), size: size.unwrap_or_default() })
     }
 
-    pub fn fits(&self, fit: &Fit) -> bool {
+    pub(super) fn fits(&self, fit: &Fit) -> bool {
         let is_readable = self.size != (0, 0);
         self.bytes <= fit.bytes
             && scale(self.size, fit) >= 1.0
@@ -53,7 +53,7 @@ impl Outline {
     }
 
     /// The most bytes that it will take under this fit, or under one that only allows fewer.
-    pub fn weight(&self, fit: &Fit) -> usize {
+    pub(super) fn weight(&self, fit: &Fit) -> usize {
         match self.fits(fit) {
             true => self.bytes,
             false => (2 * self.bytes).max(FEWEST_BYTES).min(fit.bytes),

@@ -36,7 +36,7 @@ pub(super) enum Complaint {
 }
 
 impl Complaint {
-    pub fn of(failure: &Failure) -> Option<Self> {
+    pub(super) fn of(failure: &Failure) -> Option<Self> {
         let words = failure.words.to_lowercase();
         let says = |phrases: &[&str]| phrases.iter().any(|phrase| words.contains(phrase));
         let names_images = says(&IMAGE_WORDS);

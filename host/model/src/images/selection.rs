@@ -48,7 +48,7 @@ impl<'a> Selection<'a> {
     }
 
     /// What to send for each image. Each is read and scaled only when its fit has changed.
-    pub async fn plan(&self) -> Plan {
+    pub(crate) async fn plan(&self) -> Plan {
         let mut plan = Plan { placed: Vec::new(), alters_history: false };
         let (choices, fit) = self.choose();
         for (image, choice) in self.images.iter().zip(choices) {
@@ -74,7 +74,7 @@ impl<'a> Selection<'a> {
     }
 
     /// The server has answered the latest plan.
-    pub fn accepted(&mut self) {
+    pub(crate) fn accepted(&mut self) {
         let mut lessons = self.lessons.lock();
         lessons.refused.extend(self.trials.pop_front().into_iter().flatten());
         if self.is_lowered {
@@ -88,7 +88,7 @@ impl<'a> Selection<'a> {
     }
 
     /// Whether another plan may get past this failure of a request of `size` bytes.
-    pub async fn refused(&mut self, failure: &Failure, size: usize) -> bool {
+    pub(crate) async fn refused(&mut self, failure: &Failure, size: usize) -> bool {
         let Some(complaint) = Complaint::of(failure) else { return false };
         if self.trials.pop_front().is_some() && !self.trials.is_empty() {
             return true;

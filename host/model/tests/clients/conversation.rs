@@ -10,7 +10,7 @@ use tellin_events::*;
 use tellin_model::*;
 use tellin_testkit::ModelServer;
 
-pub struct Conversation {
+pub(crate) struct Conversation {
     pub prefix: Arc<RequestPrefix>,
     pub messages: Vec<Message>,
     pub rewritten: usize,
@@ -26,7 +26,7 @@ pub struct Conversation {
 }
 
 impl Conversation {
-    pub fn new(prompt: &str) -> Self {
+    pub(crate) fn new(prompt: &str) -> Self {
         let parameters =
             json!({ "type": "object", "properties": { "path": { "type": "string" } } });
         let read = ToolSpec {
@@ -50,17 +50,20 @@ impl Conversation {
         conversation
     }
 
-    pub fn say(&mut self, prompt: &str) {
+    pub(crate) fn say(&mut self, prompt: &str) {
         self.messages.push(Message::User(Arc::new(UserMessage::text(prompt))));
     }
 
-    pub fn store(&mut self, image: Vec<u8>) -> Content {
+    pub(crate) fn store(&mut self, image: Vec<u8>) -> Content {
         self.blobs.push(image);
         Content::Image { media_type: "image/png".into(), blob: (self.blobs.len() - 1).to_string() }
     }
 
     /// Makes one request, and leaves the history as it is.
-    pub async fn ask(&mut self, model: &Arc<dyn Model>) -> Result<AssistantMessage, ModelError> {
+    pub(crate) async fn ask(
+        &mut self,
+        model: &Arc<dyn Model>,
+    ) -> Result<AssistantMessage, ModelError> {
         let request = Request {
             prefix: &self.prefix,
             messages: &self.messages,
@@ -82,11 +85,11 @@ impl Conversation {
     }
 
     /// Makes one request, and adds the reply and a result for each of its calls.
-    pub async fn step(&mut self, model: &Arc<dyn Model>) -> Arc<AssistantMessage> {
+    pub(crate) async fn step(&mut self, model: &Arc<dyn Model>) -> Arc<AssistantMessage> {
         self.step_with(model, |_, _| ToolResult::text("contents")).await
     }
 
-    pub async fn step_with(
+    pub(crate) async fn step_with(
         &mut self,
         model: &Arc<dyn Model>,
         run: impl Fn(&str, &str) -> ToolResult,
@@ -102,13 +105,13 @@ impl Conversation {
         reply
     }
 
-    pub fn streamed(&self, kind: ChunkKind) -> String {
+    pub(crate) fn streamed(&self, kind: ChunkKind) -> String {
         self.deltas.iter().filter(|(of, _)| *of == kind).map(|(_, text)| text.as_str()).collect()
     }
 }
 
 /// Providers from the JSON form of the settings' `providers` table.
-pub fn providers(settings: serde_json::Value, environment: &[(&str, &str)]) -> Providers {
+pub(crate) fn providers(settings: serde_json::Value, environment: &[(&str, &str)]) -> Providers {
     let environment: BTreeMap<String, String> =
         environment.iter().map(|&(name, value)| (name.into(), value.into())).collect();
     let settings = serde_json::from_value(settings).unwrap();
@@ -116,7 +119,7 @@ pub fn providers(settings: serde_json::Value, environment: &[(&str, &str)]) -> P
 }
 
 /// Opens `name` on `server`, with more settings for its provider.
-pub fn open_with(
+pub(crate) fn open_with(
     server: &ModelServer,
     name: &str,
     mut settings: serde_json::Value,
@@ -125,6 +128,6 @@ pub fn open_with(
     providers(json!({ name.split('/').next().unwrap(): settings }), &[]).open(name).unwrap()
 }
 
-pub fn open(server: &ModelServer, api: Api) -> Arc<dyn Model> {
+pub(crate) fn open(server: &ModelServer, api: Api) -> Arc<dyn Model> {
     open_with(server, "local/mock", json!({ "api": api.name() }))
 }

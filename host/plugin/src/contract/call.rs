@@ -5,7 +5,7 @@ use super::{Verdict, wit};
 
 /// An export and its arguments.
 #[derive(Debug)]
-pub enum Call {
+pub(crate) enum Call {
     Start,
     Command { name: String, args: String },
     Complete { name: String, args: String },
@@ -20,7 +20,7 @@ pub enum Call {
 }
 
 #[derive(Debug)]
-pub enum Reply {
+pub(crate) enum Reply {
     Nothing,
     Card(wit::Card),
     Choices(Vec<wit::Choice>),
@@ -30,7 +30,7 @@ pub enum Reply {
 }
 
 impl Call {
-    pub fn hook(&self) -> Option<Hook> {
+    pub(crate) fn hook(&self) -> Option<Hook> {
         Some(match self {
             Call::Guard { .. } => Hook::Guard,
             Call::TransformInput(_) => Hook::InputTransform,
@@ -42,7 +42,7 @@ impl Call {
     }
 
     /// Completes "failed in …".
-    pub fn place(&self) -> &'static str {
+    pub(crate) fn place(&self) -> &'static str {
         match self {
             Call::Start => "start",
             Call::Command { .. } => "command",
@@ -55,7 +55,7 @@ impl Call {
     }
 
     /// The user sees it running and can cancel it, so it needs no deadline.
-    pub fn is_attended(&self) -> bool {
+    pub(crate) fn is_attended(&self) -> bool {
         matches!(self, Call::Command { .. } | Call::Tool(_) | Call::Summarize { .. })
     }
 }

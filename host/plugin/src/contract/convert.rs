@@ -1,6 +1,7 @@
 //! Between the contract's frozen types and the host's own. What comes from a guest is bounded here.
 
 use tellin_agent::image_type;
+use tellin_base::{Result, error};
 use tellin_events::{Card, Content, Level, Message, ToolCall, ToolResult, Usage};
 use tellin_session::Blobs;
 
@@ -34,7 +35,7 @@ impl From<&ToolCall> for wit::ToolCall {
 }
 
 /// Cuts the card down to about `most` bytes, saying so.
-pub fn card_in(card: wit::Card, most: usize) -> Card {
+pub(crate) fn card_in(card: wit::Card, most: usize) -> Card {
     match card {
         wit::Card::Text(text) | wit::Card::Other(wit::Extension { text, .. }) => {
             Card::Text(clip(text, most))
@@ -77,13 +78,13 @@ fn card_out(card: Card) -> wit::Card {
 }
 
 /// Stores the images, and cuts the text down to `room` bytes in all.
-pub fn content_in(
+pub(crate) fn content_in(
     parts: Vec<wit::Content>,
     mut room: usize,
     blobs: &Blobs,
-) -> Result<Vec<Content>, String> {
+) -> Result<Vec<Content>> {
     if parts.len() > CONTENT_PARTS {
-        return Err(format!("The content has more than {CONTENT_PARTS} parts."));
+        return Err(error!("The content has more than {CONTENT_PARTS} parts."));
     }
     let convert = |part| match part {
         wit::Content::Text(text) | wit::Content::Other(wit::Extension { text, .. }) => {
@@ -95,10 +96,10 @@ pub fn content_in(
         wit::Content::Image(image) => match image_type(&image.data) {
             Some(media_type) if image.data.len() <= IMAGE_BYTES => {
                 let blob = blobs.put(&image.data);
-                let blob = blob.map_err(|error| format!("An image cannot be stored: {error}."))?;
+                let blob = blob.map_err(|error| error!("An image cannot be stored: {error}."))?;
                 Ok(Content::Image { media_type: media_type.into(), blob })
             }
-            _ => Err(format!(
+            _ => Err(error!(
                 "An image must be a PNG, JPEG, GIF or WebP of at most {}.",
                 size(IMAGE_BYTES)
             )),
@@ -120,11 +121,11 @@ fn content_out(parts: &[Content], blobs: &Blobs) -> Vec<wit::Content> {
 }
 
 /// `text_had` is the size of the text that a transform was given, which it may always hand back.
-pub fn result_in(
+pub(crate) fn result_in(
     output: wit::ToolOutput,
     text_had: usize,
     blobs: &Blobs,
-) -> Result<ToolResult, String> {
+) -> Result<ToolResult> {
     Ok(ToolResult {
         id: String::new(),
         unconfined: false,
@@ -135,7 +136,7 @@ pub fn result_in(
     })
 }
 
-pub fn result_out(result: &ToolResult, blobs: &Blobs) -> wit::ToolOutput {
+pub(crate) fn result_out(result: &ToolResult, blobs: &Blobs) -> wit::ToolOutput {
     wit::ToolOutput {
         content: content_out(&result.content, blobs),
         is_error: result.is_error,
@@ -144,7 +145,7 @@ pub fn result_out(result: &ToolResult, blobs: &Blobs) -> wit::ToolOutput {
     }
 }
 
-pub fn messages_out(messages: &[Message], blobs: &Blobs) -> Vec<wit::Message> {
+pub(crate) fn messages_out(messages: &[Message], blobs: &Blobs) -> Vec<wit::Message> {
     let plain = |role, content: &[Content]| wit::Message {
         role,
         content: content_out(content, blobs),

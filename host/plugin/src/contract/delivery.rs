@@ -9,18 +9,18 @@ use crate::contract::wit;
 /// One event on its way to any number of plugins. Each of its two forms is serialised at most
 /// once, by the first plugin to take it.
 #[derive(Debug)]
-pub struct Parcel {
+pub(crate) struct Parcel {
     pub event: Event,
     whole: OnceLock<Option<String>>,
     without_content: OnceLock<Option<String>>,
 }
 
 impl Parcel {
-    pub fn new(event: Event) -> Self {
+    pub(crate) fn new(event: Event) -> Self {
         Self { event, whole: OnceLock::new(), without_content: OnceLock::new() }
     }
 
-    pub fn open(&self, sees_content: bool) -> Option<wit::Event> {
+    pub(crate) fn open(&self, sees_content: bool) -> Option<wit::Event> {
         let form = if sees_content { &self.whole } else { &self.without_content };
         let data = form.get_or_init(|| data_of(&self.event.body, sees_content));
         Some(envelope(&self.event, data.clone()?))
@@ -28,7 +28,7 @@ impl Parcel {
 }
 
 /// `None` if such a plugin may not see the event at all.
-pub fn for_plugin(event: &Event, sees_content: bool) -> Option<wit::Event> {
+pub(crate) fn for_plugin(event: &Event, sees_content: bool) -> Option<wit::Event> {
     Some(envelope(event, data_of(&event.body, sees_content)?))
 }
 

@@ -5,7 +5,7 @@ use wasmtime::Trap;
 use crate::contract::limits::{TRANSFER_BYTES, size};
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
-pub enum Fault {
+pub(crate) enum Fault {
     #[error("it used more than {0} ms of CPU time")]
     Cpu(u32),
     #[error("it needed more than {0} MB of memory")]
@@ -20,7 +20,7 @@ pub enum Fault {
 
 impl Fault {
     /// `panic` is what the guest said just before it trapped.
-    pub fn of(error: wasmtime::Error, panic: Option<String>) -> Self {
+    pub(crate) fn of(error: wasmtime::Error, panic: Option<String>) -> Self {
         if let Some(fault) = error.downcast_ref::<Fault>() {
             return fault.clone();
         }
@@ -40,7 +40,7 @@ impl Fault {
     }
 
     /// The cause, and the setting that would allow it.
-    pub fn explained(&self, plugin: &str) -> String {
+    pub(crate) fn explained(&self, plugin: &str) -> String {
         let setting = match self {
             Fault::Cpu(_) => "cpu_ms",
             Fault::Memory(_) => "memory_mb",

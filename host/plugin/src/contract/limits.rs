@@ -4,54 +4,54 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-pub const KB: usize = 1024;
-pub const MB: usize = 1024 * KB;
+pub(crate) const KB: usize = 1024;
+pub(crate) const MB: usize = 1024 * KB;
 
-pub const FAULTS_IN_A_ROW: usize = 3;
+pub(crate) const FAULTS_IN_A_ROW: usize = 3;
 /// How long a cancelled call has to return before its instance is stopped.
-pub const CANCEL_GRACE: Duration = Duration::from_millis(500);
+pub(crate) const CANCEL_GRACE: Duration = Duration::from_millis(500);
 
-pub const COMPONENT_BYTES: usize = 64 * MB;
-pub const SCRIPT_BYTES: usize = 16 * MB;
-pub const SCRIPT_FILES: usize = 2000;
+pub(crate) const COMPONENT_BYTES: usize = 64 * MB;
+pub(crate) const SCRIPT_BYTES: usize = 16 * MB;
+pub(crate) const SCRIPT_FILES: usize = 2000;
 /// What one call may hand the host, in either an import's arguments or an export's result.
-pub const TRANSFER_BYTES: usize = 32 * MB;
+pub(crate) const TRANSFER_BYTES: usize = 32 * MB;
 
 /// Of each of commands, tools and permissions.
-pub const REGISTRATIONS: usize = 64;
-pub const TOOL_SPEC_BYTES: usize = 32 * KB;
-pub const PROMPT_SECTION_BYTES: usize = 32 * KB;
+pub(crate) const REGISTRATIONS: usize = 64;
+pub(crate) const TOOL_SPEC_BYTES: usize = 32 * KB;
+pub(crate) const PROMPT_SECTION_BYTES: usize = 32 * KB;
 /// A prompt, a draft or a summary.
-pub const PROMPT_BYTES: usize = MB;
-pub const TOOL_TEXT_BYTES: usize = 100 * KB;
-pub const IMAGE_BYTES: usize = tellin_agent::MAX_IMAGE_BYTES as usize;
-pub const CONTENT_PARTS: usize = 32;
-pub const CARD_BYTES: usize = 256 * KB;
-pub const PANEL_BYTES: usize = 8 * KB;
+pub(crate) const PROMPT_BYTES: usize = MB;
+pub(crate) const TOOL_TEXT_BYTES: usize = 100 * KB;
+pub(crate) const IMAGE_BYTES: usize = tellin_agent::MAX_IMAGE_BYTES as usize;
+pub(crate) const CONTENT_PARTS: usize = 32;
+pub(crate) const CARD_BYTES: usize = 256 * KB;
+pub(crate) const PANEL_BYTES: usize = 8 * KB;
 /// A notice, an error, a reason or a line of the log.
-pub const MESSAGE_BYTES: usize = 4 * KB;
+pub(crate) const MESSAGE_BYTES: usize = 4 * KB;
 /// A title, a label, a key or a footer item.
-pub const LABEL_BYTES: usize = 256;
-pub const CHOICES: usize = 1000;
+pub(crate) const LABEL_BYTES: usize = 256;
+pub(crate) const CHOICES: usize = 1000;
 /// Panels and footer items together.
-pub const FIXTURES: usize = 8;
-pub const LOG_LINES: usize = 200;
+pub(crate) const FIXTURES: usize = 8;
+pub(crate) const LOG_LINES: usize = 200;
 
-pub const TIMERS: usize = 64;
-pub const SHORTEST_TIMER: Duration = Duration::from_millis(10);
+pub(crate) const TIMERS: usize = 64;
+pub(crate) const SHORTEST_TIMER: Duration = Duration::from_millis(10);
 /// Of each scope.
-pub const STATE_BYTES: usize = MB;
-pub const MAILBOX_EVENTS: usize = 4096;
-pub const MAILBOX_DELTA_BYTES: usize = 4 * MB;
+pub(crate) const STATE_BYTES: usize = MB;
+pub(crate) const MAILBOX_EVENTS: usize = 4096;
+pub(crate) const MAILBOX_DELTA_BYTES: usize = 4 * MB;
 /// A file, a response, or each of a program's outputs.
-pub const BODY_BYTES: usize = 16 * MB;
-pub const FOLDER_ENTRIES: usize = 100_000;
-pub const REDIRECTS: usize = 10;
-pub const IO_TIMEOUT: Duration = Duration::from_secs(60);
+pub(crate) const BODY_BYTES: usize = 16 * MB;
+pub(crate) const FOLDER_ENTRIES: usize = 100_000;
+pub(crate) const REDIRECTS: usize = 10;
+pub(crate) const IO_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// An allowance that is spent in bursts and comes back at a steady rate.
 #[derive(Debug)]
-pub struct Allowance {
+pub(crate) struct Allowance {
     most: f64,
     per_second: f64,
     left: f64,
@@ -59,11 +59,11 @@ pub struct Allowance {
 }
 
 impl Allowance {
-    pub fn new(most: f64, per_second: f64) -> Self {
+    pub(crate) fn new(most: f64, per_second: f64) -> Self {
         Self { most, per_second, left: most, counted: Instant::now() }
     }
 
-    pub fn left(&mut self) -> f64 {
+    pub(crate) fn left(&mut self) -> f64 {
         let now = Instant::now();
         let regained = (now - self.counted).as_secs_f64() * self.per_second;
         (self.left, self.counted) = ((self.left + regained).min(self.most), now);
@@ -71,7 +71,7 @@ impl Allowance {
     }
 
     /// Takes `amount` if that much is left.
-    pub fn take(&mut self, amount: f64) -> bool {
+    pub(crate) fn take(&mut self, amount: f64) -> bool {
         let enough = self.left() >= amount;
         if enough {
             self.left -= amount;
@@ -79,14 +79,14 @@ impl Allowance {
         enough
     }
 
-    pub fn refill(&mut self) {
+    pub(crate) fn refill(&mut self) {
         self.left = self.most;
     }
 }
 
 /// How fast a plugin may do what the user sees or pays for. It outlasts the instance.
 #[derive(Debug)]
-pub struct Rates {
+pub(crate) struct Rates {
     /// Notices and cards.
     pub messages: Allowance,
     /// Prompts, compactions and other steering.
@@ -111,7 +111,7 @@ impl Default for Rates {
 }
 
 /// Cuts `text` to about `most` bytes, and says how much is left out.
-pub fn clip(mut text: String, most: usize) -> String {
+pub(crate) fn clip(mut text: String, most: usize) -> String {
     if text.len() > most {
         let kept = text.floor_char_boundary(most);
         text = format!("{}… [{} more bytes]", &text[..kept], text.len() - kept);
@@ -120,12 +120,12 @@ pub fn clip(mut text: String, most: usize) -> String {
 }
 
 /// Text that must stay on one short line, so that it cannot pose as more of the screen.
-pub fn label(text: String) -> String {
+pub(crate) fn label(text: String) -> String {
     clip(text, LABEL_BYTES).replace(['\n', '\r', '\u{2028}', '\u{2029}'], " ")
 }
 
 /// A size as the documentation writes it.
-pub fn size(bytes: usize) -> String {
+pub(crate) fn size(bytes: usize) -> String {
     match bytes {
         MB.. => format!("{} MB", bytes / MB),
         KB.. => format!("{} KB", bytes / KB),

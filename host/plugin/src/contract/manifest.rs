@@ -79,19 +79,19 @@ impl Manifest {
 
 /// A set of event kinds, cheap enough to test for every plugin on every event.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct KindSet(u128);
+pub(crate) struct KindSet(u128);
 
 const _: () = assert!(KINDS.len() <= u128::BITS as usize);
 
 impl KindSet {
-    pub const ALL: KindSet = KindSet(u128::MAX);
+    pub(crate) const ALL: KindSet = KindSet(u128::MAX);
 
-    pub fn of(kind: &str) -> Self {
+    pub(crate) fn of(kind: &str) -> Self {
         Self(KINDS.iter().position(|known| known.name == kind).map_or(0, |index| 1 << index))
     }
 
     /// The kinds that match any of `turn/end`, `turn/*` or `*`.
-    pub fn matching<'a>(patterns: impl IntoIterator<Item = &'a String>) -> Self {
+    pub(crate) fn matching<'a>(patterns: impl IntoIterator<Item = &'a String>) -> Self {
         let mut set = 0;
         for pattern in patterns {
             for (index, kind) in KINDS.iter().enumerate() {
@@ -104,7 +104,7 @@ impl KindSet {
         Self(set)
     }
 
-    pub fn meets(self, other: KindSet) -> bool {
+    pub(crate) fn meets(self, other: KindSet) -> bool {
         self.0 & other.0 != 0
     }
 }

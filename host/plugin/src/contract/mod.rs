@@ -1,20 +1,20 @@
 //! The contract as Rust sees it: its types, calls, permissions and limits. It holds no state.
 
-pub mod bindings;
+pub(crate) mod bindings;
 mod call;
-pub mod convert;
-pub mod delivery;
+pub(crate) mod convert;
+pub(crate) mod delivery;
 mod fault;
-pub mod limits;
-pub mod manifest;
-pub mod permission;
+pub(crate) mod limits;
+pub(crate) mod manifest;
+pub(crate) mod permission;
 
-pub use bindings::exports::tellin::plugin::guard::Verdict;
-pub use bindings::tellin::plugin as api;
-pub use bindings::tellin::plugin::types as wit;
-pub use bindings::tellin::script::sources;
-pub use call::{Call, Reply};
-pub use fault::Fault;
+pub(crate) use bindings::exports::tellin::plugin::guard::Verdict;
+pub(crate) use bindings::tellin::plugin as api;
+pub(crate) use bindings::tellin::plugin::types as wit;
+pub(crate) use bindings::tellin::script::sources;
+pub(crate) use call::{Call, Reply};
+pub(crate) use fault::Fault;
 
 /// The version of `tellin:plugin` that this host implements.
 pub const API_VERSION: &str = "1.1.0";

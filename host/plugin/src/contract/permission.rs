@@ -7,6 +7,7 @@ use std::path::{Component, Path};
 use reqwest::header::{HeaderName, HeaderValue};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use tellin_base::{Result, error};
 
 use crate::contract::limits::LABEL_BYTES;
 use tellin_base::hosts::HostPattern;
@@ -56,17 +57,17 @@ impl From<Unknown> for Value {
 
 impl Permission {
     /// Refuses a request that the user could misread or that could never work.
-    pub(crate) fn validate(&self) -> Result<(), String> {
+    pub(crate) fn validate(&self) -> Result<()> {
         match self {
             Self::Session | Self::Agent | Self::Model => Ok(()),
-            Self::Other(_) => Err("a permission is of no known kind".into()),
+            Self::Other(_) => Err(error!("a permission is of no known kind")),
             Self::Read(path) | Self::Write(path) => {
                 legible(path)?;
                 if Path::new(path).components().any(|part| part == Component::ParentDir) {
-                    return Err(format!("the path {path} has `..` in it; write it in full"));
+                    return Err(error!("the path {path} has `..` in it; write it in full"));
                 }
                 if path.contains('*') {
-                    return Err(format!("the path {path} has `*` in it; name a file or a folder"));
+                    return Err(error!("the path {path} has `*` in it; name a file or a folder"));
                 }
                 Ok(())
             }
@@ -78,7 +79,7 @@ impl Permission {
                     && prefix.len() <= LABEL_BYTES
                     && variable.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
                 if !valid || host.contains('*') {
-                    return Err(format!(
+                    return Err(error!(
                         "the secret {variable} needs one host, a header name and a variable name"
                     ));
                 }
@@ -87,9 +88,7 @@ impl Permission {
             Self::Exec(program) => {
                 legible(program)?;
                 if program.contains('/') && !program.starts_with('/') {
-                    return Err(format!(
-                        "the program {program} must be a name or an absolute path"
-                    ));
+                    return Err(error!("the program {program} must be a name or an absolute path"));
                 }
                 Ok(())
             }
@@ -121,12 +120,12 @@ impl Permission {
     }
 }
 
-fn legible(text: &str) -> Result<(), String> {
+fn legible(text: &str) -> Result<()> {
     // `escape_debug` leaves alone exactly the characters that print as themselves.
     let hidden = text.chars().any(|c| !"'\"\\".contains(c) && c.escape_debug().len() > 1);
     if text.is_empty() || text.len() > LABEL_BYTES || hidden {
         let start: String = text.chars().take(40).collect();
-        return Err(format!("the permission {start:?} is empty, too long or unprintable"));
+        return Err(error!("the permission {start:?} is empty, too long or unprintable"));
     }
     Ok(())
 }
@@ -174,7 +173,7 @@ Self::Other(_) => f.write_str("something that only a later release knows"),
 }
 
 /// The permissions one to a line. Where an earlier grant is given, each line says how it differs.
-pub fn describe(wanted: &Permissions, granted: Option<&Permissions>) -> String {
+pub(crate) fn describe(wanted: &Permissions, granted: Option<&Permissions>) -> String {
     let mut lines: Vec<String> = match granted {
         None => wanted.iter().map(|permission| format!("- {permission}")).collect(),
         Some(granted) => {

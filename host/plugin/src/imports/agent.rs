@@ -24,7 +24,7 @@ impl agent::Host for Guest {
     fn send(&mut self, content: Vec<wit::Content>, delivery: agent::Delivery) -> Result<(), Error> {
         let link = self.steering("send a prompt")?;
         let content = content_in(content, usize::MAX, link.session().blobs());
-        let content = content.map_err(Error::Invalid)?;
+        let content = content.map_err(|error| Error::Invalid(error.into()))?;
         let text = Content::text_of(&content);
         if text.trim().is_empty() && content.iter().all(|part| matches!(part, Content::Text(_))) {
             return Err(Error::Invalid("A prompt cannot be empty.".into()));

@@ -12,7 +12,7 @@ use crate::contract::{api::clock, wit::Error};
 
 /// By the id that the plugin gave each.
 #[derive(Default)]
-pub struct Timers(BTreeMap<u32, Timer>);
+pub(crate) struct Timers(BTreeMap<u32, Timer>);
 
 struct Timer {
     due: Instant,
@@ -23,13 +23,17 @@ struct Timer {
 }
 
 impl Timers {
-    pub fn next(&self) -> Option<(Instant, u32)> {
+    pub(crate) fn next(&self) -> Option<(Instant, u32)> {
         self.0.iter().map(|(id, timer)| (timer.due, *id)).min()
     }
 
     /// Gives the session that it fires in: its own or, once that has closed, the `latest`.
     /// A repeating timer that has fallen behind does not catch up.
-    pub fn fire(&mut self, id: u32, latest: impl FnOnce() -> Option<Session>) -> Option<Session> {
+    pub(crate) fn fire(
+        &mut self,
+        id: u32,
+        latest: impl FnOnce() -> Option<Session>,
+    ) -> Option<Session> {
         let mut timer = self.0.remove(&id)?;
         if timer.session.is_closing() {
             timer.session = latest()?;

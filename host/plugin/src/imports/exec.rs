@@ -30,7 +30,7 @@ impl exec::Host for Guest {
             read_only: link.scope.read_only,
         };
         let output = link.unless_cancelled(toolbox.exec(link.session(), exec)).await?;
-        let output = output.map_err(Error::Failed)?;
+        let output = output.map_err(|error| Error::Failed(error.into()))?;
         if output.truncated {
             let most = size(BODY_BYTES);
             return Err(link.over_limit(&format!("the output of {program}, which is {most}")));

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use reqwest::header::{self, HeaderMap, HeaderName, HeaderValue};
 use reqwest::{Client, Method, StatusCode, redirect};
+use tellin_base::{Result, error};
 use url::{Host, Origin, Url};
 
 use super::{Guest, Link};
@@ -27,7 +28,7 @@ const RESERVED: [HeaderName; 7] = [
 ];
 
 /// The latest origin's client, kept for its connections.
-pub struct PinnedClient {
+pub(super) struct PinnedClient {
     origin: Origin,
     client: Client,
 }
@@ -40,22 +41,22 @@ struct Hop {
 }
 
 impl Hop {
-    fn first(request: Request) -> Result<Self, String> {
+    fn first(request: Request) -> Result<Self> {
         let url =
-            Url::parse(&request.url).map_err(|error| format!("The URL is invalid: {error}."))?;
+            Url::parse(&request.url).map_err(|error| error!("The URL is invalid: {error}."))?;
         let method = Method::from_bytes(request.method.to_uppercase().as_bytes()).ok();
         let method = method.filter(|method| ![Method::CONNECT, Method::TRACE].contains(method));
         let method =
-            method.ok_or_else(|| format!("{} is not a usable method.", label(request.method)))?;
+            method.ok_or_else(|| error!("{} is not a usable method.", label(request.method)))?;
         if request.headers.len() > HEADERS {
-            return Err(format!("A request has at most {HEADERS} headers."));
+            return Err(error!("A request has at most {HEADERS} headers."));
         }
         let mut headers = HeaderMap::new();
         for (name, value) in request.headers {
             match (HeaderName::try_from(&name), HeaderValue::try_from(value)) {
                 (Ok(name), _) if RESERVED.contains(&name) => {}
                 (Ok(name), Ok(value)) => drop(headers.append(name, value)),
-                _ => return Err(format!("The header {:?} is invalid.", label(name))),
+                _ => return Err(error!("The header {:?} is invalid.", label(name))),
             }
         }
         Ok(Self { method, url, headers, body: request.body })
@@ -222,7 +223,7 @@ impl http::Host for Guest {
     async fn fetch(&mut self, request: Request) -> Result<Response, Error> {
         let link = self.link()?;
         let timeout = request.timeout_ms.map_or(IO_TIMEOUT, |ms| Duration::from_millis(ms.into()));
-        let hop = Hop::first(request).map_err(Error::Invalid)?;
+        let hop = Hop::first(request).map_err(|error| Error::Invalid(error.into()))?;
         let cancel = link.scope.cancel.clone().unwrap_or_default();
         let outcome =
             cancel.run_until_cancelled(tokio::time::timeout(timeout, link.fetch(hop))).await;

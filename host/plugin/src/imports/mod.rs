@@ -20,10 +20,11 @@ mod wasi;
 use std::sync::Arc;
 
 use tellin_agent::{CommandContext, Session};
+use tellin_base::Result;
 use tokio_util::sync::CancellationToken;
 
-pub use clock::Timers;
-pub use sources::{Compiled, Modules};
+pub(crate) use clock::Timers;
+pub(crate) use sources::{Compiled, Modules};
 use wasi::Wasi;
 
 use crate::contract::limits::size;
@@ -35,7 +36,7 @@ use crate::live::Services;
 use crate::live::plugin::Plugin;
 
 /// The host's side of one instance.
-pub struct Guest {
+pub(crate) struct Guest {
     pub plugin: Arc<Plugin>,
     pub wasi: Wasi,
     pub modules: Option<Modules>,
@@ -43,11 +44,11 @@ pub struct Guest {
     pub panic: Option<String>,
     pub link: Option<Link>,
     /// During `init`: what is registered so far, or the first thing that was wrong.
-    draft: Option<Result<Manifest, String>>,
+    draft: Option<Result<Manifest>>,
 }
 
 /// A running plugin's way out of its sandbox.
-pub struct Link {
+pub(crate) struct Link {
     services: Arc<Services>,
     plugin: Arc<Plugin>,
     /// What was granted.
@@ -58,7 +59,7 @@ pub struct Link {
 }
 
 /// What holds for the current call only.
-pub struct Scope {
+pub(crate) struct Scope {
     /// The session that the call is for, and that the imports act on.
     pub session: Session,
     pub cancel: Option<CancellationToken>,
@@ -73,17 +74,22 @@ pub struct Scope {
 impl wit::Host for Guest {}
 
 impl Guest {
-    pub fn new(plugin: Arc<Plugin>, modules: Option<Modules>) -> Self {
+    pub(crate) fn new(plugin: Arc<Plugin>, modules: Option<Modules>) -> Self {
         let draft = Some(Ok(Manifest::default()));
         Self { wasi: Wasi::new(plugin.clone()), plugin, modules, panic: None, link: None, draft }
     }
 
-    pub fn finish_init(&mut self) -> Result<Manifest, String> {
+    pub(crate) fn finish_init(&mut self) -> Result<Manifest> {
         self.draft.take().unwrap_or_else(|| Ok(Manifest::default()))
     }
 
     /// Gives the instance the permissions in `manifest`, for a call with this scope.
-    pub fn enter(&mut self, services: &Arc<Services>, manifest: &Arc<Manifest>, scope: Scope) {
+    pub(crate) fn enter(
+        &mut self,
+        services: &Arc<Services>,
+        manifest: &Arc<Manifest>,
+        scope: Scope,
+    ) {
         match &mut self.link {
             Some(link) => link.scope = scope,
             None => {

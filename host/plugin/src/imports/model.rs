@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use tellin_base::Result;
 use tellin_events::{AssistantMessage, Block, Content, Message, UserMessage};
 use tellin_session::Blobs;
 
@@ -12,7 +13,7 @@ use crate::contract::permission::Permission;
 use crate::contract::wit::{self, Error, Role};
 
 /// No tools are offered, and providers refuse calls without them, so calls become text.
-fn as_text(message: wit::Message, blobs: &Blobs) -> Result<Message, String> {
+fn as_text(message: wit::Message, blobs: &Blobs) -> Result<Message> {
     let mut content = content_in(message.content, usize::MAX, blobs)?;
     let calls =
         message.calls.iter().map(|call| format!("[Called {} with {}]", call.name, call.input));
@@ -39,7 +40,9 @@ impl model::Host for Guest {
         let session = link.session();
         let messages =
             request.messages.into_iter().map(|message| as_text(message, session.blobs()));
-        let mut messages = messages.collect::<Result<Vec<_>, _>>().map_err(Error::Invalid)?;
+        let mut messages = messages
+            .collect::<Result<Vec<_>, _>>()
+            .map_err(|error| Error::Invalid(error.into()))?;
         let name = link.plugin.name();
         let is_for_a_command = link.scope.command.is_some();
         let reply = async {

@@ -1,6 +1,7 @@
 //! `register` and `permissions`: building the manifest during `init`.
 
 use serde_json::Value;
+use tellin_base::{Result, error};
 use tellin_events::{CommandSpec, ToolKind, ToolSpec};
 
 use super::Guest;
@@ -14,7 +15,7 @@ const NAME_RULE: &str =
     "must have 1 to 64 letters, digits, - and _, and begin with a letter or digit";
 
 impl Guest {
-    fn draft(&mut self, change: impl FnOnce(&mut Manifest) -> Result<(), String>) {
+    fn draft(&mut self, change: impl FnOnce(&mut Manifest) -> Result<()>) {
         let Some(draft) = &mut self.draft else {
             let late = "warning: a registration after init was ignored";
             return self.plugin.log.lock().push(late.into());
@@ -42,7 +43,7 @@ impl Guest {
     }
 }
 
-fn check_counts(manifest: &Manifest) -> Result<(), String> {
+fn check_counts(manifest: &Manifest) -> Result<()> {
     let counts = [
         (manifest.commands.len(), "commands"),
         (manifest.tools.len(), "tools"),
@@ -50,16 +51,16 @@ fn check_counts(manifest: &Manifest) -> Result<(), String> {
         (manifest.permissions.len(), "permissions"),
     ];
     match counts.into_iter().find(|(count, _)| *count > REGISTRATIONS) {
-        Some((_, what)) => Err(format!("it has more than {REGISTRATIONS} {what}")),
+        Some((_, what)) => Err(error!("it has more than {REGISTRATIONS} {what}")),
         None => Ok(()),
     }
 }
 
-fn check_name(noun: &str, name: &str, is_taken: bool) -> Result<(), String> {
+fn check_name(noun: &str, name: &str, is_taken: bool) -> Result<()> {
     if !is_name(name) || name.starts_with(['-', '_']) {
-        return Err(format!("the {noun} name {:?} {NAME_RULE}", label(name.into())));
+        return Err(error!("the {noun} name {:?} {NAME_RULE}", label(name.into())));
     }
-    if is_taken { Err(format!("it registers the {noun} {name} twice")) } else { Ok(()) }
+    if is_taken { Err(error!("it registers the {noun} {name} twice")) } else { Ok(()) }
 }
 
 /// A plain or shifted key would take over typing.
@@ -83,7 +84,7 @@ impl register::Host for Guest {
             let taken = manifest.commands.iter().any(|old| old.name.eq_ignore_ascii_case(&name));
             check_name("command", &name, taken)?;
             if key.as_deref().is_some_and(|key| !is_chord(key)) {
-                return Err(format!("the key of /{name} needs ctrl or alt, as in ctrl+alt+p"));
+                return Err(error!("the key of /{name} needs ctrl or alt, as in ctrl+alt+p"));
             }
             let (description, hint) = (label(description), hint.map(label));
             manifest.commands.push(CommandSpec { name, description, hint, key, plugin });
@@ -97,10 +98,10 @@ impl register::Host for Guest {
             check_name("tool", &name, manifest.tools.iter().any(|old| old.spec.name == name))?;
             if description.len() + parameters.len() > TOOL_SPEC_BYTES {
                 let most = size(TOOL_SPEC_BYTES);
-                return Err(format!("the description and schema of {name} are over {most}"));
+                return Err(error!("the description and schema of {name} are over {most}"));
             }
             let parameters = object_schema(&parameters).ok_or_else(|| {
-                format!("the parameters of {name} must be a JSON Schema of type \"object\"")
+                error!("the parameters of {name} must be a JSON Schema of type \"object\"")
             })?;
             let spec = ToolSpec { name, description, parameters, ..ToolSpec::default() };
             manifest.tools.push(PluginTool { spec, read_only });
@@ -111,11 +112,11 @@ impl register::Host for Guest {
     fn tool_subject(&mut self, name: String, kind: register::ToolKind, subject: Vec<String>) {
         self.draft(|manifest| {
             let tool = manifest.tools.iter_mut().find(|tool| tool.spec.name == name);
-            let spec = &mut tool.ok_or_else(|| format!("it has no tool {}", label(name)))?.spec;
+            let spec = &mut tool.ok_or_else(|| error!("it has no tool {}", label(name)))?.spec;
             let is_text = |name: &String| spec.parameters["properties"][name]["type"] == "string";
             if subject.len() > 2 || !subject.iter().all(is_text) {
                 let name = &spec.name;
-                return Err(format!(
+                return Err(error!(
                     "the subject of {name} must be one or two of its string parameters"
                 ));
             }

@@ -10,9 +10,9 @@ use crate::store::code::Script;
 use crate::store::embedded::{PRELUDE, WEB};
 
 /// A script's compiled modules, by name.
-pub type Compiled = BTreeMap<String, Vec<u8>>;
+pub(crate) type Compiled = BTreeMap<String, Vec<u8>>;
 
-pub struct Modules {
+pub(crate) struct Modules {
     script: Arc<Script>,
     compiled: Compiled,
     /// The size of what `init` has added to `compiled`.
@@ -20,12 +20,12 @@ pub struct Modules {
 }
 
 impl Modules {
-    pub fn new(script: &Arc<Script>, compiled: Compiled) -> Self {
+    pub(crate) fn new(script: &Arc<Script>, compiled: Compiled) -> Self {
         Self { script: script.clone(), compiled, added: 0 }
     }
 
     /// The compiled modules, if the cache lacks some. Either way, they take no more memory here.
-    pub fn take_if_new(&mut self) -> Option<Compiled> {
+    pub(crate) fn take_if_new(&mut self) -> Option<Compiled> {
         Some(std::mem::take(&mut self.compiled)).filter(|_| self.added > 0)
     }
 

@@ -26,7 +26,8 @@ impl Link {
         if let Some(values) = &state.values {
             return Ok(read(values));
         }
-        let values = Values::read(&self.state_path()).map_err(Error::Failed)?;
+        let values =
+            Values::read(&self.state_path()).map_err(|error| Error::Failed(error.into()))?;
         Ok(read(state.values.insert(values)))
     }
 }
@@ -90,7 +91,11 @@ impl state::Host for Guest {
             });
             saved.map(|()| needed)
         });
-        match swap.await.unwrap_or_else(|bug| Err(bug.to_string())).map_err(Error::Failed)? {
+        match swap
+            .await
+            .unwrap_or_else(|bug| Err(bug.to_string().into()))
+            .map_err(|error| Error::Failed(error.into()))?
+        {
             Some(bytes) => link.within(bytes, STATE_BYTES, "state").map(|()| true),
             None => Ok(false),
         }

@@ -19,7 +19,7 @@ use crate::live::plugin::Plugin;
 
 const HANDLES: usize = 1000;
 
-pub struct Wasi {
+pub(crate) struct Wasi {
     plugin: Arc<Plugin>,
     /// Most plugins import no WASI.
     wasi: Option<WasiCtx>,
@@ -29,13 +29,13 @@ pub struct Wasi {
 }
 
 impl Wasi {
-    pub fn new(plugin: Arc<Plugin>) -> Self {
+    pub(crate) fn new(plugin: Arc<Plugin>) -> Self {
         let mut handles = ResourceTable::new();
         handles.set_max_capacity(HANDLES);
         Self { plugin, wasi: None, handles, bytes: 0 }
     }
 
-    pub fn bytes(&self) -> usize {
+    pub(crate) fn bytes(&self) -> usize {
         self.bytes
     }
 

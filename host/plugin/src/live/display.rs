@@ -16,7 +16,7 @@ const INTERVAL: Duration = Duration::from_secs(1);
 const GATHERING: Duration = Duration::from_millis(10);
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Slot {
+pub(crate) enum Slot {
     Panel(String),
     /// Its card is always text.
     Footer(String),
@@ -35,7 +35,7 @@ struct Display {
 
 impl Plugin {
     /// False if the plugin has too many already.
-    pub fn display(&self, session: &Session, slot: Slot, card: Option<Card>) -> bool {
+    pub(crate) fn display(&self, session: &Session, slot: Slot, card: Option<Card>) -> bool {
         with_display(self.name(), session, |display| {
             let full = display.wanted.len() >= FIXTURES && !display.wanted.contains_key(&slot);
             match card {
@@ -48,7 +48,7 @@ impl Plugin {
         })
     }
 
-    pub fn clear_display(&self, session: &Session) {
+    pub(crate) fn clear_display(&self, session: &Session) {
         with_display(self.name(), session, |display| {
             display.wanted.clear();
             display.schedule(self.name(), session);
@@ -56,7 +56,7 @@ impl Plugin {
     }
 
     /// Brings the screen up to date now.
-    pub fn show_display(&self, session: &Session) {
+    pub(crate) fn show_display(&self, session: &Session) {
         with_display(self.name(), session, |display| display.show(self.name(), session));
     }
 }

@@ -9,7 +9,7 @@ use crate::store::state::Values;
 
 /// Both by the plugin's name.
 #[derive(Default)]
-pub struct Ledger {
+pub(crate) struct Ledger {
     pub states: HashMap<String, Values>,
     pub usage: HashMap<String, Usage>,
 }

@@ -5,21 +5,21 @@ use std::collections::VecDeque;
 use crate::contract::limits::{LOG_LINES, MESSAGE_BYTES, clip};
 
 #[derive(Debug, Default)]
-pub struct Log {
+pub(crate) struct Log {
     lines: VecDeque<String>,
     /// Printed output that has not reached its line's end.
     partial: String,
 }
 
 impl Log {
-    pub fn push(&mut self, line: String) {
+    pub(crate) fn push(&mut self, line: String) {
         if self.lines.len() == LOG_LINES {
             self.lines.pop_front();
         }
         self.lines.push_back(clip(line, MESSAGE_BYTES));
     }
 
-    pub fn write(&mut self, output: &str) {
+    pub(crate) fn write(&mut self, output: &str) {
         for piece in output.split_inclusive('\n') {
             self.partial.push_str(piece.trim_end_matches('\n'));
             if piece.ends_with('\n') || self.partial.len() > MESSAGE_BYTES {
@@ -29,7 +29,7 @@ impl Log {
         }
     }
 
-    pub fn lines(&self) -> Vec<String> {
+    pub(crate) fn lines(&self) -> Vec<String> {
         let partial = Some(&self.partial).filter(|partial| !partial.is_empty());
         self.lines.iter().chain(partial).cloned().collect()
     }

@@ -16,7 +16,7 @@ const MERGED_DELTA_BYTES: usize = 64 * KB;
 
 /// `S` is the session that each event is of.
 #[derive(Debug)]
-pub struct Mailbox<S> {
+pub(crate) struct Mailbox<S> {
     kinds: KindSet,
     sees_content: bool,
     queue: VecDeque<(S, Item)>,
@@ -57,26 +57,26 @@ impl<S> Default for Mailbox<S> {
 }
 
 impl<S: Clone + PartialEq> Mailbox<S> {
-    pub fn subscribe(&mut self, kinds: KindSet, sees_content: bool) {
+    pub(crate) fn subscribe(&mut self, kinds: KindSet, sees_content: bool) {
         (self.kinds, self.sees_content) = (kinds, sees_content);
         if kinds == KindSet::default() {
             self.clear();
         }
     }
 
-    pub fn wants(&self, kind: KindSet, event: &Event) -> bool {
+    pub(crate) fn wants(&self, kind: KindSet, event: &Event) -> bool {
         self.kinds.meets(kind) && (self.sees_content || delta_of(event).is_none())
     }
 
-    pub fn len(&self) -> usize {
+    pub(crate) fn len(&self) -> usize {
         self.queue.len()
     }
 
-    pub fn clear(&mut self) {
+    pub(crate) fn clear(&mut self) {
         (self.queue, self.delta_bytes, self.missed) = (VecDeque::new(), 0, 0);
     }
 
-    pub fn push(&mut self, session: &S, kind: KindSet, parcel: &Arc<Parcel>) {
+    pub(crate) fn push(&mut self, session: &S, kind: KindSet, parcel: &Arc<Parcel>) {
         let event = &parcel.event;
         match (delta_of(event), self.queue.back_mut()) {
             (Some((new, delta)), Some((last, Item::Deltas { seq, time, kind, text })))
@@ -111,7 +111,7 @@ impl<S: Clone + PartialEq> Mailbox<S> {
 
     /// The oldest events, as far as they are of one session. They are still unserialised, so that
     /// the mailbox is held only for a moment.
-    pub fn take(&mut self) -> Option<(S, Batch)> {
+    pub(crate) fn take(&mut self) -> Option<(S, Batch)> {
         let session = self.queue.front()?.0.clone();
         let alike =
             self.queue.iter().take(BATCH_EVENTS).take_while(|(of, _)| *of == session).count();
@@ -122,7 +122,7 @@ impl<S: Clone + PartialEq> Mailbox<S> {
 }
 
 /// Yields the arguments of `on-events`, in portions that suit a guest's memory.
-pub struct Batch {
+pub(crate) struct Batch {
     items: VecDeque<Item>,
     kinds: KindSet,
     sees_content: bool,
@@ -130,7 +130,7 @@ pub struct Batch {
 }
 
 impl Batch {
-    pub fn len(&self) -> usize {
+    pub(crate) fn len(&self) -> usize {
         self.items.len()
     }
 }

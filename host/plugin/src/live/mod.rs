@@ -1,11 +1,11 @@
 //! What the host keeps of each plugin while it runs, across its instances and its versions.
 
-pub mod display;
-pub mod ledger;
-pub mod log;
-pub mod mailbox;
-pub mod plugin;
-pub mod roster;
+pub(crate) mod display;
+pub(crate) mod ledger;
+pub(crate) mod log;
+pub(crate) mod mailbox;
+pub(crate) mod plugin;
+pub(crate) mod roster;
 
 use std::sync::Arc;
 
@@ -16,7 +16,7 @@ use tokio_util::sync::CancellationToken;
 use crate::store::settings::Options;
 
 /// What all of one host's plugins share.
-pub struct Services {
+pub(crate) struct Services {
     pub registrar: Registrar,
     pub toolbox: Toolbox,
     pub options: Options,

@@ -21,7 +21,7 @@ use crate::store::discovery::{Found, Origin};
 use crate::store::settings::PluginSettings;
 use crate::store::state::Unsaved;
 
-pub struct Plugin {
+pub(crate) struct Plugin {
     pub found: Found,
     pub settings: PluginSettings,
     pub status: Mutex<Status>,
@@ -39,23 +39,23 @@ pub struct Plugin {
     interrupts: mpsc::UnboundedSender<Interrupt>,
 }
 
-pub struct Start {
+pub(crate) struct Start {
     pub session: Session,
     _holding: Option<Loading>,
 }
 
 /// The supervisor's ends of a plugin's queues. Whoever adds a request waits for its answer, so
 /// they need no bound.
-pub struct Inbox {
+pub(crate) struct Inbox {
     pub requests: mpsc::UnboundedReceiver<Request>,
     pub interrupts: mpsc::UnboundedReceiver<Interrupt>,
 }
 
 /// Dropped once the request has been dealt with.
-pub type Done = oneshot::Sender<()>;
+pub(crate) type Done = oneshot::Sender<()>;
 
 /// Handled in order, after the events that came before it.
-pub enum Request {
+pub(crate) enum Request {
     Call(Box<Job>),
     /// Reads the code again, and loads it if it has changed or `force` is set.
     Load {
@@ -66,7 +66,7 @@ pub enum Request {
 }
 
 /// Handled at once, ending whatever the plugin is doing.
-pub enum Interrupt {
+pub(crate) enum Interrupt {
     /// The user's decision about it has changed.
     Reconsider(Done),
     Remove(Done),
@@ -74,7 +74,7 @@ pub enum Interrupt {
     Close(Done),
 }
 
-pub struct Job {
+pub(crate) struct Job {
     pub call: Call,
     pub session: Session,
     pub command: Option<CommandContext>,
@@ -83,7 +83,7 @@ pub struct Job {
 }
 
 #[derive(Debug)]
-pub enum Failure {
+pub(crate) enum Failure {
     /// The plugin's own error.
     Said(String),
     /// The host's sentence, naming the plugin, on why there is no answer.
@@ -92,7 +92,7 @@ pub enum Failure {
 }
 
 #[derive(Clone, Debug, Default)]
-pub struct Status {
+pub(crate) struct Status {
     pub state: State,
     /// Of the latest version whose `init` ran.
     pub manifest: Arc<Manifest>,
@@ -145,7 +145,7 @@ impl fmt::Display for State {
 }
 
 impl Plugin {
-    pub fn new(found: Found, settings: PluginSettings) -> (Arc<Self>, Inbox) {
+    pub(crate) fn new(found: Found, settings: PluginSettings) -> (Arc<Self>, Inbox) {
         let (requests, request_queue) = mpsc::unbounded_channel();
         let (interrupts, interrupt_queue) = mpsc::unbounded_channel();
         let plugin = Self {
@@ -165,25 +165,25 @@ impl Plugin {
         (Arc::new(plugin), Inbox { requests: request_queue, interrupts: interrupt_queue })
     }
 
-    pub fn name(&self) -> &str {
+    pub(crate) fn name(&self) -> &str {
         &self.found.name
     }
 
-    pub fn owner(&self) -> Owner {
+    pub(crate) fn owner(&self) -> Owner {
         match self.found.origin {
             Origin::Bundled => Owner::Bundled(self.name().into()),
             _ => Owner::Plugin(self.name().into()),
         }
     }
 
-    pub fn account(&self, cpu: Duration, memory_bytes: usize) {
+    pub(crate) fn account(&self, cpu: Duration, memory_bytes: usize) {
         let mut status = self.status.lock();
         status.cpu += cpu;
         status.memory_bytes = memory_bytes;
     }
 
     /// Has `start` called for this session, before anything else of it reaches the plugin.
-    pub fn owe_start(&self, session: &Session) {
+    pub(crate) fn owe_start(&self, session: &Session) {
         // Only a plugin that steers can change, as it starts, what the first request is.
         let steers = self.status.lock().manifest.permissions.contains(&Permission::Agent);
         let mut starts = self.starts.lock();
@@ -195,7 +195,7 @@ impl Plugin {
     }
 
     /// Dropping the future cancels the call.
-    pub async fn call(
+    pub(crate) async fn call(
         &self,
         call: Call,
         session: &Session,
@@ -213,13 +213,16 @@ impl Plugin {
     }
 
     /// Queues the request now. The future only waits for it.
-    pub fn request(&self, request: impl FnOnce(Done) -> Request) -> oneshot::Receiver<()> {
+    pub(crate) fn request(&self, request: impl FnOnce(Done) -> Request) -> oneshot::Receiver<()> {
         let (done, finished) = oneshot::channel();
         self.requests.send(request(done)).ok();
         finished
     }
 
-    pub fn interrupt(&self, interrupt: impl FnOnce(Done) -> Interrupt) -> oneshot::Receiver<()> {
+    pub(crate) fn interrupt(
+        &self,
+        interrupt: impl FnOnce(Done) -> Interrupt,
+    ) -> oneshot::Receiver<()> {
         let (done, finished) = oneshot::channel();
         self.interrupts.send(interrupt(done)).ok();
         finished

@@ -12,12 +12,12 @@ use crate::contract::manifest::KindSet;
 
 /// Its locks are taken under a journal's, so nothing may emit while holding one.
 #[derive(Default)]
-pub struct Roster {
+pub(crate) struct Roster {
     pub plugins: RwLock<Vec<Arc<Plugin>>>,
 }
 
 impl Roster {
-    pub fn all(&self) -> Vec<Arc<Plugin>> {
+    pub(crate) fn all(&self) -> Vec<Arc<Plugin>> {
         self.plugins.read().clone()
     }
 }

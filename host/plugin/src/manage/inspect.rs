@@ -3,6 +3,8 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use tellin_base::{Result, error};
+
 use crate::contract::manifest::Manifest;
 use crate::live::plugin::Plugin;
 use crate::runtime::{Cache, Instance, Program};
@@ -32,7 +34,7 @@ impl Inspection {
     }
 
     /// Records the user's approval of exactly this code.
-    pub fn approve(&self, options: &Options) -> Result<(), String> {
+    pub fn approve(&self, options: &Options) -> Result<()> {
         Grants::change(&options.folders, &self.found, |grant| {
             grant.approve(self.digest(), &self.manifest)
         })
@@ -40,7 +42,7 @@ impl Inspection {
 }
 
 /// Inspects a file or folder or, failing that, the known plugin of that name.
-pub async fn inspect(options: &Options, target: &Path) -> Result<Inspection, String> {
+pub async fn inspect(options: &Options, target: &Path) -> Result<Inspection> {
     let is_name = target.components().count() == 1
         && !target.is_file()
         && crate::store::code::index_of(target).is_none();
@@ -49,7 +51,7 @@ pub async fn inspect(options: &Options, target: &Path) -> Result<Inspection, Str
     inspect_found(options, found).await
 }
 
-pub(crate) async fn inspect_found(options: &Options, found: Found) -> Result<Inspection, String> {
+pub(crate) async fn inspect_found(options: &Options, found: Found) -> Result<Inspection> {
     let settings = options.settings.get(&found.name).cloned().unwrap_or_default();
     let (plugin, _inbox) = Plugin::new(found.clone(), settings);
     let inspect = async {
@@ -59,7 +61,7 @@ pub(crate) async fn inspect_found(options: &Options, found: Found) -> Result<Ins
     };
     match inspect.await {
         Ok((manifest, code)) => Ok(Inspection { found, manifest, code }),
-        Err(cause) => Err(format!("Plugin {} cannot be loaded: {cause}", found.name)),
+        Err(cause) => Err(error!("Plugin {} cannot be loaded: {cause}", found.name)),
     }
 }
 
@@ -67,7 +69,7 @@ pub(crate) async fn inspect_found(options: &Options, found: Found) -> Result<Ins
 pub async fn awaiting_approval(
     options: &Options,
     name: &str,
-) -> Result<Option<(Inspection, Grant)>, String> {
+) -> Result<Option<(Inspection, Grant)>> {
     let (found, grant) = find(options, name)?;
     Decision::Enable.check(name, &options.settings.get(name).cloned().unwrap_or_default())?;
     if found.origin == Origin::Bundled && !grant.revoked {
@@ -92,7 +94,7 @@ pub struct Listing {
 }
 
 /// Every plugin, and why any others are left out. It runs none of them.
-pub fn list(options: &Options) -> Result<(Vec<Listing>, Vec<String>), String> {
+pub fn list(options: &Options) -> Result<(Vec<Listing>, Vec<tellin_base::Error>)> {
     let grants = Grants::read(&options.folders)?;
     let (found, problems) = discover(options, &grants);
     let listing = |found: Found| {
@@ -111,16 +113,16 @@ pub fn list(options: &Options) -> Result<(Vec<Listing>, Vec<String>), String> {
     Ok((found.into_iter().map(listing).collect(), problems))
 }
 
-pub(crate) fn find(options: &Options, name: &str) -> Result<(Found, Grant), String> {
+pub(crate) fn find(options: &Options, name: &str) -> Result<(Found, Grant)> {
     let grants = Grants::read(&options.folders)?;
     let found = discover(options, &grants).0.into_iter().find(|found| found.name == name);
     let found = found
-        .ok_or_else(|| format!("There is no plugin {name}. `tellin plugin list` shows them."))?;
+        .ok_or_else(|| error!("There is no plugin {name}. `tellin plugin list` shows them."))?;
     let grant = grants.of(&found);
     Ok((found, grant))
 }
 
-pub fn decide(options: &Options, name: &str, decision: Decision) -> Result<(), String> {
+pub fn decide(options: &Options, name: &str, decision: Decision) -> Result<()> {
     let (found, _) = find(options, name)?;
     decision.check(name, &options.settings.get(name).cloned().unwrap_or_default())?;
     Grants::change(&options.folders, &found, |grant| decision.apply(grant))
@@ -128,7 +130,7 @@ pub fn decide(options: &Options, name: &str, decision: Decision) -> Result<(), S
 
 /// Takes a plugin out of the user's folder, and forgets its grant and its state. Code that is not
 /// exactly as it was installed may be the only copy, so it is moved aside, to the place returned.
-pub fn remove(options: &Options, name: &str) -> Result<Option<PathBuf>, String> {
+pub fn remove(options: &Options, name: &str) -> Result<Option<PathBuf>> {
     let (found, grant) = find(options, name)?;
     let is_gone = found.origin == Origin::Project && found.path.symlink_metadata().is_err();
     let kept = match found.origin {
@@ -136,8 +138,8 @@ pub fn remove(options: &Options, name: &str) -> Result<Option<PathBuf>, String> 
         _ if is_gone => None,
         origin => {
             let origin = origin.name();
-            return Err(format!(
-                "{name} is a {origin} plugin. Use `tellin plugin disable {name}`."
+            return Err(error!(
+                "{name} is a {origin} plugin."; "Use `tellin plugin disable {name}`."
             ));
         }
     };
@@ -146,7 +148,7 @@ pub fn remove(options: &Options, name: &str) -> Result<Option<PathBuf>, String> 
     Ok(kept)
 }
 
-fn discard(found: &Found, grant: &Grant) -> Result<Option<PathBuf>, String> {
+fn discard(found: &Found, grant: &Grant) -> Result<Option<PathBuf>> {
     let is_as_installed = grant.installed_from.is_some()
         && found.read().is_ok_and(|code| Some(code.digest) == grant.digest);
     if is_as_installed {
@@ -159,10 +161,10 @@ fn discard(found: &Found, grant: &Grant) -> Result<Option<PathBuf>, String> {
         let kept = kept.join(found.path.file_name().unwrap_or_default());
         fs::rename(&found.path, &kept).map(|()| Some(kept))
     };
-    set_aside().map_err(|error| format!("{} cannot be moved: {error}", found.path.display()))
+    set_aside().map_err(|error| error!("{} cannot be moved: {error}", found.path.display()))
 }
 
-pub(crate) fn delete(path: &Path) -> Result<(), String> {
+pub(crate) fn delete(path: &Path) -> Result<()> {
     let deleted = if path.is_dir() { fs::remove_dir_all(path) } else { fs::remove_file(path) };
-    deleted.map_err(|error| format!("{} cannot be deleted: {error}", path.display()))
+    deleted.map_err(|error| error!("{} cannot be deleted: {error}", path.display()))
 }

@@ -8,6 +8,7 @@ use std::{fs, io};
 
 use reqwest::redirect;
 use tellin_base::private;
+use tellin_base::{Result, error};
 use url::Url;
 
 use crate::contract::limits::{COMPONENT_BYTES, REDIRECTS, size};
@@ -31,16 +32,12 @@ pub struct Candidate {
 
 impl Candidate {
     /// A git URL may end in `#BRANCH` or `#TAG`.
-    pub async fn fetch(
-        options: &Options,
-        source: &str,
-        name: Option<&str>,
-    ) -> Result<Self, String> {
+    pub async fn fetch(options: &Options, source: &str, name: Option<&str>) -> Result<Self> {
         let Fetched { path, source, scratch: _scratch } = Fetched::from(source).await?;
         let mut found = Found::at(&path)?;
         if let Some(name) = name {
             if !is_name(name) {
-                return Err("A plugin's name has up to 64 letters, digits, - and _.".into());
+                return Err(error!("A plugin's name has up to 64 letters, digits, - and _."));
             }
             found.name = name.into();
         }
@@ -71,9 +68,9 @@ impl Candidate {
     }
 
     /// Grants what the plugin asks for, pins its digest, and puts it in the user's folder.
-    pub fn install(&self, options: &Options) -> Result<(), String> {
+    pub fn install(&self, options: &Options) -> Result<()> {
         let (folder, target) = (&options.folders.plugins, &self.plugin.found.path);
-        let unwritable = |error| format!("{} cannot be written: {error}", target.display());
+        let unwritable = |error| error!("{} cannot be written: {error}", target.display());
         private::create_folder(folder).map_err(unwritable)?;
         // Hidden, so that a running shell sees the plugin only once it is whole and granted.
         let stage =
@@ -119,9 +116,9 @@ struct Fetched {
 }
 
 impl Fetched {
-    async fn from(source: &str) -> Result<Self, String> {
+    async fn from(source: &str) -> Result<Self> {
         let scratch =
-            tempfile::tempdir().map_err(|error| format!("No temporary folder: {error}"))?;
+            tempfile::tempdir().map_err(|error| error!("No temporary folder: {error}"))?;
         let (path, source) = match (fs::canonicalize(source), Url::parse(source)) {
             (Ok(real), _) if is_bare_repository(&real) => {
                 (clone(source, scratch.path()).await?, real.display().to_string())
@@ -134,17 +131,14 @@ impl Fetched {
             _ if is_repository_or_url(source) => {
                 (clone(source, scratch.path()).await?, source.into())
             }
-            _ => return Err(format!("{source} is no file, folder, HTTPS URL or git URL.")),
+            _ => return Err(error!("{source} is no file, folder, HTTPS URL or git URL.")),
         };
         Ok(Self { path, source, scratch })
     }
 }
 
 /// Inspects whatever could be installed, or a known plugin by its name, and tells where it is.
-pub async fn inspect_source(
-    options: &Options,
-    source: &str,
-) -> Result<(Inspection, String), String> {
+pub async fn inspect_source(options: &Options, source: &str) -> Result<(Inspection, String)> {
     if is_repository_or_url(source) {
         let fetched = Fetched::from(source).await?;
         return Ok((inspect_found(options, Found::at(&fetched.path)?).await?, fetched.source));
@@ -166,10 +160,10 @@ fn is_bare_repository(path: &Path) -> bool {
 }
 
 /// Only an installed plugin is ever replaced.
-fn replaced(options: &Options, name: &str) -> Result<Option<(Found, Grant)>, String> {
+fn replaced(options: &Options, name: &str) -> Result<Option<(Found, Grant)>> {
     match find(options, name) {
         Ok((found, grant)) if grant.installed_from.is_some() => Ok(Some((found, grant))),
-        Ok((found, _)) => Err(format!(
+        Ok((found, _)) => Err(error!(
             "There is a plugin named {name} already: {}. Give this one another with --name.",
             found.place()
         )),
@@ -194,14 +188,16 @@ fn without_credentials(mut url: Url) -> String {
     url.into()
 }
 
-fn require_encryption(url: &Url) -> Result<(), String> {
+fn require_encryption(url: &Url) -> Result<()> {
     if matches!(url.scheme(), "http" | "git" | "ftp") && !tellin_base::http::is_loopback(url) {
-        return Err("Anyone on the network could change an unencrypted download. Use https.".into());
+        return Err(
+            error!("Anyone on the network could change an unencrypted download."; "Use https."),
+        );
     }
     Ok(())
 }
 
-async fn download(url: &Url, folder: &Path) -> Result<PathBuf, String> {
+async fn download(url: &Url, folder: &Path) -> Result<PathBuf> {
     require_encryption(url)?;
     let mut builder = tellin_base::http::builder(url).read_timeout(SILENCE);
     if url.scheme() == "https" {
@@ -224,11 +220,11 @@ async fn download(url: &Url, folder: &Path) -> Result<PathBuf, String> {
         fs::write(&path, bytes)?;
         Ok(path)
     };
-    receive.await.map_err(|error| format!("The download failed: {error:#}. Check the URL."))
+    receive.await.map_err(|error| error!("The download failed: {error:#}."; "Check the URL."))
 }
 
 /// With no hooks, filters, links or submodules, a clone runs and fetches nothing else.
-async fn clone(source: &str, folder: &Path) -> Result<PathBuf, String> {
+async fn clone(source: &str, folder: &Path) -> Result<PathBuf> {
     let source = source.strip_prefix("git+").unwrap_or(source);
     let (address, branch) = source.split_once('#').map_or((source, None), |(a, b)| (a, Some(b)));
     Url::parse(address).map_or(Ok(()), |url| require_encryption(&url))?;
@@ -247,9 +243,9 @@ async fn clone(source: &str, folder: &Path) -> Result<PathBuf, String> {
         .stdin(Stdio::null())
         .kill_on_drop(true);
     let output =
-        git.output().await.map_err(|error| format!("git cannot run: {error}. Install it."))?;
+        git.output().await.map_err(|error| error!("git cannot run: {error}."; "Install it."))?;
     if !output.status.success() {
-        return Err(format!(
+        return Err(error!(
             "git could not clone it: {}",
             String::from_utf8_lossy(&output.stderr).trim()
         ));
@@ -257,7 +253,7 @@ async fn clone(source: &str, folder: &Path) -> Result<PathBuf, String> {
     plugin_in(checkout)
 }
 
-fn plugin_in(checkout: PathBuf) -> Result<PathBuf, String> {
+fn plugin_in(checkout: PathBuf) -> Result<PathBuf> {
     if index_of(&checkout).is_some() {
         return Ok(checkout);
     }

@@ -1,4 +1,4 @@
 //! Inspecting, installing and removing plugins, outside a running shell.
 
-pub mod inspect;
-pub mod install;
+pub(crate) mod inspect;
+pub(crate) mod install;

@@ -16,13 +16,13 @@ const MOST_BYTES: u64 = 1024 * MB as u64;
 
 /// A failure to read or write it only costs time.
 #[derive(Clone, Debug)]
-pub struct Cache {
+pub(crate) struct Cache {
     folder: PathBuf,
 }
 
 impl Cache {
     /// What is in `folder` runs as native code, so nothing confined may be able to write there.
-    pub fn new(folder: &Path) -> Self {
+    pub(crate) fn new(folder: &Path) -> Self {
         Self { folder: folder.join("plugins") }
     }
 
@@ -33,7 +33,7 @@ impl Cache {
     }
 
     #[allow(unsafe_code)]
-    pub fn component(&self, engine: &Engine, digest: &str) -> Option<Component> {
+    pub(crate) fn component(&self, engine: &Engine, digest: &str) -> Option<Component> {
         let path = self.component_path(engine, digest);
         // SAFETY: only `compile` writes these files, whole and by rename, in a folder that no
         // plugin or sandboxed command can write to.
@@ -42,7 +42,7 @@ impl Cache {
 
     /// Blocks. Of several processes that need one component, one compiles it.
     #[allow(unsafe_code)]
-    pub fn compile(
+    pub(crate) fn compile(
         &self,
         engine: &Engine,
         digest: &str,
@@ -73,12 +73,12 @@ impl Cache {
         self.folder.join(format!("{}.script", blake3::hash(key.as_bytes())))
     }
 
-    pub fn script(&self, key: &str) -> Compiled {
+    pub(crate) fn script(&self, key: &str) -> Compiled {
         let file = fs::read(self.script_path(key)).ok();
         file.and_then(|bytes| decode(&bytes)).unwrap_or_default()
     }
 
-    pub fn store_script(&self, key: &str, modules: &Compiled) {
+    pub(crate) fn store_script(&self, key: &str, modules: &Compiled) {
         private::replace(&self.script_path(key), &encode(modules), Survives::PowerCut).ok();
         self.evict();
     }

@@ -15,7 +15,7 @@ use crate::contract::{Call, Fault, Reply};
 use crate::imports::{Guest, Modules};
 use crate::live::plugin::Plugin;
 
-pub struct Instance {
+pub(crate) struct Instance {
     store: Store<Guest>,
     instance: component::Instance,
     linked: Arc<Linked>,
@@ -25,7 +25,10 @@ pub struct Instance {
 
 impl Instance {
     /// Instantiates the program and runs its `init`, in which it can reach nothing.
-    pub async fn new(program: &Program, plugin: &Arc<Plugin>) -> Result<(Self, Manifest), String> {
+    pub(crate) async fn new(
+        program: &Program,
+        plugin: &Arc<Plugin>,
+    ) -> Result<(Self, Manifest), String> {
         let modules = program.script.as_ref();
         let modules = modules.map(|(script, key)| Modules::new(script, program.cache.script(key)));
         let mut store = Store::new(&Runtime::get()?.engine, Guest::new(plugin.clone(), modules));
@@ -61,12 +64,12 @@ impl Instance {
         Ok((Self { store, instance, linked, spent }, manifest))
     }
 
-    pub fn guest(&mut self) -> &mut Guest {
+    pub(crate) fn guest(&mut self) -> &mut Guest {
         self.store.data_mut()
     }
 
     /// The inner error is the plugin's own answer. After a fault, the instance must be dropped.
-    pub async fn call(
+    pub(crate) async fn call(
         &mut self,
         call: Call,
         cpu: Duration,

@@ -14,7 +14,7 @@ use wasmtime::Engine;
 /// The longest that a guest keeps a thread from other tasks.
 const TICK: Duration = Duration::from_millis(2);
 
-pub struct Meter {
+pub(super) struct Meter {
     activity: Arc<Activity>,
     ticker: Thread,
 }
@@ -28,7 +28,7 @@ struct Activity {
 
 impl Meter {
     /// Starts the thread that advances the engine's epoch. It sleeps while no guest runs.
-    pub fn start(engine: Engine) -> std::io::Result<Self> {
+    pub(super) fn start(engine: Engine) -> std::io::Result<Self> {
         let activity = Arc::new(Activity::default());
         let seen = activity.clone();
         let ticker = thread::Builder::new().name("plugin-ticker".into()).spawn(move || {
@@ -44,7 +44,7 @@ impl Meter {
     }
 
     /// Runs `call`, adding its CPU time to `spent`. `None` if it needed more than `most`.
-    pub async fn run<T>(
+    pub(super) async fn run<T>(
         &self,
         call: impl Future<Output = T>,
         most: Duration,

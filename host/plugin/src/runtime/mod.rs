@@ -8,12 +8,13 @@ mod program;
 use std::sync::LazyLock;
 
 use rustix::process::{Resource, getrlimit};
+use tellin_base::{Result, error};
 use wasmtime::component::{HasSelf, Linker};
 use wasmtime::{Config, Engine};
 
-pub use cache::Cache;
-pub use instance::Instance;
-pub use program::Program;
+pub(crate) use cache::Cache;
+pub(crate) use instance::Instance;
+pub(crate) use program::Program;
 
 use crate::contract::bindings;
 use crate::contract::limits::MB;
@@ -28,9 +29,9 @@ struct Runtime {
 }
 
 impl Runtime {
-    fn get() -> Result<&'static Runtime, String> {
+    fn get() -> Result<&'static Runtime> {
         static RUNTIME: LazyLock<wasmtime::Result<Runtime>> = LazyLock::new(Runtime::new);
-        RUNTIME.as_ref().map_err(|error| format!("WebAssembly cannot run here: {error:#}"))
+        RUNTIME.as_ref().map_err(|error| error!("WebAssembly cannot run here: {error:#}"))
     }
 
     fn new() -> wasmtime::Result<Self> {

@@ -4,6 +4,7 @@ use std::io::Read;
 use std::sync::{Arc, OnceLock};
 
 use flate2::read::DeflateDecoder;
+use tellin_base::{Result, error};
 use tokio::sync::{OnceCell, oneshot};
 use wasmtime::component::{Component, InstancePre};
 
@@ -18,7 +19,7 @@ use crate::store::code::{Code, Form, Script};
 use crate::store::embedded::{DEFLATED_RUNTIME, PRELUDE, WEB};
 
 /// A compiled and linked plugin.
-pub struct Program {
+pub(crate) struct Program {
     pub(super) linked: Arc<Linked>,
     /// What the JavaScript runtime is to evaluate, and the key of its cached bytecode.
     pub(super) script: Option<(Arc<Script>, String)>,
@@ -38,7 +39,7 @@ pub(super) struct Linked {
 }
 
 impl Program {
-    pub async fn prepare(code: Code, cache: Cache) -> Result<Self, String> {
+    pub(crate) async fn prepare(code: Code, cache: Cache) -> Result<Self> {
         static SCRIPT_RUNTIME: OnceCell<Arc<Linked>> = OnceCell::const_new();
         let (linked, script) = match code.form {
             Form::Embedded(embedded) => (link(&code.digest, embedded.bytes, &cache).await?, None),
@@ -58,7 +59,7 @@ impl Program {
     }
 
     /// Fails if the plugin registered something that it has no export for.
-    pub(super) fn check_exports(&self, manifest: &Manifest) -> Result<(), String> {
+    pub(super) fn check_exports(&self, manifest: &Manifest) -> Result<()> {
         let Linked { commands, tools, events, guard, transform, summarizer, .. } = &*self.linked;
         let hooks = manifest.hooks.iter().map(|hook| match hook {
             Hook::Guard => (guard.is_none(), "guard"),
@@ -73,7 +74,7 @@ impl Program {
         hooks
             .chain(others)
             .find(|(missing, _)| *missing)
-            .map_or(Ok(()), |(_, name)| Err(lacks(name)))
+            .map_or(Ok(()), |(_, name)| Err(lacks(name).into()))
     }
 }
 
@@ -104,13 +105,14 @@ pub(super) fn lacks(interface: &str) -> String {
     format!("it does not export tellin:plugin/{interface}@{API_VERSION}; add that to its world")
 }
 
-fn check_header(bytes: &[u8]) -> Result<(), String> {
+fn check_header(bytes: &[u8]) -> Result<()> {
     match bytes {
-        [0, b'a', b's', b'm', 1, 0, 0, 0, ..] => Err("it is a core WebAssembly module, not a \
+        [0, b'a', b's', b'm', 1, 0, 0, 0, ..] => Err(error!(
+            "it is a core WebAssembly module, not a \
              component; build it with `tellin plugin build`, or for wasm32-wasip2"
-            .into()),
+        )),
         [0, b'a', b's', b'm', ..] => Ok(()),
-        _ => Err("it is not a WebAssembly component; a plugin is a .wasm, .ts or .js file".into()),
+        _ => Err(error!("it is not a WebAssembly component; a plugin is a .wasm, .ts or .js file")),
     }
 }
 
@@ -118,7 +120,7 @@ async fn link(
     digest: &str,
     wasm: impl AsRef<[u8]> + Send + 'static,
     cache: &Cache,
-) -> Result<Arc<Linked>, String> {
+) -> Result<Arc<Linked>> {
     let Runtime { engine, linker, .. } = Runtime::get()?;
     let component = match cache.component(engine, digest) {
         Some(component) => component,
@@ -126,7 +128,7 @@ async fn link(
     };
     check_version(&component)?;
     let pre = linker.instantiate_pre(&component).map_err(|error| {
-        format!("it imports what tellin:plugin@{API_VERSION} and WASI 0.2 do not offer: {error:#}")
+        error!("it imports what tellin:plugin@{API_VERSION} and WASI 0.2 do not offer: {error:#}")
     })?;
     Ok(Arc::new(Linked {
         lifecycle: lifecycle::GuestIndices::new(&pre).map_err(|_| lacks("lifecycle"))?,
@@ -145,7 +147,7 @@ async fn compile(
     digest: String,
     wasm: impl AsRef<[u8]> + Send + 'static,
     cache: Cache,
-) -> Result<Component, String> {
+) -> Result<Component> {
     let engine = &Runtime::get()?.engine;
     let (done, compiled) = oneshot::channel();
     std::thread::Builder::new()
@@ -155,9 +157,9 @@ async fn compile(
             drop(wasm);
             return_freed_memory();
         })
-        .map_err(|error| format!("it cannot be compiled now: {error}"))?;
+        .map_err(|error| error!("it cannot be compiled now: {error}"))?;
     compiled.await.map_err(|_| "the compiler failed on it".to_owned())?.map_err(|error| {
-        format!("it is not a valid component ({}); build or fetch it again", error.root_cause())
+        error!("it is not a valid component ({}); build or fetch it again", error.root_cause())
     })
 }
 
@@ -181,7 +183,7 @@ fn is_implemented(version: &str) -> bool {
     both.is_some_and(|(wanted, ours)| wanted.0 == ours.0 && wanted.1 <= ours.1)
 }
 
-fn check_version(component: &Component) -> Result<(), String> {
+fn check_version(component: &Component) -> Result<()> {
     let (engine, ty) = (component.engine(), component.component_type());
     let names =
         ty.imports(engine).map(|(name, _)| name).chain(ty.exports(engine).map(|(name, _)| name));
@@ -190,7 +192,7 @@ fn check_version(component: &Component) -> Result<(), String> {
         .map(|name| name.split_once('@').map_or("(no version)", |(_, version)| version));
     match versions.find(|version| !is_implemented(version)) {
         None => Ok(()),
-        Some(version) => Err(format!(
+        Some(version) => Err(error!(
             "it was built for tellin:plugin@{version}, and this tellin implements \
              tellin:plugin@{API_VERSION}; upgrade tellin, or rebuild the plugin"
         )),

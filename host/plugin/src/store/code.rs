@@ -6,53 +6,55 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use tellin_base::{Result, error};
+
 use crate::contract::limits::{COMPONENT_BYTES, SCRIPT_BYTES, SCRIPT_FILES, size};
 use crate::store::embedded::Embedded;
 
 const SCRIPT_ENDINGS: [&str; 4] = ["ts", "js", "mts", "mjs"];
 
 #[derive(Clone, Debug)]
-pub struct Code {
+pub(crate) struct Code {
     pub digest: String,
     pub form: Form,
 }
 
 #[derive(Clone, Debug)]
-pub enum Form {
+pub(crate) enum Form {
     Embedded(&'static Embedded),
     Component(Arc<Vec<u8>>),
     Script(Arc<Script>),
 }
 
 #[derive(Debug)]
-pub struct Script {
+pub(crate) struct Script {
     pub entry: String,
     /// By path within the plugin.
     pub modules: BTreeMap<String, Vec<u8>>,
 }
 
 /// The file's ending, in lower case.
-pub fn ending(path: &Path) -> String {
+pub(crate) fn ending(path: &Path) -> String {
     path.extension().unwrap_or_default().to_string_lossy().to_lowercase()
 }
 
-pub fn is_script(path: &Path) -> bool {
+pub(crate) fn is_script(path: &Path) -> bool {
     SCRIPT_ENDINGS.contains(&&*ending(path))
 }
 
 /// The `index` module that makes a folder a plugin.
-pub fn index_of(folder: &Path) -> Option<String> {
+pub(crate) fn index_of(folder: &Path) -> Option<String> {
     let names = SCRIPT_ENDINGS.map(|ending| format!("index.{ending}"));
     names.into_iter().find(|name| folder.join(name).is_file())
 }
 
 impl Code {
-    pub fn embedded(embedded: &'static Embedded) -> Self {
+    pub(crate) fn embedded(embedded: &'static Embedded) -> Self {
         Self { digest: embedded.fingerprint.into(), form: Form::Embedded(embedded) }
     }
 
-    pub fn read(path: &Path) -> Result<Self, String> {
-        Self::try_read(path).map_err(|error| format!("{} cannot be read: {error}", path.display()))
+    pub(crate) fn read(path: &Path) -> Result<Self> {
+        Self::try_read(path).map_err(|error| error!("{} cannot be read: {error}", path.display()))
     }
 
     fn try_read(path: &Path) -> io::Result<Self> {

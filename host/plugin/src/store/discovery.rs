@@ -3,6 +3,8 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use tellin_base::{Result, error};
+
 use crate::store::code::{Code, ending, index_of, is_script};
 use crate::store::embedded;
 use crate::store::grants::Grants;
@@ -39,7 +41,7 @@ pub struct Found {
 
 impl Found {
     /// The plugin that `--plugin` names.
-    pub fn at(path: &Path) -> Result<Self, String> {
+    pub fn at(path: &Path) -> Result<Self> {
         let absolute = std::path::absolute(path).unwrap_or_else(|_| path.into());
         // `.` and `..` have no name of their own.
         let nameless = absolute.file_name().is_none();
@@ -47,11 +49,11 @@ impl Found {
         Self::named(Origin::Flag, path.components().collect())
     }
 
-    fn named(origin: Origin, path: PathBuf) -> Result<Self, String> {
+    fn named(origin: Origin, path: PathBuf) -> Result<Self> {
         let name = if path.is_dir() { path.file_name() } else { path.file_stem() };
         let name = name.unwrap_or_default().to_string_lossy().into_owned();
         if !is_name(&name.replace('.', "-")) || name.starts_with('.') {
-            return Err(format!(
+            return Err(error!(
                 "{} is not loaded: a plugin's name has up to 64 letters, digits, dots, - and _. Rename it.",
                 path.display()
             ));
@@ -80,7 +82,7 @@ impl Found {
         }
     }
 
-    pub(crate) fn read(&self) -> Result<Code, String> {
+    pub(crate) fn read(&self) -> Result<Code> {
         let bundled = embedded::PLUGINS.iter().find(|plugin| plugin.name == self.name);
         match bundled.filter(|_| self.origin == Origin::Bundled) {
             Some(embedded) => Ok(Code::embedded(embedded)),
@@ -90,13 +92,16 @@ impl Found {
 }
 
 /// Whether `name` will do for a command or a tool, with every provider.
-pub fn is_name(name: &str) -> bool {
+pub(crate) fn is_name(name: &str) -> bool {
     (1..=64).contains(&name.len())
         && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '-' || c == '_')
 }
 
 /// The plugins in order of precedence, and why any others are left out.
-pub fn discover(options: &Options, grants: &Grants) -> (Vec<Found>, Vec<String>) {
+pub(crate) fn discover(
+    options: &Options,
+    grants: &Grants,
+) -> (Vec<Found>, Vec<tellin_base::Error>) {
     let mut candidates: Vec<_> = options.paths.iter().map(|path| Found::at(path)).collect();
     if !options.only_paths {
         candidates.extend(embedded::PLUGINS.iter().map(|plugin| {
@@ -117,23 +122,26 @@ pub fn discover(options: &Options, grants: &Grants) -> (Vec<Found>, Vec<String>)
                 // Naming a path is how the user tries another version of a plugin.
                 Some(first) if first.path == new.path => {}
                 Some(first) if first.origin == Origin::Flag && new.origin != Origin::Flag => {}
-                Some(first) => problems.push(format!(
-                    "Two plugins are named {}: {} is used, and {} is not. Rename one.",
-                    new.name,
-                    first.place(),
-                    new.place()
-                )),
+                Some(first) => problems.push(
+                    format!(
+                        "Two plugins are named {}: {} is used, and {} is not. Rename one.",
+                        new.name,
+                        first.place(),
+                        new.place()
+                    )
+                    .into(),
+                ),
             },
         }
     }
     (found, problems)
 }
 
-fn in_folder(origin: Origin, folder: &Path) -> Vec<Result<Found, String>> {
+fn in_folder(origin: Origin, folder: &Path) -> Vec<Result<Found>> {
     let entries = match fs::read_dir(folder) {
         Ok(entries) => entries,
         Err(error) if error.kind() == std::io::ErrorKind::NotFound => return Vec::new(),
-        Err(error) => return vec![Err(format!("{} cannot be read: {error}", folder.display()))],
+        Err(error) => return vec![Err(error!("{} cannot be read: {error}", folder.display()))],
     };
     let mut paths: Vec<_> = entries.flatten().map(|entry| entry.path()).collect();
     paths.retain(|path| is_plugin(path));
@@ -141,7 +149,7 @@ fn in_folder(origin: Origin, folder: &Path) -> Vec<Result<Found, String>> {
     paths.into_iter().map(|path| Found::named(origin, path)).collect()
 }
 
-pub fn is_plugin(path: &Path) -> bool {
+pub(crate) fn is_plugin(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     if name.starts_with('.') || name.ends_with(".d.ts") {
         return false;
@@ -151,7 +159,7 @@ pub fn is_plugin(path: &Path) -> bool {
 
 /// A project's guard keeps its name even when its file is gone. Otherwise a command could lift it
 /// by deleting it, or by adding a namesake.
-fn approved_guards(folders: &Folders, grants: &Grants) -> Vec<Result<Found, String>> {
+fn approved_guards(folders: &Folders, grants: &Grants) -> Vec<Result<Found>> {
     let guards =
         grants.plugins.iter().filter(|(_, grant)| !grant.safeguards.is_empty() && !grant.disabled);
     let paths = guards.filter_map(|(key, _)| key.strip_prefix("project:")).map(PathBuf::from);

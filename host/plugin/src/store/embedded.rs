@@ -1,7 +1,7 @@
 //! The bundled plugins and the JavaScript runtime, which are part of the binary.
 
 #[derive(Debug)]
-pub struct Embedded {
+pub(crate) struct Embedded {
     pub name: &'static str,
     /// Changes with the bytes. It is a cache key, and cannot be mistaken for a digest.
     pub fingerprint: &'static str,

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 use tellin_base::stored;
+use tellin_base::{Result, error};
 
 use crate::contract::manifest::{Hook, Manifest};
 use crate::contract::permission::{Permissions, describe};
@@ -12,7 +13,7 @@ use crate::store::discovery::{Found, Origin};
 use crate::store::settings::{Folders, PluginSettings};
 
 #[derive(Debug, Default, Serialize, Deserialize)]
-pub struct Grants {
+pub(crate) struct Grants {
     /// By `Found::key`.
     pub plugins: BTreeMap<String, Grant>,
 }
@@ -37,19 +38,19 @@ impl Grants {
         folders.data.join("plugin-grants.json")
     }
 
-    pub fn read(folders: &Folders) -> Result<Self, String> {
+    pub(crate) fn read(folders: &Folders) -> Result<Self> {
         stored::read(&Self::path(folders))
     }
 
-    pub fn of(&self, plugin: &Found) -> Grant {
+    pub(crate) fn of(&self, plugin: &Found) -> Grant {
         self.plugins.get(&plugin.key()).cloned().unwrap_or_default()
     }
 
-    pub fn change(
+    pub(crate) fn change(
         folders: &Folders,
         plugin: &Found,
         change: impl FnOnce(&mut Grant),
-    ) -> Result<(), String> {
+    ) -> Result<()> {
         stored::update(&Self::path(folders), |grants: &mut Grants| {
             change(grants.plugins.entry(plugin.key()).or_default());
             grants.plugins.retain(|_, grant| *grant != Grant::default());
@@ -66,10 +67,10 @@ pub enum Decision {
 }
 
 impl Decision {
-    pub(crate) fn check(self, name: &str, settings: &PluginSettings) -> Result<(), String> {
+    pub(crate) fn check(self, name: &str, settings: &PluginSettings) -> Result<()> {
         if self == Decision::Enable && !settings.enabled {
-            return Err(format!(
-                "config.toml has `enabled = false` under [plugins.{name}]. Remove that line."
+            return Err(error!(
+                "config.toml has `enabled = false` under [plugins.{name}]."; "Remove that line."
             ));
         }
         Ok(())

@@ -1,8 +1,8 @@
 //! Plugins on disk: finding and reading them, and what the user has decided about each.
 
-pub mod code;
-pub mod discovery;
-pub mod embedded;
-pub mod grants;
-pub mod settings;
-pub mod state;
+pub(crate) mod code;
+pub(crate) mod discovery;
+pub(crate) mod embedded;
+pub(crate) mod grants;
+pub(crate) mod settings;
+pub(crate) mod state;

@@ -4,19 +4,20 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
+use tellin_base::Result;
 use tellin_base::stored;
 
 use super::discovery::Found;
 use super::settings::Folders;
 
 /// So that tiny entries cannot be had without number.
-pub const ENTRY_BYTES: usize = 32;
+pub(crate) const ENTRY_BYTES: usize = 32;
 
 /// Each key's new value, or `None` to remove it.
-pub type Changes = BTreeMap<String, Option<String>>;
+pub(crate) type Changes = BTreeMap<String, Option<String>>;
 
 #[derive(Debug, Default)]
-pub struct Values {
+pub(crate) struct Values {
     entries: BTreeMap<String, String>,
     bytes: usize,
 }
@@ -26,22 +27,22 @@ struct StateFile {
     values: BTreeMap<String, String>,
 }
 
-pub fn state_path(folders: &Folders, plugin: &Found) -> PathBuf {
+pub(crate) fn state_path(folders: &Folders, plugin: &Found) -> PathBuf {
     folders.data.join("plugin-state").join(plugin.file_name() + ".json")
 }
 
 impl Values {
-    pub fn read(path: &Path) -> Result<Self, String> {
+    pub(crate) fn read(path: &Path) -> Result<Self> {
         stored::read(path).map(|file: StateFile| Self::of(file.values))
     }
 
     /// Makes `changes` and then `more` to the file, while other processes wait their turn. Keys that
     /// they have set meanwhile are kept.
-    pub fn update(
+    pub(crate) fn update(
         path: &Path,
         changes: Changes,
         more: impl FnOnce(&mut Values),
-    ) -> Result<(), String> {
+    ) -> Result<()> {
         stored::update(path, |file: &mut StateFile| {
             let mut values = Self::of(std::mem::take(&mut file.values));
             for (key, value) in changes {
@@ -56,20 +57,20 @@ impl Values {
         Self { bytes: entries.iter().map(|(key, value)| weight(key, Some(value))).sum(), entries }
     }
 
-    pub fn get(&self, key: &str) -> Option<&String> {
+    pub(crate) fn get(&self, key: &str) -> Option<&String> {
         self.entries.get(key)
     }
 
-    pub fn keys(&self) -> Vec<String> {
+    pub(crate) fn keys(&self) -> Vec<String> {
         self.entries.keys().cloned().collect()
     }
 
     /// The size of all, were `key` to have this value.
-    pub fn bytes_with(&self, key: &str, value: Option<&String>) -> usize {
+    pub(crate) fn bytes_with(&self, key: &str, value: Option<&String>) -> usize {
         self.bytes - weight(key, self.get(key)) + weight(key, value)
     }
 
-    pub fn set(&mut self, key: String, value: Option<String>) {
+    pub(crate) fn set(&mut self, key: String, value: Option<String>) {
         self.bytes = self.bytes_with(&key, value.as_ref());
         match value {
             Some(value) => self.entries.insert(key, value),
@@ -84,7 +85,7 @@ fn weight(key: &str, value: Option<&String>) -> usize {
 
 /// What one call has seen of the file, which it reads at most once, and what it has yet to save.
 #[derive(Debug, Default)]
-pub struct Unsaved {
+pub(crate) struct Unsaved {
     pub values: Option<Values>,
     pub changes: Changes,
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use tellin_agent::{Command, CommandContext, CommandResult, Session};
-use tellin_base::error;
+use tellin_base::{Result, error};
 use tellin_events::{Card, CommandSpec};
 
 use super::host::PluginHost;
@@ -15,16 +15,16 @@ use crate::supervisor::report::Report;
 const DECISIONS: [(&str, Decision); 3] =
     [("enable", Decision::Enable), ("disable", Decision::Disable), ("revoke", Decision::Revoke)];
 
-pub fn all(host: &PluginHost) -> Vec<Arc<dyn Command>> {
+pub(super) fn all(host: &PluginHost) -> Vec<Arc<dyn Command>> {
     vec![Arc::new(Plugins(host.clone())), Arc::new(Reload(host.clone()))]
 }
 
 struct Plugins(PluginHost);
 
 impl Plugins {
-    fn named(&self, name: &str) -> Result<Arc<Plugin>, String> {
+    fn named(&self, name: &str) -> Result<Arc<Plugin>> {
         let found = self.0.services.roster.all().into_iter().find(|plugin| plugin.name() == name);
-        found.ok_or_else(|| format!("There is no plugin {name}. /plugins lists them."))
+        found.ok_or_else(|| error!("There is no plugin {name}. /plugins lists them."))
     }
 
     async fn decide(
@@ -80,9 +80,9 @@ impl Command for Plugins {
             ([], _) => Ok(Some(Report::table(&self.0.reports(&context.session)))),
             ([name], None) => Ok(Some(Report::of(&*self.named(name)?, &context.session).details())),
             ([_, name], Some((_, decision))) => self.decide(decision, name, context).await,
-            _ => {
-                Err("Write /plugins, /plugins NAME, or /plugins enable|disable|revoke NAME.".into())
-            }
+            _ => Err(error!(
+                "Write /plugins, /plugins NAME, or /plugins enable|disable|revoke NAME."
+            )),
         }
     }
 

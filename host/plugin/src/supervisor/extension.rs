@@ -27,7 +27,7 @@ const UNLESS_READ_ONLY: &str = "[unless read-only]";
 
 /// Tells the agent what differs between two offers. Hooks go first, so that no tool is ever
 /// there without the guard that came with it.
-pub fn publish(registrar: &Registrar, plugin: &Arc<Plugin>, old: &Manifest, new: &Manifest) {
+pub(super) fn publish(registrar: &Registrar, plugin: &Arc<Plugin>, old: &Manifest, new: &Manifest) {
     if old.hooks != new.hooks {
         let hooks = PluginHooks { plugin: plugin.clone(), registered: new.hooks.clone() };
         registrar.set_hooks((!new.hooks.is_empty()).then(|| Arc::new(hooks) as _));
@@ -221,7 +221,9 @@ impl Hooks for PluginHooks {
         let outcome = match self.call(Hook::ResultTransform, session, transform).await {
             Ok(Reply::Output(output)) => {
                 result_in(output, Content::text_of(&result.content).len(), session.blobs()).map_err(
-                    |error| Failure::Said(error).naming(&self.plugin, Hook::ResultTransform),
+                    |error| {
+                        Failure::Said(error.to_string()).naming(&self.plugin, Hook::ResultTransform)
+                    },
                 )
             }
             Ok(_) => return None,

@@ -14,7 +14,7 @@ use crate::store::settings::PluginSettings;
 const BACKGROUND_SHARE: f64 = 0.5;
 
 /// How one version of a plugin has behaved.
-pub struct Record {
+pub(super) struct Record {
     /// Where each recent fault was. Only a success in the same place clears one, so that a working
     /// subscriber cannot cover for a guard that always crashes.
     strikes: Vec<&'static str>,
@@ -24,7 +24,7 @@ pub struct Record {
 }
 
 impl Record {
-    pub fn new(settings: &PluginSettings) -> Self {
+    pub(super) fn new(settings: &PluginSettings) -> Self {
         Self {
             strikes: Vec::new(),
             background_seconds: Allowance::new(settings.cpu().as_secs_f64(), BACKGROUND_SHARE),
@@ -33,11 +33,11 @@ impl Record {
         }
     }
 
-    pub fn background_cpu(&mut self) -> Duration {
+    pub(super) fn background_cpu(&mut self) -> Duration {
         Duration::from_secs_f64(self.background_seconds.left())
     }
 
-    pub fn survived(&mut self, place: &str, background_cpu: Option<Duration>) {
+    pub(super) fn survived(&mut self, place: &str, background_cpu: Option<Duration>) {
         self.strikes.retain(|strike| *strike != place);
         if let Some(spent) = background_cpu {
             let spent = spent.as_secs_f64().min(self.background_seconds.left());

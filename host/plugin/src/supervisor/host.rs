@@ -191,5 +191,6 @@ impl PluginHost {
 
 /// A grants file that cannot be read is reported by each plugin that needs it.
 fn scan(options: &Options) -> (Vec<Found>, Vec<String>) {
-    discover(options, &Grants::read(&options.folders).unwrap_or_default())
+    let (found, problems) = discover(options, &Grants::read(&options.folders).unwrap_or_default());
+    (found, problems.into_iter().map(String::from).collect())
 }

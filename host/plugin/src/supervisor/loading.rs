@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use tellin_base::Result;
 use tellin_events::Level;
 
 use super::faults::Record;
@@ -32,7 +33,7 @@ impl Supervisor {
                     .safeguards
                     .extend(self.version.is_none().then_some(Hook::Guard));
                 if self.last_read.replace(Err(error.clone())) != Some(Err(error.clone())) || force {
-                    self.reject(error);
+                    self.reject(error.to_string());
                 }
                 return;
             }
@@ -52,7 +53,7 @@ impl Supervisor {
         }
 
         let code = self.read().await;
-        let read = code.as_ref().map(|code| code.digest.clone()).map_err(String::clone);
+        let read = code.as_ref().map(|code| code.digest.clone()).map_err(Clone::clone);
         let unchanged = self.last_read.as_ref() == Some(&read);
         if unchanged && !force {
             return;
@@ -64,7 +65,7 @@ impl Supervisor {
         let _loading = services.registrar.loading(plugin.name());
         let code = match code {
             Ok(code) => code,
-            Err(error) => return self.reject(error),
+            Err(error) => return self.reject(error.to_string()),
         };
 
         let digest = code.digest.clone();
@@ -74,7 +75,7 @@ impl Supervisor {
         }
         let (program, instance, manifest) = match self.instantiate(code).await {
             Ok(loaded) => loaded,
-            Err(error) => return self.reject(error),
+            Err(error) => return self.reject(error.to_string()),
         };
         if self.obtain_grant(&grant, standing, &manifest).await {
             self.activate(Version { program, manifest }, instance);
@@ -85,7 +86,7 @@ impl Supervisor {
         }
     }
 
-    async fn read(&mut self) -> Result<Code, String> {
+    async fn read(&mut self) -> Result<Code> {
         let found = self.plugin.found.clone();
         if found.origin == Origin::Bundled {
             return found.read();
@@ -95,10 +96,7 @@ impl Supervisor {
             .map_err(|error| error.to_string())?
     }
 
-    async fn instantiate(
-        &mut self,
-        code: Code,
-    ) -> Result<(Program, Instance, Arc<Manifest>), String> {
+    async fn instantiate(&mut self, code: Code) -> Result<(Program, Instance, Arc<Manifest>)> {
         let cache = Cache::new(&self.services.options.folders.cache);
         let program = Program::prepare(code, cache).await?;
         let (instance, manifest) = Instance::new(&program, &self.plugin).await?;

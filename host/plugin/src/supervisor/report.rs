@@ -95,7 +95,7 @@ pub fn summary<'a>(permissions: impl IntoIterator<Item = &'a Permission>) -> Str
 
 impl Plugin {
     /// Why the plugin does not answer, what follows from that, and what the user can do.
-    pub fn unavailable(&self) -> String {
+    pub(crate) fn unavailable(&self) -> String {
         let (name, status) = (self.name(), self.status.lock().clone());
         let remedy = match (&status.state, self.found.origin) {
             (State::Unapproved, Origin::Project) => format!(

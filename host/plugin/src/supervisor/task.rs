@@ -4,6 +4,7 @@
 use std::sync::Arc;
 
 use tellin_agent::{CommandContext, Loading, Registrar, Session};
+use tellin_base::Result;
 use tellin_events::Level;
 use tokio::sync::mpsc::UnboundedReceiver;
 use tokio_util::sync::CancellationToken;
@@ -17,7 +18,7 @@ use crate::live::plugin::{Done, Failure, Inbox, Interrupt, Job, Plugin, Request}
 use crate::runtime::{Instance, Program};
 use crate::store::state::{Values, state_path};
 
-pub struct Supervisor {
+pub(super) struct Supervisor {
     pub(super) services: Arc<Services>,
     pub(super) registrar: Registrar,
     pub(super) plugin: Arc<Plugin>,
@@ -29,7 +30,7 @@ pub struct Supervisor {
     /// A load to do before anything else.
     pending: Option<(Loading, Option<Done>)>,
     /// The digest of the code that was read last, or why it could not be read.
-    pub(super) last_read: Option<Result<String, String>>,
+    pub(super) last_read: Option<Result<String>>,
     /// The code that `--grant` and `--trust-project` were given for.
     pub(super) launch: Launch,
     /// What the agent has been told that the plugin offers.
@@ -43,7 +44,7 @@ pub(super) struct Version {
 }
 
 #[derive(PartialEq)]
-pub enum Launch {
+pub(super) enum Launch {
     /// The plugin was there at launch, and has not been read yet.
     Unread,
     Digest(String),
@@ -53,7 +54,12 @@ pub enum Launch {
 
 impl Supervisor {
     /// Starts the task. From this moment, commands and requests wait for the plugin to load.
-    pub fn spawn(services: Arc<Services>, plugin: Arc<Plugin>, inbox: Inbox, launch: Launch) {
+    pub(super) fn spawn(
+        services: Arc<Services>,
+        plugin: Arc<Plugin>,
+        inbox: Inbox,
+        launch: Launch,
+    ) {
         let supervisor = Self {
             pending: Some((services.registrar.loading(plugin.name()), None)),
             registrar: services.registrar.of(plugin.owner()),
@@ -255,7 +261,7 @@ impl Supervisor {
         let path = state_path(&self.services.options.folders, &self.plugin.found);
         let save = move || Values::update(&path, changes, |_| {});
         if let Ok(Err(error)) = tokio::task::spawn_blocking(save).await {
-            self.report_error("state", error);
+            self.report_error("state", error.to_string());
         }
     }
 

@@ -10,7 +10,7 @@ use tellin_events::Level;
 use super::host::PluginHost;
 use crate::store::discovery::Origin;
 
-pub async fn reload_on_save(host: PluginHost) {
+pub(super) async fn reload_on_save(host: PluginHost) {
     let services = host.services.clone();
     if let Some(Err(error)) = services.closed.run_until_cancelled(follow(&host)).await {
         let text = format!("Plugins will not reload when saved: {error}. Use /reload.");

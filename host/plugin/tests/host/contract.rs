@@ -8,7 +8,7 @@ use tellin_testkit::Reply;
 use crate::rig::{FROZEN, Rig, Setup, script};
 use crate::{assert_has, kind};
 
-pub fn with_frozen() -> Setup {
+pub(crate) fn with_frozen() -> Setup {
     let mut setup = Setup::new();
     setup.options.paths.push(setup.write("frozen.wasm", FROZEN));
     setup.options.grant.push(setup.path("frozen.wasm").display().to_string());

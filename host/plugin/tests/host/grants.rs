@@ -9,11 +9,12 @@ use tellin_plugin::State;
 use crate::rig::{Rig, Setup, script};
 use crate::{assert_has, kind};
 
-pub fn versioned(permissions: &str, version: u32) -> String {
+pub(crate) fn versioned(permissions: &str, version: u32) -> String {
     script(permissions, &format!("command('version', () => '{version}')"))
 }
 
-pub const GUARD: &str = "t.guard((call) => call.name == 'write' ? { deny: 'no' } : undefined)";
+pub(crate) const GUARD: &str =
+    "t.guard((call) => call.name == 'write' ? { deny: 'no' } : undefined)";
 
 /// Launches with a user at hand, who answers the one question.
 async fn asked(setup: &mut Setup, answer: Answer) -> (Rig, String) {

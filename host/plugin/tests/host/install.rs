@@ -10,7 +10,10 @@ use crate::grants::versioned;
 use crate::rig::{FROZEN, Setup};
 use crate::site::Site;
 
-async fn fetch(setup: &Setup, source: impl AsRef<std::ffi::OsStr>) -> Result<Candidate, String> {
+async fn fetch(
+    setup: &Setup,
+    source: impl AsRef<std::ffi::OsStr>,
+) -> tellin_base::Result<Candidate> {
     Candidate::fetch(&setup.options, source.as_ref().to_str().unwrap(), None).await
 }
 

@@ -21,13 +21,13 @@ use tokio::sync::watch;
 const PATIENCE: Duration = Duration::from_secs(120);
 
 /// The folders and flags of a run. It can be launched more than once.
-pub struct Setup {
+pub(crate) struct Setup {
     root: Arc<TempDir>,
     pub options: Options,
 }
 
 impl Setup {
-    pub fn new() -> Self {
+    pub(crate) fn new() -> Self {
         let root = Arc::new(TempDir::new().unwrap());
         let base = root.path().canonicalize().unwrap();
         let folders = Folders {
@@ -41,61 +41,61 @@ impl Setup {
     }
 
     /// A headless run in which one TypeScript plugin, `x`, has all that it asks for.
-    pub fn granted(source: &str) -> Self {
+    pub(crate) fn granted(source: &str) -> Self {
         let mut setup = Self::new();
         setup.user_plugin("x.ts", source);
         setup.options.grant.push("x".into());
         setup
     }
 
-    pub fn interactive(mut self) -> Self {
+    pub(crate) fn interactive(mut self) -> Self {
         self.options.interactive = true;
         self
     }
 
     /// Adds a `[plugins.NAME]` table.
-    pub fn with_settings(mut self, name: &str, settings: Value) -> Self {
+    pub(crate) fn with_settings(mut self, name: &str, settings: Value) -> Self {
         self.options.settings.insert(name.into(), serde_json::from_value(settings).unwrap());
         self
     }
 
     /// Writes a file, given its path from the folder that holds the project and tellin's home.
-    pub fn write(&self, path: &str, content: impl AsRef<[u8]>) -> PathBuf {
+    pub(crate) fn write(&self, path: &str, content: impl AsRef<[u8]>) -> PathBuf {
         let path = self.path(path);
         fs::create_dir_all(path.parent().unwrap()).unwrap();
         fs::write(&path, content).unwrap();
         path
     }
 
-    pub fn path(&self, path: &str) -> PathBuf {
+    pub(crate) fn path(&self, path: &str) -> PathBuf {
         self.root.path().canonicalize().unwrap().join(path)
     }
 
-    pub fn user_plugin(&self, file: &str, content: impl AsRef<[u8]>) -> PathBuf {
+    pub(crate) fn user_plugin(&self, file: &str, content: impl AsRef<[u8]>) -> PathBuf {
         self.write(&format!("tellin/plugins/{file}"), content)
     }
 
-    pub fn project_plugin(&self, file: &str, content: impl AsRef<[u8]>) -> PathBuf {
+    pub(crate) fn project_plugin(&self, file: &str, content: impl AsRef<[u8]>) -> PathBuf {
         self.write(&format!("project/.tellin/plugins/{file}"), content)
     }
 
-    pub fn sessions(&self) -> Store {
+    pub(crate) fn sessions(&self) -> Store {
         Store::at(self.path("tellin/sessions"))
     }
 
     /// Returns at once, as a launch does.
-    pub fn launch(&self) -> Rig {
+    pub(crate) fn launch(&self) -> Rig {
         self.launch_in(self.sessions().create())
     }
 
     /// Returns once the plugins have loaded.
-    pub async fn run(&self) -> Rig {
+    pub(crate) async fn run(&self) -> Rig {
         let rig = self.launch();
         rig.plugins.flush().await;
         rig
     }
 
-    pub fn launch_in(&self, files: Opened) -> Rig {
+    pub(crate) fn launch_in(&self, files: Opened) -> Rig {
         let server = ModelServer::start([]);
         let providers = Providers::new(Default::default(), |_| None, Default::default());
         let workspace = &self.options.folders.workspace;
@@ -145,7 +145,7 @@ impl Subscriber for Recorder {
     }
 }
 
-pub struct Rig {
+pub(crate) struct Rig {
     pub host: Host,
     pub seat: Seat,
     pub plugins: PluginHost,
@@ -177,7 +177,7 @@ macro_rules! assert_has {
     }};
 }
 
-pub fn text_of(card: &Card) -> String {
+pub(crate) fn text_of(card: &Card) -> String {
     match card {
         Card::Text(text) | Card::Markdown(text) | Card::Diff { unified: text, .. } => text.clone(),
         Card::Other(_) => Card::UNKNOWN.into(),
@@ -186,12 +186,12 @@ pub fn text_of(card: &Card) -> String {
 }
 
 impl Rig {
-    pub fn session(&self) -> Session {
+    pub(crate) fn session(&self) -> Session {
         self.seat.session()
     }
 
     /// Another session of the same host, with a model server of its own.
-    pub fn beside(&self, files: Opened) -> Rig {
+    pub(crate) fn beside(&self, files: Opened) -> Rig {
         let server = ModelServer::start([]);
         let (seat, seen) = seated(&self.host, files, &server);
         let (host, plugins, toolbox) =
@@ -209,19 +209,19 @@ impl Rig {
     }
 
     /// A place in the event stream, to wait from.
-    pub fn mark(&self) -> usize {
+    pub(crate) fn mark(&self) -> usize {
         self.seen.0.borrow().len()
     }
 
-    pub fn all<T>(&self, pick: impl Fn(&Body) -> Option<T>) -> Vec<T> {
+    pub(crate) fn all<T>(&self, pick: impl Fn(&Body) -> Option<T>) -> Vec<T> {
         self.seen.0.borrow().iter().filter_map(|event| pick(&event.body)).collect()
     }
 
-    pub fn events(&self) -> Vec<Event> {
+    pub(crate) fn events(&self) -> Vec<Event> {
         self.seen.0.borrow().clone()
     }
 
-    pub async fn wait<T>(&self, from: usize, pick: impl Fn(&Body) -> Option<T>) -> T {
+    pub(crate) async fn wait<T>(&self, from: usize, pick: impl Fn(&Body) -> Option<T>) -> T {
         let find = |events: &Vec<Event>| events[from..].iter().find_map(|event| pick(&event.body));
         let mut events = self.seen.0.subscribe();
         let arrival = events.wait_for(|events| find(events).is_some());
@@ -230,59 +230,59 @@ impl Rig {
         found.unwrap_or_else(|| panic!("it never happened; the notices were: {}", self.notices()))
     }
 
-    pub async fn wait_notice(&self, from: usize, part: &str) -> String {
+    pub(crate) async fn wait_notice(&self, from: usize, part: &str) -> String {
         self.wait(from, kind!(UiNotice, notice => notice.text.contains(part))).await.text.clone()
     }
 
-    pub fn notices(&self) -> String {
+    pub(crate) fn notices(&self) -> String {
         self.all(kind!(UiNotice)).iter().map(|notice| notice.text.clone() + "\n").collect()
     }
 
     /// Enters a line, and gives the place just before it.
-    pub fn enter(&self, line: &str) -> usize {
+    pub(crate) fn enter(&self, line: &str) -> usize {
         let mark = self.mark();
         self.seat.enter(line, Delivery::Steer);
         mark
     }
 
-    pub async fn finished(&self, from: usize) -> Result<String, String> {
+    pub(crate) async fn finished(&self, from: usize) -> Result<String, String> {
         let done = self.wait(from, kind!(CommandDone)).await;
         done.error
             .clone()
             .map_or_else(|| Ok(done.output.as_ref().map(text_of).unwrap_or_default()), Err)
     }
 
-    pub async fn command(&self, line: &str) -> Result<String, String> {
+    pub(crate) async fn command(&self, line: &str) -> Result<String, String> {
         self.finished(self.enter(line)).await
     }
 
-    pub async fn turn(&self, prompt: &str, replies: impl IntoIterator<Item = Reply>) {
+    pub(crate) async fn turn(&self, prompt: &str, replies: impl IntoIterator<Item = Reply>) {
         replies.into_iter().for_each(|reply| self.server.push(reply));
         self.enter(prompt);
         self.plugins.idle(&self.seat).await;
     }
 
     /// Starts a turn in which the model makes one call.
-    pub fn begin_call(&self, tool: &str, input: Value) -> usize {
+    pub(crate) fn begin_call(&self, tool: &str, input: Value) -> usize {
         self.server.push(Reply::new().call(tool, input));
         self.server.push(Reply::new().text("Done."));
         self.enter("Go on.")
     }
 
     /// What the model is told of the call.
-    pub async fn result(&self, from: usize) -> Result<String, String> {
+    pub(crate) async fn result(&self, from: usize) -> Result<String, String> {
         let result = self.wait(from, kind!(ToolResult)).await;
         self.seat.idle().await;
         let text = Content::text_of(&result.content);
         if result.is_error { Err(text) } else { Ok(text) }
     }
 
-    pub async fn call(&self, tool: &str, input: Value) -> Result<String, String> {
+    pub(crate) async fn call(&self, tool: &str, input: Value) -> Result<String, String> {
         self.result(self.begin_call(tool, input)).await
     }
 
     /// Answers the next question, and gives all that it showed.
-    pub async fn answer(&self, from: usize, answer: Answer) -> String {
+    pub(crate) async fn answer(&self, from: usize, answer: Answer) -> String {
         let ask = self.wait(from, kind!(AskOpen)).await;
         self.session().answer(ask.id, answer);
         match &ask.question {
@@ -294,7 +294,7 @@ impl Rig {
         }
     }
 
-    pub fn report(&self, name: &str) -> Report {
+    pub(crate) fn report(&self, name: &str) -> Report {
         self.plugins
             .reports(&self.session())
             .into_iter()
@@ -302,7 +302,7 @@ impl Rig {
             .unwrap()
     }
 
-    pub async fn exit(self) {
+    pub(crate) async fn exit(self) {
         self.host.stop().await;
         self.plugins.shutdown().await;
         self.host.close().await;
@@ -311,10 +311,10 @@ impl Rig {
 }
 
 /// Built against tellin:plugin@1.0.0, from frozen.rs.
-pub const FROZEN: &[u8] = include_bytes!("../fixtures/frozen-1.0.0.wasm");
+pub(crate) const FROZEN: &[u8] = include_bytes!("../fixtures/frozen-1.0.0.wasm");
 
 /// A TypeScript plugin with these permissions, whose default export has this body.
-pub fn script(permissions: &str, body: &str) -> String {
+pub(crate) fn script(permissions: &str, body: &str) -> String {
     format!(
         "export const permissions = {{ {permissions} }};
         export default function (t: Tellin) {{
@@ -325,17 +325,17 @@ pub fn script(permissions: &str, body: &str) -> String {
 }
 
 /// A plugin whose `/eval` runs its argument, so that a test can try many things with one grant.
-pub fn evaluator(permissions: &str) -> String {
+pub(crate) fn evaluator(permissions: &str) -> String {
     script(permissions, "command('eval', async (code) => String(await eval(code)));")
 }
 
 impl Rig {
-    pub async fn eval(&self, code: &str) -> Result<String, String> {
+    pub(crate) async fn eval(&self, code: &str) -> Result<String, String> {
         self.command(&format!("/eval {code}")).await
     }
 
     /// Tries a harmless tool call, which only a guard would stop.
-    pub async fn try_a_call(&self) -> Result<String, String> {
+    pub(crate) async fn try_a_call(&self) -> Result<String, String> {
         self.call("find", serde_json::json!({"pattern": "*"})).await
     }
 }

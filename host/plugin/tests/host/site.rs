@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-pub struct Site {
+pub(crate) struct Site {
     /// Such as `127.0.0.1:4567`.
     pub host: String,
     requests: Arc<Mutex<Vec<String>>>,
@@ -14,7 +14,7 @@ pub struct Site {
 
 impl Site {
     /// `respond` is given the whole request, and gives the status with any headers, and the body.
-    pub fn start(respond: impl Fn(&str) -> (String, Vec<u8>) + Send + 'static) -> Self {
+    pub(crate) fn start(respond: impl Fn(&str) -> (String, Vec<u8>) + Send + 'static) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let site =
             Self { host: listener.local_addr().unwrap().to_string(), requests: Arc::default() };
@@ -39,19 +39,19 @@ impl Site {
     }
 
     /// Answers every request with the request itself.
-    pub fn echo() -> Self {
+    pub(crate) fn echo() -> Self {
         Self::start(|request| ("200 OK".into(), request.into()))
     }
 
-    pub fn redirecting(status: u16, location: String) -> Self {
+    pub(crate) fn redirecting(status: u16, location: String) -> Self {
         Self::start(move |_| (format!("{status} Moved\r\nlocation: {location}"), Vec::new()))
     }
 
-    pub fn url(&self) -> String {
+    pub(crate) fn url(&self) -> String {
         format!("http://{}/", self.host)
     }
 
-    pub fn requests(&self) -> Vec<String> {
+    pub(crate) fn requests(&self) -> Vec<String> {
         self.requests.lock().clone()
     }
 }

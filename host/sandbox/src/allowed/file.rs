@@ -7,6 +7,7 @@ use std::sync::LazyLock;
 
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
+use tellin_base::Result;
 use tellin_base::stored;
 
 use super::{Grant, Right, Span};
@@ -39,12 +40,12 @@ pub(super) struct AllowedFile {
 }
 
 impl AllowedFile {
-    pub fn new(path: PathBuf, project: FindProject) -> Self {
+    pub(super) fn new(path: PathBuf, project: FindProject) -> Self {
         Self { path, project: LazyLock::new(project), last_read: Mutex::default() }
     }
 
     /// What holds in this project now, whichever process last changed it.
-    pub fn grants(&self) -> Result<Vec<Grant>, String> {
+    pub(super) fn grants(&self) -> Result<Vec<Grant>> {
         let Ok(file) = self.path.metadata() else { return Ok(Vec::new()) };
         let stamp = (file.ino(), file.len(), file.ctime(), file.ctime_nsec());
         let mut last_read = self.last_read.lock();
@@ -66,7 +67,7 @@ impl AllowedFile {
     }
 
     /// Adds or removes a grant for the project or for everywhere. It waits for the disk.
-    pub fn set(&self, grant: &Grant, is_allowed: bool) -> Result<(), String> {
+    pub(super) fn set(&self, grant: &Grant, is_allowed: bool) -> Result<()> {
         let saved = stored::update(&self.path, |contents: &mut Contents| {
             let entries = match grant.span {
                 Span::Everywhere => &mut contents.everywhere,

@@ -11,6 +11,7 @@ use file::{AllowedFile, FindProject};
 use parking_lot::Mutex;
 pub use right::{Grant, Right, Span};
 pub use rule::{plain_words, suggest_rule};
+use tellin_base::{Result, error};
 
 use crate::{Connection, Sandbox, SandboxSettings};
 
@@ -44,12 +45,12 @@ impl Sandbox {
     }
 
     /// Fails for a resolved folder that no grant can open.
-    pub fn right_to_write(&self, folder: &Path) -> Result<Right, String> {
+    pub fn right_to_write(&self, folder: &Path) -> Result<Right> {
         let is_git = folder.iter().any(|name| name.eq_ignore_ascii_case(".git"));
         let policy = self.policy();
         let holds_home = policy.home.as_ref().is_some_and(|home| home.starts_with(folder));
         if is_git || holds_home || policy.is_withheld(folder) {
-            return Err(format!(
+            return Err(error!(
                 "{} cannot be made writable: it is protected, or holds the whole home folder.",
                 folder.display()
             ));
@@ -80,12 +81,12 @@ impl Allowed {
         grants
     }
 
-    pub fn fault(&self) -> Option<String> {
+    pub fn fault(&self) -> Option<tellin_base::Error> {
         self.file.grants().err()
     }
 
     /// A grant that cannot be saved holds for the session.
-    pub async fn allow(&self, grant: Grant) -> Result<(), String> {
+    pub async fn allow(&self, grant: Grant) -> Result<()> {
         let saved = self.set(&grant, true).await;
         if saved.is_err() {
             self.set(&Grant { span: Span::Session, ..grant }, true).await?;
@@ -94,11 +95,11 @@ impl Allowed {
     }
 
     /// What a flag or the settings gave is gone for this run.
-    pub async fn revoke(&self, grant: &Grant) -> Result<(), String> {
+    pub async fn revoke(&self, grant: &Grant) -> Result<()> {
         self.set(grant, false).await
     }
 
-    async fn set(&self, grant: &Grant, is_allowed: bool) -> Result<(), String> {
+    async fn set(&self, grant: &Grant, is_allowed: bool) -> Result<()> {
         let list = match grant.span {
             Span::Session => &self.session,
             Span::Run | Span::Settings => &self.given,

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 use tellin_base::hosts::{HostPattern, is_public};
+use tellin_base::{Result, error};
 use url::Host;
 
 use super::rule::plain_words;
@@ -42,13 +43,13 @@ pub struct Grant {
 }
 
 impl Right {
-    pub fn host(pattern: &str) -> Result<Self, String> {
+    pub fn host(pattern: &str) -> Result<Self> {
         HostPattern::parse(pattern).map(|_| Self::Host(pattern.into()))
     }
 
-    pub fn command(rule: &str) -> Result<Self, String> {
+    pub fn command(rule: &str) -> Result<Self> {
         plain_words(rule).map(|_| Self::Command(rule.trim().into())).ok_or_else(|| {
-            format!("{rule:?} is not one plain command; write a program and its first arguments")
+            error!("{rule:?} is not one plain command; write a program and its first arguments")
         })
     }
 

@@ -72,7 +72,10 @@ async fn a_file_that_cannot_be_read_is_reported_and_left_alone() {
     for text in ["{ broken", r#"{ "version": 2, "everywhere": [{ "host": "a.test" }] }"#] {
         let folder = with_file(text);
         let allowed = open(&folder, "/a");
-        assert!(allowed.grants().is_empty() && allowed.fault().unwrap().contains("allowed.json"));
+        assert!(
+            allowed.grants().is_empty()
+                && allowed.fault().unwrap().to_string().contains("allowed.json")
+        );
         allowed.allow(host("b.test", Span::Project)).await.unwrap_err();
         assert_eq!(allowed.grants(), [host("b.test", Span::Session)]);
         assert_eq!(fs::read_to_string(folder.path().join("allowed.json")).unwrap(), text);

@@ -70,26 +70,26 @@ pub(crate) struct Lasting {
 
 impl Lasting {
     /// It touches no file.
-    pub fn of(project: &Path, cache_folder: &Path) -> Self {
+    pub(crate) fn of(project: &Path, cache_folder: &Path) -> Self {
         let name = short_hash(project.as_os_str().as_encoded_bytes());
         let folder = cache_folder.join("projects-v1").join(name);
         let ledger = Arc::new(Ledger::at(folder.join("entries")));
         Self { caches: folder.join("tools"), ledger, folder }
     }
 
-    pub fn create(&self) -> io::Result<()> {
+    pub(crate) fn create(&self) -> io::Result<()> {
         create_folder(&self.caches)?;
         create_folder(&self.ledger.folder)?;
         File::open(&self.folder)?.set_modified(SystemTime::now())
     }
 
     /// Whether commands can write at a resolved path because of this.
-    pub fn holds(&self, place: &Path) -> bool {
+    pub(crate) fn holds(&self, place: &Path) -> bool {
         place.starts_with(&self.caches) || self.ledger.owns(place)
     }
 
     /// Removes what is of no more use, here and for other projects.
-    pub fn prune(&self) {
+    pub(crate) fn prune(&self) {
         self.ledger.prune();
         let projects = self.folder.parent().into_iter().flat_map(fs::read_dir).flatten().flatten();
         for project in projects {

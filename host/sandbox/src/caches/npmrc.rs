@@ -23,7 +23,12 @@ pub(crate) struct Npmrc {
 }
 
 impl Npmrc {
-    pub fn offer(&self, original: &Path, copy: PathBuf, env: &mut Environment) -> io::Result<()> {
+    pub(crate) fn offer(
+        &self,
+        original: &Path,
+        copy: PathBuf,
+        env: &mut Environment,
+    ) -> io::Result<()> {
         let chosen = env.iter().find(|(name, _)| name.eq_ignore_ascii_case(VARIABLE));
         let is_another = |path| tellin_base::path::resolve(path).is_ok_and(|path| path != original);
         if chosen.is_some_and(|(_, path)| is_another(path.as_ref())) {

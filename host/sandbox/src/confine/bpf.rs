@@ -42,7 +42,7 @@ pub(super) enum Test {
 pub(super) struct Filter(BTreeMap<c_long, Vec<sock_filter>>);
 
 impl Filter {
-    pub fn rule(&mut self, call: c_long, tests: &[Test], action: Action) {
+    pub(super) fn rule(&mut self, call: c_long, tests: &[Test], action: Action) {
         let mut rule = vec![give(action)];
         // Built backwards, so that a failed test knows how far the next rule is.
         for test in tests.iter().rev() {
@@ -77,13 +77,19 @@ impl Filter {
     }
 
     /// A rule that also needs the argument with this index to be a pointer other than null.
-    pub fn rule_unless_null(&mut self, call: c_long, index: u32, tests: &[Test], action: Action) {
+    pub(super) fn rule_unless_null(
+        &mut self,
+        call: c_long,
+        index: u32,
+        tests: &[Test],
+        action: Action,
+    ) {
         for half in [Test::HasAny(index, -1), Test::HighHalfSet(index)] {
             self.rule(call, &[tests, &[half]].concat(), action);
         }
     }
 
-    pub fn compile(self) -> Vec<sock_filter> {
+    pub(super) fn compile(self) -> Vec<sock_filter> {
         const X32_BIT: i32 = 0x4000_0000;
         let is_native = unless(libc::BPF_JEQ, ARCHITECTURE.unwrap_or(0) as i32, 0);
         let mut program = vec![

@@ -36,7 +36,7 @@ pub(super) enum Answer {
 }
 
 impl Answer {
-    pub fn later(work: impl FnOnce(&Call, &Command) -> Outcome + Send + 'static) -> Outcome {
+    pub(super) fn later(work: impl FnOnce(&Call, &Command) -> Outcome + Send + 'static) -> Outcome {
         Ok(Self::Later(Box::new(work)))
     }
 }
@@ -52,7 +52,7 @@ pub(super) struct Call {
 
 impl Call {
     /// Gives nothing if the caller has been interrupted or killed, and then needs no answer.
-    pub fn receive(listener: &Arc<OwnedFd>) -> Option<Self> {
+    pub(super) fn receive(listener: &Arc<OwnedFd>) -> Option<Self> {
         // SAFETY: the structure holds only integers, and is the one that this request fills in.
         let notice = unsafe {
             let mut notice: libc::seccomp_notif = std::mem::zeroed();
@@ -72,14 +72,14 @@ impl Call {
 
     /// Fails once the caller has stopped waiting. Until then, the thread id that was read from
     /// cannot have passed to a stranger.
-    pub fn confirm(&self) -> Result<(), Errno> {
+    pub(super) fn confirm(&self) -> Result<(), Errno> {
         let request = libc::SECCOMP_IOCTL_NOTIF_ID_VALID;
         // SAFETY: the kernel only reads the id.
         checked(unsafe { libc::ioctl(self.listener.as_raw_fd(), request, &self.id) }).map(drop)
     }
 
     /// Lets the call return 0 or an error, or with `proceed` go on in the kernel.
-    pub fn reply(&self, result: Result<(), Errno>, proceed: bool) {
+    pub(super) fn reply(&self, result: Result<(), Errno>, proceed: bool) {
         let error = result.err().map_or(0, |errno| -errno.raw_os_error());
         let flags = if proceed { libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32 } else { 0 };
         let response = libc::seccomp_notif_resp { id: self.id, val: 0, error, flags };
@@ -89,7 +89,7 @@ impl Call {
     }
 
     /// Puts a file in place of the caller's descriptor `instead_of`, or else returns it from the call.
-    pub fn hand_over(
+    pub(super) fn hand_over(
         &self,
         file: &OwnedFd,
         close_on_exec: bool,
@@ -111,7 +111,7 @@ impl Call {
         checked(unsafe { libc::ioctl(self.listener.as_raw_fd(), request, &addition) }).map(drop)
     }
 
-    pub fn bytes(&self, address: u64, length: usize) -> Result<Vec<u8>, Errno> {
+    pub(super) fn bytes(&self, address: u64, length: usize) -> Result<Vec<u8>, Errno> {
         let mut bytes = vec![0; length];
         let ours = libc::iovec { iov_base: bytes.as_mut_ptr().cast(), iov_len: length };
         let theirs = libc::iovec { iov_base: address as _, iov_len: length };
@@ -120,7 +120,7 @@ impl Call {
         if checked(read as i32)? as usize == length { Ok(bytes) } else { Err(Errno::FAULT) }
     }
 
-    pub fn text(&self, address: u64) -> Result<Vec<u8>, Errno> {
+    pub(super) fn text(&self, address: u64) -> Result<Vec<u8>, Errno> {
         let mut text = Vec::new();
         while text.len() < MAX_PATH {
             // No piece crosses into another page, where the caller's memory may end.
@@ -136,19 +136,19 @@ impl Call {
     }
 
     /// A line of the caller's `/proc/PID/status`.
-    pub fn status(&self, field: &str) -> Result<String, Errno> {
+    pub(super) fn status(&self, field: &str) -> Result<String, Errno> {
         let status = fs::read(format!("/proc/{}/status", self.thread)).map_err(|_| Errno::SRCH)?;
         let status = String::from_utf8_lossy(&status);
         let value = status.lines().find_map(|line| line.strip_prefix(field)?.strip_prefix(":\t"));
         value.map(str::to_owned).ok_or(Errno::SRCH)
     }
 
-    pub fn process(&self) -> Result<i32, Errno> {
+    pub(super) fn process(&self) -> Result<i32, Errno> {
         self.status("Tgid")?.parse().map_err(|_| Errno::SRCH)
     }
 
     /// What the caller's process calls itself.
-    pub fn program(&self) -> String {
+    pub(super) fn program(&self) -> String {
         let line = self.process().ok().and_then(|id| fs::read(format!("/proc/{id}/cmdline")).ok());
         let line = line.unwrap_or_default();
         let first = line.split(|byte| matches!(byte, 0 | b' ')).next().unwrap_or_default();
@@ -159,7 +159,7 @@ impl Call {
     }
 
     /// The open file that the caller has under this number, shared with it.
-    pub fn share(&self, number: i32) -> Result<OwnedFd, Errno> {
+    pub(super) fn share(&self, number: i32) -> Result<OwnedFd, Errno> {
         // Before Linux 6.9, only a process's first thread has a pidfd.
         let process =
             open_process(self.thread as i32).or_else(|_| open_process(self.process()?))?;
@@ -168,7 +168,7 @@ impl Call {
     }
 
     /// The numbers of the caller's descriptors that are open on a file with this name.
-    pub fn descriptors_named(&self, name: &str) -> impl Iterator<Item = i32> {
+    pub(super) fn descriptors_named(&self, name: &str) -> impl Iterator<Item = i32> {
         let links =
             fs::read_dir(format!("/proc/{}/fd", self.thread)).into_iter().flatten().flatten();
         links
@@ -177,7 +177,7 @@ impl Call {
     }
 
     /// A handle to the file that the caller has under this number, or to its current folder.
-    pub fn handle(&self, number: i32) -> Result<OwnedFd, Errno> {
+    pub(super) fn handle(&self, number: i32) -> Result<OwnedFd, Errno> {
         let link = match number {
             libc::AT_FDCWD => format!("/proc/{}/cwd", self.thread),
             _ => format!("/proc/{}/fd/{number}", self.thread),
@@ -187,7 +187,7 @@ impl Call {
     }
 
     /// A handle to what a path leads to, for the caller. `follow` is about its last link.
-    pub fn find(&self, folder: i32, path: &[u8], follow: bool) -> Result<OwnedFd, Errno> {
+    pub(super) fn find(&self, folder: i32, path: &[u8], follow: bool) -> Result<OwnedFd, Errno> {
         let how = if follow { HANDLE } else { HANDLE | OFlags::NOFOLLOW };
         let path = match path {
             b"/dev/stdin" if follow => b"/dev/fd/0",

@@ -28,7 +28,7 @@ pub(super) fn drop_capabilities() -> io::Result<()> {
     Ok(rustix::thread::set_capabilities(None, capabilities)?)
 }
 
-pub struct Confinement {
+pub(crate) struct Confinement {
     ruleset: Ruleset,
     filter: Vec<libc::sock_filter>,
     /// Whether the filter hands calls to us.
@@ -48,7 +48,7 @@ pub struct Confinement {
 }
 
 impl Confinement {
-    pub fn new(rules: &Rules) -> io::Result<Self> {
+    pub(crate) fn new(rules: &Rules) -> io::Result<Self> {
         let shared = rules.reach.ledger.iter().flat_map(|_| SHARED).map(PathBuf::from);
         Ok(Self {
             ruleset: Ruleset::new(rules)?,
@@ -67,7 +67,7 @@ impl Confinement {
         })
     }
 
-    pub fn is_current(&self, reach: &Reach) -> bool {
+    pub(crate) fn is_current(&self, reach: &Reach) -> bool {
         self.reach.is_same(reach) && self.ruleset.is_current()
     }
 
@@ -83,7 +83,7 @@ impl Confinement {
 
     /// Confines the calling thread for good, and returns the listener to pass to `supervise`.
     /// It neither allocates nor locks.
-    pub fn enter(&self) -> io::Result<Option<OwnedFd>> {
+    pub(crate) fn enter(&self) -> io::Result<Option<OwnedFd>> {
         rustix::thread::set_no_new_privs(true)?;
         drop_capabilities()?;
         if self.adopts_daemons {
@@ -101,7 +101,7 @@ impl Confinement {
 }
 
 impl Confined<'_> {
-    pub fn supervise(&self, listener: OwnedFd) {
+    pub(crate) fn supervise(&self, listener: OwnedFd) {
         self.supervisors.serve(listener, self.confinement.clone(), self.gate.clone());
     }
 }

@@ -10,7 +10,7 @@ use super::{SandboxState, net};
 const OLDEST_ABI: i32 = 3;
 
 /// With `forced`, it takes the kernel to have no later version of Landlock than that.
-pub fn probe(forced: Option<i32>) -> SandboxState {
+pub(crate) fn probe(forced: Option<i32>) -> SandboxState {
     const VERSION: libc::c_uint = 1;
     // SAFETY: with this flag and no attributes, the call only returns a number.
     let abi = unsafe {

@@ -75,7 +75,7 @@ pub(super) struct Request {
 }
 
 impl Request {
-    pub fn read(call: &Call) -> Result<Self, Errno> {
+    pub(super) fn read(call: &Call) -> Result<Self, Errno> {
         let known = CALLS.iter().find(|known| known.0 == call.number);
         let &(_, naming, kind) = known.ok_or(Errno::NOSYS)?;
         let args = &call.args;

@@ -52,7 +52,7 @@ fn identity(folder: &Path) -> Option<u64> {
 }
 
 impl Ruleset {
-    pub fn new(rules: &Rules) -> io::Result<Self> {
+    pub(super) fn new(rules: &Rules) -> io::Result<Self> {
         let mut listed = Listed::default();
         let readable = readable(rules, &mut listed);
         let writable = writable(rules, &mut listed);
@@ -61,7 +61,7 @@ impl Ruleset {
     }
 
     /// False once a listed folder has gained an entry, which has no rule yet.
-    pub fn is_current(&self) -> bool {
+    pub(super) fn is_current(&self) -> bool {
         self.listed.by_entry.iter().all(|(folder, then)| modified(folder) == *then)
             && self.listed.folders.iter().all(|(folder, then)| identity(folder) == *then)
     }

@@ -34,7 +34,7 @@ pub(super) struct Command {
 
 impl Command {
     /// Runs what has to wait in a thread of its own, which has no more rights than this one.
-    pub fn beside(&self, work: impl FnOnce(&Command) + Send + 'static) -> Result<(), Errno> {
+    pub(super) fn beside(&self, work: impl FnOnce(&Command) + Send + 'static) -> Result<(), Errno> {
         let slot = self.confinement.servers.slot()?;
         let command = self.clone();
         let thread = std::thread::Builder::new().name("waiting call".into()).spawn(move || {

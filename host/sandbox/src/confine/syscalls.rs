@@ -44,7 +44,7 @@ const IPV6_OPTIONS: [i32; 8] = [
     libc::IPV6_V6ONLY,
 ];
 
-pub fn filter(rules: &Rules) -> Vec<sock_filter> {
+pub(super) fn filter(rules: &Rules) -> Vec<sock_filter> {
     let mut filter = Filter::default();
     // io_uring can open sockets unseen.
     let closed =

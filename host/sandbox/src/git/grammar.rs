@@ -13,11 +13,11 @@ pub(super) struct Entry {
 }
 
 impl Entry {
-    pub fn section(&self) -> String {
+    pub(super) fn section(&self) -> String {
         lower_case(self.key.split(|byte| *byte == b'.').next())
     }
 
-    pub fn name(&self) -> String {
+    pub(super) fn name(&self) -> String {
         lower_case(self.key.rsplit(|byte| *byte == b'.').next())
     }
 }

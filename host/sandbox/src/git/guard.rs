@@ -310,7 +310,7 @@ fn is_around(dot_git: &Path, workspace: &Path) -> bool {
 }
 
 impl Watch {
-    pub fn revert(&self) -> Vec<Reverted> {
+    pub(crate) fn revert(&self) -> Vec<Reverted> {
         self.0.revert()
     }
 }

@@ -21,7 +21,7 @@ type Stamp = (u64, u64, i64, i64, usize);
 
 impl Gitlinks {
     /// Paths from the top of the working tree. `hash` is the length of an object's id.
-    pub fn of(&mut self, git_folder: &Path, hash: usize) -> Vec<PathBuf> {
+    pub(super) fn of(&mut self, git_folder: &Path, hash: usize) -> Vec<PathBuf> {
         let index = git_folder.join("index");
         let Ok(file) = index.metadata() else { return Vec::new() };
         let stamp = (file.ino(), file.len(), file.ctime(), file.ctime_nsec(), hash);

@@ -68,7 +68,7 @@ pub(crate) struct Repository {
 }
 
 impl Repository {
-    pub fn around(workspace: &Path, home: Option<&Path>) -> Self {
+    pub(crate) fn around(workspace: &Path, home: Option<&Path>) -> Self {
         let top = workspace.ancestors().find(|folder| folder.join(".git").exists());
         // A repository of dotfiles does not make every project under it part of itself.
         let holds_home = |top: &Path| home.is_some_and(|home| home.starts_with(top));

@@ -44,7 +44,7 @@ pub(super) struct Places {
 
 impl Places {
     /// Takes in those of `other` that `is_new`.
-    pub fn add(&mut self, other: Self, is_new: impl Fn(&PathBuf) -> bool) {
+    pub(super) fn add(&mut self, other: Self, is_new: impl Fn(&PathBuf) -> bool) {
         self.stores.extend(other.stores.into_iter().filter(&is_new));
         self.hook_folders.extend(other.hook_folders.into_iter().filter(|(path, _)| is_new(path)));
         self.configs.extend(other.configs.into_iter().filter(&is_new));
@@ -52,7 +52,7 @@ impl Places {
     }
 
     /// Whether a file counts as a hook. At the top of a working tree, most do not.
-    pub fn is_hook(&self, path: &Path) -> bool {
+    pub(super) fn is_hook(&self, path: &Path) -> bool {
         let name = path.file_name().and_then(|name| name.to_str()).unwrap_or_default();
         let is_named = name == "update" || HOOK_NAMES.iter().any(|start| name.starts_with(start));
         let is_top = path.parent().and_then(|folder| self.hook_folders.get(folder));
@@ -82,12 +82,12 @@ struct Settings {
 }
 
 impl Surveyor {
-    pub fn survey(&self, gitlinks: &mut Gitlinks) -> Places {
+    pub(super) fn survey(&self, gitlinks: &mut Gitlinks) -> Places {
         self.survey_with(&self.global, gitlinks)
     }
 
     /// Git finds repositories without the system's and the user's config, so those are not read.
-    pub fn stores(&self, gitlinks: &mut Gitlinks) -> BTreeSet<PathBuf> {
+    pub(super) fn stores(&self, gitlinks: &mut Gitlinks) -> BTreeSet<PathBuf> {
         self.survey_with(&[], gitlinks).stores
     }
 
@@ -150,7 +150,7 @@ impl Surveyor {
         places
     }
 
-    pub fn can_write(&self, path: &Path) -> bool {
+    pub(super) fn can_write(&self, path: &Path) -> bool {
         self.granted.lock().iter().any(|folder| path.starts_with(folder))
             || (self.is_writable)(path)
     }

@@ -30,7 +30,7 @@ pub(super) struct Group {
 }
 
 impl Group {
-    pub fn start(launch: Launch, watchdog: Arc<Mutex<Watchdog>>) -> io::Result<Self> {
+    pub(super) fn start(launch: Launch, watchdog: Arc<Mutex<Watchdog>>) -> io::Result<Self> {
         let child_changed = unix::signal(SignalKind::child())?;
         let mark = launch.confinement.map(|_| watchdog.lock().new_mark());
         let leader = launch::start(launch, mark)?;
@@ -38,7 +38,7 @@ impl Group {
         Ok(Self { leader, mark, watchdog, child_changed, reaped: false })
     }
 
-    pub async fn leader_exit(&mut self) -> Exit {
+    pub(super) async fn leader_exit(&mut self) -> Exit {
         loop {
             if let Some(exit) = self.wait(WaitIdOptions::NOWAIT) {
                 return exit;
@@ -48,7 +48,7 @@ impl Group {
     }
 
     /// Returns whether anything was still running.
-    pub async fn end(&mut self) -> bool {
+    pub(super) async fn end(&mut self) -> bool {
         let mut family = Family::of(self.leader, self.mark);
         let reaped = self.wait(WaitIdOptions::empty()).is_some();
         let running = (!reaped || family.may_remain()) && family.signal(Some(Signal::TERM));

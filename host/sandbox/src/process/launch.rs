@@ -72,7 +72,7 @@ mod linux {
         listener: AtomicI32,
     }
 
-    pub fn start(launch: &Launch, mark: Option<u64>) -> io::Result<Pid> {
+    pub(super) fn start(launch: &Launch, mark: Option<u64>) -> io::Result<Pid> {
         let program = launch.program.as_os_str().as_bytes();
         let args = iter::once(program).chain(launch.args.iter().map(|arg| arg.as_bytes()));
         let args = args.map(CString::new).collect::<Result<Vec<_>, _>>()?;

@@ -7,6 +7,7 @@ use std::time::Duration;
 use rustix::fs::{Mode, OFlags};
 use rustix::pty::{self, OpenptFlags};
 use rustix::termios::{self, LocalModes, OptionalActions, OutputModes, Winsize};
+use tellin_base::{Result, error};
 use tokio::io::AsyncWriteExt;
 use tokio::net::unix::pipe;
 
@@ -38,18 +39,18 @@ pub(crate) fn open_terminal() -> io::Result<(pipe::Receiver, Keyboard, OwnedFd)>
 }
 
 impl Keyboard {
-    pub async fn type_text(&mut self, text: &str) -> Result<(), String> {
+    pub async fn type_text(&mut self, text: &str) -> Result<()> {
         let settings = termios::tcgetattr(&self.0);
         let gathers_lines = settings.is_ok_and(|now| now.local_modes.contains(LocalModes::ICANON));
         if gathers_lines && text.split('\n').any(|line| line.len() > LONGEST_LINE) {
-            return Err(format!(
+            return Err(error!(
                 "Nothing was typed: this terminal takes lines of up to {LONGEST_LINE} bytes. \
                  Use shorter lines, or a file."
             ));
         }
         match tokio::time::timeout(PATIENCE, self.0.write_all(text.as_bytes())).await {
-            Ok(written) => written.map_err(|error| format!("Cannot type into the job: {error}.")),
-            Err(_) => Err("Only a part was typed: the job is not reading its input.".into()),
+            Ok(written) => written.map_err(|error| error!("Cannot type into the job: {error}.")),
+            Err(_) => Err(error!("Only a part was typed: the job is not reading its input.")),
         }
     }
 }

@@ -33,7 +33,7 @@ pub(super) struct Watchdog {
 }
 
 impl Watchdog {
-    pub fn start() -> io::Result<Self> {
+    pub(super) fn start() -> io::Result<Self> {
         // Nine digits that no other tellin has, followed by nine that count.
         let start = 100_000_000 + RandomState::new().hash_one(std::process::id()) % 800_000_000;
         let (reader, pipe) = io::pipe()?;
@@ -54,12 +54,12 @@ impl Watchdog {
 
     /// A number that tells one command's processes from all others. It is kept as their limit on
     /// file locks, which Linux does not enforce and every descendant inherits, however it detaches.
-    pub fn new_mark(&mut self) -> u64 {
+    pub(super) fn new_mark(&mut self) -> u64 {
         self.last_mark += 1;
         self.last_mark
     }
 
-    pub fn set_running(&mut self, group: Pid, is_running: bool) {
+    pub(super) fn set_running(&mut self, group: Pid, is_running: bool) {
         let group = group.as_raw_nonzero().get();
         match is_running {
             true => self.groups.insert(group),

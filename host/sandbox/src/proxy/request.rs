@@ -64,7 +64,7 @@ pub(super) async fn read_head(stream: &mut (impl AsyncBufRead + Unpin)) -> io::R
 }
 
 impl Request {
-    pub async fn read(
+    pub(super) async fn read(
         client: &mut (impl AsyncBufRead + Unpin),
         program: String,
     ) -> io::Result<Self> {
@@ -111,16 +111,16 @@ impl Request {
         Ok(Self { connection, plain: Some(plain) })
     }
 
-    pub fn is_tunnel(&self) -> bool {
+    pub(super) fn is_tunnel(&self) -> bool {
         self.plain.is_none()
     }
 
-    pub fn head_for_server(&self) -> Vec<u8> {
+    pub(super) fn head_for_server(&self) -> Vec<u8> {
         let Some(Plain { method, path, rest, .. }) = &self.plain else { return Vec::new() };
         [format!("{method} {path} ").as_bytes(), rest, b"\r\n"].concat()
     }
 
-    pub fn head_for_proxy(&self, authorization: Option<&[u8]>) -> Vec<u8> {
+    pub(super) fn head_for_proxy(&self, authorization: Option<&[u8]>) -> Vec<u8> {
         let to = &self.connection;
         let mut head = match &self.plain {
             None => format!("CONNECT {to} HTTP/1.1\r\nHost: {to}\r\n").into_bytes(),
@@ -137,7 +137,7 @@ impl Request {
 
     /// Passes on the body and not a byte more. Chunks are framed anew, so that the next server
     /// cannot find another end than we did.
-    pub async fn copy_body(
+    pub(super) async fn copy_body(
         &self,
         from: &mut (impl AsyncBufRead + Unpin),
         to: &mut (impl AsyncWrite + Unpin),

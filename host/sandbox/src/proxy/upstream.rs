@@ -15,7 +15,7 @@ use crate::Environment;
 pub(crate) struct Upstream(Option<Matcher>);
 
 impl Upstream {
-    pub fn new(environment: &Environment) -> Self {
+    pub(crate) fn new(environment: &Environment) -> Self {
         let value = |name: &str| {
             let values = [name.to_ascii_uppercase(), name.to_owned()];
             let mut values = values.iter().filter_map(|name| environment.get(OsStr::new(name)));

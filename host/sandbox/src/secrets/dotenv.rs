@@ -16,7 +16,7 @@ pub(super) enum Holds {
 }
 
 impl Holds {
-    pub fn by_name(name: &str) -> Option<Self> {
+    pub(super) fn by_name(name: &str) -> Option<Self> {
         let name = name.to_ascii_lowercase();
         let is_variables = NAMES.contains(&&*name)
             || STARTS.iter().any(|start| name.starts_with(start))

@@ -42,22 +42,22 @@ enum Part {
 }
 
 impl Known {
-    pub fn len(&self) -> usize {
+    pub(super) fn len(&self) -> usize {
         self.values.len()
     }
 
-    pub fn contains(&self, value: &str) -> bool {
+    pub(super) fn contains(&self, value: &str) -> bool {
         self.values.get(value).is_some_and(|entry| entry.is_distinctive)
     }
 
     /// Each value with its names.
-    pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
+    pub(super) fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
         self.values
             .iter()
             .flat_map(|(value, entry)| entry.names.iter().map(|name| (&**name, &**value)))
     }
 
-    pub fn add(&mut self, secret: Secret) {
+    pub(super) fn add(&mut self, secret: Secret) {
         let escaped = secret.value.replace('\\', r"\\").replace('"', "\\\"");
         let unescaped = secret.value.replace("\\\"", "\"").replace(r"\$", "$").replace(r"\\", "\\");
         for value in [escaped, unescaped, secret.value] {
@@ -71,7 +71,7 @@ impl Known {
     }
 
     /// Where the end of `text` is the beginning of a value, and more than chance would make it.
-    pub fn begun(&self, text: &str) -> Option<usize> {
+    pub(super) fn begun(&self, text: &str) -> Option<usize> {
         let starts = self.values.keys().filter_map(|value| {
             let head = &value[..value.ceil_char_boundary(FRAGMENT / 2)];
             let mut places = text.match_indices(head).map(|(at, _)| at);
@@ -81,7 +81,7 @@ impl Known {
     }
 
     /// Each place with its name. Places may overlap.
-    pub fn find(&mut self, text: &str) -> Vec<(Range<usize>, String)> {
+    pub(super) fn find(&mut self, text: &str) -> Vec<(Range<usize>, String)> {
         if self.values.is_empty() {
             return Vec::new();
         }

@@ -13,18 +13,18 @@ pub(super) struct Tagger(hmac::Key);
 
 impl Tagger {
     /// The key is known only on this machine, so a tag does not help to guess a weak password.
-    pub fn of(workspace: &Path) -> Self {
+    pub(super) fn of(workspace: &Path) -> Self {
         use std::os::unix::fs::MetadataExt;
         let folder = workspace.metadata().ok().map(|folder| (folder.ino(), folder.created().ok()));
         Self(hmac::Key::new(hmac::HMAC_SHA256, format!("{folder:?}").as_bytes()))
     }
 
-    pub fn tag(&self, value: &str) -> String {
+    pub(super) fn tag(&self, value: &str) -> String {
         let signature = hmac::sign(&self.0, value.as_bytes());
         signature.as_ref()[..TAG_BYTES].iter().map(|byte| format!("{byte:02x}")).collect()
     }
 
-    pub fn mask(&self, name: &str, value: &str) -> String {
+    pub(super) fn mask(&self, name: &str, value: &str) -> String {
         let name = name.replace(|own| !is_in_name(own), "_");
         format!("{OPENING}{name}:{}]", self.tag(value))
     }

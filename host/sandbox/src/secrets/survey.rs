@@ -66,7 +66,7 @@ pub(super) struct Survey(Mutex<Places>);
 pub(super) type Learn<'a> = &'a dyn Fn(&Path, Holds);
 
 impl Survey {
-    pub fn of(roots: Vec<PathBuf>) -> Self {
+    pub(super) fn of(roots: Vec<PathBuf>) -> Self {
         let mut places = Places::default();
         for root in roots {
             places.add_folder(root);
@@ -76,7 +76,7 @@ impl Survey {
 
     /// Checks the nearest folders and files, and some that they bring to light. Returns whether
     /// that was all.
-    pub fn check_near(&self, learn: Learn) -> bool {
+    pub(super) fn check_near(&self, learn: Learn) -> bool {
         let (folders, files) = self.counts();
         let mut is_all = true;
         for index in (0..folders.min(NEAR)).chain(folders..folders + NEAR) {
@@ -92,7 +92,7 @@ impl Survey {
         is_all && now_folders <= NEAR && now_files <= NEAR
     }
 
-    pub fn check_all(&self, learn: Learn) {
+    pub(super) fn check_all(&self, learn: Learn) {
         let mut folder = 0;
         let mut file = 0;
         while self.check_folder(folder, usize::MAX).is_some() {
@@ -105,7 +105,7 @@ impl Survey {
     }
 
     /// Takes in a file that is being read, wherever it is, if its name says that it holds secrets.
-    pub fn include(&self, path: &Path, learn: Learn) {
+    pub(super) fn include(&self, path: &Path, learn: Learn) {
         if let Some(holds) = path.file_name().and_then(|name| Holds::by_name(name.to_str()?))
             && path.is_file()
         {

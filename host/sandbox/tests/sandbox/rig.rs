@@ -15,7 +15,7 @@ use tellin_sandbox::{
 use tempfile::TempDir;
 use tokio::sync::{Notify, RwLock};
 
-pub const PATIENCE: Duration = Duration::from_secs(120);
+pub(crate) const PATIENCE: Duration = Duration::from_secs(120);
 
 /// What every Python script starts with.
 const PRELUDE: &str = r#"
@@ -47,7 +47,7 @@ def wait():
 "#;
 
 #[derive(Default)]
-pub struct Notes {
+pub(crate) struct Notes {
     /// The `HOST:PORT`s that it allows.
     pub allowed: Mutex<Vec<String>>,
     pub asked: Mutex<Vec<String>>,
@@ -72,14 +72,14 @@ impl Gate for Notes {
 }
 
 #[derive(Clone, Default)]
-pub struct Options {
+pub(crate) struct Options {
     pub settings: SandboxSettings,
     pub variables: Vec<(&'static str, String)>,
     /// From the home folder; by default, `project`.
     pub workspace: Option<&'static str>,
 }
 
-pub struct Rig {
+pub(crate) struct Rig {
     pub sandbox: Sandbox,
     pub home: PathBuf,
     pub workspace: PathBuf,
@@ -90,11 +90,11 @@ pub struct Rig {
 }
 
 /// A rig for this kernel's Landlock and one for the oldest, or none where they cannot work.
-pub fn rigs() -> Vec<Rig> {
+pub(crate) fn rigs() -> Vec<Rig> {
     rigs_with(&Options::default())
 }
 
-pub fn rigs_with(options: &Options) -> Vec<Rig> {
+pub(crate) fn rigs_with(options: &Options) -> Vec<Rig> {
     // A home in `/tmp` hides its secrets there, which takes other means than one elsewhere.
     let rigs = [("", "/tmp"), ("3", "/var/tmp")].map(|(abi, around_home)| {
         let mut options = options.clone();
@@ -131,11 +131,11 @@ impl Rig {
     }
 
     /// Another tellin in the same home folder.
-    pub fn beside(&self, options: Options) -> Self {
+    pub(crate) fn beside(&self, options: Options) -> Self {
         Self::open(self.folder.clone(), options)
     }
 
-    pub async fn start(&self, command: &str) -> Job {
+    pub(crate) async fn start(&self, command: &str) -> Job {
         let allowance = Allowance { gate: self.gate.clone(), writable: self.granted.clone() };
         let line = ShellLine {
             has_terminal: false,
@@ -148,52 +148,52 @@ impl Rig {
     }
 
     /// The output of a command that must succeed.
-    pub async fn bash(&self, command: &str) -> String {
+    pub(crate) async fn bash(&self, command: &str) -> String {
         self.start(command).await.finish().await
     }
 
-    pub async fn start_python(&self, script: &str) -> Job {
+    pub(crate) async fn start_python(&self, script: &str) -> Job {
         self.start(&format!("exec python3 - <<'END'\n{PRELUDE}{script}\nEND")).await
     }
 
-    pub async fn python(&self, script: &str) -> String {
+    pub(crate) async fn python(&self, script: &str) -> String {
         self.start_python(script).await.finish().await
     }
 
     /// Asserts that a command fails for want of permission.
-    pub async fn denies(&self, command: &str) {
+    pub(crate) async fn denies(&self, command: &str) {
         let output = self.bash(&format!("! ({command}) 2>&1")).await;
         assert!(output.contains("Permission denied"), "{command}: {output}");
     }
 
     /// Writes a file, with its folders, from the workspace.
-    pub fn put(&self, path: impl AsRef<Path>, text: &str) {
+    pub(crate) fn put(&self, path: impl AsRef<Path>, text: &str) {
         let path = self.workspace.join(path);
         fs::create_dir_all(path.parent().unwrap()).unwrap();
         fs::write(path, text).unwrap();
     }
 
-    pub fn allow(&self, host_and_port: String) {
+    pub(crate) fn allow(&self, host_and_port: String) {
         self.gate.allowed.lock().push(host_and_port);
     }
 
     /// What the gate was asked since the last call.
-    pub fn asked(&self) -> Vec<String> {
+    pub(crate) fn asked(&self) -> Vec<String> {
         std::mem::take(&mut self.gate.asked.lock())
     }
 
     /// What it was told since the last call, without repeats.
-    pub fn denials(&self) -> Vec<String> {
+    pub(crate) fn denials(&self) -> Vec<String> {
         let mut denials = std::mem::take(&mut *self.gate.denials.lock());
         denials.dedup();
         denials
     }
 }
 
-pub struct Job(pub Running);
+pub(crate) struct Job(pub Running);
 
 impl Job {
-    pub async fn finish(mut self) -> String {
+    pub(crate) async fn finish(mut self) -> String {
         let mut output = Vec::new();
         let mut sink = |bytes: &[u8]| output.extend(bytes);
         let exit = tokio::time::timeout(PATIENCE, self.0.until_exit(&mut sink)).await;
@@ -204,7 +204,7 @@ impl Job {
     }
 
     /// Waits for a line of output.
-    pub async fn line(&mut self) -> String {
+    pub(crate) async fn line(&mut self) -> String {
         let mut output = Vec::new();
         let is_whole = Notify::new();
         let mut sink = |bytes: &[u8]| {

@@ -11,9 +11,9 @@ use tellin_snapshot::{Limits, Moment, Options, Plan, Span, Workspace};
 use tempfile::TempDir;
 
 /// Each path's mode, with its kind, and its bytes or target.
-pub type Tree = BTreeMap<PathBuf, (u32, Vec<u8>)>;
+pub(crate) type Tree = BTreeMap<PathBuf, (u32, Vec<u8>)>;
 
-pub struct Rig {
+pub(crate) struct Rig {
     pub workspace: Workspace,
     pub options: Options,
     pub root: PathBuf,
@@ -21,11 +21,11 @@ pub struct Rig {
 }
 
 impl Rig {
-    pub fn new() -> Self {
+    pub(crate) fn new() -> Self {
         Self::with(Limits::default())
     }
 
-    pub fn with(limits: Limits) -> Self {
+    pub(crate) fn with(limits: Limits) -> Self {
         let folder = tempfile::tempdir().unwrap();
         let home = folder.path().canonicalize().unwrap();
         let root = home.join("project");
@@ -38,7 +38,7 @@ impl Rig {
     }
 
     /// Adds so many files that checkpoints go by the kernel's events, and not by walking.
-    pub fn watched(self) -> Self {
+    pub(crate) fn watched(self) -> Self {
         for number in 0..1100 {
             self.put(&format!("+bulk/{number}"), "");
         }
@@ -46,22 +46,22 @@ impl Rig {
     }
 
     /// As a new process would find things.
-    pub fn reopen(&mut self) {
+    pub(crate) fn reopen(&mut self) {
         self.workspace = Workspace::open(self.options.clone()).unwrap();
     }
 
-    pub fn put(&self, path: &str, bytes: impl AsRef<[u8]>) {
+    pub(crate) fn put(&self, path: &str, bytes: impl AsRef<[u8]>) {
         let path = self.root.join(path);
         fs::create_dir_all(path.parent().unwrap()).unwrap();
         fs::write(path, bytes).unwrap();
     }
 
-    pub fn get(&self, path: &str) -> Option<String> {
+    pub(crate) fn get(&self, path: &str) -> Option<String> {
         fs::read_to_string(self.root.join(path)).ok()
     }
 
     #[track_caller]
-    pub fn sh(&self, line: &str) -> String {
+    pub(crate) fn sh(&self, line: &str) -> String {
         let mut shell = Command::new("sh");
         shell.args(["-ec", line]).current_dir(&self.root).env_clear();
         shell.env("PATH", std::env::var_os("PATH").unwrap()).env("GIT_CONFIG_NOSYSTEM", "1");
@@ -78,25 +78,25 @@ impl Rig {
     }
 
     #[track_caller]
-    pub fn turn(&mut self, line: &str) -> Span {
+    pub(crate) fn turn(&mut self, line: &str) -> Span {
         let before = self.workspace.checkpoint(Moment::Start).unwrap();
         self.sh(line);
         Span { before, after: self.workspace.checkpoint(Moment::End).unwrap() }
     }
 
-    pub fn plan(&mut self, span: Span) -> Plan {
+    pub(crate) fn plan(&mut self, span: Span) -> Plan {
         self.workspace.plan(&[span]).unwrap()
     }
 
     /// Returns the undo's own span, which takes it back.
     #[track_caller]
-    pub fn undo(&mut self, span: Span) -> Span {
+    pub(crate) fn undo(&mut self, span: Span) -> Span {
         let (undo, failures) = self.restore(span, false);
         assert_eq!(failures, [""; 0]);
         undo
     }
 
-    pub fn restore(&mut self, span: Span, overrules: bool) -> (Span, Vec<String>) {
+    pub(crate) fn restore(&mut self, span: Span, overrules: bool) -> (Span, Vec<String>) {
         let plan = self.plan(span);
         let changes = plan.changes(|_| overrules);
         let after = self.workspace.foresee(plan.now, &changes).unwrap();
@@ -105,23 +105,23 @@ impl Rig {
         (Span { before: plan.now, after }, failures.collect())
     }
 
-    pub fn show(&self, path: &Path) -> String {
+    pub(crate) fn show(&self, path: &Path) -> String {
         path.strip_prefix(&self.root).unwrap().display().to_string()
     }
 
-    pub fn changed(&mut self, span: Span) -> Vec<String> {
+    pub(crate) fn changed(&mut self, span: Span) -> Vec<String> {
         let changes = self.workspace.changes(span).unwrap();
         changes.iter().map(|change| self.show(&change.path)).collect()
     }
 
-    pub fn tree(&self) -> Tree {
+    pub(crate) fn tree(&self) -> Tree {
         let mut tree = Tree::new();
         read_tree(&self.root, Path::new(""), &mut tree);
         tree
     }
 
     #[track_caller]
-    pub fn assert_tree(&self, expected: &Tree, context: &str) {
+    pub(crate) fn assert_tree(&self, expected: &Tree, context: &str) {
         let found = self.tree();
         let paths = found.keys().chain(expected.keys());
         let differing: Vec<_> =
@@ -129,7 +129,7 @@ impl Rig {
         assert!(differing.is_empty(), "{differing:?} differ: {context}");
     }
 
-    pub fn store_bytes(&self) -> u64 {
+    pub(crate) fn store_bytes(&self) -> u64 {
         let files = fs::read_dir(&self.options.store).unwrap();
         files.map(|file| file.unwrap().metadata().unwrap().len()).sum()
     }

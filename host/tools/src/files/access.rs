@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use tellin_agent::{CallContext, Session, Verdict};
+use tellin_base::{Result, error};
 use tellin_events::{Approval, Card, Mode};
 use tellin_sandbox::Right;
 
@@ -27,10 +28,10 @@ impl Toolbox {
     }
 
     /// Resolves the path afresh, since a link may have changed since the check.
-    pub(super) fn readable(&self, path: &str, context: &CallContext) -> Result<Located, String> {
+    pub(super) fn readable(&self, path: &str, context: &CallContext) -> Result<Located> {
         let located = self.locate(path)?;
         if self.hides(&located.path, context) && !context.approved {
-            return Err(format!("{path} now leads to a secret. Call again to ask the user."));
+            return Err(error!("{path} now leads to a secret."; "Call again to ask the user."));
         }
         Ok(located)
     }
@@ -44,10 +45,12 @@ impl Toolbox {
         &self,
         resolved: &Path,
         session: &Session,
-    ) -> Result<Option<&'static str>, String> {
+    ) -> Result<Option<&'static str>> {
         match session.mode() {
             Mode::Full => Ok(None),
-            Mode::ReadOnly => Err("The mode is read-only, so no file can be changed. The user can change that with /mode.".into()),
+            Mode::ReadOnly => Err(error!(
+                "The mode is read-only, so no file can be changed. The user can change that with /mode."
+            )),
             Mode::Workspace => {
                 let granted = self.allowed(session).folders();
                 self.sandbox.git().include(&granted);

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use tellin_agent::{CallContext, Session, Verdict};
 use tellin_base::disk::read_resolved;
 use tellin_base::disk::write_resolved;
+use tellin_base::{Result, error};
 use tellin_events::{Approval, FileRestore, ToolResult};
 use tellin_sandbox::{Right, Secrets};
 use tellin_session::Blobs;
@@ -41,7 +42,7 @@ pub(super) struct Target<'a> {
 pub(super) trait Rewrite: Send + 'static {
     fn path(&self) -> &str;
 
-    fn rewrite(&self, target: &Target) -> Result<Rewritten, String>;
+    fn rewrite(&self, target: &Target) -> Result<Rewritten>;
 }
 
 pub(super) struct Change {
@@ -83,7 +84,7 @@ impl Toolbox {
                     true => {
                         format!("{name} may hold credentials. Read it first, which asks the user.")
                     }
-                    false => error,
+                    false => error.to_string(),
                 })?;
             let before = change.before.as_deref().unwrap_or_default();
             let approval = Approval {
@@ -107,7 +108,7 @@ impl Toolbox {
             };
             Ok(Verdict::Propose(approval, Arc::new(Change { offered: right, ..change })))
         };
-        blocking(judge).await.unwrap_or_else(|error| Verdict::Deny(error.into()))
+        blocking(judge).await.unwrap_or_else(Verdict::Deny)
     }
 
     pub(super) async fn run_change(&self, request: impl Rewrite, context: &CallContext) -> Outcome {
@@ -126,7 +127,7 @@ impl Toolbox {
                 (_, Some(change)) => change,
                 (None, None) => Arc::new(tools.plan(&request, located, &session)?),
                 (Some(_), None) => {
-                    return Err("Not changed: it now needs approval. Call again.".into());
+                    return Err(error!("Not changed: it now needs approval."; "Call again."));
                 }
             };
             tools.commit(&change, &session)
@@ -138,20 +139,15 @@ impl Toolbox {
         }
     }
 
-    fn plan(
-        &self,
-        request: &impl Rewrite,
-        located: Located,
-        session: &Session,
-    ) -> Result<Change, String> {
+    fn plan(&self, request: &impl Rewrite, located: Located, session: &Session) -> Result<Change> {
         let Located { path, is_look_alike } = located;
         let name = self.sandbox.policy().show(&path);
         let Some(logged) = path.to_str() else {
-            return Err(format!(
+            return Err(error!(
                 "Cannot change {name}: its path is not UTF-8, so it could not be undone."
             ));
         };
-        let before = contents(&path).map_err(|error| format!("Cannot change {name}: {error}."))?;
+        let before = contents(&path).map_err(|error| error!("Cannot change {name}: {error}."))?;
         let knowledge = match &before {
             // Nobody else's work can be lost in an empty file, or in the private temporary folder.
             Some(bytes) if !bytes.is_empty() && !self.sandbox.is_temporary(&path) => {
@@ -174,17 +170,17 @@ impl Toolbox {
             after.report += &format!(" The folder {} is new.", self.sandbox.policy().show(folder));
         }
         if after.bytes.len() as u64 > MAX_FILE {
-            return Err(format!("Cannot change {name}: it would be over {} MB.", MAX_FILE >> 20));
+            return Err(error!("Cannot change {name}: it would be over {} MB.", MAX_FILE >> 20));
         }
         Ok(Change { path, before, after, offered: None })
     }
 
     fn commit(&self, Change { path, before, after, .. }: &Change, session: &Session) -> Outcome {
         let name = self.sandbox.policy().show(path);
-        let failed = |error: io::Error| format!("Cannot change {name}: {error}. It is as it was.");
-        self.sandbox.check_present(path).map_err(|error| format!("Not changed: {error}."))?;
+        let failed = |error: io::Error| error!("Cannot change {name}: {error}. It is as it was.");
+        self.sandbox.check_present(path).map_err(|error| error!("Not changed: {error}."))?;
         if contents(path).map_err(failed)? != *before {
-            return Err(stale(&name));
+            return Err(stale(&name).into());
         }
         if before.as_ref() != Some(&after.bytes) {
             let seq =

@@ -16,7 +16,7 @@ pub(crate) struct Unified {
 }
 
 impl Unified {
-    pub fn of(before: &[u8], after: &[u8]) -> Self {
+    pub(crate) fn of(before: &[u8], after: &[u8]) -> Self {
         let before = &*encoding::to_utf8(before);
         let after = &*encoding::to_utf8(after);
         if is_binary(before) || is_binary(after) {
@@ -38,12 +38,12 @@ impl Unified {
     }
 
     /// Such as `+3 -1`.
-    pub fn size(&self) -> String {
+    pub(crate) fn size(&self) -> String {
         format!("+{} -{}", self.added, self.removed)
     }
 
     /// A card that is cut short where the diff is huge.
-    pub fn into_card(mut self, path: String) -> Card {
+    pub(crate) fn into_card(mut self, path: String) -> Card {
         if self.hunks.len() > CARD_BYTES {
             let end =
                 memchr::memrchr(b'\n', &self.hunks.as_bytes()[..CARD_BYTES]).map_or(0, |at| at + 1);

@@ -4,6 +4,7 @@ use async_trait::async_trait;
 use serde::Deserialize;
 use serde_json::json;
 use tellin_agent::{CallContext, Verdict};
+use tellin_base::{Result, error};
 use tellin_events::{ToolKind, ToolSpec};
 
 use super::change::{Rewrite, Rewritten, Target, stale};
@@ -59,21 +60,21 @@ impl Rewrite for Input {
         &self.path
     }
 
-    fn rewrite(&self, target: &Target) -> Result<Rewritten, String> {
+    fn rewrite(&self, target: &Target) -> Result<Rewritten> {
         let name = target.name;
         let before = target
             .bytes
-            .ok_or_else(|| format!("{name} does not exist. Use write to create it."))?;
+            .ok_or_else(|| error!("{name} does not exist."; "Use write to create it."))?;
         let is_outdated = target.knowledge == Knowledge::Outdated;
         let news = if is_outdated { " The file had changed since you read it." } else { "" };
         let old = target.unmask(&self.old_string)?;
         let new = target.unmask(&self.new_string)?;
         let replaced = apply(before, name, &old, &new, self.replace_all)
-            .map_err(|why| format!("{name} is unchanged: {why}{news}"))?;
+            .map_err(|why| error!("{name} is unchanged: {why}{news}"))?;
         target.check_secrets_are_whole(&replaced.bytes, &old)?;
         // One match is the place that was meant. Among several, some may be new.
         if is_outdated && replaced.count > 1 {
-            return Err(stale(name));
+            return Err(stale(name).into());
         }
         let mut report = match replaced.count {
             1 => format!("Edited {name} at line {}.", replaced.line),
@@ -89,7 +90,7 @@ impl Rewrite for Input {
     }
 }
 
-fn apply(file: &[u8], name: &str, old: &str, new: &str, all: bool) -> Result<Replaced, String> {
+fn apply(file: &[u8], name: &str, old: &str, new: &str, all: bool) -> Result<Replaced> {
     let text = encoding::changeable(file)?;
     let edit = |bytes: &[u8]| replace(bytes, old, new, all);
     let Some(notebook) = Notebook::parse(name, &text) else { return edit(&text) };

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use ignore::overrides::{Override, OverrideBuilder};
+use tellin_base::{Result, error};
 
 use super::look_alike::fold;
 
@@ -15,7 +16,7 @@ pub(super) struct Glob {
 }
 
 impl Glob {
-    pub fn new(given: &str, root: &Path, workspace: &Path) -> Result<Self, String> {
+    pub(super) fn new(given: &str, root: &Path, workspace: &Path) -> Result<Self> {
         let path = Path::new(given);
         let inner = [root, workspace, ".".as_ref()].into_iter().find_map(|base| {
             path.strip_prefix(base).ok().filter(|inner| !inner.as_os_str().is_empty())
@@ -31,8 +32,8 @@ impl Glob {
             None => false,
         };
         if leads_out {
-            return Err(format!(
-                "The glob {given} leads out of the searched folder. Give its folder as path."
+            return Err(error!(
+                "The glob {given} leads out of the searched folder."; "Give its folder as path."
             ));
         }
 
@@ -48,13 +49,13 @@ impl Glob {
             .filter(|_| !is_exclusion)
             .filter_map(|base| build(fold(&base.to_string_lossy()).as_ref(), &fold(&pattern)).ok());
         Ok(Self {
-            exact: exact.map_err(|error| format!("The glob is not valid: {error}."))?,
+            exact: exact.map_err(|error| error!("The glob is not valid: {error}."))?,
             folded: folded.collect(),
             is_ascii: pattern.is_ascii(),
         })
     }
 
-    pub fn matches(&self, path: &Path, is_folder: bool) -> bool {
+    pub(super) fn matches(&self, path: &Path, is_folder: bool) -> bool {
         let any = |globs: &[Override], path: &Path| {
             globs.iter().any(|glob| match glob.num_whitelists() {
                 0 => !glob.matched(path, is_folder).is_ignore(),

@@ -36,7 +36,7 @@ impl Unit {
 
 impl<'a> Reading<'a> {
     /// Each reading under which every line of `old` has the indentation that it has in the file.
-    pub fn all_that_fit(found: &[Line<'a>], old: &[Line<'a>]) -> Vec<Self> {
+    pub(super) fn all_that_fit(found: &[Line<'a>], old: &[Line<'a>]) -> Vec<Self> {
         let pairs = || found.iter().zip(old).filter(|(_, old)| !old.body.is_empty());
         let Some((real, given)) = pairs().next().map(|(real, given)| (real.indent, given.indent))
         else {
@@ -82,7 +82,7 @@ impl<'a> Reading<'a> {
     }
 
     /// The file's indentation for each line of `new`, where this reading gives one.
-    pub fn indents(&self, old: &[Line], new: &[Line]) -> Vec<Option<String>> {
+    pub(super) fn indents(&self, old: &[Line], new: &[Line]) -> Vec<Option<String>> {
         let indent = |(index, line): (usize, &Line)| {
             let own = self.unit.convert(line.indent);
             match self.shift {

@@ -4,6 +4,8 @@ use std::ffi::OsString;
 use std::io;
 use std::path::{Path, PathBuf};
 
+use tellin_base::{Result, error};
+
 use super::look_alike::fold;
 use crate::Toolbox;
 
@@ -15,7 +17,7 @@ pub(crate) struct Located {
 }
 
 impl Toolbox {
-    pub(crate) fn locate(&self, path: &str) -> Result<Located, String> {
+    pub(crate) fn locate(&self, path: &str) -> Result<Located> {
         let locate = || {
             let resolved = self.sandbox.resolve(path)?;
             if resolved.symlink_metadata().is_ok() {
@@ -24,7 +26,7 @@ impl Toolbox {
             self.sandbox.check_present(&resolved)?;
             self.through_look_alikes(&resolved)
         };
-        locate().map_err(|error| format!("Cannot use the path {path}: {error}."))
+        locate().map_err(|error| error!("Cannot use the path {path}: {error}."))
     }
 
     fn through_look_alikes(&self, missing: &Path) -> io::Result<Located> {

@@ -47,7 +47,7 @@ pub(super) struct Folded {
 }
 
 impl Folded {
-    pub fn of(original: &str) -> Self {
+    pub(super) fn of(original: &str) -> Self {
         let mut folded = Self::default();
         for (at, character) in original.char_indices() {
             let start = folded.text.len();
@@ -58,7 +58,7 @@ impl Folded {
     }
 
     /// One line, which also has each run of whitespace made one space, and none at its ends.
-    pub fn squeezed(line: &str) -> Self {
+    pub(super) fn squeezed(line: &str) -> Self {
         let mut folded = Self::default();
         let line = line.trim_end_matches(is_blank);
         for (at, character) in line.char_indices() {
@@ -82,7 +82,7 @@ impl Folded {
 
     /// The original's offset for one in `text`, past whatever was dropped there. There is none
     /// inside what was one character.
-    pub fn original(&self, offset: usize) -> Option<usize> {
+    pub(super) fn original(&self, offset: usize) -> Option<usize> {
         let passed = self.pieces.partition_point(|(piece, _)| piece.end <= offset);
         if self.pieces.get(passed).is_some_and(|(piece, _)| piece.start < offset) {
             return None;

@@ -4,6 +4,7 @@
 use std::fmt;
 use std::ops::Range;
 
+use tellin_base::Result;
 use tellin_base::text::shorten;
 
 use super::indent::Reading;
@@ -29,11 +30,7 @@ impl fmt::Display for Looseness {
 }
 
 /// From one to `limit` places of `old`, or why there is none.
-pub(super) fn find(
-    text: &str,
-    old: &str,
-    limit: usize,
-) -> Result<(Vec<Range<usize>>, Looseness), String> {
+pub(super) fn find(text: &str, old: &str, limit: usize) -> Result<(Vec<Range<usize>>, Looseness)> {
     let folded = Folded::of(text);
     let wanted = fold(old);
     if !wanted.trim().is_empty() {
@@ -48,7 +45,7 @@ pub(super) fn find(
             return Ok((places, Looseness::Whitespace));
         }
     }
-    Err(explain_miss(text, old))
+    Err(explain_miss(text, old).into())
 }
 
 /// What replaces `found`, which the model wrote as `old` and wants to be `new`. There is an answer

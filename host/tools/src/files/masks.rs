@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use tellin_base::{Result, error};
 use tellin_events::Card;
 use tellin_sandbox::{Secrets, first_mask};
 
@@ -11,13 +12,13 @@ use super::{encoding, shared_ends};
 
 impl Target<'_> {
     /// The model's text, with this file's own values in place of their masks.
-    pub fn unmask<'a>(&self, text: &'a str) -> Result<Cow<'a, str>, String> {
+    pub(super) fn unmask<'a>(&self, text: &'a str) -> Result<Cow<'a, str>> {
         if first_mask(text).is_none() {
             return Ok(text.into());
         }
         self.secrets.refresh();
         self.secrets.restore(text, &text_of(self.bytes.unwrap_or_default())).map_err(|mask| {
-            format!(
+            error!(
                 "{} is unchanged: {mask} is a mask, and the file does not hold its value. Read \
                  the file again. To copy a secret from another file, use a command.",
                 self.name
@@ -26,7 +27,7 @@ impl Target<'_> {
     }
 
     /// Refuses an edit whose `old` text matched inside a secret, where the model could not see it.
-    pub fn check_secrets_are_whole(&self, after: &[u8], old: &str) -> Result<(), String> {
+    pub(super) fn check_secrets_are_whole(&self, after: &[u8], old: &str) -> Result<()> {
         let before = text_of(self.bytes.unwrap_or_default());
         let after = text_of(after);
         // Only the lines that differ are searched.
@@ -36,7 +37,7 @@ impl Target<'_> {
         let [before, after] = [&before, &after].map(|text| &text[start..text.len() - back]);
         match self.secrets.damaged(before, after, old) {
             None => Ok(()),
-            Some(mask) => Err(format!(
+            Some(mask) => Err(error!(
                 "{} is unchanged: old_string matches inside the secret {mask}. Include more of the \
                  surrounding text, or the whole mask.",
                 self.name

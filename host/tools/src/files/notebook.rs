@@ -6,6 +6,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 use tellin_base::text::shorten;
+use tellin_base::{Result, error};
 
 use super::encoding::BOM;
 use super::replace::Replaced;
@@ -57,7 +58,7 @@ struct Output {
 
 impl<'a> Notebook<'a> {
     /// `None` for any other file, and for a broken notebook, which is mended as text.
-    pub fn parse(name: &str, bytes: &'a [u8]) -> Option<Self> {
+    pub(super) fn parse(name: &str, bytes: &'a [u8]) -> Option<Self> {
         if !name.to_ascii_lowercase().ends_with(".ipynb") {
             return None;
         }
@@ -73,7 +74,7 @@ impl<'a> Notebook<'a> {
         Some(Self { json, cells: cells.collect::<Option<_>>()? })
     }
 
-    pub fn render(&self) -> String {
+    pub(super) fn render(&self) -> String {
         let cells = self.cells.iter().zip(1..).map(|(cell, number)| {
             format!("[cell {number}: {}]\n{}\n{}", cell.kind, cell.source, cell.outputs)
         });
@@ -82,19 +83,17 @@ impl<'a> Notebook<'a> {
 
     /// Applies an edit to the cells' sources, whose lines are numbered as in `render`. Of the
     /// file, only the sources that change are written anew.
-    pub fn edit_cells(
-        &self,
-        edit: impl Fn(&[u8]) -> Result<Replaced, String>,
-    ) -> Result<Replaced, String> {
+    pub(super) fn edit_cells(&self, edit: impl Fn(&[u8]) -> Result<Replaced>) -> Result<Replaced> {
         let sources = self.cells.iter().map(|cell| {
             format!("{HEADING}{}\n{}", cell.source, OUTPUT.repeat(cell.outputs.lines().count()))
         });
-        let replaced = edit(sources.collect::<String>().as_bytes())
-            .map_err(|why| why + " In a notebook, an edit stays within one cell's source.")?;
+        let replaced = edit(sources.collect::<String>().as_bytes()).map_err(
+            |why| error!("{why}"; "In a notebook, an edit stays within one cell's source."),
+        )?;
         let edited = String::from_utf8_lossy(&replaced.bytes).replace(OUTPUT, "");
         let sources: Vec<_> = edited.split(HEADING).skip(1).collect();
         if sources.len() != self.cells.len() {
-            return Err("an edit cannot add or remove cells. Use a command.".into());
+            return Err(error!("an edit cannot add or remove cells."; "Use a command."));
         }
         let mut json = self.json.to_owned();
         for (cell, source) in self.cells.iter().zip(sources).rev() {

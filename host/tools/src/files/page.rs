@@ -32,7 +32,7 @@ pub(super) struct Page {
 }
 
 impl Page {
-    pub fn of(
+    pub(super) fn of(
         mut source: impl BufRead,
         wanted: &Wanted,
         cancel: &CancellationToken,

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use similar::{DiffTag, TextDiff};
+use tellin_base::{Result, error};
 
 use super::encoding::BOM;
 use super::loose::{self, Looseness};
@@ -99,7 +100,7 @@ struct Output<'a> {
 
 impl Output<'_> {
     /// Replaces a match line by line, so that a line which stays keeps its bytes.
-    fn replace(&mut self, range: Range<usize>, new: &str) -> Result<(), String> {
+    fn replace(&mut self, range: Range<usize>, new: &str) -> Result<()> {
         let lines = |text| str::split_inclusive(text, '\n').collect::<Vec<_>>();
         let (old, new) = (lines(&self.view.text[range.clone()]), lines(new));
         let diff = TextDiff::configure().timeout(DIFF_TIME).diff_slices(&old, &new);
@@ -124,7 +125,7 @@ impl Output<'_> {
     }
 
     /// Writes only the part that differs. New lines end like the line at offset `like`.
-    fn change(&mut self, range: Range<usize>, new: &str, like: usize) -> Result<(), String> {
+    fn change(&mut self, range: Range<usize>, new: &str, like: usize) -> Result<()> {
         let old = &self.view.text[range.clone()];
         let (front, back) = shared_ends(old, new);
         let new = &new[front..new.len() - back];
@@ -144,13 +145,15 @@ impl Output<'_> {
 }
 
 /// The error completes a sentence that begins with the file's name.
-pub(super) fn replace(bytes: &[u8], old: &str, new: &str, all: bool) -> Result<Replaced, String> {
+pub(super) fn replace(bytes: &[u8], old: &str, new: &str, all: bool) -> Result<Replaced> {
     let (old, new) = (old.replace("\r\n", "\n"), new.replace("\r\n", "\n"));
     if old.is_empty() {
-        return Err("old_string is empty. Use write to create a file or replace all of it.".into());
+        return Err(
+            error!("old_string is empty."; "Use write to create a file or replace all of it."),
+        );
     }
     if old == new {
-        return Err("old_string and new_string are the same, line endings aside.".into());
+        return Err(error!("old_string and new_string are the same, line endings aside."));
     }
     let view = View::of(bytes);
     let text = view.text.as_str();
@@ -179,18 +182,18 @@ pub(super) fn replace(bytes: &[u8], old: &str, new: &str, all: bool) -> Result<R
             None => format!(
                 "old_string matches at lines {places}. Include more of the surrounding text, or set \
                  replace_all."
-            ),
+            ).into(),
             Some(looseness) => format!(
                 "old_string matches, with {looseness} ignored, at lines {places}. Include more of \
                  the surrounding text, and copy it exactly. {}",
                 loose::difference(found, &old)
-            ),
+            ).into(),
         });
     }
     let new = match loosely {
         None => new,
         Some(looseness) => loose::adapt(found, &old, &new, looseness).ok_or_else(|| {
-            format!(
+            error!(
                 "old_string matches at line {} only with {looseness} ignored, which leaves the \
                  result in doubt. Copy the text exactly, or change less at once. {}",
                 line_at(first.start),
@@ -199,7 +202,7 @@ pub(super) fn replace(bytes: &[u8], old: &str, new: &str, all: bool) -> Result<R
         })?,
     };
     if matches.len().saturating_mul(new.len()) as u64 > super::MAX_FILE {
-        return Err(format!("the result would be over {} MB.", super::MAX_FILE >> 20));
+        return Err(error!("the result would be over {} MB.", super::MAX_FILE >> 20));
     }
 
     let mut output = Output { view: &view, bytes: Vec::with_capacity(bytes.len()), copied: 0 };
@@ -233,7 +236,7 @@ mod tests {
     }
 
     fn refusal(file: &[u8], old: &str, new: &str) -> String {
-        replace(file, old, new, false).unwrap_err()
+        replace(file, old, new, false).unwrap_err().to_string()
     }
 
     #[test]
@@ -259,7 +262,9 @@ mod tests {
         let file = b"\x83\x41 = A\n";
         assert_eq!(edit(file, "= A", "= B"), b"\x83\x41 = B\n");
         assert!(refusal(file, "= A", "= 番号").contains("mix two encodings"));
-        assert!(replace(file, "A", "B", true).unwrap_err().contains("inside a character"));
+        assert!(
+            replace(file, "A", "B", true).unwrap_err().to_string().contains("inside a character")
+        );
         assert!(refusal(file, "\u{fffd}", "").contains("inside a character"));
     }
 
@@ -311,7 +316,7 @@ mod tests {
             let edited = match replace(&file, &View::of(&matched).text, &new, false) {
                 Ok(replaced) => replaced.bytes,
                 Err(why) => {
-                    prop_assert!(why.contains("not UTF-8") && !bom && str::from_utf8(&file).is_err());
+                    prop_assert!(why.to_string().contains("not UTF-8") && !bom && str::from_utf8(&file).is_err());
                     return Ok(());
                 }
             };

@@ -17,7 +17,7 @@ pub(super) struct Line<'a> {
 
 impl<'a> Line<'a> {
     /// After a final newline there is one more line, which is empty.
-    pub fn split(text: &'a str) -> Vec<Self> {
+    pub(super) fn split(text: &'a str) -> Vec<Self> {
         let lines = text.split('\n').map(|line| {
             let (rest, trailing) = line.split_at(line.trim_end_matches(is_blank).len());
             let body = rest.trim_start_matches(is_blank);
@@ -41,7 +41,7 @@ struct Paired<'a> {
 
 impl<'a> Pairing<'a> {
     /// `None` where it is unclear which spelling a new line should have.
-    pub fn of(found: &[Line<'a>], old: &[Line<'a>], new: &[Line<'a>]) -> Option<Self> {
+    pub(super) fn of(found: &[Line<'a>], old: &[Line<'a>], new: &[Line<'a>]) -> Option<Self> {
         // `old` may end with a newline that the end of the file lacks.
         let real = |index: usize| found.get(index).copied().unwrap_or_default();
         let bodies = |lines: &[Line<'a>]| lines.iter().map(|line| line.body).collect::<Vec<_>>();
@@ -98,17 +98,17 @@ impl<'a> Pairing<'a> {
     }
 
     /// For a match in which indentation differs by look-alikes at most.
-    pub fn own_indents(&self) -> Vec<String> {
+    pub(super) fn own_indents(&self) -> Vec<String> {
         self.0.iter().map(|line| line.real_indent.unwrap_or(line.indent).into()).collect()
     }
 
-    pub fn moves_a_kept_line(&self, indents: &[Option<String>]) -> bool {
+    pub(super) fn moves_a_kept_line(&self, indents: &[Option<String>]) -> bool {
         self.0.iter().zip(indents).any(|(line, indent)| {
             line.is_kept && line.real_indent.is_some_and(|real| indent.as_deref() != Some(real))
         })
     }
 
-    pub fn spell(&self, indents: &[String]) -> String {
+    pub(super) fn spell(&self, indents: &[String]) -> String {
         let lines =
             self.0.iter().zip(indents).map(|(line, indent)| format!("{indent}{}", line.rest));
         lines.collect::<Vec<_>>().join("\n")

@@ -8,6 +8,7 @@ use ignore::{DirEntry, WalkBuilder, WalkState};
 use parking_lot::Mutex;
 use tellin_agent::CallContext;
 use tellin_base::text::shorten;
+use tellin_base::{Result, error};
 use tellin_events::{Mode, ToolResult};
 use tokio_util::sync::CancellationToken;
 
@@ -26,9 +27,9 @@ pub(super) struct Listing {
 }
 
 impl Listing {
-    pub const MATCHES: Self = Self { one: "match", many: "matches", page: 200 };
-    pub const FILES: Self = Self { one: "file", many: "files", page: 500 };
-    pub const PATHS: Self = Self { one: "path", many: "paths", page: 500 };
+    pub(super) const MATCHES: Self = Self { one: "match", many: "matches", page: 200 };
+    pub(super) const FILES: Self = Self { one: "file", many: "files", page: 500 };
+    pub(super) const PATHS: Self = Self { one: "path", many: "paths", page: 500 };
 }
 
 /// One result. Its context is whole lines.
@@ -61,13 +62,13 @@ struct Found {
 }
 
 impl<'a> Search<'a> {
-    pub fn new(
+    pub(super) fn new(
         tools: &'a Toolbox,
         path: &str,
         context: &'a CallContext,
         listing: Listing,
         offset: usize,
-    ) -> Result<Self, String> {
+    ) -> Result<Self> {
         let root = tools.readable(path, context)?.path;
         root.metadata().map_err(|error| match error.kind() {
             ErrorKind::NotFound => tools.missing(&root),
@@ -85,27 +86,27 @@ impl<'a> Search<'a> {
         })
     }
 
-    pub fn glob(&self, pattern: &str) -> Result<Glob, String> {
+    pub(super) fn glob(&self, pattern: &str) -> Result<Glob> {
         Glob::new(pattern, &self.root, &self.tools.sandbox.policy().workspace)
     }
 
-    pub fn name(&self, path: &Path) -> String {
+    pub(super) fn name(&self, path: &Path) -> String {
         self.tools.sandbox.policy().show(path)
     }
 
-    pub fn cancel(&self) -> &CancellationToken {
+    pub(super) fn cancel(&self) -> &CancellationToken {
         &self.context.cancel
     }
 
-    pub fn is_root(&self, path: &Path) -> bool {
+    pub(super) fn is_root(&self, path: &Path) -> bool {
         path == self.root
     }
 
-    pub fn is_empty(&self) -> bool {
+    pub(super) fn is_empty(&self) -> bool {
         self.found.lock().count == 0
     }
 
-    pub fn walk<V: FnMut(&DirEntry) + Send>(&self, mut visitor: impl FnMut() -> V) {
+    pub(super) fn walk<V: FnMut(&DirEntry) + Send>(&self, mut visitor: impl FnMut() -> V) {
         let policy = self.tools.sandbox.policy();
         let holds_secrets = policy.secrets.iter().any(|secret| secret.starts_with(&self.root))
             || Path::new("/proc").starts_with(&self.root);
@@ -138,7 +139,7 @@ impl<'a> Search<'a> {
         });
     }
 
-    pub fn skip(&self, path: &Path, cause: &str) {
+    pub(super) fn skip(&self, path: &Path, cause: &str) {
         self.skipped.lock().insert(format!("{}: {cause}", self.name(path)));
     }
 
@@ -161,7 +162,7 @@ impl<'a> Search<'a> {
             && found.by_path.last_key_value().is_some_and(|(last, _)| path > last.as_path())
     }
 
-    pub fn add(&self, path: &Path, hits: Vec<Hit>) {
+    pub(super) fn add(&self, path: &Path, hits: Vec<Hit>) {
         let Found { by_path, count } = &mut *self.found.lock();
         *count += hits.len();
         by_path.insert(path.to_owned(), hits);
@@ -173,14 +174,14 @@ impl<'a> Search<'a> {
     }
 
     /// The page, under a heading that is empty or a whole line.
-    pub fn result(&self, heading: &str) -> Outcome {
+    pub(super) fn result(&self, heading: &str) -> Outcome {
         if self.context.cancel.is_cancelled() {
-            return Err("The user cancelled the search.".into());
+            return Err(error!("The user cancelled the search."));
         }
         let Listing { one, many, page } = self.listing;
         let found = std::mem::take(&mut *self.found.lock());
         if self.offset > 0 && self.offset >= found.count {
-            return Err(format!("The {many} end at {}. Give a lower offset.", found.count));
+            return Err(error!("The {many} end at {}. Give a lower offset.", found.count));
         }
         let skipped = self.note_on_skipped();
         let room = self.context.room.saturating_sub(NOTE_BYTES + skipped.len());

@@ -5,6 +5,7 @@ use serde::Deserialize;
 use serde_json::json;
 use tellin_agent::{CallContext, Verdict};
 use tellin_base::text::counted;
+use tellin_base::{Result, error};
 use tellin_events::{ToolKind, ToolSpec};
 
 use super::change::{Rewrite, Rewritten, Target, stale};
@@ -51,14 +52,14 @@ impl Rewrite for Input {
         &self.path
     }
 
-    fn rewrite(&self, target: &Target) -> Result<Rewritten, String> {
+    fn rewrite(&self, target: &Target) -> Result<Rewritten> {
         let name = target.name;
         if self.path.ends_with('/') {
-            return Err(format!("{} names a folder. Give a file's name.", self.path));
+            return Err(error!("{} names a folder. Give a file's name.", self.path));
         }
         if target.is_look_alike && target.bytes.is_some() {
-            return Err(format!(
-                "Not written: there is already {name:?}, whose name only looks the same. Give \
+            return Err(error!(
+                "Not written: there is already {name:?}, whose name only looks the same."; "Give \
                  that name exactly, or use edit. A second file needs a command."
             ));
         }
@@ -67,25 +68,25 @@ impl Rewrite for Input {
             format!("{verb} {name} ({}).", counted(self.content.lines().count(), "line"));
         let before = target.bytes.unwrap_or_default();
         let bytes = in_the_style_of(before, name, &target.unmask(&self.content)?, &mut report)
-            .map_err(|why| format!("{name} is unchanged: {why}"))?;
+            .map_err(|why| error!("{name} is unchanged: {why}"))?;
         match target.knowledge {
             Knowledge::Whole => {}
             _ if bytes == before => {}
-            Knowledge::Outdated => return Err(stale(name)),
+            Knowledge::Outdated => return Err(stale(name).into()),
             Knowledge::Nothing => {
-                return Err(format!(
-                    "{name} exists and may hold the user's work, so it was left alone. Read it \
+                return Err(error!(
+                    "{name} exists and may hold the user's work, so it was left alone."; "Read it \
                      with the read tool, then retry."
                 ));
             }
             Knowledge::Part => {
-                return Err(format!(
-                    "{name} was left alone, because not all of it is in your context. Read all of \
+                return Err(error!(
+                    "{name} was left alone, because not all of it is in your context."; "Read all of \
                      it, then retry, or use edit."
                 ));
             }
             Knowledge::NotYet => {
-                return Err(format!(
+                return Err(error!(
                     "{name} was left alone, because you wrote this before you saw what it holds. \
                      Retry if you still want to."
                 ));
@@ -96,12 +97,7 @@ impl Rewrite for Input {
 }
 
 /// `read` shows no encoding, BOM or CRLF, so the model cannot be expected to write them back.
-fn in_the_style_of(
-    file: &[u8],
-    name: &str,
-    content: &str,
-    report: &mut String,
-) -> Result<Vec<u8>, String> {
+fn in_the_style_of(file: &[u8], name: &str, content: &str, report: &mut String) -> Result<Vec<u8>> {
     let before = encoding::changeable(file)?;
     notebook::check_change(name, &before, content.as_bytes())?;
     if str::from_utf8(&before).is_err() {
@@ -110,9 +106,10 @@ fn in_the_style_of(
                             destroy. Use edit."
                 .into());
         } else if !content.is_ascii() && !before.starts_with(BOM) {
-            return Err("it is not UTF-8, and this would change its encoding. Use a command \
-                            that writes or converts its encoding, such as iconv."
-                .into());
+            return Err(
+                error!("it is not UTF-8, and this would change its encoding."; "Use a command \
+                            that writes or converts its encoding, such as iconv."),
+            );
         }
     }
     let mut bytes = Vec::new();

@@ -6,6 +6,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use serde_json::json;
 use tellin_agent::{CallContext, Verdict};
+use tellin_base::{Result, error};
 use tellin_events::{Mode, ToolKind, ToolResult, ToolSpec};
 use tellin_sandbox::{Allowance, Exit, Right, Running, ShellLine, Trust};
 
@@ -84,7 +85,7 @@ impl Builtin for Bash {
         let is_as_shown =
             approved.is_some_and(|shown| shown.request == request && shown.trust == trust);
         if question.is_some() && !is_as_shown {
-            return Err("Not run: the mode or a folder changed meanwhile. Call again.".into());
+            return Err(error!("Not run: the mode or a folder changed meanwhile."; "Call again."));
         }
         let run = async {
             match request.is_job {
@@ -107,7 +108,7 @@ impl Toolbox {
         request: &Request,
         trust: Trust,
         context: &CallContext,
-    ) -> Result<(Running, Arc<CommandGate>), String> {
+    ) -> Result<(Running, Arc<CommandGate>)> {
         let mut writable = self.allowed(&context.session).folders();
         if let Some(folder) = &request.writable
             && trust == Trust::Confined(Mode::Workspace)
@@ -115,7 +116,7 @@ impl Toolbox {
         {
             // The kernel can open only a folder that exists.
             std::fs::create_dir_all(folder)
-                .map_err(|error| format!("Not run: cannot make {}: {error}.", folder.display()))?;
+                .map_err(|error| error!("Not run: cannot make {}: {error}.", folder.display()))?;
             writable.push(folder.clone());
         }
         let call = (!request.is_job).then(|| context.id.clone());

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use tellin_agent::{CancellationToken, Session};
+use tellin_base::{Result, error};
 use tellin_events::Mode;
 use tellin_sandbox::{LAST_OUTPUT, SandboxState, Trust, input_pipe, output_pipe};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
@@ -40,7 +41,7 @@ impl Toolbox {
     /// Runs a program confined as a command would be; `full` mode counts as `workspace`, since a
     /// plugin's grant is for the sandbox. It fails where there is none. Dropping the future ends
     /// the program.
-    pub async fn exec(&self, session: &Session, exec: Exec) -> Result<ExecOutput, String> {
+    pub async fn exec(&self, session: &Session, exec: Exec) -> Result<ExecOutput> {
         // In a task of its own, so that the user hears of a change to git's files however it ends.
         let tools = self.clone();
         let session = session.clone();
@@ -59,16 +60,16 @@ impl Toolbox {
         session: &Session,
         exec: Exec,
         dropped: &CancellationToken,
-    ) -> Result<ExecOutput, String> {
+    ) -> Result<ExecOutput> {
         let program = exec.argv.first().ok_or("There is no program to run.")?;
         if let SandboxState::Unavailable(why) = self.sandbox.state() {
-            return Err(format!(
+            return Err(error!(
                 "Cannot run {program}: plugins run programs only in the sandbox, and there is none ({why})."
             ));
         }
         let read_only = exec.read_only || session.mode() == Mode::ReadOnly;
         let trust = Trust::Confined(if read_only { Mode::ReadOnly } else { Mode::Workspace });
-        let failed = |error: io::Error| format!("Cannot run {program}: {error}.");
+        let failed = |error: io::Error| error!("Cannot run {program}: {error}.");
         let cwd = self.sandbox.resolve(exec.cwd.clone().unwrap_or_default()).map_err(failed)?;
 
         let (mut stdin, childs_stdin) = input_pipe().map_err(failed)?;
@@ -104,7 +105,7 @@ impl Toolbox {
         self.review_reverted(session, process.end().await.reverted, &session.closing()).await;
 
         let exit = exit.and_then(Result::ok).ok_or_else(|| {
-            format!("{program} timed out after {:?} and was stopped.", exec.timeout)
+            error!("{program} timed out after {:?} and was stopped.", exec.timeout)
         })?;
         let truncated = out.len().max(err.len()) > exec.max_output;
         out.truncate(exec.max_output);

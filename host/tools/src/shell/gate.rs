@@ -5,6 +5,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use parking_lot::Mutex;
 use tellin_agent::Session;
+use tellin_base::Result;
 use tellin_events::{Answer, Approval, Card, Level};
 use tellin_sandbox::{Connection, Denial, Gate, Right};
 use tokio::sync::watch;
@@ -28,7 +29,7 @@ pub(super) struct CommandGate {
     /// The call that waits. A job has none.
     call: Option<String>,
     /// The answers that hold for this command alone, with the reason for a no.
-    answers: Mutex<Vec<(Right, Result<(), String>)>>,
+    answers: Mutex<Vec<(Right, Result<()>)>>,
     denials: Mutex<Vec<Denial>>,
     clock: watch::Sender<OwnClock>,
 }
@@ -91,7 +92,7 @@ impl Gate for CommandGate {
 }
 
 impl CommandGate {
-    pub fn new(
+    pub(super) fn new(
         tools: &Toolbox,
         session: &Session,
         detail: Vec<Card>,
@@ -110,7 +111,7 @@ impl CommandGate {
     }
 
     /// Returns once the command has had `limit` of its own time. The user's does not count.
-    pub async fn out_of_time(&self, limit: Duration) {
+    pub(super) async fn out_of_time(&self, limit: Duration) {
         let mut clock = self.clock.subscribe();
         while let Ok(start) = clock.wait_for(|clock| clock.waiting == 0).await.map(|now| now.start)
         {
@@ -122,14 +123,14 @@ impl CommandGate {
     }
 
     /// What was denied since the last call, each with the reason if the user was to be asked.
-    pub fn take_denials(&self) -> Vec<(Denial, Option<String>)> {
+    pub(super) fn take_denials(&self) -> Vec<(Denial, Option<String>)> {
         let denials = std::mem::take(&mut *self.denials.lock());
         let explained = denials.into_iter().map(|denial| {
             let reason = match &denial {
                 Denial::Refused(connection) => self.answer(connection).and_then(Result::err),
                 _ => None,
             };
-            (denial, reason)
+            (denial, reason.map(String::from))
         });
         explained.collect()
     }
@@ -141,7 +142,7 @@ impl CommandGate {
         self.answer(connection).map(|answer| answer.is_ok())
     }
 
-    fn answer(&self, connection: &Connection) -> Option<Result<(), String>> {
+    fn answer(&self, connection: &Connection) -> Option<Result<()>> {
         let right = Right::to_reach(connection);
         let answers = self.answers.lock();
         answers.iter().find(|(asked, _)| *asked == right).map(|(_, answer)| answer.clone())
@@ -154,7 +155,7 @@ impl CommandGate {
             let remedy = format!("--allow-host {host} allows it.");
             self.session.notice(Level::Warning, format!("A command wanted {host}. {remedy}"));
             let reason = format!("Nobody can be asked in this run; {remedy}");
-            self.answers.lock().push((right, Err(reason)));
+            self.answers.lock().push((right, Err(reason.into())));
             return false;
         }
         let approval = Approval {
@@ -169,7 +170,7 @@ impl CommandGate {
         match &answer {
             Ok(Answer::Yes) => self.answers.lock().push((right, Ok(()))),
             Ok(wider) => self.tools.remember(&self.session, &right, Some(wider)).await,
-            Err(refusal) => self.answers.lock().push((right, Err(refusal.to_string()))),
+            Err(refusal) => self.answers.lock().push((right, Err(refusal.to_string().into()))),
         }
         answer.is_ok()
     }

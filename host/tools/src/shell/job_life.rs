@@ -51,7 +51,8 @@ impl Toolbox {
         if Jobs::of(session).running() >= MAX_RUNNING {
             return Err(format!(
                 "{MAX_RUNNING} jobs are running, which is the limit. Stop one with job."
-            ));
+            )
+            .into());
         }
         let (mut running, gate) = self.start(request, trust, context).await?;
         let job = self.add_job(session, request, trust, &mut running, gate.clone());

@@ -6,6 +6,7 @@ use async_trait::async_trait;
 use serde::Deserialize;
 use serde_json::json;
 use tellin_agent::{CallContext, Verdict};
+use tellin_base::{Result, error};
 use tellin_events::{Approval, Card, Mode, ToolResult, ToolSpec};
 use tellin_sandbox::Trust;
 use tokio::time::timeout;
@@ -69,7 +70,7 @@ impl Builtin for JobTool {
         let wait = seconds("wait", input.wait.unwrap_or_default(), MAX_WAIT)?;
         let Some(id) = input.id else {
             return match input.stop || typed.is_some() || !wait.is_zero() {
-                true => Err(self.list("Give the id of the job.", context)),
+                true => Err(self.list("Give the id of the job.", context).into()),
                 false => Ok(ToolResult::text(self.list("", context))),
             };
         };
@@ -80,7 +81,7 @@ impl Builtin for JobTool {
                 true => format!("Job {id} has ended, and only the last {MAX_FINISHED} are kept."),
                 false => format!("There is no job {id}."),
             };
-            return Err(self.list(&problem, context));
+            return Err(self.list(&problem, context).into());
         };
         let act = async {
             if let Some(text) = &typed {
@@ -131,14 +132,14 @@ fn judge_input(job: &Job, text: String, context: &CallContext) -> Verdict {
     }
 }
 
-async fn type_into(job: &Job, text: &str) -> Result<(), String> {
+async fn type_into(job: &Job, text: &str) -> Result<()> {
     match &mut *job.keyboard.lock().await {
         Some(keyboard) => keyboard.type_text(text).await?,
         None if job.ending.lock().is_some() => {
-            return Err(format!("Nothing was typed: job {} has ended ({}).", job.id, job.state()));
+            return Err(error!("Nothing was typed: job {} has ended ({}).", job.id, job.state()));
         }
         None => {
-            return Err("Nothing was typed: only a job started with terminal takes input.".into());
+            return Err(error!("Nothing was typed: only a job started with terminal takes input."));
         }
     }
     let answer = async { while timeout(QUIET, job.has_printed.notified()).await.is_ok() {} };

@@ -52,27 +52,27 @@ pub(super) struct Job {
 }
 
 impl Job {
-    pub fn state(&self) -> String {
+    pub(super) fn state(&self) -> String {
         self.ending.lock().clone().unwrap_or_else(|| "running".into())
     }
 
     /// How it ended, for a result that will say so.
-    pub fn see_ending(&self) -> Option<String> {
+    pub(super) fn see_ending(&self) -> Option<String> {
         self.ending.lock().clone().inspect(|_| self.end_was_seen.store(true, Ordering::Relaxed))
     }
 }
 
 impl Jobs {
-    pub fn of(session: &Session) -> Arc<Self> {
+    pub(crate) fn of(session: &Session) -> Arc<Self> {
         session.local()
     }
 
-    pub fn running(&self) -> usize {
+    pub(crate) fn running(&self) -> usize {
         self.0.lock().running()
     }
 
     /// A message for each job that has ended without the model's seeing it.
-    pub fn news(&self) -> Vec<UserMessage> {
+    pub(crate) fn news(&self) -> Vec<UserMessage> {
         let mut news = Vec::new();
         for job in self.0.lock().by_id.values() {
             if let Some(text) = job.farewell.lock().take()
@@ -91,11 +91,11 @@ impl JobList {
         self.by_id.len() - self.finished.len()
     }
 
-    pub fn count(&self) -> JobCount {
+    pub(super) fn count(&self) -> JobCount {
         JobCount { running: self.running() as u32 }
     }
 
-    pub fn finish(&mut self, id: usize) {
+    pub(super) fn finish(&mut self, id: usize) {
         self.finished.push(id);
         if self.finished.len() > MAX_FINISHED {
             self.by_id.remove(&self.finished.remove(0));

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use tellin_agent::CallContext;
+use tellin_base::{Result, error};
 use tellin_events::{Approval, Mode};
 use tellin_sandbox::{Right, SandboxState, Trust, plain_words, suggest_rule};
 
@@ -19,19 +20,12 @@ pub(super) struct Judgement {
 
 impl Toolbox {
     /// An error means that it cannot run at all.
-    pub(super) fn judge(
-        &self,
-        request: &Request,
-        context: &CallContext,
-    ) -> Result<Judgement, String> {
+    pub(super) fn judge(&self, request: &Request, context: &CallContext) -> Result<Judgement> {
         match (context.mode(), self.sandbox.state()) {
             (Mode::Full, _) => Ok(Judgement { trust: Trust::Unconfined, question: None }),
-            (Mode::ReadOnly, _) if request.unsandboxed || request.writable.is_some() => {
-                Err(format!(
-                    "Not run: a command gets no further rights now. {}",
-                    why_read_only(context)
-                ))
-            }
+            (Mode::ReadOnly, _) if request.unsandboxed || request.writable.is_some() => Err(
+                error!("Not run: a command gets no further rights now. {}", why_read_only(context)),
+            ),
             (_, SandboxState::Unavailable(why)) => Ok(self.judge_unconfined(
                 request,
                 context,
@@ -97,17 +91,14 @@ impl Toolbox {
         &self,
         request: &Request,
         context: &CallContext,
-    ) -> Result<Option<(Approval, Option<Right>)>, String> {
+    ) -> Result<Option<(Approval, Option<Right>)>> {
         let Some(folder) = &request.writable else { return Ok(None) };
         if self.sandbox.is_writable(folder) {
             return Ok(None);
         }
-        let right = self.sandbox.right_to_write(folder).map_err(|why| format!("Not run: {why}"))?;
+        let right = self.sandbox.right_to_write(folder).map_err(|why| error!("Not run: {why}"))?;
         if folder.exists() && !folder.is_dir() {
-            return Err(format!(
-                "Not run: writable must be a folder, unlike {}.",
-                folder.display()
-            ));
+            return Err(error!("Not run: writable must be a folder, unlike {}.", folder.display()));
         }
         if self.allowed(&context.session).may_write(folder) {
             return Ok(None);

@@ -17,7 +17,7 @@ pub(super) struct Live {
 }
 
 impl Live {
-    pub fn push(&self, bytes: &[u8]) {
+    pub(super) fn push(&self, bytes: &[u8]) {
         let mut pending = self.pending.lock();
         pending.extend(&bytes[bytes.len().saturating_sub(LIVE_BYTES + 1)..]);
         if let Some(excess) = pending.len().checked_sub(LIVE_BYTES + 1) {
@@ -28,7 +28,7 @@ impl Live {
         self.arrived.notify_one();
     }
 
-    pub async fn stream(&self, show: impl Fn(String)) -> std::convert::Infallible {
+    pub(super) async fn stream(&self, show: impl Fn(String)) -> std::convert::Infallible {
         loop {
             self.arrived.notified().await;
             let text = {

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use serde::Deserialize;
 use tellin_base::text::shorten;
+use tellin_base::{Result, error};
 use tellin_events::Card;
 
 use super::seconds::seconds;
@@ -43,12 +44,12 @@ pub(super) struct Request {
 }
 
 impl Request {
-    pub fn new(input: Input, tools: &Toolbox) -> Result<Self, String> {
+    pub(super) fn new(input: Input, tools: &Toolbox) -> Result<Self> {
         let timeout =
             input.timeout.map(|given| seconds("timeout", given, MAX_TIMEOUT)).transpose()?;
         if timeout == Some(Duration::ZERO) {
             return Err(
-                "Not run: a timeout of 0 leaves no time. Leave it out, or give more.".into()
+                error!("Not run: a timeout of 0 leaves no time."; "Leave it out, or give more."),
             );
         }
         let cwd = match &input.workdir {
@@ -56,7 +57,7 @@ impl Request {
             Some(workdir) => tools.locate(workdir)?.path,
         };
         if input.workdir.is_some() && !cwd.is_dir() {
-            return Err(format!("Not run: the workdir {} is not a folder.", cwd.display()));
+            return Err(error!("Not run: the workdir {} is not a folder.", cwd.display()));
         }
         let writable = input.writable.filter(|folder| !folder.is_empty());
         let writable = writable.map(|folder| tools.locate(&folder)).transpose()?;
@@ -73,7 +74,7 @@ impl Request {
     }
 
     /// What a question about it shows. The model's words are quoted, and come last.
-    pub fn detail(&self, tools: &Toolbox) -> Vec<Card> {
+    pub(super) fn detail(&self, tools: &Toolbox) -> Vec<Card> {
         let policy = tools.sandbox.policy();
         let mut cards = Vec::new();
         if self.cwd != policy.workspace {

@@ -36,12 +36,9 @@ impl Command for UserShell {
         let (mut capture, live) = (self.0.sandbox.capture(), Live::default());
         let id = context.run.output_id();
         let show = |text| context.session.stream_output(&id, text);
-        let shell = &self.0.sandbox.users_shell().unwrap_or_else(|named| {
+        let shell = &self.0.sandbox.users_shell().unwrap_or_else(|cause| {
             let standard = self.0.sandbox.standard_shell();
-            let warning = format!(
-                "SHELL is {named}, which cannot run a command, so this runs in {}.",
-                standard.display()
-            );
+            let warning = format!("{cause}, so this runs in {}.", standard.display());
             context.session.notice(Level::Warning, warning);
             standard
         });

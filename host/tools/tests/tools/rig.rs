@@ -20,7 +20,7 @@ use tokio::sync::mpsc;
 
 const PATIENCE: Duration = Duration::from_secs(60);
 
-pub struct Options {
+pub(crate) struct Options {
     pub mode: Mode,
     pub can_ask: bool,
     pub settings: SandboxSettings,
@@ -39,7 +39,7 @@ impl Default for Options {
     }
 }
 
-pub struct Rig {
+pub(crate) struct Rig {
     pub host: Host,
     pub seat: Seat,
     pub tools: Toolbox,
@@ -78,16 +78,16 @@ impl Subscriber for Forward {
 
 impl Rig {
     /// Headless, in the default mode.
-    pub fn new() -> Self {
+    pub(crate) fn new() -> Self {
         Self::with(Options::default())
     }
 
-    pub fn asking() -> Self {
+    pub(crate) fn asking() -> Self {
         Self::with(Options { can_ask: true, ..Options::default() })
     }
 
     /// For tests that are not about the sandbox, so that they pass where there is none.
-    pub fn sandboxed_if_possible() -> Self {
+    pub(crate) fn sandboxed_if_possible() -> Self {
         let rig = Self::new();
         if !rig.tools.sandbox.state().is_active() {
             rig.session().set_mode(Mode::Full);
@@ -95,12 +95,12 @@ impl Rig {
         rig
     }
 
-    pub fn with(options: Options) -> Self {
+    pub(crate) fn with(options: Options) -> Self {
         Self::open(Arc::new(tempfile::tempdir().unwrap()), options)
     }
 
     /// A new process's view of the same folders and session.
-    pub async fn resumed(self, options: Options) -> Self {
+    pub(crate) async fn resumed(self, options: Options) -> Self {
         self.host.close().await;
         let resumed = Self::open(self.folder.clone(), options);
         let store = Store::at(self.home.join("tellin/sessions"));
@@ -109,7 +109,7 @@ impl Rig {
     }
 
     /// Another host in the same home folder.
-    pub fn beside(&self, options: Options) -> Self {
+    pub(crate) fn beside(&self, options: Options) -> Self {
         Self::open(self.folder.clone(), options)
     }
 
@@ -146,24 +146,24 @@ impl Rig {
         Self { host, seat, tools, home, workspace, script, events, folder }
     }
 
-    pub fn session(&self) -> Session {
+    pub(crate) fn session(&self) -> Session {
         self.seat.session()
     }
 
     /// Paths are relative to the workspace; `../x` is in the home folder.
-    pub fn put(&self, path: &str, bytes: impl AsRef<[u8]>) -> PathBuf {
+    pub(crate) fn put(&self, path: &str, bytes: impl AsRef<[u8]>) -> PathBuf {
         let path = self.workspace.join(path);
         fs::create_dir_all(path.parent().unwrap()).unwrap();
         fs::write(&path, bytes).unwrap();
         path
     }
 
-    pub fn get(&self, path: impl AsRef<Path>) -> Option<String> {
+    pub(crate) fn get(&self, path: impl AsRef<Path>) -> Option<String> {
         fs::read_to_string(self.workspace.join(path)).ok()
     }
 
     /// Starts a turn whose one reply makes these calls.
-    pub fn begin(&self, calls: &[(&str, Value)]) {
+    pub(crate) fn begin(&self, calls: &[(&str, Value)]) {
         let blocks = calls.iter().enumerate().map(|(index, (name, input))| Block::ToolCall {
             id: format!("call-{index}"),
             name: (*name).into(),
@@ -175,7 +175,7 @@ impl Rig {
     }
 
     /// The first coming event that `pick` takes.
-    pub async fn next<T>(&mut self, mut pick: impl FnMut(&Body) -> Option<T>) -> T {
+    pub(crate) async fn next<T>(&mut self, mut pick: impl FnMut(&Body) -> Option<T>) -> T {
         loop {
             let event = tokio::time::timeout(PATIENCE, self.events.recv()).await;
             if let Some(picked) = pick(&event.expect("the event never came").unwrap().body) {
@@ -184,19 +184,19 @@ impl Rig {
         }
     }
 
-    pub async fn question(&mut self) -> Arc<AskOpen> {
+    pub(crate) async fn question(&mut self) -> Arc<AskOpen> {
         self.next(|body| if let Body::AskOpen(ask) = body { Some(ask.clone()) } else { None }).await
     }
 
     /// Answers the next question, and returns it as JSON text.
-    pub async fn answer(&mut self, answer: Answer) -> String {
+    pub(crate) async fn answer(&mut self, answer: Answer) -> String {
         let ask = self.question().await;
         self.session().answer(ask.id, answer);
         json!(ask.question).to_string()
     }
 
     /// The results of the running turn.
-    pub async fn results(&mut self) -> Vec<Seen> {
+    pub(crate) async fn results(&mut self) -> Vec<Seen> {
         let mut results = Vec::new();
         self.next(|body| {
             match body {
@@ -210,28 +210,28 @@ impl Rig {
         results
     }
 
-    pub async fn result(&mut self) -> Seen {
+    pub(crate) async fn result(&mut self) -> Seen {
         self.results().await.pop().unwrap()
     }
 
-    pub async fn call(&mut self, name: &str, input: Value) -> Seen {
+    pub(crate) async fn call(&mut self, name: &str, input: Value) -> Seen {
         self.begin(&[(name, input)]);
         self.result().await
     }
 
-    pub async fn bash(&mut self, command: &str) -> Seen {
+    pub(crate) async fn bash(&mut self, command: &str) -> Seen {
         self.call("bash", json!({ "command": command })).await
     }
 
     /// What the running command shows, or its error, as JSON text.
-    pub async fn command_done(&mut self) -> String {
+    pub(crate) async fn command_done(&mut self) -> String {
         self.next(|body| {
             if let Body::CommandDone(done) = body { Some(json!(done).to_string()) } else { None }
         })
         .await
     }
 
-    pub async fn command(&mut self, line: &str) -> String {
+    pub(crate) async fn command(&mut self, line: &str) -> String {
         self.seat.enter(line, Delivery::Steer);
         self.command_done().await
     }
@@ -239,17 +239,17 @@ impl Rig {
 
 /// A call's result.
 #[derive(Debug)]
-pub struct Seen(pub ToolResult);
+pub(crate) struct Seen(pub ToolResult);
 
 impl Seen {
     #[track_caller]
-    pub fn ok(&self) -> String {
+    pub(crate) fn ok(&self) -> String {
         assert!(!self.0.is_error, "{self:?}");
         Content::text_of(&self.0.content)
     }
 
     #[track_caller]
-    pub fn fails_with(&self, words: &str) -> String {
+    pub(crate) fn fails_with(&self, words: &str) -> String {
         let text = Content::text_of(&self.0.content);
         assert!(
             self.0.is_error && text.contains(words),
@@ -259,17 +259,17 @@ impl Seen {
     }
 }
 
-pub fn edit(path: &str, old: &str, new: &str) -> Value {
+pub(crate) fn edit(path: &str, old: &str, new: &str) -> Value {
     json!({ "path": path, "old_string": old, "new_string": new })
 }
 
-pub fn write(path: &str, content: &str) -> Value {
+pub(crate) fn write(path: &str, content: &str) -> Value {
     json!({ "path": path, "content": content })
 }
 
 impl Rig {
     /// The system prompt, and each message that tellin itself has given the model.
-    pub fn told(&self) -> (String, Vec<String>) {
+    pub(crate) fn told(&self) -> (String, Vec<String>) {
         let history = self.session().history();
         let from_host = history.messages().iter().filter_map(|message| match message {
             Message::User(message) if message.source == Source::Host => {

@@ -27,7 +27,7 @@ macro_rules! confined {
 
 pub(crate) use confined;
 
-pub const NEW_REPOSITORY: &str = "git init -q . && git config user.name A && git config user.email a@example.com && git commit -q --allow-empty -m first";
+pub(crate) const NEW_REPOSITORY: &str = "git init -q . && git config user.name A && git config user.email a@example.com && git commit -q --allow-empty -m first";
 
 fn with(settings: SandboxSettings) -> Options {
     Options { settings, ..Options::default() }
@@ -183,6 +183,7 @@ async fn without_a_sandbox_nothing_runs_unasked() {
             .exec(&rig.session(), exec(&["touch", "a"]))
             .await
             .unwrap_err()
+            .to_string()
             .contains("there is none")
     );
     assert_eq!(rig.get("a"), None);
@@ -206,8 +207,8 @@ async fn exec_has_no_shell_and_is_confined_in_every_mode() {
     let echoed = run(Exec { stdin: vec![b'x'; 1 << 20], ..exec(&["cat"]) }).await.unwrap();
     assert_eq!((echoed.code, echoed.stdout.len(), echoed.truncated), (0, 100, true));
     let slow = Exec { timeout: Duration::from_millis(50), ..exec(&["sleep", "300"]) };
-    assert!(run(slow).await.unwrap_err().contains("timed out"));
-    assert!(run(exec(&["./missing"])).await.unwrap_err().contains("No such file"));
+    assert!(run(slow).await.unwrap_err().to_string().contains("timed out"));
+    assert!(run(exec(&["./missing"])).await.unwrap_err().to_string().contains("No such file"));
 }
 
 #[tokio::test]

@@ -19,7 +19,7 @@ const WAITING_ROWS: usize = 3;
 
 impl App {
     /// Exactly `size.rows` rows.
-    pub fn full_frame(&mut self, size: Size, now: i64) -> Block {
+    pub(crate) fn full_frame(&mut self, size: Size, now: i64) -> Block {
         let chrome = self.chrome(size, now);
         let height = size.rows - chrome.rows.len();
         let mut rows = self.reading.rows(&mut self.transcript.cells, height);
@@ -34,7 +34,7 @@ impl App {
     }
 
     /// The rows to write for good, then a live area shorter than the screen.
-    pub fn inline_frame(&mut self, size: Size, now: i64) -> (Block, Page) {
+    pub(crate) fn inline_frame(&mut self, size: Size, now: i64) -> (Block, Page) {
         let live = Size { rows: (size.rows - 1).max(1), ..size };
         let chrome = self.chrome(live, now);
         let room = live.rows - chrome.rows.len();
@@ -49,7 +49,7 @@ impl App {
     }
 
     /// The next of the rows that inline mode leaves behind on exit. They all stay for good.
-    pub fn closing_page(&mut self) -> Page {
+    pub(crate) fn closing_page(&mut self) -> Page {
         self.transcript.stop();
         self.trim();
         self.ledger.page(&mut self.transcript, 0)
@@ -65,12 +65,12 @@ impl App {
     }
 
     /// See [`crate::transcript::Ledger::release`].
-    pub fn release_live_rows(&mut self) -> usize {
+    pub(crate) fn release_live_rows(&mut self) -> usize {
         self.ledger.release(&mut self.transcript)
     }
 
     /// The last answer, to print when the full screen goes.
-    pub fn last_answer(&mut self, width: usize) -> Vec<Rc<Row>> {
+    pub(crate) fn last_answer(&mut self, width: usize) -> Vec<Rc<Row>> {
         let answer = self.transcript.last_answer().unwrap_or_default();
         let setting = Setting { format: Format::Markdown, ..Setting::default() };
         let highlighter = &mut self.shown().highlighter.borrow_mut();

@@ -11,7 +11,7 @@ use crate::settings::ToolOutput;
 use crate::terminal::{Input, Mouse};
 
 impl App {
-    pub fn input(&mut self, input: Input, now: i64) {
+    pub(crate) fn input(&mut self, input: Input, now: i64) {
         let was_leaving = self.leaving;
         if matches!(input, Input::Key(_) | Input::Text(_) | Input::Paste(_)) {
             (self.remark, self.leaving) = (None, false);

@@ -36,7 +36,7 @@ const LONG_TURN_MS: i64 = 10_000;
 
 /// Something for the loop to do to the agent or the terminal.
 #[derive(Debug, PartialEq)]
-pub enum Effect {
+pub(crate) enum Effect {
     Enter(String, Delivery),
     Cancel,
     Withdraw,
@@ -53,14 +53,14 @@ pub enum Effect {
 }
 
 /// Where the front end runs.
-pub struct Surroundings {
+pub(crate) struct Surroundings {
     pub cwd: PathBuf,
     pub home: Option<PathBuf>,
     pub history: Option<PathBuf>,
     pub colours: Colours,
 }
 
-pub struct App {
+pub(crate) struct App {
     pub effects: Vec<Effect>,
     pub editor: Editor,
     inline: bool,
@@ -90,7 +90,7 @@ pub struct App {
 }
 
 impl App {
-    pub fn new(settings: &Settings, around: Surroundings, mailbox: &Mailbox) -> Self {
+    pub(crate) fn new(settings: &Settings, around: Surroundings, mailbox: &Mailbox) -> Self {
         let keymap = Keymap::new(&settings.keys);
         let shown = Presentation {
             width: 80,
@@ -130,7 +130,7 @@ impl App {
         }
     }
 
-    pub fn receive(&mut self, message: Message) {
+    pub(crate) fn receive(&mut self, message: Message) {
         match message {
             Message::Replay(opening) => self.replay(opening),
             Message::Backlog(backlog) => self.catch_up(backlog),
@@ -144,26 +144,26 @@ impl App {
     }
 
     /// Shows an error that belongs to the screen and not to the session.
-    pub fn notice(&mut self, text: String) {
+    pub(crate) fn notice(&mut self, text: String) {
         self.transcript.show(Cell::notice(Level::Error, text));
     }
 
     /// When the screen next changes by itself, if ever.
-    pub fn next_frame(&self, now: i64) -> Option<i64> {
+    pub(crate) fn next_frame(&self, now: i64) -> Option<i64> {
         self.status.next_frame(now).into_iter().chain(self.dialogs.next_frame(now)).min()
     }
 
-    pub fn progress(&self, now: i64) -> bool {
+    pub(crate) fn progress(&self, now: i64) -> bool {
         self.status.progress(now)
     }
 
-    pub fn title(&self) -> Row {
+    pub(crate) fn title(&self) -> Row {
         let subject = self.subject.as_ref().unwrap_or(&self.folder);
         Row::new("tellin · ", theme::PLAIN).with(subject, theme::PLAIN).shortened(60)
     }
 
     /// Whether the session has anything in it to come back to.
-    pub fn has_conversation(&self) -> bool {
+    pub(crate) fn has_conversation(&self) -> bool {
         self.subject.is_some()
     }
 

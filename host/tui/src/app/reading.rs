@@ -9,10 +9,10 @@ use crate::text::Row;
 use crate::theme;
 use crate::transcript::{CellId, Cells, Point, Selection, Viewport, find};
 
-pub const WHEEL_ROWS: isize = 3;
+pub(super) const WHEEL_ROWS: isize = 3;
 
 #[derive(Default)]
-pub struct Reading {
+pub(super) struct Reading {
     viewport: Viewport,
     /// What is highlighted: a drag's selection or the search's match.
     selection: Option<Selection>,
@@ -28,39 +28,39 @@ struct Drag {
 }
 
 impl Reading {
-    pub fn follow(&mut self) {
+    pub(super) fn follow(&mut self) {
         self.viewport.follow();
     }
 
-    pub fn is_following(&self) -> bool {
+    pub(super) fn is_following(&self) -> bool {
         self.viewport.is_following() || self.drag.as_ref().is_some_and(|drag| drag.was_following)
     }
 
-    pub fn jump_to(&mut self, cells: &mut Cells, cell: CellId) {
+    pub(super) fn jump_to(&mut self, cells: &mut Cells, cell: CellId) {
         self.viewport.jump_to(cells, cell);
     }
 
-    pub fn clear_before(&mut self, cell: CellId) {
+    pub(super) fn clear_before(&mut self, cell: CellId) {
         *self = Self::default();
         self.viewport.floor = cell;
     }
 
     /// Whether this row of the screen shows the transcript.
-    pub fn covers(&self, row: usize) -> bool {
+    pub(super) fn covers(&self, row: usize) -> bool {
         row < self.viewport.visible().len()
     }
 
-    pub fn unselect(&mut self) {
+    pub(super) fn unselect(&mut self) {
         self.selection.take_if(|_| self.query.is_none());
     }
 
     /// Scrolls, if that is what `action` does.
-    pub fn scroll(&mut self, cells: &mut Cells, action: Action) -> bool {
+    pub(super) fn scroll(&mut self, cells: &mut Cells, action: Action) -> bool {
         self.viewport.act(cells, action)
     }
 
     /// Gives the selected text when a drag ends.
-    pub fn mouse(
+    pub(super) fn mouse(
         &mut self,
         cells: &mut Cells,
         event: Mouse,
@@ -96,7 +96,7 @@ impl Reading {
     }
 
     /// Opens the search, or adds `text` to its query.
-    pub fn search(&mut self, cells: &mut Cells, text: &str) {
+    pub(super) fn search(&mut self, cells: &mut Cells, text: &str) {
         let query = self.query.get_or_insert_default();
         let is_longer = !query.is_empty() && query.before_caret().len() == query.text().len();
         query.type_text(&text.replace(['\r', '\n'], " "));
@@ -110,12 +110,12 @@ impl Reading {
         }
     }
 
-    pub fn is_searching(&self) -> bool {
+    pub(super) fn is_searching(&self) -> bool {
         self.query.is_some()
     }
 
     /// Takes a key while the search is open.
-    pub fn act_in_search(&mut self, cells: &mut Cells, action: Action) -> bool {
+    pub(super) fn act_in_search(&mut self, cells: &mut Cells, action: Action) -> bool {
         let Some(query) = &mut self.query else { return false };
         match action {
             Action::Cancel | Action::Interrupt => (self.query, self.selection) = (None, None),
@@ -163,7 +163,7 @@ impl Reading {
         }
     }
 
-    pub fn search_view(&mut self, width: usize, keys: &Keymap) -> Block {
+    pub(super) fn search_view(&mut self, width: usize, keys: &Keymap) -> Block {
         let Some(query) = &mut self.query else { return Block::default() };
         let mut block = query.view(&Row::new("Search: ", theme::BOLD), width, 1);
         let [up, down, close] =
@@ -177,7 +177,7 @@ impl Reading {
     }
 
     /// The transcript's rows in view: `height` of them, unless there are fewer in all.
-    pub fn rows(&mut self, cells: &mut Cells, height: usize) -> Vec<Rc<Row>> {
+    pub(super) fn rows(&mut self, cells: &mut Cells, height: usize) -> Vec<Rc<Row>> {
         let visible = self.viewport.render(cells, height).iter();
         let mut rows: Vec<_> = match &self.selection {
             Some(selection) => visible.map(|(at, row)| selection.highlight(at.cell, row)).collect(),

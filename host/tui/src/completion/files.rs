@@ -18,16 +18,16 @@ const MOST_FILES: usize = 2_000_000;
 const SLICE: Duration = Duration::from_millis(30);
 
 /// Dropping it ends the thread and frees its list of files.
-pub struct Finder(mpsc::Sender<String>);
+pub(super) struct Finder(mpsc::Sender<String>);
 
 impl Finder {
-    pub fn start(root: PathBuf, mailbox: Mailbox) -> Self {
+    pub(super) fn start(root: PathBuf, mailbox: Mailbox) -> Self {
         let (sender, queries) = mpsc::channel();
         std::thread::spawn(move || serve(&root, &queries, &mailbox));
         Self(sender)
     }
 
-    pub fn find(&self, query: &str) {
+    pub(super) fn find(&self, query: &str) {
         let _ = self.0.send(query.into());
     }
 }

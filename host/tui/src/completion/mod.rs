@@ -19,7 +19,7 @@ const LONGEST: usize = 512;
 
 /// What the text before the caret asks to have completed.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Request {
+pub(crate) enum Request {
     Command(String),
     Arguments { command: String, typed: String },
     File(String),
@@ -47,7 +47,7 @@ impl Request {
     }
 }
 
-pub struct Completion {
+pub(crate) struct Completion {
     root: PathBuf,
     mailbox: Mailbox,
     finder: Option<Finder>,
@@ -61,13 +61,13 @@ pub struct Completion {
 }
 
 impl Completion {
-    pub fn new(root: PathBuf, mailbox: Mailbox) -> Self {
+    pub(crate) fn new(root: PathBuf, mailbox: Mailbox) -> Self {
         let (finder, request, list) = (None, None, List::default());
         Self { root, mailbox, finder, request, list, current: false, seen: false, moved: false }
     }
 
     /// Follows the editor. Gives the request if only the agent can answer it.
-    pub fn update(&mut self, editor: &Editor, commands: &[CommandSpec]) -> Option<Request> {
+    pub(crate) fn update(&mut self, editor: &Editor, commands: &[CommandSpec]) -> Option<Request> {
         let request = Request::of(editor);
         if request == self.request {
             return None;
@@ -89,7 +89,7 @@ impl Completion {
     }
 
     /// Brings an open list of commands up to date.
-    pub fn list_commands(&mut self, commands: &[CommandSpec]) {
+    pub(crate) fn list_commands(&mut self, commands: &[CommandSpec]) {
         let Some(Request::Command(typed)) = &self.request else { return };
         let named = commands.iter();
         let choices = named.map(|c| Choice { label: format!("/{}", c.name), detail: describe(c) });
@@ -98,7 +98,7 @@ impl Completion {
         self.current = true;
     }
 
-    pub fn receive(&mut self, request: &Request, candidates: Vec<String>) {
+    pub(crate) fn receive(&mut self, request: &Request, candidates: Vec<String>) {
         if self.request.as_ref() != Some(request) || self.moved {
             return;
         }
@@ -110,12 +110,12 @@ impl Completion {
     }
 
     /// Closes the list until the text changes.
-    pub fn dismiss(&mut self) {
+    pub(crate) fn dismiss(&mut self) {
         (self.list, self.moved) = (List::default(), true);
     }
 
     /// Takes a key while the list is open. Submitting is passed on, unless it picks a file.
-    pub fn act(&mut self, action: Action, editor: &mut Editor) -> bool {
+    pub(crate) fn act(&mut self, action: Action, editor: &mut Editor) -> bool {
         let Some((request, (_, choice))) = self.request.as_ref().zip(self.list.selected()) else {
             return false;
         };
@@ -152,7 +152,7 @@ impl Completion {
         }
     }
 
-    pub fn rows(&mut self, width: usize, height: usize) -> Vec<Row> {
+    pub(crate) fn rows(&mut self, width: usize, height: usize) -> Vec<Row> {
         self.seen = self.current;
         self.list.rows(width, height)
     }

@@ -13,7 +13,7 @@ use crate::text::{Row, wrap_within};
 use crate::theme;
 use crate::transcript::{Cell, CellId, Cells, Presentation, Viewport};
 
-pub struct Decision {
+pub(super) struct Decision {
     cells: Cells,
     viewport: Viewport,
     /// An option without an answer asks for a reason.
@@ -25,7 +25,7 @@ pub struct Decision {
 }
 
 impl Decision {
-    pub fn approval(approval: &Approval, shown: Presentation) -> Self {
+    pub(super) fn approval(approval: &Approval, shown: Presentation) -> Self {
         let mut options = vec![("Yes".into(), Some(Answer::Yes))];
         for (answer, words) in approval.wider_answers() {
             options.push((format!("Yes, {words}"), Some(answer)));
@@ -37,7 +37,7 @@ impl Decision {
         Self::new(&[&approval.title, &approval.reason], &approval.detail, options, shown)
     }
 
-    pub fn confirmation(title: &str, detail: &[Card], shown: Presentation) -> Self {
+    pub(super) fn confirmation(title: &str, detail: &[Card], shown: Presentation) -> Self {
         let options = [("Yes".into(), Some(Answer::Yes)), ("No".into(), Some(Answer::No(None)))];
         Self::new(&[title], detail, options.into(), shown)
     }
@@ -57,15 +57,15 @@ impl Decision {
         Self { cells, viewport, options, selected: None, legible: false, is_placed: false }
     }
 
-    pub fn unselect(&mut self) {
+    pub(super) fn unselect(&mut self) {
         self.selected = None;
     }
 
-    pub fn scroll(&mut self, rows: isize) {
+    pub(super) fn scroll(&mut self, rows: isize) {
         self.viewport.scroll(&mut self.cells, rows);
     }
 
-    pub fn act(&mut self, action: Action) -> Reaction {
+    pub(super) fn act(&mut self, action: Action) -> Reaction {
         let count = self.options.len();
         match (action, self.selected) {
             (Action::Down | Action::Up | Action::Approve, _) if !self.legible => {}
@@ -89,7 +89,13 @@ impl Decision {
         Reaction::Taken
     }
 
-    pub fn view(&mut self, width: usize, height: usize, keys: &Keymap, armed: bool) -> Block {
+    pub(super) fn view(
+        &mut self,
+        width: usize,
+        height: usize,
+        keys: &Keymap,
+        armed: bool,
+    ) -> Block {
         let options = self.options.iter().enumerate().flat_map(|(index, (label, _))| {
             // A scope may quote the whole command, which the details show in full.
             let rows = wrap_within(label, theme::PLAIN, width.saturating_sub(2), 2);

@@ -19,7 +19,7 @@ const ARMING_MS: i64 = 600;
 const LIST_ROWS: usize = 12;
 
 /// What a layer made of a key.
-pub enum Reaction {
+pub(crate) enum Reaction {
     Passed,
     Taken,
     AskWhy,
@@ -28,7 +28,7 @@ pub enum Reaction {
 
 /// Who gets the answer.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Asker {
+pub(crate) enum Asker {
     Agent(u64),
     History,
 }
@@ -49,16 +49,16 @@ struct Layer {
 }
 
 #[derive(Default)]
-pub struct Dialogs {
+pub(crate) struct Dialogs {
     layers: Vec<Layer>,
 }
 
 impl Dialogs {
-    pub fn is_open(&self) -> bool {
+    pub(crate) fn is_open(&self) -> bool {
         !self.layers.is_empty()
     }
 
-    pub fn open(&mut self, ask: &AskOpen, shown: &Presentation) {
+    pub(crate) fn open(&mut self, ask: &AskOpen, shown: &Presentation) {
         let form = match &ask.question {
             Question::Approval(approval) => {
                 Form::Decision(Box::new(Decision::approval(approval, shown.clone())))
@@ -78,18 +78,18 @@ impl Dialogs {
     }
 
     /// Opens a search that the user asked for, so it takes keys at once.
-    pub fn search_history(&mut self, choices: Vec<Choice>) {
+    pub(crate) fn search_history(&mut self, choices: Vec<Choice>) {
         let (asker, form) = (Asker::History, Form::select("Earlier prompts", choices));
         let armed_at = Some(i64::MIN);
         self.layers.push(Layer { asker, plugin: None, is_approval: false, form, armed_at });
     }
 
-    pub fn close(&mut self, asker: Asker) {
+    pub(crate) fn close(&mut self, asker: Asker) {
         self.layers.retain(|layer| layer.asker != asker);
     }
 
     /// When the top layer will start to take keys, if that is yet to come.
-    pub fn next_frame(&self, now: i64) -> Option<i64> {
+    pub(crate) fn next_frame(&self, now: i64) -> Option<i64> {
         self.layers.last()?.armed_at.filter(|at| *at > now)
     }
 
@@ -99,7 +99,7 @@ impl Dialogs {
     }
 
     /// Takes typed or pasted text, or leaves it for the draft.
-    pub fn type_text(&mut self, typed: &str, now: i64) -> bool {
+    pub(crate) fn type_text(&mut self, typed: &str, now: i64) -> bool {
         match self.armed(now) {
             None => {
                 // The user is still writing, and has yet to notice.
@@ -121,7 +121,7 @@ impl Dialogs {
         true
     }
 
-    pub fn scroll(&mut self, rows: isize) -> bool {
+    pub(crate) fn scroll(&mut self, rows: isize) -> bool {
         match self.layers.last_mut().map(|layer| &mut layer.form) {
             Some(Form::Decision(decision)) => decision.scroll(rows),
             Some(Form::Select { list, .. }) => {
@@ -133,7 +133,7 @@ impl Dialogs {
     }
 
     /// Offers a key to the top layer. Gives whether it was taken, and the answer if it gave one.
-    pub fn act(&mut self, action: Action, now: i64) -> (bool, Option<(Asker, Answer)>) {
+    pub(crate) fn act(&mut self, action: Action, now: i64) -> (bool, Option<(Asker, Answer)>) {
         let Some(&Layer { asker, is_approval, .. }) = self.layers.last() else {
             return (false, None);
         };
@@ -169,7 +169,7 @@ impl Dialogs {
     }
 
     /// The top layer. `drafting` says that the user has been typing something else.
-    pub fn view(
+    pub(crate) fn view(
         &mut self,
         width: usize,
         height: usize,

@@ -38,7 +38,7 @@ type Span = (Range<usize>, Style);
 
 /// Code, and the styles of its parts in order.
 #[derive(Clone)]
-pub struct Coloured {
+pub(crate) struct Coloured {
     language: String,
     code: String,
     spans: Vec<Span>,
@@ -50,7 +50,7 @@ impl Coloured {
     }
 }
 
-pub struct Highlighter {
+pub(crate) struct Highlighter {
     mailbox: Mailbox,
     jobs: Option<mpsc::Sender<Coloured>>,
     busy: bool,
@@ -59,16 +59,16 @@ pub struct Highlighter {
 }
 
 impl Highlighter {
-    pub fn new(mailbox: Mailbox) -> Self {
+    pub(crate) fn new(mailbox: Mailbox) -> Self {
         Self { mailbox, jobs: None, busy: false, known: VecDeque::new(), generation: 0 }
     }
 
     /// Changes whenever more is known.
-    pub fn generation(&self) -> u64 {
+    pub(crate) fn generation(&self) -> u64 {
         self.generation
     }
 
-    pub fn learn(&mut self, coloured: Coloured) {
+    pub(crate) fn learn(&mut self, coloured: Coloured) {
         self.known.retain(|known| !known.begins(&coloured.language, &coloured.code));
         self.known.truncate(REMEMBERED);
         self.known.push_front(coloured);
@@ -76,7 +76,7 @@ impl Highlighter {
     }
 
     /// What is known of `code`'s colours, and whether that is all of them.
-    pub fn colours(&mut self, language: &str, code: &str) -> (&[Span], bool) {
+    pub(crate) fn colours(&mut self, language: &str, code: &str) -> (&[Span], bool) {
         if language.is_empty() {
             return (&[], true);
         }
@@ -95,7 +95,7 @@ impl Highlighter {
 }
 
 /// The line at offset `at` of a document, in which the code that `spans` describe is at `origin`.
-pub fn paint(line: &str, at: usize, base: Style, spans: &[Span], origin: usize) -> Row {
+pub(super) fn paint(line: &str, at: usize, base: Style, spans: &[Span], origin: usize) -> Row {
     if line.is_empty() {
         return Row::of_line(line, base, at);
     }

@@ -10,7 +10,7 @@ use crate::text::{Breaks, Row, wrap};
 use crate::theme;
 
 /// Markdown that puts the parser inside as many lists as `piece`'s indentation suggests.
-pub fn list_context(piece: &str) -> String {
+pub(super) fn list_context(piece: &str) -> String {
     let indent = piece.len() - piece.trim_start_matches(' ').len();
     match (indent / 2).min(32) {
         0 => String::new(),
@@ -20,7 +20,13 @@ pub fn list_context(piece: &str) -> String {
 
 /// The rows of `piece`, which is at offset `at` of its document. It is parsed as if it followed
 /// `context`, of which nothing is shown.
-pub fn render(context: &str, piece: &str, at: usize, style: Style, width: usize) -> Vec<Row> {
+pub(super) fn render(
+    context: &str,
+    piece: &str,
+    at: usize,
+    style: Style,
+    width: usize,
+) -> Vec<Row> {
     let text = [context, piece].concat();
     let mut renderer = Renderer {
         text: &text,

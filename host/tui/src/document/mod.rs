@@ -10,21 +10,21 @@ use std::rc::Rc;
 
 use ratatui::style::Style;
 
-pub use highlight::{Coloured, Highlighter};
+pub(crate) use highlight::{Coloured, Highlighter};
 use split::{Kind, Piece, Splitter};
 
 use crate::text::{Breaks, Row, wrap};
 use crate::theme;
 
 /// Rows are shared between caches and frames, so an unchanged one is known by its address.
-pub type Rows = Rc<[Rc<Row>]>;
+pub(crate) type Rows = Rc<[Rc<Row>]>;
 
-pub fn share(rows: impl IntoIterator<Item = Row>) -> Rows {
+pub(crate) fn share(rows: impl IntoIterator<Item = Row>) -> Rows {
     rows.into_iter().map(Rc::new).collect()
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
-pub enum Format {
+pub(crate) enum Format {
     Markdown,
     /// Plain text that breaks between words.
     #[default]
@@ -38,7 +38,7 @@ pub enum Format {
 
 /// How a document is drawn.
 #[derive(Clone, Default)]
-pub struct Setting {
+pub(crate) struct Setting {
     pub format: Format,
     pub style: Style,
     /// Goes before every row.
@@ -56,7 +56,7 @@ struct Laid {
     awaits_colour: Option<u64>,
 }
 
-pub struct Document {
+pub(crate) struct Document {
     text: String,
     setting: Setting,
     width: usize,
@@ -66,7 +66,7 @@ pub struct Document {
 }
 
 impl Document {
-    pub fn new(text: &str, setting: Setting, width: usize) -> Self {
+    pub(crate) fn new(text: &str, setting: Setting, width: usize) -> Self {
         let splitter = Splitter::new(setting.format == Format::Markdown);
         let mut document =
             Self { text: String::new(), setting, width, splitter, pieces: vec![], laid: vec![] };
@@ -75,45 +75,45 @@ impl Document {
     }
 
     /// Adds to the text. Only the unfinished pieces at its end will be laid out again.
-    pub fn extend(&mut self, more: &str) {
+    pub(crate) fn extend(&mut self, more: &str) {
         self.text.push_str(more);
         self.laid.truncate(self.splitter.split(&self.text, &mut self.pieces));
         self.laid.resize(self.pieces.len(), None);
     }
 
     /// Extends the text to `whole`, if that begins with it.
-    pub fn catch_up(&mut self, whole: &str) -> bool {
+    pub(crate) fn catch_up(&mut self, whole: &str) -> bool {
         whole.strip_prefix(&self.text).map(|rest| self.extend(rest)).is_some()
     }
 
     /// The text's length in bytes.
-    pub fn len(&self) -> usize {
+    pub(crate) fn len(&self) -> usize {
         self.text.len()
     }
 
-    pub fn pieces(&self) -> usize {
+    pub(crate) fn pieces(&self) -> usize {
         self.pieces.len()
     }
 
     #[cfg(test)]
-    pub fn pieces_laid_out(&self) -> usize {
+    pub(crate) fn pieces_laid_out(&self) -> usize {
         self.laid.iter().flatten().count()
     }
 
-    pub fn start_of(&self, piece: usize) -> usize {
+    pub(crate) fn start_of(&self, piece: usize) -> usize {
         self.pieces[piece].range.start
     }
 
     /// The piece that holds `offset`, or the next one.
-    pub fn piece_at(&self, offset: usize) -> usize {
+    pub(crate) fn piece_at(&self, offset: usize) -> usize {
         self.pieces.partition_point(|piece| piece.range.end <= offset)
     }
 
-    pub fn awaits_colour(&self, piece: usize) -> bool {
+    pub(crate) fn awaits_colour(&self, piece: usize) -> bool {
         self.laid[piece].as_ref().is_some_and(|laid| laid.awaits_colour.is_some())
     }
 
-    pub fn rows(&mut self, piece: usize, highlighter: &mut Highlighter) -> Rows {
+    pub(crate) fn rows(&mut self, piece: usize, highlighter: &mut Highlighter) -> Rows {
         let generation = highlighter.generation();
         self.laid[piece].take_if(|laid| laid.awaits_colour.is_some_and(|then| then != generation));
         let laid = self.laid[piece].take().unwrap_or_else(|| self.lay_out(piece, highlighter));
@@ -121,7 +121,7 @@ impl Document {
     }
 
     /// The first `count` rows, or the last, and whether those are all.
-    pub fn excerpt(
+    pub(crate) fn excerpt(
         &mut self,
         count: usize,
         from_end: bool,
@@ -231,4 +231,4 @@ fn diff_style(line: &str) -> Style {
 }
 
 #[cfg(test)]
-pub mod tests;
+pub(crate) mod tests;

@@ -15,7 +15,7 @@ const LINE: usize = 4096;
 const CODE_CONTEXT: usize = 16 * 1024;
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Piece {
+pub(super) struct Piece {
     pub range: Range<usize>,
     pub kind: Kind,
     /// Blank lines came before it.
@@ -23,7 +23,7 @@ pub struct Piece {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Kind {
+pub(super) enum Kind {
     /// Any part of a text that is not Markdown.
     Lines,
     /// Markdown, which may carry on a list.
@@ -52,7 +52,7 @@ struct Fence {
 }
 
 #[derive(Clone, Default)]
-pub struct Splitter {
+pub(super) struct Splitter {
     markdown: bool,
     /// Everything before this offset is in `open` or in a finished piece.
     scanned: usize,
@@ -68,12 +68,12 @@ pub struct Splitter {
 }
 
 impl Splitter {
-    pub fn new(markdown: bool) -> Self {
+    pub(super) fn new(markdown: bool) -> Self {
         Self { markdown, ..Self::default() }
     }
 
     /// Brings `pieces` up to date with `text`, and returns how many were left untouched.
-    pub fn split(&mut self, text: &str, pieces: &mut Vec<Piece>) -> usize {
+    pub(super) fn split(&mut self, text: &str, pieces: &mut Vec<Piece>) -> usize {
         let untouched = self.finished;
         pieces.truncate(untouched);
         while let Some(length) = whole_line(&text[self.scanned..]) {

@@ -12,7 +12,7 @@ const GAP: usize = 2;
 const NARROWEST: usize = 4;
 
 #[derive(Default)]
-pub struct Table {
+pub(super) struct Table {
     pub alignments: Vec<Alignment>,
     /// The header comes first.
     pub records: Vec<Vec<Row>>,
@@ -21,7 +21,7 @@ pub struct Table {
 }
 
 impl Table {
-    pub fn rows(self, width: usize) -> Vec<Row> {
+    pub(super) fn rows(self, width: usize) -> Vec<Row> {
         let widths = self.column_widths(width);
         let mut rows = Vec::new();
         for (index, record) in self.records.into_iter().enumerate().skip(self.hidden) {
@@ -88,7 +88,12 @@ fn join<'a>(
 }
 
 /// The records at `own` of a tab-separated text whose first piece is at `head`.
-pub fn separated(text: &str, head: Range<usize>, own: Range<usize>, width: usize) -> Vec<Row> {
+pub(super) fn separated(
+    text: &str,
+    head: Range<usize>,
+    own: Range<usize>,
+    width: usize,
+) -> Vec<Row> {
     let records = |range| {
         super::lines(text, range).map(|(start, line)| {
             let style = if start == 0 { theme::BOLD } else { theme::PLAIN };

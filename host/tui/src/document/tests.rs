@@ -7,7 +7,7 @@ use super::*;
 use crate::mailbox::Mailbox;
 
 /// Up to `parts` fragments of Markdown, scripts and control sequences.
-pub fn awkward_text(parts: usize) -> impl Strategy<Value = String> {
+pub(crate) fn awkward_text(parts: usize) -> impl Strategy<Value = String> {
     let known = [
         "\n",
         "\n\n",

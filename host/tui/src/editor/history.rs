@@ -7,7 +7,7 @@ use super::history_file::{append, read};
 /// A longer prompt can be recalled in this run only.
 const STORED_BYTES: usize = 64 << 10;
 
-pub struct History {
+pub(crate) struct History {
     /// The id of the session that prompts now go to.
     pub session: Option<String>,
     file: Option<PathBuf>,
@@ -19,11 +19,11 @@ pub struct History {
 }
 
 impl History {
-    pub fn new(file: Option<PathBuf>) -> Self {
+    pub(crate) fn new(file: Option<PathBuf>) -> Self {
         Self { session: None, file, entries: Vec::new(), is_read: false, recalled: None }
     }
 
-    pub fn add(&mut self, text: &str) {
+    pub(crate) fn add(&mut self, text: &str) {
         self.recalled = None;
         self.entries.retain(|entry| entry != text);
         self.entries.push(text.into());
@@ -34,7 +34,7 @@ impl History {
     }
 
     /// Oldest first, each once.
-    pub fn entries(&mut self) -> &[String] {
+    pub(crate) fn entries(&mut self) -> &[String] {
         if !std::mem::replace(&mut self.is_read, true) {
             let stored = self.file.as_deref().and_then(|file| read(file).ok()).unwrap_or_default();
             let mut seen = std::collections::HashSet::new();
@@ -46,11 +46,11 @@ impl History {
     }
 
     /// Whether the editor holds a recalled prompt, unchanged.
-    pub fn shows(&self, draft: &str) -> bool {
+    pub(crate) fn shows(&self, draft: &str) -> bool {
         self.recalled.as_ref().is_some_and(|(index, _)| self.entries[*index] == draft)
     }
 
-    pub fn older(&mut self, draft: &str) -> Option<&str> {
+    pub(crate) fn older(&mut self, draft: &str) -> Option<&str> {
         let count = self.entries().len();
         let recalled = self.shows(draft).then(|| self.recalled.clone()).flatten();
         let (index, displaced) = recalled.unwrap_or((count, draft.into()));
@@ -58,7 +58,7 @@ impl History {
         Some(&self.entries[index - 1])
     }
 
-    pub fn newer(&mut self, draft: &str) -> Option<String> {
+    pub(crate) fn newer(&mut self, draft: &str) -> Option<String> {
         let shows = self.shows(draft);
         let (index, displaced) = self.recalled.take_if(|_| shows)?;
         let Some(entry) = self.entries.get(index + 1) else { return Some(displaced) };

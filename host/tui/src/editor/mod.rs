@@ -9,9 +9,9 @@ use std::ops::Range;
 use tellin_base::text::counted;
 use unicode_segmentation::{GraphemeCursor, UnicodeSegmentation};
 
-pub use history::History;
+pub(crate) use history::History;
 pub use history_file::SessionPrompts;
-pub use view::Block;
+pub(crate) use view::Block;
 
 use crate::keys::Action;
 
@@ -28,7 +28,7 @@ struct Edit {
 }
 
 #[derive(Default)]
-pub struct Editor {
+pub(crate) struct Editor {
     text: String,
     caret: usize,
     undo: Vec<Edit>,
@@ -46,20 +46,20 @@ pub struct Editor {
 }
 
 impl Editor {
-    pub fn text(&self) -> &str {
+    pub(crate) fn text(&self) -> &str {
         &self.text
     }
 
-    pub fn before_caret(&self) -> &str {
+    pub(crate) fn before_caret(&self) -> &str {
         &self.text[..self.caret]
     }
 
-    pub fn is_empty(&self) -> bool {
+    pub(crate) fn is_empty(&self) -> bool {
         self.text.is_empty()
     }
 
     /// The text with every token replaced by its paste.
-    pub fn expanded(&self) -> String {
+    pub(crate) fn expanded(&self) -> String {
         let mut tokens: Vec<_> = (self.pastes.iter())
             .flat_map(|paste| self.text.match_indices(&paste.0).map(move |(at, _)| (at, paste)))
             .collect();
@@ -73,7 +73,7 @@ impl Editor {
     }
 
     /// Empties the editor for good, and gives the expanded text.
-    pub fn take(&mut self) -> String {
+    pub(crate) fn take(&mut self) -> String {
         let text = self.expanded();
         *self = Self { cut: self.folded_cut(), width: self.width, ..Self::default() };
         text
@@ -84,18 +84,18 @@ impl Editor {
         self.pastes.iter().fold(self.cut.clone(), |cut, (token, paste)| cut.replace(token, paste))
     }
 
-    pub fn set(&mut self, text: &str) {
+    pub(crate) fn set(&mut self, text: &str) {
         self.replace(0..self.text.len(), text);
     }
 
     /// Puts `text` before what has been typed.
-    pub fn prepend(&mut self, text: &str) {
+    pub(crate) fn prepend(&mut self, text: &str) {
         let joint = if self.is_empty() { "" } else { "\n" };
         self.replace(0..0, &[text, joint].concat());
         self.caret = self.text.len();
     }
 
-    pub fn type_text(&mut self, text: &str) {
+    pub(crate) fn type_text(&mut self, text: &str) {
         let joins = self.typing && !text.starts_with(char::is_whitespace);
         match self.undo.last_mut().filter(|_| joins) {
             Some(last) => {
@@ -108,7 +108,7 @@ impl Editor {
         self.typing = true;
     }
 
-    pub fn paste(&mut self, text: &str) {
+    pub(crate) fn paste(&mut self, text: &str) {
         let mut text = text.replace("\r\n", "\n").replace('\r', "\n");
         let lines = text.lines().count();
         if lines > FOLD_LINES || text.len() > FOLD_BYTES {
@@ -123,12 +123,12 @@ impl Editor {
     }
 
     /// Whether the caret is just behind a folded paste.
-    pub fn follows_paste(&self) -> bool {
+    pub(crate) fn follows_paste(&self) -> bool {
         self.pastes.iter().any(|(token, _)| self.before_caret().ends_with(token))
     }
 
     /// One step of undo, which leaves the caret after `text`.
-    pub fn replace(&mut self, range: Range<usize>, text: &str) {
+    pub(crate) fn replace(&mut self, range: Range<usize>, text: &str) {
         if range.is_empty() && text.is_empty() {
             return;
         }
@@ -149,7 +149,7 @@ impl Editor {
     }
 
     /// Does what `action` means here. False if it means nothing, or there is no row to move to.
-    pub fn act(&mut self, action: Action) -> bool {
+    pub(crate) fn act(&mut self, action: Action) -> bool {
         self.typing = false;
         let caret = self.caret;
         if let Action::Up | Action::Down = action {

@@ -13,22 +13,22 @@ const REACH: usize = 2048;
 
 /// Rows, and the caret's column and row among them.
 #[derive(Default)]
-pub struct Block {
+pub(crate) struct Block {
     pub rows: Vec<Rc<Row>>,
     pub caret: Option<(usize, usize)>,
 }
 
 impl Block {
-    pub fn of(rows: impl IntoIterator<Item = Row>) -> Self {
+    pub(crate) fn of(rows: impl IntoIterator<Item = Row>) -> Self {
         Self { rows: rows.into_iter().map(Rc::new).collect(), caret: None }
     }
 
-    pub fn push(&mut self, row: Row) {
+    pub(crate) fn push(&mut self, row: Row) {
         self.rows.push(Rc::new(row));
     }
 
     /// Adds `other` below. The first caret stays.
-    pub fn append(&mut self, other: Block) {
+    pub(crate) fn append(&mut self, other: Block) {
         let caret = other.caret.map(|(column, row)| (column, row + self.rows.len()));
         self.caret = self.caret.or(caret);
         self.rows.extend(other.rows);
@@ -37,7 +37,7 @@ impl Block {
 
 impl Editor {
     /// At most `height` rows, the first behind `prompt`.
-    pub fn view(&mut self, prompt: &Row, width: usize, height: usize) -> Block {
+    pub(crate) fn view(&mut self, prompt: &Row, width: usize, height: usize) -> Block {
         // The last column stays free for the caret.
         self.width = width.saturating_sub(prompt.width() + 1).max(1);
         let (rows, current) = self.rows_near_caret(height);
@@ -62,7 +62,7 @@ impl Editor {
     }
 
     /// One row that shows only how long the text is.
-    pub fn masked_view(&self, prompt: &Row, width: usize) -> Block {
+    pub(crate) fn masked_view(&self, prompt: &Row, width: usize) -> Block {
         let room = width.saturating_sub(prompt.width() + 1);
         let length = |text: &str| text.graphemes(true).take(room).count();
         let row = prompt.clone().with(&"•".repeat(length(&self.expanded())), theme::PLAIN);

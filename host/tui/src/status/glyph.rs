@@ -4,8 +4,8 @@ use ratatui::style::{Color, Style};
 
 use crate::theme::{self, Colours};
 
-pub const FADE_MS: i64 = 300;
-pub const FRAME_MS: i64 = 50;
+pub(super) const FADE_MS: i64 = 300;
+pub(super) const FRAME_MS: i64 = 50;
 const PERIOD_MS: i64 = 1400;
 /// Middle greys, which show on light and dark backgrounds alike.
 const FAINTEST: f64 = 80.0;
@@ -14,14 +14,14 @@ const BRIGHTEST: f64 = 184.0;
 const DEPTH: f64 = 0.6;
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Motion {
+pub(crate) enum Motion {
     Throbbing,
     Steady,
     Bare,
 }
 
 impl Motion {
-    pub fn new(colours: Colours, animation: bool) -> Self {
+    pub(crate) fn new(colours: Colours, animation: bool) -> Self {
         match colours {
             Colours::None => Self::Bare,
             Colours::True if animation => Self::Throbbing,
@@ -30,7 +30,7 @@ impl Motion {
     }
 
     /// The style for a strength between 0 and 1.
-    pub fn style(self, strength: f64) -> Style {
+    pub(crate) fn style(self, strength: f64) -> Style {
         let grey = (FAINTEST + (BRIGHTEST - FAINTEST) * strength).round() as u8;
         match self {
             Self::Throbbing => theme::PLAIN.fg(Color::Rgb(grey, grey, grey)),
@@ -41,12 +41,12 @@ impl Motion {
 }
 
 /// The strength of a glyph that has been lit for `ms`. The throb peaks as the fade in ends.
-pub fn strength(ms: i64) -> f64 {
+pub(super) fn strength(ms: i64) -> f64 {
     let angle = ((ms - FADE_MS) % PERIOD_MS) as f64 / PERIOD_MS as f64 * std::f64::consts::TAU;
     faded(ms) * (1.0 - DEPTH * (1.0 - angle.cos()) / 2.0)
 }
 
 /// How much of a fade is done after `ms`.
-pub fn faded(ms: i64) -> f64 {
+pub(super) fn faded(ms: i64) -> f64 {
     (ms as f64 / FADE_MS as f64).clamp(0.0, 1.0)
 }

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use tellin_events::{Body, CommandRun, Delivery, Event, tenths};
 
-pub use glyph::Motion;
+pub(crate) use glyph::Motion;
 use turn::Turn;
 
 use crate::settings::StatusLine;
@@ -27,7 +27,7 @@ struct Lit {
     since: i64,
 }
 
-pub struct Status {
+pub(crate) struct Status {
     motion: Motion,
     form: StatusLine,
     turn: Option<Turn>,
@@ -41,7 +41,7 @@ pub struct Status {
 }
 
 impl Status {
-    pub fn new(motion: Motion, form: StatusLine) -> Self {
+    pub(crate) fn new(motion: Motion, form: StatusLine) -> Self {
         Self {
             motion,
             form,
@@ -54,12 +54,12 @@ impl Status {
         }
     }
 
-    pub fn clear(&mut self) {
+    pub(crate) fn clear(&mut self) {
         *self = Self::new(self.motion, self.form);
     }
 
     /// Takes in a live event. A replayed one must never come here.
-    pub fn apply(&mut self, event: &Event) {
+    pub(crate) fn apply(&mut self, event: &Event) {
         let (time, before) = (event.time, self.lit(event.time));
         match &event.body {
             Body::TurnStart(_) => self.turn = Some(Turn::start(time)),
@@ -106,17 +106,17 @@ impl Status {
     }
 
     /// Whether there is work that a cancel would stop.
-    pub fn is_busy(&self) -> bool {
+    pub(crate) fn is_busy(&self) -> bool {
         self.turn.is_some() || self.compacting_since.is_some() || !self.commands.is_empty()
     }
 
     /// The terminal's progress bit.
-    pub fn progress(&self, now: i64) -> bool {
+    pub(crate) fn progress(&self, now: i64) -> bool {
         self.lit(now).is_some()
     }
 
     /// The prompt, with the indicator cell in it.
-    pub fn prompt(&self, now: i64) -> Row {
+    pub(crate) fn prompt(&self, now: i64) -> Row {
         let (glyph, style) = match (self.lit(now), self.fading(now)) {
             (Some(lit), _) => (lit.glyph, self.motion.style(glyph::strength(now - lit.since))),
             (None, Some((lit, at))) => {
@@ -130,7 +130,7 @@ impl Status {
     }
 
     /// The status line, while a turn runs. `hint` says what the keys do now.
-    pub fn line(&self, now: i64, hint: Option<&str>, width: usize) -> Option<Row> {
+    pub(crate) fn line(&self, now: i64, hint: Option<&str>, width: usize) -> Option<Row> {
         let turn = self.turn.as_ref()?;
         let (mut row, mut joint) = (Row::default(), "");
         if self.form == StatusLine::Full {
@@ -150,7 +150,7 @@ impl Status {
     }
 
     /// The row for work outside a turn.
-    pub fn activity(&self, now: i64) -> Option<Row> {
+    pub(crate) fn activity(&self, now: i64) -> Option<Row> {
         let (label, since) = match self.compacting_since {
             Some(since) => (Row::new("Context being compacted", theme::PLAIN), since),
             None => {
@@ -166,7 +166,7 @@ impl Status {
     }
 
     /// When the screen next changes without an event. Idle, that is never.
-    pub fn next_frame(&self, now: i64) -> Option<i64> {
+    pub(crate) fn next_frame(&self, now: i64) -> Option<i64> {
         if self.lit(now).is_none() && self.fading(now).is_none() {
             return self.commands.first().map(|(_, since)| since + COMMAND_PATIENCE_MS);
         }

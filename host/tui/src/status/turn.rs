@@ -7,7 +7,7 @@ use tellin_events::{Body, Event, LlmRetry, Phase, Question};
 const SILENCE_MS: i64 = 10_000;
 const PLUGIN_PATIENCE_MS: i64 = 500;
 
-pub struct Turn {
+pub(super) struct Turn {
     phase: Phase,
     phase_since: i64,
     step_since: i64,
@@ -22,7 +22,7 @@ pub struct Turn {
 }
 
 impl Turn {
-    pub fn start(time: i64) -> Self {
+    pub(super) fn start(time: i64) -> Self {
         Self {
             phase: Phase::Waiting,
             phase_since: time,
@@ -37,7 +37,7 @@ impl Turn {
         }
     }
 
-    pub fn apply(&mut self, event: &Event) {
+    pub(super) fn apply(&mut self, event: &Event) {
         let time = event.time;
         if let Some(phase) = Phase::entered_by(&event.body) {
             if phase != self.phase {
@@ -89,7 +89,7 @@ impl Turn {
         }
     }
 
-    pub fn glyph(&self) -> char {
+    pub(super) fn glyph(&self) -> char {
         match self.phase {
             Phase::Waiting => '◍',
             Phase::Thinking => '✻',
@@ -99,7 +99,7 @@ impl Turn {
     }
 
     /// The label, and the clocks that follow it.
-    pub fn describe(&self, now: i64) -> (String, String) {
+    pub(super) fn describe(&self, now: i64) -> (String, String) {
         let total = seconds(now - self.step_since);
         if let Some(hold) = self.hold(now) {
             return (hold, format!(" · total {total}"));

@@ -5,8 +5,8 @@ use crossterm::event::{KeyCode, KeyModifiers};
 use super::key;
 use crate::keys::Chord;
 
-pub const PASTE_START: &[u8] = b"\x1b[200~";
-pub const PASTE_END: &[u8] = b"\x1b[201~";
+pub(super) const PASTE_START: &[u8] = b"\x1b[200~";
+pub(super) const PASTE_END: &[u8] = b"\x1b[201~";
 
 const ENTER: Input = Input::Key(Chord::plain(KeyCode::Enter));
 const TAB: Input = Input::Key(Chord::plain(KeyCode::Tab));
@@ -14,7 +14,7 @@ const LINE_FEED: Input =
     Input::Key(Chord { code: KeyCode::Char('j'), modifiers: KeyModifiers::CONTROL });
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Input {
+pub(crate) enum Input {
     Key(Chord),
     /// A key that does what `usual` does, unless it is bound itself: Ctrl with a Cyrillic letter.
     EitherKey {
@@ -36,7 +36,7 @@ pub enum Input {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Mouse {
+pub(crate) enum Mouse {
     Press,
     Drag,
     Release,
@@ -44,7 +44,7 @@ pub enum Mouse {
     WheelDown,
 }
 
-pub fn decode(burst: &[u8]) -> Vec<Input> {
+pub(crate) fn decode(burst: &[u8]) -> Vec<Input> {
     let text = String::from_utf8_lossy(burst);
     let (mut rest, mut inputs) = (&*text, Vec::new());
     while !rest.is_empty() {

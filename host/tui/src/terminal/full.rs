@@ -7,14 +7,14 @@ use crate::editor::Block;
 use crate::text::Row;
 
 #[derive(Default)]
-pub struct FullScreen {
+pub(crate) struct FullScreen {
     /// What the terminal shows, where that is known.
     painted: Vec<Rc<Row>>,
     caret: Option<(usize, usize)>,
 }
 
 impl FullScreen {
-    pub fn draw(&mut self, frame: Block, size: Size, painter: &mut Painter) {
+    pub(crate) fn draw(&mut self, frame: Block, size: Size, painter: &mut Painter) {
         let length = painter.output.len();
         for (index, row) in frame.rows.iter().enumerate() {
             match self.painted.get(index) {

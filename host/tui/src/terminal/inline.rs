@@ -11,7 +11,7 @@ use crate::editor::Block;
 use crate::text::Row;
 
 #[derive(Default)]
-pub struct InlineScreen {
+pub(crate) struct InlineScreen {
     live: Vec<Rc<Row>>,
     /// The cursor's column, and its row in the live area.
     cursor: (usize, usize),
@@ -19,7 +19,7 @@ pub struct InlineScreen {
 
 impl InlineScreen {
     /// Draws `frame` from the top of the live area. Its first `written` rows stay for good.
-    pub fn draw(&mut self, frame: Block, written: usize, size: Size, painter: &mut Painter) {
+    pub(crate) fn draw(&mut self, frame: Block, written: usize, size: Size, painter: &mut Painter) {
         let (length, blank) = (painter.output.len(), Row::default());
         if self.live.is_empty() {
             // Keys typed ahead were echoed here.
@@ -57,14 +57,14 @@ impl InlineScreen {
     }
 
     /// Whether a change to this size may have rewrapped the live area or pushed it off screen.
-    pub fn is_disturbed_by(&self, size: Size) -> bool {
+    pub(crate) fn is_disturbed_by(&self, size: Size) -> bool {
         let too_wide = |row: &Rc<Row>| row.continued || row.width() > size.columns;
         self.live.len() >= size.rows || self.live.iter().any(too_wide)
     }
 
     /// Erases the live area but for its first `kept` rows, which stay for good. `reflowed_to` is
     /// the width to which the terminal has rewrapped it, if it has.
-    pub fn clear(&mut self, kept: usize, reflowed_to: Option<usize>, painter: &mut Painter) {
+    pub(crate) fn clear(&mut self, kept: usize, reflowed_to: Option<usize>, painter: &mut Painter) {
         let (column, row) = self.cursor;
         if let Some(columns) = reflowed_to {
             let between = self.live.get(kept..row).unwrap_or_default();

@@ -62,7 +62,7 @@ const MEDIA_KEYS: [MediaKeyCode; 13] = {
 const US_SYMBOLS: [&str; 2] = [r"`1234567890-=[]\;',./", r#"~!@#$%^&*()_+{}|:"<>?"#];
 
 /// A key in the old encoding, where Ctrl is folded into the character.
-pub fn legacy(character: char, held: KeyModifiers) -> Option<Input> {
+pub(super) fn legacy(character: char, held: KeyModifiers) -> Option<Input> {
     let number = u32::from(character);
     let (number, held) = match character {
         '\r' | '\t' => (number, held),
@@ -76,7 +76,7 @@ pub fn legacy(character: char, held: KeyModifiers) -> Option<Input> {
 
 /// A key's control sequence, given its parameters and its last byte. `None` for a release, and for
 /// a lock or a modifier on its own, which must not count as having pressed something.
-pub fn sequence(parameters: &str, last: u8) -> Option<Input> {
+pub(super) fn sequence(parameters: &str, last: u8) -> Option<Input> {
     let parts = |index: usize| parameters.split(';').nth(index).unwrap_or_default().split(':');
     let field = |index: usize, part: usize| parts(index).nth(part)?.parse::<u32>().ok();
     let character = |index: usize, part: usize| field(index, part).and_then(char::from_u32);

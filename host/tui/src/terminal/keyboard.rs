@@ -16,7 +16,7 @@ const BURST_PATIENCE: Duration = Duration::from_millis(20);
 const TYPED_BYTES: usize = 256;
 
 /// Everything that arrives together. Call it when input is ready. Empty means a hang-up.
-pub fn read_burst() -> io::Result<Vec<u8>> {
+pub(crate) fn read_burst() -> io::Result<Vec<u8>> {
     let (mut burst, mut pasting) = (Vec::new(), false);
     loop {
         let mut chunk = [0; 4096];

@@ -5,7 +5,7 @@ mod full;
 mod inline;
 mod key;
 mod keyboard;
-pub mod modes;
+pub(crate) mod modes;
 mod paint;
 mod signals;
 
@@ -15,22 +15,22 @@ use std::time::Duration;
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
-pub use decode::{Input, Mouse, decode};
-pub use full::FullScreen;
-pub use inline::InlineScreen;
-pub use keyboard::read_burst;
-pub use paint::Painter;
-pub use signals::Signals;
+pub(crate) use decode::{Input, Mouse, decode};
+pub(crate) use full::FullScreen;
+pub(crate) use inline::InlineScreen;
+pub(crate) use keyboard::read_burst;
+pub(crate) use paint::Painter;
+pub(crate) use signals::Signals;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Size {
+pub(crate) struct Size {
     pub columns: usize,
     pub rows: usize,
 }
 
 impl Size {
     /// A terminal that reports no size, as a serial line does, counts as 80 by 24.
-    pub fn of_terminal() -> Self {
+    pub(crate) fn of_terminal() -> Self {
         match rustix::termios::tcgetwinsize(io::stdout()) {
             Ok(size) if size.ws_col > 0 && size.ws_row > 0 => {
                 Self { columns: size.ws_col.into(), rows: size.ws_row.into() }
@@ -41,7 +41,7 @@ impl Size {
 }
 
 /// Waits until one of `sources` has something to read or has hung up, and tells which do.
-pub fn wait<const N: usize>(
+pub(crate) fn wait<const N: usize>(
     sources: [BorrowedFd; N],
     timeout: Option<Duration>,
 ) -> io::Result<[bool; N]> {

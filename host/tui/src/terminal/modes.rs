@@ -7,8 +7,8 @@ use parking_lot::Mutex;
 
 use crate::mailbox::{Mailbox, Message};
 
-pub const PROGRESS_ON: &str = "\x1b]9;4;3\x1b\\";
-pub const PROGRESS_OFF: &str = "\x1b]9;4;0\x1b\\";
+pub(crate) const PROGRESS_ON: &str = "\x1b]9;4;3\x1b\\";
+pub(crate) const PROGRESS_OFF: &str = "\x1b]9;4;0\x1b\\";
 
 /// Each mode's way in and way out.
 type Mode = (&'static str, &'static str);
@@ -22,7 +22,7 @@ const FOCUS: Mode = ("\x1b[?1004h", "\x1b[?1004l");
 const PASTE: Mode = ("\x1b[?2004h", "\x1b[?2004l");
 
 /// Dropping it restores the terminal.
-pub struct Modes {
+pub(crate) struct Modes {
     modes: Vec<Mode>,
     /// What undoes the modes, while they are set. The panic hook shares it.
     undo: Arc<Mutex<Option<String>>>,
@@ -31,7 +31,7 @@ pub struct Modes {
 impl Modes {
     /// Also routes panics: the screen's own restores the terminal first, and another thread's is
     /// posted to `mailbox`, as it would otherwise be scribbled over the screen.
-    pub fn new(full_screen: bool, mouse: bool, title: bool, mailbox: Mailbox) -> Self {
+    pub(crate) fn new(full_screen: bool, mouse: bool, title: bool, mailbox: Mailbox) -> Self {
         let optional = [(full_screen, ALTERNATE_SCREEN), (mouse, MOUSE), (title, SAVED_TITLE)];
         let optional = optional.into_iter().filter_map(|(wanted, mode)| wanted.then_some(mode));
         let modes = optional.chain([ENHANCED_KEYS, FOCUS, PASTE]).collect();
@@ -54,7 +54,7 @@ impl Modes {
     }
 
     /// Keys typed before this are kept. Tells whether there are any.
-    pub fn enter(&self) -> io::Result<bool> {
+    pub(crate) fn enter(&self) -> io::Result<bool> {
         let undo: String = self.modes.iter().rev().map(|mode| mode.1).collect();
         crossterm::terminal::enable_raw_mode()?;
         *self.undo.lock() = Some(format!("\x1b[?2026l\x1b[0m{PROGRESS_OFF}{undo}\x1b[?25h"));
@@ -63,7 +63,7 @@ impl Modes {
         Ok(typed_ahead)
     }
 
-    pub fn leave(&self) {
+    pub(crate) fn leave(&self) {
         restore(&self.undo);
     }
 }
@@ -83,7 +83,7 @@ fn restore(undo: &Mutex<Option<String>>) {
 }
 
 /// Sends `output` in one write where the terminal takes it, which `Stdout`'s line buffer would not.
-pub fn write(output: &str) -> io::Result<()> {
+pub(crate) fn write(output: &str) -> io::Result<()> {
     let mut rest = output.as_bytes();
     while !rest.is_empty() {
         let write = || rustix::io::write(rustix::stdio::stdout(), rest);

@@ -21,24 +21,24 @@ const PALETTE: [Color; 6] =
     [Color::Red, Color::Green, Color::Yellow, Color::Blue, Color::Magenta, Color::Cyan];
 
 /// Collects a frame's output. Between calls the terminal's style is the plain one.
-pub struct Painter {
+pub(crate) struct Painter {
     pub output: String,
     colours: Colours,
     style: Style,
 }
 
 impl Painter {
-    pub fn new(colours: Colours) -> Self {
+    pub(crate) fn new(colours: Colours) -> Self {
         Self { output: String::new(), colours, style: theme::PLAIN }
     }
 
     /// Adds control sequences. Outside text must come as a row.
-    pub fn control(&mut self, sequence: Arguments) {
+    pub(crate) fn control(&mut self, sequence: Arguments) {
         let _ = self.output.write_fmt(sequence);
     }
 
     /// Writes `row` where the cursor is.
-    pub fn write(&mut self, row: &Row, columns: usize) {
+    pub(crate) fn write(&mut self, row: &Row, columns: usize) {
         let clipped = (row.width() > columns).then(|| row.clipped(columns));
         for (text, style) in clipped.as_ref().unwrap_or(row).spans() {
             self.set_style(style);
@@ -48,7 +48,7 @@ impl Painter {
     }
 
     /// Writes rows for good from the start of a line, leaving the terminal to wrap long lines.
-    pub fn print<'a>(&mut self, rows: impl IntoIterator<Item = &'a Row>, columns: usize) {
+    pub(crate) fn print<'a>(&mut self, rows: impl IntoIterator<Item = &'a Row>, columns: usize) {
         for row in rows {
             self.write(row, columns);
             self.output.push_str(if row.continued { "" } else { "\r\n" });
@@ -56,7 +56,7 @@ impl Painter {
     }
 
     /// Makes the cursor's row, which shows `old`, show `new`.
-    pub fn repaint(&mut self, old: &Row, new: &Row, columns: usize) {
+    pub(crate) fn repaint(&mut self, old: &Row, new: &Row, columns: usize) {
         // Comparing cells costs more than it saves where the text has merely scrolled.
         let begins_alike = old.text().bytes().take(4).eq(new.text().bytes().take(4));
         if !begins_alike || self.patch(old, new, columns).is_none() {

@@ -9,21 +9,21 @@ use signal_hook::consts::{SIGCONT, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP, SI
 use signal_hook::iterator::{backend::SignalDelivery, exfiltrator::SignalOnly};
 
 #[derive(Default)]
-pub struct Received {
+pub(crate) struct Received {
     pub end: bool,
     pub resize: bool,
     pub suspend: bool,
     pub resumed: bool,
 }
 
-pub struct Signals {
+pub(crate) struct Signals {
     delivery: SignalDelivery<UnixStream, SignalOnly>,
     /// While the terminal is another program's, a request to stop takes effect at once.
     away: Arc<AtomicBool>,
 }
 
 impl Signals {
-    pub fn watch() -> io::Result<Self> {
+    pub(crate) fn watch() -> io::Result<Self> {
         let (read, write) = UnixStream::pair()?;
         let watched = [SIGTERM, SIGHUP, SIGINT, SIGQUIT, SIGWINCH, SIGTSTP, SIGCONT];
         let delivery = SignalDelivery::with_pipe(read, write, SignalOnly, watched)?;
@@ -33,11 +33,11 @@ impl Signals {
     }
 
     /// What to poll for signals.
-    pub fn bell(&self) -> &UnixStream {
+    pub(crate) fn bell(&self) -> &UnixStream {
         self.delivery.get_read()
     }
 
-    pub fn take(&mut self) -> Received {
+    pub(crate) fn take(&mut self) -> Received {
         let mut received = Received::default();
         for signal in self.delivery.pending() {
             match signal {
@@ -51,7 +51,7 @@ impl Signals {
     }
 
     /// Runs `work`, during which the keyboard's signals are meant for another program.
-    pub fn while_away<T>(&mut self, work: impl FnOnce() -> T) -> io::Result<T> {
+    pub(crate) fn while_away<T>(&mut self, work: impl FnOnce() -> T) -> io::Result<T> {
         self.away.store(true, Ordering::SeqCst);
         let result = work();
         self.away.store(false, Ordering::SeqCst);

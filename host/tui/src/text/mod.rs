@@ -6,8 +6,8 @@ mod wrap;
 use unicode_segmentation::UnicodeSegmentation;
 use unicode_width::UnicodeWidthStr;
 
-pub use row::Row;
-pub use wrap::{Breaks, flow, wrap, wrap_within};
+pub(crate) use row::Row;
+pub(crate) use wrap::{Breaks, flow, wrap, wrap_within};
 
 /// Each grapheme's offset, text and width. Control characters must be dealt with by the caller.
 fn graphemes(text: &str) -> impl Iterator<Item = (usize, &str, usize)> {
@@ -28,7 +28,7 @@ fn graphemes(text: &str) -> impl Iterator<Item = (usize, &str, usize)> {
 }
 
 /// The start of `text`'s first line, short enough to lay out in every frame.
-pub fn first_line(text: &str) -> &str {
+pub(crate) fn first_line(text: &str) -> &str {
     let start = &text[..text.floor_char_boundary(2048)];
     start.trim_start().lines().next().unwrap_or_default()
 }

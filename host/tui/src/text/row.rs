@@ -12,7 +12,7 @@ use super::graphemes;
 use crate::theme;
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Row {
+pub(crate) struct Row {
     text: String,
     runs: Vec<Run>,
     width: usize,
@@ -39,22 +39,22 @@ impl Run {
 }
 
 impl Row {
-    pub fn new(text: &str, style: Style) -> Self {
+    pub(crate) fn new(text: &str, style: Style) -> Self {
         Self::default().with(text, style)
     }
 
-    pub fn with(mut self, text: &str, style: Style) -> Self {
+    pub(crate) fn with(mut self, text: &str, style: Style) -> Self {
         self.push(text, style);
         self
     }
 
     /// Adds decoration, which is neither copied nor searched.
-    pub fn push(&mut self, text: &str, style: Style) {
+    pub(crate) fn push(&mut self, text: &str, style: Style) {
         self.push_source(text, style, 0..0);
     }
 
     /// Adds `text`, which shows the bytes at `source`.
-    pub fn push_source(&mut self, text: &str, style: Style, source: Range<usize>) {
+    pub(crate) fn push_source(&mut self, text: &str, style: Style, source: Range<usize>) {
         let whole = Run { text: 0..text.len(), style, source };
         let mut safe_from = 0;
         if text.bytes().all(|byte| matches!(byte, b' '..=b'~')) {
@@ -75,7 +75,7 @@ impl Row {
     }
 
     /// One line of a source, found at offset `at`. An empty one stands for its line break.
-    pub fn of_line(line: &str, style: Style, at: usize) -> Self {
+    pub(crate) fn of_line(line: &str, style: Style, at: usize) -> Self {
         let mut row = Self::default();
         row.push_source(line, style, at..at + line.len().max(1));
         row
@@ -89,7 +89,7 @@ impl Row {
         }
     }
 
-    pub fn append(&mut self, other: &Row) {
+    pub(crate) fn append(&mut self, other: &Row) {
         for run in &other.runs {
             self.add(&other.text[run.text.clone()], run.style, run.source.clone());
         }
@@ -97,31 +97,31 @@ impl Row {
     }
 
     /// `other`, behind this row as its gutter.
-    pub fn before(&self, other: &Row) -> Row {
+    pub(crate) fn before(&self, other: &Row) -> Row {
         let mut row = self.clone();
         row.append(other);
         row.continued = other.continued && self.width == 0;
         row
     }
 
-    pub fn pad_to(&mut self, width: usize) {
+    pub(crate) fn pad_to(&mut self, width: usize) {
         self.push(&" ".repeat(width.saturating_sub(self.width)), theme::PLAIN);
     }
 
-    pub fn text(&self) -> &str {
+    pub(crate) fn text(&self) -> &str {
         &self.text
     }
 
-    pub fn width(&self) -> usize {
+    pub(crate) fn width(&self) -> usize {
         self.width
     }
 
-    pub fn spans(&self) -> impl Iterator<Item = (&str, Style)> {
+    pub(crate) fn spans(&self) -> impl Iterator<Item = (&str, Style)> {
         self.runs.iter().map(|run| (&self.text[run.text.clone()], run.style))
     }
 
     /// Whether the terminal would show both alike, whatever their sources.
-    pub fn looks_like(&self, other: &Row) -> bool {
+    pub(crate) fn looks_like(&self, other: &Row) -> bool {
         self.continued == other.continued && self.spans().eq(other.spans())
     }
 
@@ -137,7 +137,7 @@ impl Row {
     }
 
     /// As much as fits in `width`.
-    pub fn clipped(&self, width: usize) -> Row {
+    pub(crate) fn clipped(&self, width: usize) -> Row {
         let (mut end, mut used) = (0, 0);
         for (at, grapheme, cells) in graphemes(&self.text) {
             if used + cells > width {
@@ -149,7 +149,7 @@ impl Row {
     }
 
     /// The row itself if it fits, or else its start and an ellipsis.
-    pub fn shortened(self, width: usize) -> Row {
+    pub(crate) fn shortened(self, width: usize) -> Row {
         match width {
             _ if self.width <= width => self,
             0 => Row::default(),
@@ -158,7 +158,7 @@ impl Row {
     }
 
     /// The range that covers all of the source that this row shows.
-    pub fn source(&self) -> Option<Range<usize>> {
+    pub(crate) fn source(&self) -> Option<Range<usize>> {
         let sources = self.runs.iter().map(|run| run.source.clone());
         sources.filter(|s| !s.is_empty()).reduce(|a, b| a.start.min(b.start)..a.end.max(b.end))
     }
@@ -178,7 +178,7 @@ impl Row {
     }
 
     /// The source of the grapheme at `column`, or of the next one; past the last, the row's end.
-    pub fn source_at(&self, column: usize) -> Option<Range<usize>> {
+    pub(crate) fn source_at(&self, column: usize) -> Option<Range<usize>> {
         let mut sourced = self.cells().filter(|(.., source)| !source.is_empty());
         let found = sourced.find(|(_, columns, ..)| columns.end > column);
         found.map(|(.., source)| source).or_else(|| {
@@ -189,13 +189,13 @@ impl Row {
     }
 
     /// The column at which the source's byte `offset` shows, or the row's width.
-    pub fn column_of(&self, offset: usize) -> usize {
+    pub(crate) fn column_of(&self, offset: usize) -> usize {
         let found = self.cells().find(|(.., source)| source.end > offset);
         found.map_or(self.width, |(_, columns, ..)| columns.start)
     }
 
     /// Adds `extra` to the style of whatever shows the source's `range`.
-    pub fn marked(&self, range: &Range<usize>, extra: Style) -> Row {
+    pub(crate) fn marked(&self, range: &Range<usize>, extra: Style) -> Row {
         let mut row = Row { width: self.width, ..Row::default() };
         for (grapheme, _, style, source) in self.cells() {
             let inside = source.start < range.end && range.start < source.end;
@@ -205,7 +205,7 @@ impl Row {
     }
 
     /// The row without what shows the source before `offset`.
-    pub fn starting_at(&self, offset: usize) -> Row {
+    pub(crate) fn starting_at(&self, offset: usize) -> Row {
         let mut row = Row::default();
         for (grapheme, columns, style, source) in self.cells() {
             if source.is_empty() || source.end > offset {

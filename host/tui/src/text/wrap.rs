@@ -6,7 +6,7 @@ use super::{Row, graphemes};
 
 /// Where a line may break.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Breaks {
+pub(crate) enum Breaks {
     /// After a space or around a wide character, where there is one.
     Words,
     /// At the edge, as a terminal would.
@@ -14,7 +14,7 @@ pub enum Breaks {
 }
 
 /// At least one row. Only a grapheme wider than `width` makes one too wide.
-pub fn wrap(line: Row, width: usize, breaks: Breaks) -> Vec<Row> {
+pub(crate) fn wrap(line: Row, width: usize, breaks: Breaks) -> Vec<Row> {
     if line.width() <= width {
         return vec![line];
     }
@@ -50,7 +50,7 @@ pub fn wrap(line: Row, width: usize, breaks: Breaks) -> Vec<Row> {
 }
 
 /// The start of `text` in at most `height` rows, ending in an ellipsis if there is more.
-pub fn wrap_within(text: &str, style: Style, width: usize, height: usize) -> Vec<Row> {
+pub(crate) fn wrap_within(text: &str, style: Style, width: usize, height: usize) -> Vec<Row> {
     let start = &text[..text.floor_char_boundary(16 * 1024)];
     let mut rows = start.lines().flat_map(|line| wrap(Row::new(line, style), width, Breaks::Words));
     let mut shown: Vec<_> = rows.by_ref().take(height.max(1)).collect();
@@ -62,7 +62,7 @@ pub fn wrap_within(text: &str, style: Style, width: usize, height: usize) -> Vec
 }
 
 /// Lays `items` side by side, starting a new row, with `indent`, rather than breaking one.
-pub fn flow(items: Vec<Row>, separator: &Row, indent: &Row, width: usize) -> Vec<Row> {
+pub(crate) fn flow(items: Vec<Row>, separator: &Row, indent: &Row, width: usize) -> Vec<Row> {
     let mut rows: Vec<Row> = Vec::new();
     for item in items {
         match rows.last_mut() {

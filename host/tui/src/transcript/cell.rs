@@ -18,7 +18,7 @@ use crate::theme;
 /// A longer prompt is folded, as tool output is.
 const PROMPT_ROWS: usize = 24;
 
-pub enum Cell {
+pub(crate) enum Cell {
     User(Arc<UserMessage>),
     Header(Header),
     Speech {
@@ -37,7 +37,7 @@ pub enum Cell {
     Aside(String),
 }
 
-pub enum Speech {
+pub(crate) enum Speech {
     Streaming(String),
     /// Cut off by the user's leaving.
     Stopped(String),
@@ -46,7 +46,7 @@ pub enum Speech {
 
 /// How a cell is drawn.
 #[derive(Default)]
-pub struct Look {
+pub(crate) struct Look {
     /// A blank row goes first.
     pub gap: bool,
     pub head: Vec<Row>,
@@ -57,24 +57,24 @@ pub struct Look {
 
 /// Shows only this many rows of a long text.
 #[derive(Clone, Copy)]
-pub struct Fold {
+pub(crate) struct Fold {
     pub rows: usize,
     pub from_end: bool,
 }
 
 impl Cell {
-    pub fn notice(level: Level, text: String) -> Self {
+    pub(crate) fn notice(level: Level, text: String) -> Self {
         Self::Notice(Arc::new(UiNotice { plugin: None, level, text }))
     }
 
     /// Stands for a part of the log that could not be read.
-    pub fn unreadable(error: &std::io::Error) -> Self {
+    pub(crate) fn unreadable(error: &std::io::Error) -> Self {
         let text = format!("Part of the session's log cannot be read: {error}. Check its disk.");
         Self::notice(Level::Error, text)
     }
 
     /// The source text: what is searched and copied.
-    pub fn text(&self) -> Cow<'_, str> {
+    pub(crate) fn text(&self) -> Cow<'_, str> {
         match self {
             Self::Header(_) => "".into(),
             Self::User(message) => match &message.source {
@@ -95,7 +95,7 @@ impl Cell {
     }
 
     /// Whether anything about the cell may still change.
-    pub fn is_open(&self) -> bool {
+    pub(crate) fn is_open(&self) -> bool {
         match self {
             Self::Speech { text, .. } => matches!(text, Speech::Streaming(_)),
             Self::Call(call) | Self::Output(call) => call.is_running(),
@@ -104,7 +104,7 @@ impl Cell {
     }
 
     /// `unfolded` shows the whole of a cell that would be folded or hidden.
-    pub fn look(&self, shown: &Presentation, unfolded: bool) -> Look {
+    pub(crate) fn look(&self, shown: &Presentation, unfolded: bool) -> Look {
         let detail = if unfolded { ToolOutput::Expanded } else { shown.tool_output };
         let mut look = match self {
             Self::User(message) => user_look(message),
@@ -143,7 +143,7 @@ impl Cell {
 }
 
 impl Look {
-    pub fn of(format: Format, style: ratatui::style::Style) -> Self {
+    pub(crate) fn of(format: Format, style: ratatui::style::Style) -> Self {
         Self { body: Some(Setting { format, style, ..Setting::default() }), ..Self::default() }
     }
 
@@ -161,7 +161,7 @@ impl Look {
     }
 }
 
-pub fn plugin_bar() -> Row {
+pub(crate) fn plugin_bar() -> Row {
     Row::new("│ ", theme::PLUGIN)
 }
 
@@ -200,7 +200,7 @@ fn notice_look(notice: &UiNotice) -> Look {
 }
 
 /// Whether a block is reasoning, and its text, unless it is a call.
-pub fn speech_of(block: &Block) -> Option<(bool, &str)> {
+pub(super) fn speech_of(block: &Block) -> Option<(bool, &str)> {
     match block {
         Block::Reasoning { text, .. } => Some((true, text)),
         Block::Text { text, .. } => Some((false, text)),
@@ -208,7 +208,7 @@ pub fn speech_of(block: &Block) -> Option<(bool, &str)> {
     }
 }
 
-pub fn card_text(card: &Card) -> Cow<'_, str> {
+pub(super) fn card_text(card: &Card) -> Cow<'_, str> {
     match card {
         Card::Text(text) | Card::Markdown(text) | Card::Diff { unified: text, .. } => text.into(),
         Card::Other(_) => Card::UNKNOWN.into(),
@@ -222,7 +222,7 @@ pub fn card_text(card: &Card) -> Cow<'_, str> {
     }
 }
 
-pub fn card_format(card: &Card) -> Format {
+pub(super) fn card_format(card: &Card) -> Format {
     match card {
         Card::Text(_) | Card::Other(_) => Format::Verbatim,
         Card::Markdown(_) => Format::Markdown,

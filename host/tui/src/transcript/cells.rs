@@ -24,7 +24,7 @@ const FIRST_UNLOGGED: u32 = 1 << 31;
 
 /// Everything but the cells themselves that decides how they are drawn.
 #[derive(Clone)]
-pub struct Presentation {
+pub(crate) struct Presentation {
     pub width: usize,
     pub now: i64,
     pub tool_output: ToolOutput,
@@ -37,7 +37,7 @@ pub struct Presentation {
 /// Where a cell is in the order of all: it is the `nth` that was made once the event `seq` had come.
 /// So a cell that is made again from the log has the id that it had. An id need not be any cell's.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub struct CellId {
+pub(crate) struct CellId {
     pub(super) seq: u64,
     pub(super) nth: u32,
 }
@@ -50,21 +50,21 @@ impl CellId {
 
 /// A row's address under the current presentation.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Place {
+pub(crate) struct Place {
     pub cell: CellId,
     pub part: usize,
     pub row: usize,
 }
 
 impl Place {
-    pub fn start_of(cell: CellId) -> Self {
+    pub(crate) fn start_of(cell: CellId) -> Self {
         Self { cell, part: 0, row: 0 }
     }
 }
 
 /// A byte of a cell's text. It holds under any presentation.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Point {
+pub(crate) struct Point {
     pub cell: CellId,
     pub offset: usize,
 }
@@ -82,12 +82,12 @@ pub(super) struct Slot {
 }
 
 impl Slot {
-    pub fn new(cell: Cell, step: Option<CellId>) -> Self {
+    pub(super) fn new(cell: Cell, step: Option<CellId>) -> Self {
         Self { cell, step, laid: None }
     }
 }
 
-pub struct Cells {
+pub(crate) struct Cells {
     /// Those in memory.
     pub(super) slots: BTreeMap<CellId, Slot>,
     /// Without them, all cells are in memory.
@@ -103,7 +103,7 @@ pub struct Cells {
 }
 
 impl Cells {
-    pub fn new(shown: Presentation) -> Self {
+    pub(crate) fn new(shown: Presentation) -> Self {
         Self {
             slots: BTreeMap::new(),
             chapters: None,
@@ -115,22 +115,22 @@ impl Cells {
         }
     }
 
-    pub fn is_empty(&mut self) -> bool {
+    pub(crate) fn is_empty(&mut self) -> bool {
         self.slots.is_empty() && self.before(self.end).is_none()
     }
 
     #[cfg(test)]
-    pub fn in_memory(&self) -> usize {
+    pub(crate) fn in_memory(&self) -> usize {
         self.slots.len()
     }
 
     #[cfg(test)]
-    pub fn laid_out(&self) -> usize {
+    pub(crate) fn laid_out(&self) -> usize {
         self.slots.values().filter(|slot| slot.laid.is_some()).count()
     }
 
     /// After every cell so far, and after none to come.
-    pub fn end(&self) -> CellId {
+    pub(crate) fn end(&self) -> CellId {
         self.end
     }
 
@@ -139,15 +139,15 @@ impl Cells {
         self.slots.get_mut(&id)
     }
 
-    pub fn get(&mut self, id: CellId) -> Option<&Cell> {
+    pub(crate) fn get(&mut self, id: CellId) -> Option<&Cell> {
         Some(&self.slot(id)?.cell)
     }
 
-    pub fn text(&mut self, id: CellId) -> Cow<'_, str> {
+    pub(crate) fn text(&mut self, id: CellId) -> Cow<'_, str> {
         self.get(id).map(Cell::text).unwrap_or_default()
     }
 
-    pub fn step_of(&mut self, id: CellId) -> Option<CellId> {
+    pub(crate) fn step_of(&mut self, id: CellId) -> Option<CellId> {
         self.slot(id)?.step
     }
 
@@ -156,7 +156,7 @@ impl Cells {
         self.end = self.end.max(CellId { seq, nth: 0 });
     }
 
-    pub fn push(&mut self, cell: Cell, step: Option<CellId>) -> CellId {
+    pub(crate) fn push(&mut self, cell: Cell, step: Option<CellId>) -> CellId {
         let id = self.end;
         self.end = id.next();
         self.slots.insert(id, Slot::new(cell, step));
@@ -205,39 +205,39 @@ impl Cells {
         slot.cell = cell;
     }
 
-    pub fn unfold(&mut self, id: CellId) {
+    pub(crate) fn unfold(&mut self, id: CellId) {
         if self.unfolded.insert(id) {
             self.change(id);
             self.edition += 1;
         }
     }
 
-    pub fn shown(&self) -> &Presentation {
+    pub(crate) fn shown(&self) -> &Presentation {
         &self.shown
     }
 
-    pub fn edition(&self) -> u64 {
+    pub(crate) fn edition(&self) -> u64 {
         self.edition
     }
 
-    pub fn set_now(&mut self, now: i64) {
+    pub(crate) fn set_now(&mut self, now: i64) {
         self.shown.now = now;
     }
 
-    pub fn set_width(&mut self, width: usize) {
+    pub(crate) fn set_width(&mut self, width: usize) {
         if width != self.shown.width {
             self.present(|shown| shown.width = width);
         }
     }
 
-    pub fn present(&mut self, change: impl FnOnce(&mut Presentation)) {
+    pub(crate) fn present(&mut self, change: impl FnOnce(&mut Presentation)) {
         change(&mut self.shown);
         self.forget(self.laid.len());
         self.edition += 1;
     }
 
     /// Folds again whatever a search unfolded.
-    pub fn refold(&mut self) {
+    pub(crate) fn refold(&mut self) {
         self.unfolded.clear();
     }
 
@@ -283,15 +283,15 @@ impl Cells {
     }
 
     /// The cell's text in pieces, unless it is folded or hidden.
-    pub fn body(&mut self, id: CellId) -> Option<&Document> {
+    pub(crate) fn body(&mut self, id: CellId) -> Option<&Document> {
         self.laid(id)?.body.as_ref()
     }
 
-    pub fn parts(&mut self, id: CellId) -> usize {
+    pub(crate) fn parts(&mut self, id: CellId) -> usize {
         1 + self.body(id).map_or(0, Document::pieces)
     }
 
-    pub fn rows(&mut self, cell: CellId, part: usize) -> Rows {
+    pub(crate) fn rows(&mut self, cell: CellId, part: usize) -> Rows {
         let highlighter = self.shown.highlighter.clone();
         match self.laid(cell) {
             Some(laid) if part == 0 => laid.head.clone(),
@@ -303,7 +303,7 @@ impl Cells {
     }
 
     /// Up to `count` rows from `from` on.
-    pub fn forward(&mut self, from: Place, count: usize) -> Vec<(Place, Rc<Row>)> {
+    pub(crate) fn forward(&mut self, from: Place, count: usize) -> Vec<(Place, Rc<Row>)> {
         let mut found = Vec::new();
         let mut next = Some(from);
         while let Some(at) = next.filter(|_| found.len() < count) {
@@ -319,7 +319,7 @@ impl Cells {
     }
 
     /// The place `count` rows before `from`, or `floor` if that comes sooner.
-    pub fn back(&mut self, from: Place, mut count: usize, floor: CellId) -> Place {
+    pub(crate) fn back(&mut self, from: Place, mut count: usize, floor: CellId) -> Place {
         let mut at = from;
         while count > at.row {
             count -= at.row;
@@ -336,7 +336,7 @@ impl Cells {
     }
 
     /// The row that shows `point`, or the nearest one.
-    pub fn locate(&mut self, Point { cell, offset }: Point) -> Place {
+    pub(crate) fn locate(&mut self, Point { cell, offset }: Point) -> Place {
         let part = self.body(cell).map_or(0, |body| body.pieces().min(body.piece_at(offset) + 1));
         let rows = self.rows(cell, part);
         let row = rows.iter().position(|row| row.source().is_some_and(|s| s.end > offset));

@@ -33,23 +33,23 @@ struct Chapter {
 
 impl Chapters {
     /// Of which all that come before `live` are still to be read.
-    pub fn new(pages: Pages, live: u64) -> Self {
+    pub(super) fn new(pages: Pages, live: u64) -> Self {
         Self { pages, resident: BTreeMap::new(), live, unlogged: BTreeSet::new(), clock: 1 }
     }
 
-    pub fn pages(&self) -> &Pages {
+    pub(super) fn pages(&self) -> &Pages {
         &self.pages
     }
 
     /// Ends the live chapter before `seq`.
-    pub fn begin(&mut self, seq: u64) {
+    pub(super) fn begin(&mut self, seq: u64) {
         if seq > self.live {
             self.resident.insert(self.live, Chapter { end: seq, used: self.clock - 1 });
             self.live = seq;
         }
     }
 
-    pub fn set_unlogged(&mut self, id: CellId, is_unlogged: bool) {
+    pub(super) fn set_unlogged(&mut self, id: CellId, is_unlogged: bool) {
         match is_unlogged {
             true => self.unlogged.insert(id),
             false => self.unlogged.remove(&id),
@@ -74,7 +74,7 @@ impl Chapters {
 
 impl Cells {
     /// The first cell at or after `id`.
-    pub fn first_from(&mut self, id: CellId) -> Option<CellId> {
+    pub(crate) fn first_from(&mut self, id: CellId) -> Option<CellId> {
         let mut seq = id.seq;
         loop {
             seq = self.load(seq).end;
@@ -85,11 +85,11 @@ impl Cells {
         }
     }
 
-    pub fn after(&mut self, id: CellId) -> Option<CellId> {
+    pub(crate) fn after(&mut self, id: CellId) -> Option<CellId> {
         self.first_from(id.next())
     }
 
-    pub fn before(&mut self, id: CellId) -> Option<CellId> {
+    pub(crate) fn before(&mut self, id: CellId) -> Option<CellId> {
         let mut seq = id.seq;
         loop {
             let start = self.load(seq).start;
@@ -119,7 +119,7 @@ impl Cells {
     }
 
     /// Drops the chapters that have gone unused the longest, but none used since the last trim.
-    pub fn trim(&mut self) {
+    pub(crate) fn trim(&mut self) {
         let Some(chapters) = &mut self.chapters else { return };
         let excess = chapters.resident.len().saturating_sub(KEPT);
         if excess > 0 {

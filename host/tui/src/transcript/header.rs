@@ -7,7 +7,7 @@ use crate::text::{Row, flow};
 use crate::theme;
 
 #[derive(Clone, Copy)]
-pub struct Header {
+pub(crate) struct Header {
     pub timing: StepTiming,
     /// Only `Model wait` shows, because the header had to be written while the step ran.
     pub brief: bool,
@@ -15,7 +15,7 @@ pub struct Header {
 
 impl Header {
     /// One row where the width allows it. A figure is never parted from its name.
-    pub fn rows(&self, now: i64, width: usize) -> Vec<Row> {
+    pub(crate) fn rows(&self, now: i64, width: usize) -> Vec<Row> {
         let mut items: Vec<_> = (self.timing.buckets(now))
             .map(|(phase, ms)| format!("{} {}", phase.bucket(), tenths(ms)))
             .collect();

@@ -35,7 +35,7 @@ struct Pending {
 
 /// A frame's share of the transcript.
 #[derive(Default)]
-pub struct Page {
+pub(crate) struct Page {
     pub rows: Vec<Rc<Row>>,
     /// This many of the rows are written for good. The rest stay live.
     pub written: usize,
@@ -44,7 +44,7 @@ pub struct Page {
 }
 
 #[derive(Default)]
-pub struct Ledger {
+pub(crate) struct Ledger {
     written: Mark,
     /// The furthest stop among the last frame's live rows.
     on_screen: Option<(usize, Mark)>,
@@ -52,7 +52,7 @@ pub struct Ledger {
 
 impl Ledger {
     /// The next rows, of which no more than `room` stay live.
-    pub fn page(&mut self, transcript: &mut Transcript, room: usize) -> Page {
+    pub(crate) fn page(&mut self, transcript: &mut Transcript, room: usize) -> Page {
         let mut pending = self.pending(transcript);
         if let Some((index, header)) = transcript.running()
             && !header.brief
@@ -95,7 +95,7 @@ impl Ledger {
 
     /// Lets go of as many of the last frame's live rows as can stay as they are, and tells how
     /// many. After a resize the terminal may have moved them out of reach.
-    pub fn release(&mut self, transcript: &mut Transcript) -> usize {
+    pub(crate) fn release(&mut self, transcript: &mut Transcript) -> usize {
         let Some((rows, mark)) = self.on_screen.take() else { return 0 };
         if transcript.running_header().is_some_and(|header| header < mark.cell) {
             abbreviate_header(transcript);
@@ -105,12 +105,12 @@ impl Ledger {
     }
 
     /// The cell that is being written.
-    pub fn position(&self) -> CellId {
+    pub(crate) fn position(&self) -> CellId {
         self.written.cell
     }
 
     /// Skips everything before `cell`.
-    pub fn skip_to(&mut self, cell: CellId) {
+    pub(crate) fn skip_to(&mut self, cell: CellId) {
         if self.written.cell < cell {
             *self = Self { written: Mark { cell, offset: None }, on_screen: None };
         }

@@ -22,15 +22,15 @@ use tellin_events::{
 use tellin_session::Pages;
 
 use cell::Speech;
-pub use cell::{Cell, plugin_bar};
-pub use cells::{CellId, Cells, Point, Presentation};
+pub(crate) use cell::{Cell, plugin_bar};
+pub(crate) use cells::{CellId, Cells, Point, Presentation};
 use chapters::Chapters;
 use header::Header;
-pub use ledger::{Ledger, Page};
-pub use search::find;
-pub use selection::Selection;
+pub(crate) use ledger::{Ledger, Page};
+pub(crate) use search::find;
+pub(crate) use selection::Selection;
 use tool::{Call, State};
-pub use viewport::Viewport;
+pub(crate) use viewport::Viewport;
 
 use crate::text::first_line;
 
@@ -44,7 +44,7 @@ struct Step {
     has_gap: bool,
 }
 
-pub struct Transcript {
+pub(crate) struct Transcript {
     pub cells: Cells,
     step: Option<Step>,
     reply: Option<Arc<AssistantMessage>>,
@@ -56,13 +56,13 @@ pub struct Transcript {
 }
 
 impl Transcript {
-    pub fn new(shown: Presentation) -> Self {
+    pub(crate) fn new(shown: Presentation) -> Self {
         let (calls, commands, shells) = Default::default();
         Self { cells: Cells::new(shown), step: None, reply: None, calls, commands, shells }
     }
 
     /// The transcript of a session whose log holds its past before `seq`. Only the end is read now.
-    pub fn resume(shown: Presentation, pages: &Pages, seq: u64) -> Self {
+    pub(crate) fn resume(shown: Presentation, pages: &Pages, seq: u64) -> Self {
         let mut transcript = Self::new(shown);
         let last = past::back_to_beginning(pages, 0..seq);
         let live = last.as_ref().map_or(seq, |(start, _)| *start);
@@ -76,12 +76,12 @@ impl Transcript {
     }
 
     /// The session's log.
-    pub fn pages(&self) -> Pages {
+    pub(crate) fn pages(&self) -> Pages {
         self.cells.chapters.as_ref().map(Chapters::pages).cloned().unwrap_or_default()
     }
 
     /// Ends the running step, if any, as interrupted. What it has streamed stays.
-    pub fn stop(&mut self) {
+    pub(crate) fn stop(&mut self) {
         let streamed = self.step.as_mut().map(|step| std::mem::take(&mut step.speech));
         for index in streamed.into_iter().flatten() {
             if let Some(Cell::Speech { text, .. }) = self.cells.change(index)
@@ -96,7 +96,7 @@ impl Transcript {
         self.apply(&Event { seq: 0, time: 0, body: SessionResume {}.into() });
     }
 
-    pub fn apply(&mut self, event: &Event) {
+    pub(crate) fn apply(&mut self, event: &Event) {
         let was_written = self.time_step(event);
         self.cells.advance(event.seq);
         if let Some(chapters) = &mut self.cells.chapters
@@ -149,7 +149,7 @@ impl Transcript {
     }
 
     /// Adds a cell that is the screen's own, and no event's.
-    pub fn show(&mut self, cell: Cell) -> CellId {
+    pub(crate) fn show(&mut self, cell: Cell) -> CellId {
         self.cells.push_unlogged(cell, self.running_header())
     }
 
@@ -158,14 +158,14 @@ impl Transcript {
     }
 
     /// Shows no more of the running step's reply until all of it has come.
-    pub fn await_whole_reply(&mut self) {
+    pub(crate) fn await_whole_reply(&mut self) {
         if let Some(step) = &mut self.step {
             step.has_gap = true;
         }
     }
 
     /// Moves the running header's clock.
-    pub fn tick(&mut self, now: i64) {
+    pub(crate) fn tick(&mut self, now: i64) {
         let then = self.cells.shown().now;
         self.cells.set_now(now);
         let Some((index, header)) = self.running() else { return };
@@ -175,7 +175,7 @@ impl Transcript {
         }
     }
 
-    pub fn running_header(&self) -> Option<CellId> {
+    pub(crate) fn running_header(&self) -> Option<CellId> {
         self.step.as_ref().map(|step| step.header)
     }
 
@@ -192,7 +192,7 @@ impl Transcript {
     }
 
     /// The text of the latest step in which the model said something.
-    pub fn last_answer(&mut self) -> Option<String> {
+    pub(crate) fn last_answer(&mut self) -> Option<String> {
         let cells = &mut self.cells;
         let mut parts = Vec::new();
         let mut at = cells.end();

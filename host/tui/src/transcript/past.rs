@@ -14,12 +14,12 @@ use super::cells::{CellId, Presentation, Slot};
 const LOOKAHEAD: usize = 16;
 
 /// Whether the fold can start here, needing next to nothing of what came before.
-pub fn begins_chapter(body: &Body) -> bool {
+pub(super) fn begins_chapter(body: &Body) -> bool {
     matches!(body, Body::TurnStart(_) | Body::StepStart(_))
 }
 
 /// About a page of whole chapters around `seq`, within `gap`: their range, and their cells.
-pub fn chapter(
+pub(super) fn chapter(
     pages: &Pages,
     seq: u64,
     gap: Range<u64>,
@@ -54,7 +54,10 @@ pub fn chapter(
 }
 
 /// The last events in `within`, from the beginning of a chapter on, and the `seq` that it begins at.
-pub fn back_to_beginning(pages: &Pages, within: Range<u64>) -> io::Result<(u64, Vec<Event>)> {
+pub(super) fn back_to_beginning(
+    pages: &Pages,
+    within: Range<u64>,
+) -> io::Result<(u64, Vec<Event>)> {
     let mut read = Vec::new();
     let mut start = within.end;
     while start > within.start {

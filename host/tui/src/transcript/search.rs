@@ -7,7 +7,7 @@ use super::selection::Selection;
 
 /// The nearest match that starts before `from`, or after it, in the cells from `floor` on.
 /// `None` comes before everything.
-pub fn find(
+pub(crate) fn find(
     cells: &mut Cells,
     floor: CellId,
     query: &str,

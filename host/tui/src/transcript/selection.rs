@@ -9,14 +9,14 @@ use crate::text::Row;
 use crate::theme;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Selection {
+pub(crate) struct Selection {
     pub start: Point,
     pub end: Point,
 }
 
 impl Selection {
     /// The grapheme at a place on the screen. It is empty where there is no text.
-    pub fn at(viewport: &Viewport, column: usize, row: usize) -> Option<Self> {
+    pub(crate) fn at(viewport: &Viewport, column: usize, row: usize) -> Option<Self> {
         let visible = viewport.visible();
         let (index, column) = match row < visible.len() {
             true => (row, column),
@@ -33,7 +33,7 @@ impl Selection {
     }
 
     /// Covers both, and everything between.
-    pub fn through(self, other: Self) -> Self {
+    pub(crate) fn through(self, other: Self) -> Self {
         Self { start: self.start.min(other.start), end: self.end.max(other.end) }
     }
 
@@ -43,13 +43,13 @@ impl Selection {
         (self.start.cell..=self.end.cell).contains(&cell).then_some(start..end)
     }
 
-    pub fn highlight(&self, cell: CellId, row: &Rc<Row>) -> Rc<Row> {
+    pub(crate) fn highlight(&self, cell: CellId, row: &Rc<Row>) -> Rc<Row> {
         let marked = self.within(cell).map(|range| row.marked(&range, theme::SELECTED));
         marked.map_or_else(|| row.clone(), Rc::new)
     }
 
     /// The source text, with a line break between cells.
-    pub fn text(&self, cells: &mut Cells) -> String {
+    pub(crate) fn text(&self, cells: &mut Cells) -> String {
         let mut copied = String::new();
         let mut next = Some(self.start.cell);
         while let Some(cell) = next

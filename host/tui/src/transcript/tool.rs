@@ -15,13 +15,13 @@ use crate::theme;
 const LIVE_BYTES: usize = 64 * 1024;
 
 #[derive(Clone)]
-pub struct Call {
+pub(crate) struct Call {
     pub call: Arc<ToolCall>,
     pub state: State,
 }
 
 #[derive(Clone)]
-pub enum State {
+pub(crate) enum State {
     /// With the latest output.
     Running(String),
     Done(Arc<ToolResult>),
@@ -30,11 +30,11 @@ pub enum State {
 }
 
 impl Call {
-    pub fn is_running(&self) -> bool {
+    pub(crate) fn is_running(&self) -> bool {
         matches!(self.state, State::Running(_))
     }
 
-    pub fn add_output(&mut self, more: &str) {
+    pub(crate) fn add_output(&mut self, more: &str) {
         let State::Running(output) = &mut self.state else { return };
         output.push_str(more);
         if output.len() > LIVE_BYTES {
@@ -43,7 +43,7 @@ impl Call {
     }
 
     /// The input in a form that a person reads at a glance.
-    pub fn summary(&self) -> Cow<'_, str> {
+    pub(crate) fn summary(&self) -> Cow<'_, str> {
         let input = &self.call.input;
         let main = match (self.call.kind, &*self.call.subject()) {
             (_, []) => None,
@@ -65,7 +65,7 @@ impl Call {
         if summary.is_empty() { " ".into() } else { summary }
     }
 
-    pub fn output(&self) -> Cow<'_, str> {
+    pub(crate) fn output(&self) -> Cow<'_, str> {
         let result = match &self.state {
             State::Running(output) => return output.into(),
             State::Abandoned => return "".into(),
@@ -85,7 +85,7 @@ impl Call {
         }
     }
 
-    pub fn look(&self) -> Look {
+    pub(crate) fn look(&self) -> Look {
         let (status, mark, style) = match &self.state {
             State::Running(_) => (Some("…"), theme::DIM, theme::DIM),
             State::Abandoned => (Some("interrupted"), theme::DIM, theme::DIM),
@@ -107,7 +107,7 @@ impl Call {
         Look { body: Some(body), fold: Some(Fold { rows: 3, from_end: false }), ..Look::default() }
     }
 
-    pub fn output_look(&self) -> Look {
+    pub(crate) fn output_look(&self) -> Look {
         let card = match &self.state {
             State::Done(result) => result.card.as_ref(),
             _ => None,

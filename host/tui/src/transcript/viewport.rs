@@ -15,7 +15,7 @@ struct Anchor {
 }
 
 #[derive(Default)]
-pub struct Viewport {
+pub(crate) struct Viewport {
     /// Cells before this one have been cleared away.
     pub floor: CellId,
     held: Option<Anchor>,
@@ -25,27 +25,27 @@ pub struct Viewport {
 }
 
 impl Viewport {
-    pub fn follow(&mut self) {
+    pub(crate) fn follow(&mut self) {
         self.held = None;
     }
 
-    pub fn is_following(&self) -> bool {
+    pub(crate) fn is_following(&self) -> bool {
         self.held.is_none()
     }
 
     /// Keeps the rows now in view there, whatever arrives.
-    pub fn hold(&mut self, cells: &mut Cells) {
+    pub(crate) fn hold(&mut self, cells: &mut Cells) {
         let top = self.top(cells);
         self.hold_at(cells, top);
     }
 
     /// Puts a cell's start at the top.
-    pub fn jump_to(&mut self, cells: &mut Cells, cell: CellId) {
+    pub(crate) fn jump_to(&mut self, cells: &mut Cells, cell: CellId) {
         self.hold_at(cells, Place::start_of(cell));
     }
 
     /// Moves by whole rows, down if positive.
-    pub fn scroll(&mut self, cells: &mut Cells, rows: isize) {
+    pub(crate) fn scroll(&mut self, cells: &mut Cells, rows: isize) {
         let (top, count) = (self.top(cells), rows.unsigned_abs());
         let target = match rows {
             ..0 => cells.back(top, count, self.floor),
@@ -58,7 +58,7 @@ impl Viewport {
     }
 
     /// Scrolls, if that is what `action` does.
-    pub fn act(&mut self, cells: &mut Cells, action: Action) -> bool {
+    pub(crate) fn act(&mut self, cells: &mut Cells, action: Action) -> bool {
         // Pages overlap, as a pinned header may cover the top.
         let page = self.height.saturating_sub(3).max(1) as isize;
         match action {
@@ -74,7 +74,7 @@ impl Viewport {
     }
 
     /// Brings `point` to the middle, unfolding its cell if that hides it.
-    pub fn reveal(&mut self, cells: &mut Cells, point: Point) {
+    pub(crate) fn reveal(&mut self, cells: &mut Cells, point: Point) {
         let place = cells.locate(point);
         let shown = cells.rows(place.cell, place.part).get(place.row).and_then(|row| row.source());
         if !shown.is_some_and(|shown| shown.contains(&point.offset)) {
@@ -106,7 +106,7 @@ impl Viewport {
     }
 
     /// Lays out a frame's rows: `height` of them, unless there are fewer in all.
-    pub fn render(&mut self, cells: &mut Cells, height: usize) -> &[(Place, Rc<Row>)] {
+    pub(crate) fn render(&mut self, cells: &mut Cells, height: usize) -> &[(Place, Rc<Row>)] {
         self.height = height;
         let top = self.top(cells);
         self.visible = cells.forward(top, height);
@@ -116,19 +116,19 @@ impl Viewport {
         &self.visible
     }
 
-    pub fn visible(&self) -> &[(Place, Rc<Row>)] {
+    pub(crate) fn visible(&self) -> &[(Place, Rc<Row>)] {
         &self.visible
     }
 
     /// Whether rows lie above the view, and below it.
-    pub fn overflow(&self, cells: &mut Cells) -> (bool, bool) {
+    pub(crate) fn overflow(&self, cells: &mut Cells) -> (bool, bool) {
         let start = cells.forward(Place::start_of(self.floor), 1);
         let above = start.first().zip(self.visible.first()).is_some_and(|(a, b)| a.0 < b.0);
         (above, self.visible.last().is_some_and(|last| cells.forward(last.0, 2).len() > 1))
     }
 
     /// The header, if it has scrolled off, of a step that fills the view from the top to its middle.
-    pub fn pinned(&self, cells: &mut Cells) -> Vec<Rc<Row>> {
+    pub(crate) fn pinned(&self, cells: &mut Cells) -> Vec<Rc<Row>> {
         let Some(&(top, _)) = self.visible.first() else { return Vec::new() };
         let Some(header) = cells.step_of(top.cell) else { return Vec::new() };
         let all = cells.rows(header, 0);

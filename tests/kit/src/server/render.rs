@@ -39,7 +39,7 @@ pub(super) struct Renderer {
 }
 
 impl Renderer {
-    pub fn new(
+    pub(super) fn new(
         protocol: Protocol,
         options: &ServerOptions,
         request: &Recorded,
@@ -62,7 +62,7 @@ impl Renderer {
         }
     }
 
-    pub fn step(&mut self, step: &Step) {
+    pub(super) fn step(&mut self, step: &Step) {
         match step {
             Step::Reasoning(text) => self.delta(Kind::Reasoning, text),
             Step::Text(text) => self.delta(Kind::Text, text),
@@ -226,7 +226,7 @@ impl Renderer {
         self.calls += usize::from(kind == Kind::Call);
     }
 
-    pub fn end(&mut self, reply: &Reply) {
+    pub(super) fn end(&mut self, reply: &Reply) {
         let way = match &reply.ending {
             Ending::Early | Ending::Drop => return,
             Ending::Error(message) => {

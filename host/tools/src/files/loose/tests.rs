@@ -1,8 +1,9 @@
 use proptest::prelude::*;
+use tellin_base::Result;
 
 use crate::files::replace::replace;
 
-fn edit(file: &str, old: &str, new: &str) -> Result<String, String> {
+fn edit(file: &str, old: &str, new: &str) -> Result<String> {
     replace(file.as_bytes(), old, new, false).map(|done| String::from_utf8(done.bytes).unwrap())
 }
 
@@ -33,7 +34,11 @@ fn a_doubtful_result_is_refused_with_the_real_line() {
         ("one “two” three\n", "one \"two\" three", "1 \"two\" 3"),
     ] {
         let refusal = edit(file, old, new).unwrap_err();
-        assert!(refusal.contains("in doubt") && refusal.contains("The file has"), "{refusal}");
+        assert!(
+            refusal.to_string().contains("in doubt")
+                && refusal.to_string().contains("The file has"),
+            "{refusal}"
+        );
     }
 }
 
@@ -56,8 +61,8 @@ fn look_alikes_match_and_the_file_keeps_its_own() {
     ] {
         assert_eq!(edit(file, old, new).as_deref(), Ok(expected));
     }
-    assert!(edit("“café”\n", "\"cafe", "\"tea").unwrap_err().contains("not found"));
-    assert!(edit("“a”\n„a“\n", "\"a\"", "b").unwrap_err().contains("lines 1, 2"));
+    assert!(edit("“café”\n", "\"cafe", "\"tea").unwrap_err().to_string().contains("not found"));
+    assert!(edit("“a”\n„a“\n", "\"a\"", "b").unwrap_err().to_string().contains("lines 1, 2"));
 }
 
 /// How a model may misremember a block's indentation.
@@ -107,7 +112,7 @@ proptest! {
             Ok(_) if habit.unit != unit && !old.lines().any(|line| line.starts_with(habit.unit)) => {}
             Ok(edited) => prop_assert_eq!(edited, format!("top\n{}\nend\n", real.join("\n"))),
             Err(refusal) => {
-                prop_assert!(refusal.contains("in doubt"), "{}", refusal);
+                prop_assert!(refusal.to_string().contains("in doubt"), "{}", refusal);
                 prop_assert!(habit.unit != unit || lines.len() == 1, "{}", refusal);
             }
         }
