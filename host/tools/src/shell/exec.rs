@@ -2,15 +2,17 @@
 
 use std::io;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use tellin_agent::{CancellationToken, Session};
 use tellin_base::{Result, error};
 use tellin_events::Mode;
-use tellin_sandbox::{LAST_OUTPUT, SandboxState, Trust, input_pipe, output_pipe};
+use tellin_sandbox::{Allowance, LAST_OUTPUT, SandboxState, Trust, input_pipe, output_pipe};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::unix::pipe;
 
+use super::gate::CommandGate;
 use crate::Toolbox;
 
 #[derive(Clone, Debug)]
@@ -76,8 +78,11 @@ impl Toolbox {
         let (stdout, childs_stdout) = output_pipe().map_err(failed)?;
         let (stderr, childs_stderr) = output_pipe().map_err(failed)?;
         let stdio = [childs_stdin, childs_stdout, childs_stderr];
-        let started =
-            self.sandbox.spawn(exec.argv.clone(), &cwd, stdio, trust, <_>::default()).await;
+        let allowance = Allowance {
+            gate: Arc::new(CommandGate::without_questions(self, session)),
+            writable: self.allowed(session).folders(),
+        };
+        let started = self.sandbox.spawn(exec.argv.clone(), &cwd, stdio, trust, allowance).await;
         let mut process = started.map_err(failed)?;
 
         let (mut out, mut err) = (Vec::new(), Vec::new());

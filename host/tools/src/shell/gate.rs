@@ -28,6 +28,7 @@ pub(super) struct CommandGate {
     detail: Vec<Card>,
     /// The call that waits. A job has none.
     call: Option<String>,
+    can_ask: bool,
     /// The answers that hold for this command alone, with the reason for a no.
     answers: Mutex<Vec<(Right, Result<()>)>>,
     denials: Mutex<Vec<Denial>>,
@@ -74,6 +75,10 @@ impl Gate for CommandGate {
         if let Some(is_allowed) = self.settled(connection) {
             return is_allowed;
         }
+        if !(self.can_ask && self.session.can_ask()) {
+            self.refuse_unasked(connection);
+            return false;
+        }
         let _pause = Pause::begin(&self.clock);
         let asking = self.session.local::<Asking>();
         let _turn = asking.0.lock().await;
@@ -104,10 +109,16 @@ impl CommandGate {
             session: session.clone(),
             detail,
             call,
+            can_ask: true,
             answers: Mutex::default(),
             denials: Mutex::default(),
             clock: watch::Sender::new(OwnClock { start: now, waiting: 0, paused_at: now }),
         }
+    }
+
+    /// For a plugin's program, which may run at any time: it gets only what is allowed already.
+    pub(super) fn without_questions(tools: &Toolbox, session: &Session) -> Self {
+        Self { can_ask: false, ..Self::new(tools, session, Vec::new(), None) }
     }
 
     /// Returns once the command has had `limit` of its own time. The user's does not count.
@@ -148,16 +159,23 @@ impl CommandGate {
         answers.iter().find(|(asked, _)| *asked == right).map(|(_, answer)| answer.clone())
     }
 
+    fn refuse_unasked(&self, connection: &Connection) {
+        let right = Right::to_reach(connection);
+        let host = right.name();
+        let mut answers = self.answers.lock();
+        if answers.iter().any(|(asked, _)| *asked == right) {
+            return;
+        }
+        let remedy = format!("--allow-host {host} allows it.");
+        answers.push((right, Err(format!("Nobody can be asked in this run; {remedy}").into())));
+        drop(answers);
+        let who = if self.can_ask { "A command" } else { "A plugin's program" };
+        self.session.notice(Level::Warning, format!("{who} wanted {host}. {remedy}"));
+    }
+
     async fn ask(&self, connection: &Connection) -> bool {
         let right = Right::to_reach(connection);
         let host = right.name();
-        if !self.session.can_ask() {
-            let remedy = format!("--allow-host {host} allows it.");
-            self.session.notice(Level::Warning, format!("A command wanted {host}. {remedy}"));
-            let reason = format!("Nobody can be asked in this run; {remedy}");
-            self.answers.lock().push((right, Err(reason.into())));
-            return false;
-        }
         let approval = Approval {
             title: format!("{} wants {host}", connection.program),
             reason: "The command waits. If you allow it, it can send there whatever it can read."

@@ -4,10 +4,11 @@ use std::net::TcpListener;
 use std::time::Duration;
 
 use serde_json::{Value, json};
-use tellin_events::Answer;
+use tellin_events::{Answer, Body};
+use tellin_tools::Exec;
 
 use crate::rig::{Options, Rig};
-use crate::sandbox::confined;
+use crate::sandbox::{confined, exec};
 
 /// A service of the user's, its name, and a command that connects to it in silence.
 fn service() -> (TcpListener, String, String) {
@@ -108,10 +109,35 @@ async fn a_cancel_takes_the_question_back() {
     rig.begin(&bash(&connect));
     let question = rig.question().await;
     rig.session().cancel();
-    rig.next(|body| matches!(body, tellin_events::Body::AskClose(_)).then_some(())).await;
+    rig.next(|body| matches!(body, Body::AskClose(_)).then_some(())).await;
     rig.session().answer(question.id, Answer::YesEverywhere);
     rig.session().idle().await;
     assert!(rig.command("/permissions").await.contains("no host"));
     listener.set_nonblocking(true).unwrap();
     assert!(listener.accept().is_err());
+}
+
+#[tokio::test]
+async fn a_plugins_program_gets_what_is_allowed_and_never_asks() {
+    let mut rig = confined!(Rig::asking());
+    let (_listener, name, connect) = service();
+    let codes = async |rig: &Rig, read_only| {
+        let mut codes = Vec::new();
+        for line in [&connect, "touch ../shared/a"] {
+            let program = Exec { read_only, ..exec(&["bash", "-c", line]) };
+            codes.push(rig.tools.exec(&rig.session(), program).await.unwrap().code);
+        }
+        codes
+    };
+    std::fs::create_dir(rig.home.join("shared")).unwrap();
+    assert_eq!(codes(&rig, false).await, [1, 1]);
+    let told = |body: &Body| matches!(body, Body::UiNotice(notice) if notice.text.contains(&name));
+    rig.next(|body| told(body).then_some(())).await;
+
+    rig.begin(&[("bash", json!({ "command": connect, "writable": "../shared" }))]);
+    rig.answer(Answer::YesForSession).await;
+    rig.answer(Answer::YesForSession).await;
+    rig.result().await.ok();
+    assert_eq!(codes(&rig, false).await, [0, 0]);
+    assert_eq!(codes(&rig, true).await, [0, 1]);
 }

@@ -33,7 +33,7 @@ fn with(settings: SandboxSettings) -> Options {
     Options { settings, ..Options::default() }
 }
 
-fn exec(argv: &[&str]) -> Exec {
+pub(crate) fn exec(argv: &[&str]) -> Exec {
     let argv = argv.iter().map(|arg| (*arg).into()).collect();
     Exec {
         argv,
