@@ -97,3 +97,44 @@ fn a_plan_runs_commands_that_only_read_even_in_full_mode() {
     assert!(results[1..].iter().all(|result| result.to_string().contains("Plan mode is on")));
     assert!(results.len() == 3 && !home.project().join("new").exists());
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn an_allowed_name_is_reached_through_the_proxy_and_covers_no_other() {
+    use std::io::{BufRead, BufReader, Write};
+
+    use tellin_testkit::{has_program, namespace};
+
+    if !has_program("curl") {
+        return skip("there is no curl");
+    }
+    if !namespace::enter() {
+        return;
+    }
+    let registry = TcpListener::bind((namespace::PACKAGES, 80)).unwrap();
+    std::thread::spawn(move || {
+        for mut stream in registry.incoming().map(Result::unwrap) {
+            BufReader::new(&stream).lines().find(|line| line.as_ref().unwrap().is_empty());
+            stream.write_all(b"HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\na package").unwrap();
+        }
+    });
+    let (home, server) = scripted("", &[bash("curl -s packages.test")]);
+    if !has_sandbox(&home) {
+        return;
+    }
+    let mut pty = home.spawn(TELLIN, &["go"]);
+    pty.wait_for("curl wants packages.test");
+    pty.wait_for("always in this project");
+    choose(&mut pty, 3);
+    pty.wait_for("All done");
+    pty.wait_for("a package");
+
+    let fetch = |host: &str| {
+        server.push(Reply::new().call("bash", json!({ "command": format!("curl -s {host}") })));
+        server.push(say("Again"));
+        results(&home, &[]).remove(0)
+    };
+    assert!(fetch("packages.test").contains("a package"));
+    assert!(fetch("packages.test:8080").contains("could not reach packages.test:8080"));
+    assert!(fetch("other.test").contains("could not reach other.test:80"));
+}

@@ -1,5 +1,7 @@
 //! A scripted model server and a PTY driver, for tests and benchmarks.
 
+#[cfg(target_os = "linux")]
+pub mod namespace;
 mod pty;
 mod server;
 mod skip;

@@ -6,7 +6,8 @@ use std::net::{TcpListener, TcpStream, UdpSocket};
 use tellin_events::Mode;
 use tellin_sandbox::SandboxSettings;
 
-use crate::namespace::{self, REMOTE};
+use tellin_testkit::namespace::{self, REMOTE};
+
 use crate::rig::{Options, rigs, rigs_with};
 
 /// Prints its port, and listens until it is ended.

@@ -4,7 +4,6 @@
 mod caches;
 mod folders;
 mod loopback;
-mod namespace;
 mod proxy;
 mod rig;
 mod shared_folders;

@@ -4,7 +4,8 @@ use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{Ipv4Addr, TcpListener, TcpStream};
 use std::sync::mpsc::{Receiver, channel};
 
-use crate::namespace::{self, PACKAGES, REMOTE};
+use tellin_testkit::namespace::{self, PACKAGES, REMOTE};
+
 use crate::rig::{Options, Rig, rigs, rigs_with};
 
 /// Answers each head with `200`, and yields all that a connection sent once it has closed.

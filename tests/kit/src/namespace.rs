@@ -7,15 +7,15 @@ use std::os::fd::AsRawFd;
 use std::ptr::null;
 
 /// Stands for another machine.
-pub(crate) const REMOTE: Ipv4Addr = Ipv4Addr::new(203, 0, 113, 1);
+pub const REMOTE: Ipv4Addr = Ipv4Addr::new(203, 0, 113, 1);
 /// A name may not lead to a documentation address, so `packages.test` has this one, in here only.
-pub(crate) const PACKAGES: Ipv4Addr = Ipv4Addr::new(100, 128, 0, 1);
+pub const PACKAGES: Ipv4Addr = Ipv4Addr::new(100, 128, 0, 1);
 
 /// Moves this thread, and all that it starts from now on, to the test's network. That takes root.
-pub(crate) fn enter() -> bool {
+pub fn enter() -> bool {
     // SAFETY: the call takes only flags.
     if unsafe { libc::unshare(libc::CLONE_NEWNET | libc::CLONE_NEWNS) } != 0 {
-        tellin_testkit::skip("it needs a network namespace");
+        crate::skip("it needs a network namespace");
         return false;
     }
     mount(c"none", c"/", libc::MS_REC | libc::MS_PRIVATE);
