@@ -215,6 +215,8 @@ fn only_a_chosen_allow_lets_a_call_run() {
         };
         assert_eq!(stop_reason(&response), "end_turn");
         assert_eq!(home.project().join("ran").exists(), answer == "allow_once");
+        let end = editor.of_kind("tool_call_update").pop().unwrap();
+        assert_eq!(end.to_string().contains("Ran unsandboxed"), answer == "allow_once");
     }
 }
 

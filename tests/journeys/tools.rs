@@ -46,6 +46,7 @@ fn an_edit_is_shown_and_undone_after_a_resume() {
     pty.wait_for("All done");
     pty.enter("/diff");
     pty.wait_for("Lines");
+    assert_eq!(pty.screen().lines().filter(|line| line.trim() == "a.txt").count(), 1);
     pty.enter("/undo");
     pty.wait_for("in 1 file?");
     choose(&mut pty, 1);

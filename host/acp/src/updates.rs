@@ -229,11 +229,11 @@ impl Updates {
     }
 
     fn card(&mut self, plugin: Option<&str>, title: &str, card: &Card) {
-        self.paragraph(&format!(
-            "**{}**\n\n{}",
-            escaped(signed(plugin, title).trim()),
-            markdown(card)
-        ));
+        let body = markdown(card);
+        match signed(plugin, title).trim() {
+            "" => self.paragraph(&body),
+            heading => self.paragraph(&format!("**{}**\n\n{body}", escaped(heading))),
+        }
     }
 
     fn user(&mut self, message: &UserMessage) {
@@ -272,6 +272,9 @@ impl Updates {
             (None, text) => vec![fenced("", &text).into()],
         };
         content.extend(self.images(&result.content).map(Into::into));
+        if result.unconfined {
+            content.insert(0, "**Ran unsandboxed**".into());
+        }
         let status = if result.is_error {
             acp::ToolCallStatus::Failed
         } else {

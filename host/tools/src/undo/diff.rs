@@ -44,7 +44,8 @@ impl Command for Diff {
         let mut rows = Vec::new();
         for (name, Comparison { size, card }) in files.into_values() {
             if let Some(card) = card {
-                context.session.emit(UiCard { plugin: None, title: name.clone(), card });
+                // A diff names its own file.
+                context.session.emit(UiCard { plugin: None, title: String::new(), card });
             }
             rows.push(vec![name, size]);
         }
