@@ -18,6 +18,7 @@ mod loading;
 mod masking;
 mod misplaced_call;
 mod models;
+mod noise;
 mod outbox;
 mod queue;
 mod registry;

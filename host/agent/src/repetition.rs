@@ -5,6 +5,8 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 use tellin_events::{Content, ToolCall, ToolKind, ToolResult};
 
+use crate::noise::steady_words;
+
 /// The model is told once a call has had one result this often with nothing new in between. At
 /// twice as many the turn is stopped.
 const REPEATS: u32 = 3;
@@ -13,6 +15,8 @@ const STALE_STEPS: u32 = 25;
 /// A step whose calls take this long is waiting for something, and counts for less.
 const WAITING_MS: i64 = 5000;
 const WAITING_WEIGHT: f32 = 0.2;
+/// Parameters that do not change what a call asks for.
+const ASIDES: [&str; 3] = ["timeout", "reason", "description"];
 
 /// A call with its result, as far as those tell one from another.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -24,12 +28,23 @@ impl Trace {
         call.name.hash(&mut hasher);
         // Other arguments that fail in the very same words teach nothing. A command's failure may be silent.
         if was_run && (!result.is_error || call.kind == ToolKind::Execute) {
-            call.input.hash(&mut hasher);
+            let is_aside = |name: &str| call.kind == ToolKind::Execute && ASIDES.contains(&name);
+            for field in call.input.as_object().into_iter().flatten() {
+                if !is_aside(field.0) {
+                    field.hash(&mut hasher);
+                }
+            }
         }
         for part in &result.content {
             match part {
+                // Where a time or a name is all that a call gives, it is what was asked for.
+                Content::Text(text) if steady_words(text, result.is_error).next().is_none() => {
+                    text.hash(&mut hasher);
+                }
                 Content::Text(text) => {
-                    steady_words(text).for_each(|word| hasher.write(word.as_bytes()))
+                    for word in steady_words(text, result.is_error) {
+                        hasher.write(word.as_bytes());
+                    }
                 }
                 Content::Image { blob, .. } => blob.hash(&mut hasher),
                 Content::Other(_) => {}
@@ -37,38 +52,6 @@ impl Trace {
         }
         Self(hasher.finish())
     }
-}
-
-/// A text's words, without those that differ in each run of the same thing: how long it took, and
-/// the file that holds its whole output.
-fn steady_words(text: &str) -> impl Iterator<Item = &str> {
-    let is_number = |word: &str| word.parse::<f64>().is_ok();
-    let mut words = text.split_ascii_whitespace().peekable();
-    std::iter::from_fn(move || {
-        loop {
-            let word = words.next()?;
-            if word.starts_with('/') && word.ends_with(']') {
-                continue;
-            }
-            let bare = word.trim_matches(['(', ')', '[', ']', ',', ';', '.']);
-            if !bare.starts_with(|c: char| c.is_ascii_digit()) {
-                return Some(word);
-            }
-            let (amount, mut unit) =
-                bare.split_at(bare.find(char::is_alphabetic).unwrap_or(bare.len()));
-            if unit.is_empty() {
-                unit = words
-                    .peek()
-                    .map_or("", |next| next.trim_end_matches(|c: char| !c.is_alphabetic()));
-            }
-            // Whole seconds are more often a countdown, which is progress.
-            let is_time = matches!(unit, "ms" | "µs")
-                || amount.contains('.') && matches!(unit, "s" | "secs" | "seconds");
-            if !(is_time && is_number(amount)) {
-                return Some(word);
-            }
-        }
-    })
 }
 
 #[derive(Debug, PartialEq)]
@@ -126,6 +109,8 @@ impl Repetition {
 
 #[cfg(test)]
 mod tests {
+    use serde_json::json;
+
     use super::*;
 
     /// The steps at which the model is first told, and at which it is stopped.
@@ -148,10 +133,15 @@ mod tests {
     }
 
     #[test]
-    fn how_long_a_run_took_is_not_news() {
-        let words = |text| steady_words(text).collect::<Vec<_>>();
-        assert_eq!(words("1 failed in 0.31s (12 ms)"), words("1 failed in 1.07s (9 ms)"));
-        assert_ne!(words("10.5% done, 20s left"), words("11.5% done, 20s left"));
-        assert_ne!(words("20s left"), words("19s left"));
+    fn a_call_is_new_only_if_it_asks_or_gets_something_new() {
+        let trace = |input, output: &str| {
+            let call = ToolCall { input, kind: ToolKind::Execute, ..ToolCall::default() };
+            Trace::of(&call, &ToolResult::text(output), true)
+        };
+        let make = || json!({"command": "make"});
+        assert_eq!(trace(make(), "no"), trace(json!({"command": "make", "timeout": 9}), "no"));
+        assert_ne!(trace(make(), "no"), trace(json!({"command": "make", "workdir": "a"}), "no"));
+        assert_eq!(trace(make(), "no rule 10:00:01"), trace(make(), "no rule 10:00:02"));
+        assert_ne!(trace(make(), "12ms"), trace(make(), "13ms"));
     }
 }

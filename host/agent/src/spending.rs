@@ -11,15 +11,19 @@ pub(crate) struct Spending {
     dollars: f64,
     /// Some request's cost is unknown.
     is_incomplete: bool,
+    is_in_turn: bool,
 }
 
 impl Fold for Spending {
     fn apply(&mut self, event: &Event) {
         let usage = match &event.body {
             Body::UserQueued(queued) if queued.message.source == Source::User => {
-                return *self = Self::default();
+                return *self = Self { is_in_turn: self.is_in_turn, ..Self::default() };
             }
-            Body::CommandRun(_) => return *self = Self::default(),
+            // A look at /status must not give a running turn a new allowance.
+            Body::CommandRun(_) if !self.is_in_turn => return *self = Self::default(),
+            Body::TurnStart(_) => return self.is_in_turn = true,
+            Body::TurnEnd(_) => return self.is_in_turn = false,
             Body::AssistantMessage(reply) if reply.calls().next().is_some() => {
                 Some(reply.usage.unwrap_or_default())
             }

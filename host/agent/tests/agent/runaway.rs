@@ -1,7 +1,7 @@
 //! A turn that goes nowhere ends, and all that it spends is booked.
 
 use serde_json::json;
-use tellin_events::{Answer, Stop, Usage};
+use tellin_events::{Answer, CommandRun, Stop, Usage};
 
 use crate::rig::*;
 
@@ -72,4 +72,18 @@ async fn a_rejected_summary_is_booked() {
     rig.seat.idle().await;
     assert!(rig.field("compact/end", "error")[0].is_string());
     assert_eq!(rig.session().snapshot().usage.output, 14);
+}
+
+#[tokio::test]
+async fn a_command_during_a_turn_does_not_renew_the_limit() {
+    let steps = progressing(50).enumerate();
+    let steps = steps.map(|(index, step)| if index == 2 { held(step) } else { step });
+    let rig = Rig::with(steps, |config| config.max_cost = Some(1.0));
+    *rig.model.usage.lock() = Some(Usage { cost: Some(0.4), ..Usage::default() });
+    rig.enter("go");
+    rig.until("step/start", 3).await;
+    rig.session().emit(CommandRun::of_shell(99, "ls"));
+    rig.model.release.notify_one();
+    rig.seat.idle().await;
+    assert_eq!(rig.model.requests.lock().len(), 3);
 }
