@@ -17,7 +17,7 @@ const EXTENSIONS: [&str; 11] =
     ["png", "jpg", "jpeg", "gif", "webp", "bmp", "tif", "tiff", "heic", "heif", "avif"];
 /// The longest path that a mention may be, in bytes.
 const LONGEST_MENTION: usize = 1024;
-/// With more words than this, an `@` and a later file name are probably two things.
+/// With more words than this, a handle such as `@ann` and a later file name are probably two things.
 const MOST_WORDS_MISSED: usize = 3;
 
 impl Session {
@@ -36,8 +36,9 @@ impl Session {
                 },
                 (None, Some(path)) => images.extend(self.attach(bare, &path).ok().flatten()),
                 (None, None) => {
-                    let name =
-                        names.first().filter(|it| it.split(' ').count() <= MOST_WORDS_MISSED);
+                    let is_handle = bare.chars().all(|c| c.is_ascii_lowercase());
+                    let is_one = |name: &str| name.split(' ').count() <= MOST_WORDS_MISSED;
+                    let name = names.first().filter(|name| !is_handle || is_one(name));
                     missed.extend(name.map(|name| format!("there is no file {name}")));
                 }
             }

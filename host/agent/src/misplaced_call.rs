@@ -23,7 +23,7 @@ pub(crate) fn tool<'a>(answer: &str, tools: &[&'a str]) -> Option<&'a str> {
     let is_in_name = |c: char| c.is_alphanumeric() || matches!(c, '_' | '-');
     let mut openings = OPENINGS.iter().flat_map(|opening| answer.rfind(opening));
     let marked = openings.find_map(|at| {
-        let is_shown = answer[..at].matches('`').count() % 2 == 1;
+        let is_shown = is_quoted(&answer[..at]);
         let start = &answer[at..answer.floor_char_boundary(at + NAME_WITHIN)];
         let mut words = start.split(|c| !is_in_name(c)).filter(|_| !is_shown);
         words.find_map(|word| tools.iter().find(|tool| tool.eq_ignore_ascii_case(word)))
@@ -34,11 +34,20 @@ pub(crate) fn tool<'a>(answer: &str, tools: &[&'a str]) -> Option<&'a str> {
     })
 }
 
-/// The name in a JSON call that ends the answer, or that is all of it but for a fence.
+/// Whether what follows `before` is in a code span, or in a block that some words introduce.
+fn is_quoted(before: &str) -> bool {
+    let line = before.rsplit('\n').next().unwrap_or_default();
+    match before.matches("```").count() {
+        1 if before.trim_start().starts_with("```") => false,
+        fences => fences % 2 == 1 || line.matches('`').count() % 2 == 1,
+    }
+}
+
+/// The name in a JSON call that ends the answer, with or without a fence.
 fn closing_json(answer: &str) -> Option<String> {
     let answer = answer.trim();
-    let json = match answer.strip_prefix("```").and_then(|rest| rest.strip_suffix("```")) {
-        Some(fenced) => fenced.trim_start_matches("json"),
+    let json = match answer.strip_suffix("```").and_then(|rest| rest.rsplit_once("```")) {
+        Some((_, fenced)) => fenced.trim_start_matches("json"),
         None => &answer[answer.rfind("\n{").unwrap_or(0)..],
     };
     let call: Value = serde_json::from_str(json).ok()?;
@@ -57,6 +66,9 @@ mod tests {
             "Let me look.\n<function=read>\n<parameter=path>a</parameter>\n</function>",
             "<tool_call>\n{\"name\": \"read\", \"arguments\": {}}",
             "[TOOL_CALLS]read[ARGS]{}",
+            "A stray ` here.\n<function=read>",
+            "```xml\n<tool_call>\n{\"name\": \"read\"}\n</tool_call>\n```",
+            "First:\n```json\n{\"name\": \"read\", \"arguments\": {}}\n```",
             "I will read it.\n{\"name\": \"read\", \"parameters\": {\"path\": \"a\"}}",
             "```json\n{\"name\": \"read\", \"arguments\": {}}\n```",
         ] {

@@ -36,3 +36,11 @@ async fn the_user_is_told_of_an_image_that_is_not_attached() {
     let told = "Not attached: there is no file missing one.jpg; b.heic is not a PNG, JPEG, GIF or WebP image.";
     assert_eq!(rig.field("ui/notice", "text"), [told]);
 }
+
+#[tokio::test]
+async fn a_missing_image_with_a_long_name_is_told_too() {
+    let rig = with_files();
+    rig.run("@Screenshot 2027-01-02 at 3.04.05 PM.png").await;
+    let told = "Not attached: there is no file Screenshot 2027-01-02 at 3.04.05 PM.png.";
+    assert_eq!(rig.field("ui/notice", "text"), [told]);
+}
