@@ -44,6 +44,7 @@ impl Footer {
     pub(crate) fn reset(&mut self) {
         (self.usage, self.unsaved, self.laid) = (Arc::default(), false, None);
         self.is_undo_off = false;
+        self.jobs = 0;
         self.items.clear();
     }
 
@@ -171,6 +172,16 @@ fn branch(cwd: &Path) -> Option<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_next_session_does_not_show_the_jobs_of_the_last() {
+        let mut footer = Footer::default();
+        let shows_jobs = |footer: &mut Footer| format!("{:?}", footer.rows(80)).contains("2 jobs");
+        footer.apply(&tellin_events::JobCount { running: 2 }.into());
+        assert!(shows_jobs(&mut footer));
+        footer.reset();
+        assert!(!shows_jobs(&mut footer));
+    }
 
     #[test]
     fn the_branch_is_found_from_a_subfolder_and_through_a_worktree_link() {
