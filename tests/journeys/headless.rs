@@ -132,6 +132,17 @@ fn an_interrupt_that_also_ends_the_reader_is_status_130() {
 }
 
 #[test]
+fn one_signal_ends_a_run_whose_reader_has_stalled() {
+    let (home, server) = with_model([say(&"word ".repeat(40_000)).hold()]);
+    let mut child = start(&home, &["-p", "--json", "go"], "");
+    let mut lines = BufReader::new(child.stdout.take().unwrap()).lines().map(Result::unwrap);
+    lines.find(|line| line.contains("assistant/chunk")).unwrap();
+    server.wait_until_held();
+    kill_process(Pid::from_child(&child), Signal::TERM).unwrap();
+    assert_eq!(child.wait().unwrap().code(), Some(130));
+}
+
+#[test]
 fn help_and_status_know_what_plugins_add() {
     let (home, _server) = with_model([]);
     assert!(run(&home, &["-p", "/help"]).ok().contains("/compact"));

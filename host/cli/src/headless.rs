@@ -3,10 +3,11 @@
 use std::io::{self, IsTerminal, Read};
 use std::process::ExitCode;
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::Context;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use tellin_agent::{Outbox, Outgoing, Seat, Session, Subscriber};
+use tellin_agent::{CancellationToken, Outbox, Outgoing, Seat, Session, Subscriber};
 use tellin_base::Error;
 use tellin_events::{Body, Delivery, Event, Level, Line, Outcome, UserMessage};
 use tokio::signal::unix::{SignalKind, signal};
@@ -23,6 +24,9 @@ const MAX_STDIN_BYTES: u64 = 32 << 20;
 
 /// How long stdin may be silent before the user is told.
 const SILENCE: Timespec = Timespec { tv_sec: 1, tv_nsec: 0 };
+
+/// How long the last output waits for its reader after a signal.
+const READER_GRACE: Duration = Duration::from_secs(2);
 
 const FAILED: u8 = 1;
 const INTERRUPTED: u8 = 130;
@@ -61,7 +65,9 @@ pub(crate) fn run(args: &Args) -> anyhow::Result<ExitCode> {
         let seat = Seat::new(launch.open(&app.host, files, model)?);
         let forward = Arc::new(Forward { outbox: Outbox::default(), json: args.json });
         seat.subscribe(forward.clone());
+        let finished = CancellationToken::new();
         for signal in signals {
+            let finished = finished.clone();
             let (mut signal, forward) = (signal?, forward.clone());
             let (host, plugins) = (app.host.clone(), app.plugins.clone());
             runtime.spawn(async move {
@@ -70,7 +76,9 @@ pub(crate) fn run(args: &Args) -> anyhow::Result<ExitCode> {
                 host.stop().await;
                 plugins.shutdown().await;
                 // A reader that takes no more output must not keep us from ending.
-                signal.recv().await;
+                if finished.run_until_cancelled(signal.recv()).await.is_none() {
+                    tokio::time::timeout(READER_GRACE, signal.recv()).await.ok();
+                }
                 std::process::exit(INTERRUPTED.into());
             });
         }
@@ -81,6 +89,7 @@ pub(crate) fn run(args: &Args) -> anyhow::Result<ExitCode> {
                 app.plugins.idle(&seat).await;
                 app.shutdown().await;
                 forward.outbox.note(Ending::Finished);
+                finished.cancel();
             }
         });
 
