@@ -35,6 +35,18 @@ fn instructions_come_from_the_user_and_from_the_root_down() {
 }
 
 #[test]
+fn instructions_that_would_fill_the_window_are_cut_and_both_sides_are_told() {
+    let (home, server) = with_model([say("ok")]);
+    fs::write(home.tellin().join("AGENTS.md"), "USER RULE").unwrap();
+    home.write("AGENTS.md", format!("{}LAST", "A rule.\n".repeat(120_000)));
+    let ran = run(&home, &["-p", "go"]);
+    assert!(ran.stderr.contains("AGENTS.md is too long for this model's window"), "{ran:?}");
+    let system = message(&server, true);
+    assert!(system.contains("USER RULE") && system.contains("A rule.\n[Cut to fit the context."));
+    assert!(!system.contains("LAST"));
+}
+
+#[test]
 fn a_nested_file_joins_once_when_its_folder_is_touched_and_survives_compaction() {
     let read = || Reply::new().call("read", json!({"path": "lib/sub/a.txt"}));
     let (home, server) =

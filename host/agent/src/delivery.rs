@@ -67,14 +67,30 @@ impl Session {
         let history = &journal.state.history;
         let unheard = history.unheard().to_vec();
         if unheard.iter().map(message_tokens).sum::<u64>() * 3 < history.estimate() {
-            return overflow;
+            return match history.prefix_tokens() {
+                tokens if tokens * 2 > history.estimate() => overflow
+                    .during(format!(
+                        "The system prompt and tools alone take about {tokens} tokens."
+                    ))
+                    .with_hint("Or turn off some MCP servers, plugins or skills."),
+                _ => overflow,
+            };
         }
+        let largest = unheard.iter().max_by_key(|message| message_tokens(message));
+        let is_typed = matches!(largest, Some(Message::User(it)) if it.source == Source::User);
         let messages = unheard.iter().filter_map(|message| match message {
             Message::User(message) => Some(&**message),
             _ => None,
         });
         journal.take_back(messages.filter_map(|it| Some((it.queued?, it))).collect());
-        overflow.during("The prompt was taken back.").with_hint(SHORTEN)
+        match is_typed {
+            true => overflow.during("The prompt was taken back.").with_hint(SHORTEN),
+            false => overflow
+                .during(
+                    "The prompt was taken back, and the long text that went with it was dropped.",
+                )
+                .with_hint("Save that in a file and name it."),
+        }
     }
 
     /// Passes words of the user's, on their way to a model, through the input transforms.

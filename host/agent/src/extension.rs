@@ -204,7 +204,8 @@ pub trait Hooks: Send + Sync {
         false
     }
 
-    /// A section for the system prompt, asked for once a turn. Changing it misses the prompt cache.
+    /// A section for the system prompt, asked for once a turn, and again if the window proves too
+    /// small for it. Changing it misses the prompt cache.
     async fn prompt_section(&self, _session: &Session) -> Option<String> {
         None
     }

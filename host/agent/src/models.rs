@@ -65,6 +65,16 @@ impl Session {
         self.set_effort(efforts.get(current.map_or(0, |index| index + 1)).cloned());
     }
 
+    /// Waits for the server to state the window, which a request would wait for anyway. All that
+    /// goes into the first request is sized by it.
+    pub(crate) async fn learn_window(&self) {
+        if let Ok((model, _)) = self.selected()
+            && model.info().window.is_none()
+        {
+            model.discover().await;
+        }
+    }
+
     /// The tokens that a request can be expected to have room for.
     pub(crate) fn usable_window(&self) -> u64 {
         let stated = self.model().and_then(|model| model.window).unwrap_or(USUAL_WINDOW);

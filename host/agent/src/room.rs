@@ -20,6 +20,8 @@ const SMALLEST_PAGE: usize = 400;
 const BYTES_PER_TOKEN: u64 = 3;
 /// The window's share that is kept for a summary.
 const SUMMARY_PERCENT: u64 = 10;
+/// The window's share that instructions in the system prompt may take.
+const INSTRUCTIONS_PERCENT: u64 = 40;
 
 /// Cuts a text down to a number of bytes, and says in it where the rest can be read.
 pub type Cutter = std::sync::Arc<dyn Fn(&str, usize) -> String + Send + Sync>;
@@ -73,6 +75,13 @@ impl Room {
             }
         }
         content
+    }
+}
+
+impl Session {
+    /// The bytes that instructions may add to the system prompt, which no compaction shortens.
+    pub fn room_for_instructions(&self) -> usize {
+        (self.usable_window() / 100 * INSTRUCTIONS_PERCENT).saturating_mul(4) as usize
     }
 }
 

@@ -68,9 +68,7 @@ impl Instructions {
             Ok(text) => Some((self.folders.short(&path), text?.trim().to_owned()))
                 .filter(|(_, text)| !text.is_empty()),
             Err(error) => {
-                if session.local::<Encountered>().faults.lock().insert(error.to_string()) {
-                    session.notice(Level::Warning, error.to_string());
-                }
+                warn_once(session, error.to_string());
                 None
             }
         }
@@ -95,8 +93,21 @@ impl Instructions {
 #[async_trait]
 impl Hooks for Instructions {
     async fn prompt_section(&self, session: &Session) -> Option<String> {
-        let sections: Vec<_> =
-            self.standing(session).map(|(name, text)| section(&name, &text)).collect();
+        let mut files: Vec<_> = self.standing(session).collect();
+        let lengths = files.iter().map(|(_, text)| text.len()).collect();
+        let most = fair_share(lengths, session.room_for_instructions());
+        for (name, text) in files.iter_mut().filter(|(_, text)| text.len() > most) {
+            let kept = &text[..text.floor_char_boundary(most)];
+            let kept = kept.rsplit_once('\n').map_or(kept, |(lines, _)| lines);
+            let line = kept.lines().count() + 1;
+            let warning = format!(
+                "{name} is too long for this model's window, so it is left out from line {line} on. \
+                 Shorten it, or choose another model with /model."
+            );
+            warn_once(session, warning);
+            *text = format!("{kept}\n[Cut to fit the context. The file goes on at line {line}.]");
+        }
+        let sections: Vec<_> = files.iter().map(|(name, text)| section(name, text)).collect();
         (!sections.is_empty()).then(|| sections.join("\n\n"))
     }
 
@@ -120,6 +131,25 @@ impl Hooks for Instructions {
             }
         }
         None
+    }
+}
+
+/// The most that one text may keep for all to fit in `room`. Short ones stay whole.
+fn fair_share(mut lengths: Vec<usize>, mut room: usize) -> usize {
+    lengths.sort_unstable();
+    for (index, length) in lengths.iter().enumerate() {
+        let share = room / (lengths.len() - index);
+        if *length > share {
+            return share;
+        }
+        room -= length;
+    }
+    usize::MAX
+}
+
+fn warn_once(session: &Session, text: String) {
+    if session.local::<Encountered>().faults.lock().insert(text.clone()) {
+        session.notice(Level::Warning, text);
     }
 }
 

@@ -58,6 +58,7 @@ struct Turn<'a> {
     cancel: &'a CancellationToken,
     number: u32,
     step: u32,
+    system: String,
     /// Cleared once automatic compaction has failed to help, so that it cannot loop.
     may_auto_compact: bool,
 }
@@ -73,7 +74,14 @@ pub(crate) fn open(session: &Session) -> u32 {
 pub(crate) async fn run(claim: Claim, number: u32) {
     let session = &claim.session;
     let may_auto_compact = session.config().auto_compact;
-    let mut turn = Turn { session, cancel: &claim.cancel, number, step: 0, may_auto_compact };
+    let mut turn = Turn {
+        session,
+        cancel: &claim.cancel,
+        number,
+        step: 0,
+        system: String::new(),
+        may_auto_compact,
+    };
     for hooks in session.hooks() {
         hooks.turn_started(number, session);
     }
@@ -98,13 +106,14 @@ pub(crate) async fn run(claim: Claim, number: u32) {
 impl Turn<'_> {
     async fn steps(&mut self) -> Result<(), Halt> {
         self.unless_cancelled(self.ready()).await?;
-        let system = self.unless_cancelled(self.system_prompt()).await?;
+        self.unless_cancelled(self.session.learn_window()).await?;
+        self.system = self.unless_cancelled(self.system_prompt()).await?;
         let mut course = Course::default();
         loop {
             self.step += 1;
             self.tell_news();
             self.unless_cancelled(self.deliver_prompts()).await??;
-            self.log_prefix(&system);
+            self.log_prefix();
             self.compact_if_nearly_full().await;
             // A summary may have replaced what the model had been told.
             self.tell_news();
@@ -189,16 +198,29 @@ impl Turn<'_> {
         }
     }
 
-    /// Discards a step that overflowed, and compacts. Where that cannot help, the turn ends.
-    async fn make_room(&self, attempt: u32, overflow: ModelError) -> Result<(), Halt> {
+    /// Discards a step that overflowed, and shortens the system prompt or compacts. Where that
+    /// cannot help, the turn ends.
+    async fn make_room(&mut self, attempt: u32, overflow: ModelError) -> Result<(), Halt> {
+        let (reason, error) = ("context full".into(), overflow.message.clone());
+        let retry = LlmRetry { attempt, max: MAX_OVERFLOWS, delay_ms: 0, reason, error };
+        // The system prompt may have been made for a larger window than this has proved to be.
+        if attempt <= MAX_OVERFLOWS && self.system.len() > self.session.room_for_instructions() {
+            let system = self.cancel.run_until_cancelled(self.system_prompt()).await;
+            // Where it is only a little shorter, the history is the cause.
+            if let Some(system) = system.filter(|it| it.len() < self.system.len() / 4 * 3) {
+                self.session.emit(retry);
+                self.system = system;
+                self.log_prefix();
+                return Ok(());
+            }
+        }
         let give_up =
             || Halt::Failed(self.session.take_back_oversize(overflow.message.clone().into()));
         let plan = compaction::plan(self.session, Trigger::Overflow);
         let Some(plan) = plan.filter(|_| attempt <= MAX_OVERFLOWS) else {
             return Err(self.end_step(give_up()));
         };
-        let (reason, error) = ("context full".into(), overflow.message.clone());
-        self.session.emit(LlmRetry { attempt, max: MAX_OVERFLOWS, delay_ms: 0, reason, error });
+        self.session.emit(retry);
         let compacted = compaction::within_turn(self.session, self.number, plan, self.cancel).await;
         if compacted || self.cancel.is_cancelled() { Ok(()) } else { Err(give_up()) }
     }
@@ -251,14 +273,14 @@ impl Turn<'_> {
     }
 
     /// Logs the system prompt and tools where they differ from the last request's.
-    fn log_prefix(&self, system: &str) {
+    fn log_prefix(&self) {
         let tools = self.session.active_tools();
         let specs = || tools.iter().map(|callable| callable.tool.spec());
         let mut journal = self.session.journal();
         let logged = journal.state.history.prefix();
-        if logged.system != system || !logged.tools.iter().eq(specs()) {
+        if logged.system != self.system || !logged.tools.iter().eq(specs()) {
             journal.emit(
-                RequestPrefix { system: system.to_owned(), tools: specs().cloned().collect() }
+                RequestPrefix { system: self.system.clone(), tools: specs().cloned().collect() }
                     .into(),
             );
         }

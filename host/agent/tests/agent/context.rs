@@ -6,7 +6,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
-use tellin_agent::{CallContext, Owner, Tool};
+use tellin_agent::{CallContext, Hooks, Owner, Session, Tool};
 use tellin_events::*;
 use tellin_model::{Fault, Model, ModelError, ModelInfo, OnDelta, Request};
 use tellin_session::message_tokens;
@@ -160,4 +160,67 @@ async fn a_paste_that_cannot_fit_is_handed_back_with_the_cause() {
         rig.run("next").await;
         assert_eq!(rig.session().history().messages().len(), 2);
     }
+}
+
+#[tokio::test]
+async fn an_overflow_names_its_cause_where_that_is_not_the_prompt() {
+    let error = |rig: &Rig| last_outcome(rig)["error"].as_str().unwrap().to_owned();
+    let (rig, _) = narrow(1000, false);
+    rig.run("hi").await;
+    assert!(error(&rig).starts_with("The system prompt and tools alone"), "{}", error(&rig));
+
+    let (rig, _) = narrow(8000, false);
+    let output = UserMessage { source: Source::Host, ..UserMessage::text("line ".repeat(9000)) };
+    rig.session().send(output, Delivery::Context);
+    rig.run("hi").await;
+    assert!(error(&rig).contains("text that went with it was dropped"), "{}", error(&rig));
+}
+
+#[tokio::test]
+async fn instructions_shrink_to_a_window_that_proves_smaller() {
+    struct Greedy;
+    #[async_trait]
+    impl Hooks for Greedy {
+        async fn prompt_section(&self, session: &Session) -> Option<String> {
+            Some("r".repeat(session.room_for_instructions()))
+        }
+    }
+    let (rig, _) = narrow(8000, false);
+    rig.host.registrar(Owner::Files).set_hooks(Some(Arc::new(Greedy)));
+    rig.run("hi").await;
+    assert_eq!(last_outcome(&rig)["outcome"], "completed");
+}
+
+#[tokio::test]
+async fn the_first_prompt_is_measured_against_a_window_that_the_server_states_late() {
+    #[derive(Default)]
+    struct Late(tokio::sync::OnceCell<u64>);
+    #[async_trait]
+    impl Model for Late {
+        fn info(&self) -> ModelInfo {
+            ModelInfo { window: self.0.get().copied(), ..ModelInfo::default() }
+        }
+
+        async fn discover(&self) {
+            let ask = || async {
+                for _ in 0..100 {
+                    tokio::task::yield_now().await;
+                }
+                8000
+            };
+            self.0.get_or_init(ask).await;
+        }
+
+        async fn stream(
+            &self,
+            _: Request<'_>,
+            _: OnDelta<'_>,
+        ) -> Result<AssistantMessage, ModelError> {
+            Err(ModelError { fault: Fault::Permanent, message: "It was sent.".into() })
+        }
+    }
+    let rig = Rig::new([]);
+    rig.session().set_model(Arc::new(Late::default()));
+    rig.run(&"word ".repeat(9000)).await;
+    assert!(last_outcome(&rig)["error"].as_str().unwrap().contains("window is 8000"));
 }
