@@ -58,7 +58,7 @@ fn one_shot(rig: &Rig) -> Figures {
 fn step(rig: &Rig) -> Figures {
     rig.play([]);
     rig.headless(&[]);
-    let steps = rig.steps(&[], (0..100).map(|_| rig.agent.run("true")));
+    let steps = rig.steps(&[], (0..100).map(|step| rig.agent.run(&format!("true {step}"))));
     figures([("One tool step, ms", median(steps))])
 }
 

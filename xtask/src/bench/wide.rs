@@ -140,7 +140,8 @@ fn session_steps(rig: &Rig) -> Figures {
     settle();
     drop(pty);
 
-    let step = median(rig.steps(&["-c"], (0..20).map(|_| rig.agent.run("true"))));
+    let step =
+        median(rig.steps(&["-c"], (0..20).map(|step| rig.agent.run(&format!("true {step}")))));
     let load = json!({ "sessionId": id, "cwd": rig.home.project(), "mcpServers": [] });
     let loaded = Editor::start(rig).call("session/load", load).0;
     figures([
@@ -204,7 +205,10 @@ fn plugins(rig: &Rig) -> Figures {
         ("5 plugins: headless one-shot, ms", rig.one_shot()),
         (
             "5 plugins: a step that calls one's tool, ms",
-            median(rig.steps(&[], (0..100).map(|_| Reply::new().call("count0", json!({}))))),
+            median(rig.steps(
+                &[],
+                (0..100).map(|step| Reply::new().call("count0", json!({ "step": step }))),
+            )),
         ),
     ]);
     rig.assert_sent("characters seen");
@@ -316,7 +320,8 @@ fn tree(rig: &Rig) -> Figures {
         took
     };
     let (grep, find) = (step("grep", "a_rare_name"), step("find", "**/need*.rs"));
-    let command = median(rig.steps(&[], (0..20).map(|_| rig.agent.run("true"))));
+    let command =
+        median(rig.steps(&[], (0..20).map(|step| rig.agent.run(&format!("true {step}")))));
     let (one_shot, launch) = (rig.one_shot(), rig.launch());
     let mention = reaction(&mut rig.ready(&[]), "m170/needle.rs", |pty| pty.send("@needle"));
     figures([
