@@ -5,10 +5,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use parking_lot::Mutex;
 use tellin_agent::{Hooks, Registrar, Session};
 use tellin_base::text::{counted, shorten};
 use tellin_events::{Content, Message};
 use tellin_tools::{Exec, Toolbox};
+use tokio::task::JoinHandle;
 
 use crate::folders::Folders;
 
@@ -28,26 +30,41 @@ pub(crate) fn install(registrar: &Registrar, folders: &Folders, toolbox: &Toolbo
     registrar.set_hooks(Some(Arc::new(Situation { toolbox })));
 }
 
+/// The note for a session's running turn.
+#[derive(Default)]
+struct Coming(Mutex<Option<JoinHandle<Option<String>>>>);
+
 #[async_trait]
 impl Hooks for Situation {
-    /// Once, and again when the day has changed or a compaction has removed it.
-    async fn note_for_prompt(&self, session: &Session) -> Option<String> {
-        let today = format!("[Today is {}.", jiff::ZonedDateTime::now().strftime("%A %Y-%m-%d"));
-        let is_told = session.history().messages().iter().any(|message| {
-            let Message::User(message) = message else { return false };
-            matches!(message.content.last(), Some(Content::Text(note)) if note.starts_with(&today))
-        });
-        if is_told {
-            return None;
-        }
-        let git = match &self.toolbox {
-            Some(toolbox) => {
-                status(toolbox, session).await.unwrap_or(" This is a git repository.".into())
-            }
-            None => String::new(),
-        };
-        Some(format!("{today}{git}]"))
+    /// The note is made while the turn waits for plugins and for the model's server.
+    fn turn_started(&self, _: u32, session: &Session) {
+        let making = tokio::spawn(note(self.toolbox.clone(), session.clone()));
+        *session.local::<Coming>().0.lock() = Some(making);
     }
+
+    async fn note_for_prompt(&self, session: &Session) -> Option<String> {
+        let making = session.local::<Coming>().0.lock().take()?;
+        making.await.ok()?
+    }
+}
+
+/// Once, and again when the day has changed or a compaction has removed it.
+async fn note(toolbox: Option<Toolbox>, session: Session) -> Option<String> {
+    let today = format!("[Today is {}.", jiff::ZonedDateTime::now().strftime("%A %Y-%m-%d"));
+    let is_told = session.history().messages().iter().any(|message| {
+        let Message::User(message) = message else { return false };
+        matches!(message.content.last(), Some(Content::Text(note)) if note.starts_with(&today))
+    });
+    if is_told {
+        return None;
+    }
+    let git = match &toolbox {
+        Some(toolbox) => {
+            status(toolbox, &session).await.unwrap_or(" This is a git repository.".into())
+        }
+        None => String::new(),
+    };
+    Some(format!("{today}{git}]"))
 }
 
 /// Confined, since a repository's configuration can name programs for git to run.
