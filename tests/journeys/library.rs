@@ -94,6 +94,13 @@ fn markdown_files_are_commands_and_a_bad_one_stops_nothing() {
 }
 
 #[test]
+fn a_clash_with_a_built_in_command_names_the_file() {
+    let (home, _server) = with_model([]);
+    home.write(".tellin/commands/status.md", "How is it going?");
+    assert!(run(&home, &["-p", "/help"]).stderr.contains("commands/status.md is left out"));
+}
+
+#[test]
 fn a_saved_command_works_without_a_restart() {
     let (home, server) = with_model([say("Done")]);
     let mut shell = home.spawn(TELLIN, &[]);

@@ -4,23 +4,13 @@ use std::fs;
 use std::path::PathBuf;
 
 use serde_json::json;
+pub(crate) use tellin_testkit::script;
 use tellin_testkit::{Home, Pty, Reply};
 
 use crate::run::{TELLIN, run, say, with_model};
 
 pub(crate) const FROZEN: &[u8] =
     include_bytes!("../../host/plugin/tests/fixtures/frozen-1.0.0.wasm");
-
-/// A TypeScript plugin with these permissions, whose default export has this body.
-pub(crate) fn script(permissions: &str, body: &str) -> String {
-    format!(
-        "export const permissions = {{ {permissions} }};
-        export default function (t: Tellin) {{
-            const command = (name: string, run: any) => t.command(name, {{ description: name }}, run);
-            {body}
-        }}"
-    )
-}
 
 fn user_plugin(home: &Home, file: &str, content: impl AsRef<[u8]>) -> PathBuf {
     home.write(home.tellin().join("plugins").join(file), content)

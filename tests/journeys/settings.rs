@@ -116,6 +116,14 @@ fn doctor_gives_each_settings_source_and_each_fault() {
 }
 
 #[test]
+fn doctor_finds_no_fault_in_a_server_without_a_list_of_models() {
+    let (home, server) = with_model([]);
+    server.route("/v1/models", serde_json::Value::Null);
+    let said = run(&home, &["doctor"]).stdout;
+    assert!(said.contains("has no list of models") && !said.contains("gave no list"), "{said}");
+}
+
+#[test]
 fn completions_come_from_the_flags() {
     let script = run(&Home::new(), &["completions", "bash"]).ok();
     assert!(script.contains("--max-steps") && script.contains("read-only"));

@@ -2,10 +2,12 @@
 
 #[cfg(target_os = "linux")]
 pub mod namespace;
+mod plugin;
 mod pty;
 mod server;
 mod skip;
 
+pub use plugin::*;
 pub use pty::*;
 pub use server::*;
 pub use skip::*;

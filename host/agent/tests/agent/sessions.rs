@@ -60,6 +60,16 @@ async fn a_child_has_no_more_rights_than_its_parent_and_ends_with_it() {
     assert!(child.is_closing() && rig.host.sessions().is_empty());
 }
 
+#[tokio::test]
+async fn a_prompt_waits_while_a_command_holds_the_session_idle() {
+    let rig = Rig::new([]);
+    let claim = rig.session().claim().unwrap();
+    rig.run("go").await;
+    assert!(rig.data("turn/start").is_empty() && rig.session().claim().is_err());
+    drop(claim);
+    rig.until("turn/end", 1).await;
+}
+
 struct Buggy;
 
 #[async_trait]

@@ -12,6 +12,7 @@ use tellin_model::Providers;
 use tellin_plugin::{Folders, Options, PluginHost, Report};
 use tellin_sandbox::{Protected, Sandbox, SandboxSettings};
 use tellin_session::{Opened, Store};
+pub(crate) use tellin_testkit::script;
 use tellin_testkit::{ModelServer, Reply};
 use tellin_tools::Toolbox;
 use tempfile::TempDir;
@@ -312,17 +313,6 @@ impl Rig {
 
 /// Built against tellin:plugin@1.0.0, from frozen.rs.
 pub(crate) const FROZEN: &[u8] = include_bytes!("../fixtures/frozen-1.0.0.wasm");
-
-/// A TypeScript plugin with these permissions, whose default export has this body.
-pub(crate) fn script(permissions: &str, body: &str) -> String {
-    format!(
-        "export const permissions = {{ {permissions} }};
-        export default function (t: Tellin) {{
-            const command = (name: string, run: any) => t.command(name, {{ description: name }}, run);
-            {body}
-        }}"
-    )
-}
 
 /// A plugin whose `/eval` runs its argument, so that a test can try many things with one grant.
 pub(crate) fn evaluator(permissions: &str) -> String {

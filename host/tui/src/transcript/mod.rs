@@ -309,7 +309,7 @@ impl Transcript {
             let Some((id, name, arguments)) = asked.find(|call| call.0 == result.id) else {
                 return;
             };
-            let input = serde_json::from_str(arguments).unwrap_or_else(|_| arguments.into());
+            let input = tellin_session::call_input(arguments);
             let call = ToolCall { id: id.into(), name: name.into(), input, ..<_>::default() };
             drop(asked);
             self.call(Arc::new(call));

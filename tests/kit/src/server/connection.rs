@@ -74,6 +74,7 @@ impl Connection<'_> {
         let model = json!({ "id": "mock", "context_length": self.shared.options.window });
         let reply = match state.routes.get(&request.path) {
             _ if !self.has_key(&request) => Reply::error(401, "Invalid key"),
+            Some(document) if document.is_null() => Reply::error(404, "no such path"),
             Some(document) => Reply::status(200, &document.to_string()),
             None if request.path.ends_with("/models") => {
                 Reply::status(200, &json!({ "data": [model] }).to_string())

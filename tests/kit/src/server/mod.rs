@@ -200,6 +200,7 @@ impl ModelServer {
     }
 
     /// Answers requests for `path`, such as `/v1/models` or `/api/ps`, with this document.
+    /// For `null` the answer is that there is no such path.
     pub fn route(&self, path: &str, document: Value) {
         self.shared.state.lock().routes.insert(path.to_owned(), document);
     }
