@@ -1,7 +1,7 @@
 //! The plugin host, and the only crate that knows wasmtime.
 //!
 //! Its folders are its layers, and each uses only those before it: `contract`, `store`, `live`,
-//! `imports`, `runtime`, then `supervisor` and `manage`. [`PluginHost`] gives each plugin one task,
+//! `imports`, `runtime`, `manage`, `supervisor`. [`PluginHost`] gives each plugin one task,
 //! which loads it, checks its grant, makes every call into it and rebuilds it after a fault. That
 //! one instance serves all of a host's sessions.
 
