@@ -130,7 +130,7 @@ impl Server {
             let args: Vec<_> = args.iter().map(String::as_str).collect();
             let stdio = [stdin.1, stdout.1, stderr.1];
             let process = self.sandbox.start_server(&name, &args, &env, &cwd, stdio)?;
-            tokio::spawn(self.clone().keep_log(stderr.0));
+            *self.log_keeper.lock() = Some(tokio::spawn(self.clone().keep_log(stderr.0)));
             Ok((process, (stdout.0, stdin.0)))
         };
         start().map_err(|error: io::Error| {

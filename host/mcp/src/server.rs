@@ -13,6 +13,7 @@ use tellin_events::Level;
 use tellin_sandbox::Process;
 use tellin_sandbox::Sandbox;
 use tokio::sync::Notify;
+use tokio::task::JoinHandle;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
@@ -24,6 +25,8 @@ use crate::offers::{McpPrompt, McpTool};
 const HEAD_START: Duration = Duration::from_secs(5);
 /// How long a server gets to leave by itself once its connection is closed.
 const GOODBYE: Duration = Duration::from_millis(200);
+/// How long the report of a dead server waits for what it wrote, should a child hold the pipe open.
+const LAST_WORDS: Duration = Duration::from_secs(2);
 /// A server that keeps announcing changes is asked for its lists at most this often.
 const RELIST_INTERVAL: Duration = Duration::from_millis(250);
 const MAX_PAGES: usize = 1000;
@@ -36,6 +39,7 @@ pub(crate) struct Server {
     registrar: Registrar,
     /// The end of what it wrote to standard error.
     pub log: Mutex<Vec<u8>>,
+    pub log_keeper: Mutex<Option<JoinHandle<()>>>,
     pub changed: Notify,
     /// The calls that are running, for their progress.
     pub calls: Mutex<Vec<(ProgressToken, CallContext)>>,
@@ -72,6 +76,7 @@ impl Server {
             settings,
             sandbox: sandbox.clone(),
             log: Mutex::default(),
+            log_keeper: Mutex::default(),
             changed: Notify::new(),
             calls: Mutex::default(),
             state: Mutex::new(Stage::Disabled),
@@ -142,6 +147,10 @@ impl Server {
             None => None,
         };
         if let Some(failure) = failure {
+            let log_keeper = self.log_keeper.lock().take();
+            if let Some(log_keeper) = log_keeper.filter(|_| exit.is_some()) {
+                timeout(LAST_WORDS, log_keeper).await.ok();
+            }
             let failure = exit.map_or(failure.to_string(), |exit| format!("{failure} ({exit})"));
             self.registrar.notice(
                 Level::Warning,
