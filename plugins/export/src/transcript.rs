@@ -63,8 +63,12 @@ enum Part {
 #[derive(Deserialize)]
 #[serde(rename_all = "snake_case")]
 enum Block {
-    Reasoning { text: String },
-    Text { text: String },
+    Reasoning {
+        text: String,
+    },
+    Text {
+        text: String,
+    },
     #[serde(untagged)]
     Other(IgnoredAny),
 }

@@ -24,7 +24,9 @@ fn init(plugin: &mut Plugin) {
 
     plugin.guard(|call, read_only| match read_only || !is_planning()? {
         true => Ok(Verdict::Pass),
-        false => Ok(Verdict::Deny(format!("[unless read-only] {} is not read-only. {RULES}", call.name))),
+        false => {
+            Ok(Verdict::Deny(format!("[unless read-only] {} is not read-only. {RULES}", call.name)))
+        }
     });
     plugin.on("turn/end", |event| {
         if is_planning()? && event.data::<TurnEnd>()?.outcome == Outcome::Completed {

@@ -26,12 +26,12 @@ pub mod bindings {
 }
 
 pub use bindings::exports::tellin::plugin::guard::Verdict;
+pub use bindings::tellin::plugin::register::ToolKind;
 pub use bindings::tellin::plugin::types::{
     Card, Choice, Content, Diff, Error as HostError, Event, Image, Level, Message, Role, Table,
     ToolCall, ToolOutput, Usage,
 };
 pub use bindings::tellin::plugin::{agent, clock, exec, files, host, http, model, permissions, ui};
-pub use bindings::tellin::plugin::register::ToolKind;
 pub use error::{Error, Result};
 #[doc(hidden)]
 pub use exports::{Exports, Init};
