@@ -30,6 +30,9 @@ pub(crate) struct Args {
     /// Only start the server, for use by hand, until Enter is pressed.
     #[arg(long)]
     serve: bool,
+    /// The server's threads. By default half of the cores, since on a busy machine they spin.
+    #[arg(long)]
+    threads: Option<usize>,
 }
 
 pub(crate) fn test(args: &Args) -> Result<()> {
@@ -38,7 +41,7 @@ pub(crate) fn test(args: &Args) -> Result<()> {
         install(&folder).context("Could not set up the model. This needs micromamba and 8 GB.")?;
     }
     if args.serve {
-        let server = Server::start(&folder)?;
+        let server = Server::start(&folder, args.threads)?;
         println!("Run `tellin --base-url {}`. Enter stops the server.", server.url());
         return Ok(std::io::stdin().read_line(&mut String::new()).map(drop)?);
     }
@@ -50,7 +53,7 @@ pub(crate) fn test(args: &Args) -> Result<()> {
             target.join("debug/tellin")
         }
     };
-    let server = Server::start(&folder)?;
+    let server = Server::start(&folder, args.threads)?;
     // One folder means one system prompt, which the server then reads only once.
     let home = Home::new();
     for api in &args.api {
@@ -86,12 +89,11 @@ struct Server {
 }
 
 impl Server {
-    fn start(folder: &Path) -> Result<Server> {
+    fn start(folder: &Path, threads: Option<usize>) -> Result<Server> {
         let port = TcpListener::bind("127.0.0.1:0")?.local_addr()?.port();
         let log = folder.join("server.log");
         let options = "-m smol.gguf -c 8192 -n 200 -np 1 --temp 0 --host 127.0.0.1";
-        // Its threads spin while they wait for each other, which is ruinous on a busy machine.
-        let threads = std::thread::available_parallelism()?.get().div_ceil(2);
+        let threads = threads.unwrap_or(std::thread::available_parallelism()?.get().div_ceil(2));
         let child = Command::new(folder.join("env/bin/llama-server"))
             .args(options.split(' '))
             .args(["--threads", &threads.to_string()])
@@ -137,8 +139,9 @@ impl Drop for Server {
 /// A tool-using turn, another turn, `/compact`, and a question after that, each in a process of
 /// its own that resumes the session.
 fn journey(home: &Home, binary: &Path, url: &str, api: &str) -> Result<()> {
-    let filler = "The tide comes in and the tide goes out, twice in every day.\n".repeat(10);
-    let file = home.write("notes.txt", format!("The secret word is {SECRET}.\n{filler}"));
+    // On one line, so that however little the model reads, there is enough for a summary to shorten.
+    let filler = " The tide comes in and the tide goes out, twice in every day.".repeat(10);
+    let file = home.write("notes.txt", format!("The secret word is {SECRET}.{filler}\n"));
     let enter = |resume: bool, line: &str| -> Result<Vec<Value>> {
         println!("{api}> {line}");
         let mut command = home.command(binary);
