@@ -404,6 +404,8 @@ declare namespace Tellin.Data {
     "ui/panel": UiPanel;
     "ui/footer": UiFooter;
     "ui/draft": UiDraft;
+    "ui/notify": UiNotify;
+    "ui/exit": UiExit;
   }
 
   /** The first record of every log. */
@@ -864,6 +866,8 @@ declare namespace Tellin.Data {
     /** The plugin that asks. Plugins cannot ask for approvals. */
     plugin?: string | null;
     question: Question;
+    /** When it closes by itself, in epoch milliseconds. */
+    deadline?: number | null;
   };
 
   type Question = {
@@ -883,6 +887,8 @@ declare namespace Tellin.Data {
       title: string;
       secret: boolean;
     };
+  } | {
+    form: Form;
   };
 
   /** A request for a right. Answered by `No`, or by a yes that it offers. */
@@ -905,6 +911,38 @@ declare namespace Tellin.Data {
     label: string;
     /** Shown dim beside the label, and searched with it. */
     detail: string;
+  };
+
+  type Form = {
+    title: string;
+    /** What the user should know before answering. It may be empty. */
+    text: string;
+    fields: Array<FormField>;
+  };
+
+  type FormField = {
+    /** It may be empty where the title says enough. */
+    label: string;
+    kind: FieldKind;
+  };
+
+  /** What a field takes, with what it holds at first. */
+  type FieldKind = {
+    line: string;
+  } | {
+    text: string;
+  } | {
+    toggle: boolean;
+  } | {
+    one: {
+      choices: Array<Choice>;
+      other: boolean;
+    };
+  } | {
+    many: {
+      choices: Array<Choice>;
+      chosen: Array<number>;
+    };
   };
 
   type AskClose = {
@@ -946,5 +984,16 @@ declare namespace Tellin.Data {
   type UiDraft = {
     plugin?: string | null;
     text: string;
+  };
+
+  /** A plugin's word for a user who may be in another window. */
+  type UiNotify = {
+    plugin: string;
+    text: string;
+  };
+
+  /** A plugin asked for the terminal to be left, and the session's work is done. */
+  type UiExit = {
+    plugin: string;
   };
 }

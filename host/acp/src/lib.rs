@@ -2,6 +2,7 @@
 //! this front end only translates.
 
 mod cards;
+mod forms;
 mod hosts;
 mod options;
 mod peer;

@@ -3,13 +3,12 @@
 use std::path::Path;
 
 use agent_client_protocol_schema::v1::{self as acp, PermissionOptionKind as Kind};
-use serde_json::{Value, json};
-use tellin_events::{Answer, AskOpen, Card, Choice, Question};
+use tellin_events::{
+    Answer, AskOpen, Card, Choice, FieldKind, FieldValue, Form, FormField, Question,
+};
 
 use crate::cards::{escaped, tool_content};
 use crate::updates::signed;
-
-const FIELD: &str = "answer";
 
 pub(crate) enum Asked {
     /// `call` is the running tool call that waits, by the model's id.
@@ -20,8 +19,8 @@ pub(crate) enum Asked {
         options: Options,
     },
     Form {
-        title: String,
-        choices: Vec<Choice>,
+        form: Form,
+        answer: fn(Vec<FieldValue>) -> Answer,
     },
     /// The editor has no way to ask it. The text says so.
     Impossible(String),
@@ -37,6 +36,15 @@ pub(crate) fn plan(ask: &AskOpen, has_forms: bool, cwd: &Path) -> Asked {
     let permission = |call, title, content, mut options: Vec<_>, no: &str| {
         options.push((no.to_owned(), Kind::RejectOnce, Answer::No(None)));
         Asked::Permission { call, title: titled(title), content, options: Options(options) }
+    };
+    let one_field = |title: &str, kind| {
+        let fields = vec![FormField { label: String::new(), kind }];
+        let form = Form { title: titled(title), text: String::new(), fields };
+        Asked::Form { form, answer: plain_answer }
+    };
+    let offered = |choices: &[Choice], answer: fn(usize) -> Answer| {
+        let numbered = choices.iter().enumerate();
+        numbered.map(|(index, it)| (it.label.clone(), Kind::AllowOnce, answer(index))).collect()
     };
     match &ask.question {
         Question::Approval(approval) => {
@@ -57,28 +65,32 @@ pub(crate) fn plan(ask: &AskOpen, has_forms: bool, cwd: &Path) -> Asked {
             "No",
         ),
         Question::Select { title, choices } if has_forms && !choices.is_empty() => {
-            Asked::Form { title: titled(title), choices: choices.clone() }
+            one_field(title, FieldKind::One { choices: choices.clone(), other: false })
         }
         Question::Select { title, choices } => {
-            let option = |(index, choice): (usize, &Choice)| {
-                (choice.label.clone(), Kind::AllowOnce, Answer::Choice(index))
-            };
-            permission(
-                None,
-                title,
-                Vec::new(),
-                choices.iter().enumerate().map(option).collect(),
-                "Cancel",
-            )
+            permission(None, title, Vec::new(), offered(choices, Answer::Choice), "Cancel")
+        }
+        Question::Form(form) if has_forms => Asked::Form {
+            form: Form { title: titled(&form.title), ..form.clone() },
+            answer: Answer::Form,
+        },
+        Question::Form(Form { title, text, fields })
+            if let [FormField { kind: FieldKind::One { choices, .. }, .. }] = &fields[..] =>
+        {
+            let content = (!text.is_empty()).then(|| escaped(text).into()).into_iter().collect();
+            let options = offered(choices, |index| Answer::Form(vec![FieldValue::Choice(index)]));
+            permission(None, title, content, options, "Cancel")
         }
         // The protocol forbids asking for a secret in a form.
         Question::Input { title, secret: false } if has_forms => {
-            Asked::Form { title: titled(title), choices: Vec::new() }
+            one_field(title, FieldKind::Line(String::new()))
         }
-        Question::Input { title, .. } => Asked::Impossible(format!(
-            "This editor cannot ask \"{}\". Run tellin in a terminal for that.",
-            titled(title)
-        )),
+        Question::Input { title, .. } | Question::Form(Form { title, .. }) => {
+            Asked::Impossible(format!(
+                "This editor cannot ask \"{}\". Run tellin in a terminal for that.",
+                titled(title)
+            ))
+        }
     }
 }
 
@@ -102,21 +114,11 @@ impl Options {
     }
 }
 
-/// A form with one field: a choice, or without choices a line of text.
-pub(crate) fn form(session: &str, title: &str, choices: &[Choice]) -> Value {
-    let mut field = json!({ "type": "string", "title": title });
-    if !choices.is_empty() {
-        let option = |(index, choice): (usize, &Choice)| json!({ "const": index.to_string(), "title": choice.label, "description": choice.detail });
-        field["oneOf"] = choices.iter().enumerate().map(option).collect();
-    }
-    let schema = json!({ "type": "object", "properties": { FIELD: field }, "required": [FIELD] });
-    json!({ "sessionId": session, "mode": "form", "message": title, "requestedSchema": schema })
-}
-
-pub(crate) fn form_answer(response: &Value, choices: usize) -> Option<Answer> {
-    let text = response["content"][FIELD].as_str().filter(|_| response["action"] == "accept")?;
-    match choices {
-        0 => Some(Answer::Text(text.to_owned())),
-        _ => text.parse().ok().filter(|&index| index < choices).map(Answer::Choice),
+/// The answer to a list or an input, which was asked as a form.
+fn plain_answer(mut values: Vec<FieldValue>) -> Answer {
+    match values.pop() {
+        Some(FieldValue::Choice(index)) => Answer::Choice(index),
+        Some(FieldValue::Text(text)) => Answer::Text(text),
+        _ => Answer::No(None),
     }
 }

@@ -12,10 +12,10 @@ use tellin_events::{Answer, AskOpen, Body, Event, Level, Outcome, Stop, TurnEnd}
 use tokio::sync::oneshot;
 use tokio::task::JoinHandle;
 
-use crate::options;
 use crate::peer::{Peer, error};
 use crate::questions::{self, Asked};
 use crate::updates::Updates;
+use crate::{forms, options};
 
 /// What the editor can do beyond the protocol's core.
 #[derive(Clone, Copy, Default)]
@@ -238,13 +238,12 @@ impl Relay {
                 self.updates.notice(Level::Warning, &why);
                 return answer(None);
             }
-            Asked::Form { title, choices } => {
+            Asked::Form { form, answer: as_answer } => {
                 self.flush();
-                let response = self.peer.request(
-                    "elicitation/create",
-                    questions::form(self.session.id(), &title, &choices),
-                );
-                let read = move |response: Value| questions::form_answer(&response, choices.len());
+                let response = self
+                    .peer
+                    .request("elicitation/create", forms::request(self.session.id(), &form));
+                let read = move |response: Value| forms::values(&form, &response).map(as_answer);
                 OpenAsk {
                     waiting: tokio::spawn(async move { answer(response.await.and_then(read)) }),
                     call: None,

@@ -40,6 +40,13 @@ impl Thread {
                 format!("This project's {files} is not in use. /trust reviews it."),
             );
         }
+        let checker = launch.clone();
+        let checked = session.clone();
+        tokio::spawn(async move {
+            if let Err(error) = checker.check_choices(&checked).await {
+                checked.notice(Level::Warning, error);
+            }
+        });
         let models = Arc::new(Mutex::new(default_models(&launch.providers)));
         let (relay, sender) = Relay::new(session.clone(), peer, abilities, models.clone());
         let thread =

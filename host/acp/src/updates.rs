@@ -123,6 +123,9 @@ impl Updates {
             Body::UiNotice(notice) => {
                 self.notice(notice.level, &signed(notice.plugin.as_deref(), &notice.text))
             }
+            Body::UiNotify(notice) => {
+                self.notice(Level::Info, &signed(Some(&notice.plugin), &notice.text))
+            }
             Body::UiCard(card) => self.card(card.plugin.as_deref(), &card.title, &card.card),
             Body::UiDraft(draft) => {
                 self.card(draft.plugin.as_deref(), "Not sent", &Card::Text(draft.text.clone()))

@@ -1,6 +1,7 @@
 //! Questions for the user. They go out as events, and any front end may answer.
 
 use std::collections::HashMap;
+use std::time::Duration;
 
 use tellin_base::{Result, error};
 use tellin_events::{Answer, Approval, AskClose, AskOpen, Body, Question};
@@ -31,7 +32,13 @@ impl<F: Fn(Body)> Drop for OpenQuestion<'_, F> {
 }
 
 impl HostCore {
-    async fn ask(&self, plugin: Option<&str>, question: Question, emit: impl Fn(Body)) -> Answer {
+    async fn ask(
+        &self,
+        plugin: Option<&str>,
+        question: Question,
+        deadline: Option<i64>,
+        emit: impl Fn(Body),
+    ) -> Answer {
         if !self.config.can_ask {
             return Answer::No(None);
         }
@@ -44,7 +51,7 @@ impl HostCore {
             id
         };
         let open = OpenQuestion { host: self, id, emit };
-        (open.emit)(AskOpen { id, plugin: plugin.map(str::to_owned), question }.into());
+        (open.emit)(AskOpen { id, plugin: plugin.map(str::to_owned), question, deadline }.into());
         answer.await.unwrap_or(Answer::No(None))
     }
 }
@@ -53,7 +60,7 @@ impl Registrar {
     /// Asks something that concerns every session. It is shown in each, and one answer settles it.
     pub async fn ask(&self, question: Question) -> Answer {
         let Some(host) = self.host.upgrade() else { return Answer::No(None) };
-        host.ask(None, question, |body| host.broadcast(body)).await
+        host.ask(None, question, None, |body| host.broadcast(body)).await
     }
 }
 
@@ -61,7 +68,27 @@ impl Session {
     /// Asks the user, in the name of `plugin` if given. Dropping the future takes the question
     /// back. Where nobody can be asked, as once the session is closing, the answer is no.
     pub async fn ask(&self, plugin: Option<&str>, question: Question) -> Answer {
-        let asked = self.0.host.ask(plugin, question, |body| {
+        self.ask_until(plugin, question, None).await
+    }
+
+    /// As [`Session::ask`], with the time that is left in view. `None` once that is up.
+    pub async fn ask_within(
+        &self,
+        plugin: Option<&str>,
+        question: Question,
+        limit: Duration,
+    ) -> Option<Answer> {
+        let deadline = self.clock().now().saturating_add(limit.as_millis() as i64);
+        tokio::time::timeout(limit, self.ask_until(plugin, question, Some(deadline))).await.ok()
+    }
+
+    async fn ask_until(
+        &self,
+        plugin: Option<&str>,
+        question: Question,
+        deadline: Option<i64>,
+    ) -> Answer {
+        let asked = self.0.host.ask(plugin, question, deadline, |body| {
             self.emit(body);
         });
         self.closing().run_until_cancelled(asked).await.unwrap_or(Answer::No(None))

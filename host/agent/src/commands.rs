@@ -28,7 +28,7 @@ impl Session {
         std::mem::replace(&mut *self.0.commands.lock(), self.closing()).cancel();
     }
 
-    fn command(&self, name: &str) -> Option<Arc<dyn Command>> {
+    pub(crate) fn command(&self, name: &str) -> Option<Arc<dyn Command>> {
         self.0.host.registry.lock().command(name)
     }
 
@@ -93,6 +93,7 @@ impl Seat {
                 Some(command) => contained(command.run(&run.args, &context)).await.flatten(),
                 None => Err(session.unknown_command(&run.name)),
             };
+            let result = contained(context.finish(result)).await.flatten();
             session.emit(match result {
                 Ok(output) => CommandDone { id: run.id, output, error: None },
                 Err(error) => CommandDone { id: run.id, output: None, error: Some(error.into()) },

@@ -106,6 +106,11 @@ pub trait Tool: Send + Sync {
         self.read_only()
     }
 
+    /// It is of use only where the user can answer, so no other session is offered it.
+    fn needs_user(&self) -> bool {
+        false
+    }
+
     /// Judges a call whose input fits the schema, before any of it is done.
     async fn check(&self, _input: &Value, _context: &CallContext) -> Verdict {
         Verdict::Pass

@@ -17,7 +17,7 @@ use crate::loading::Loads;
 use crate::registry::Registry;
 use crate::session::SessionCore;
 use crate::spending::Spending;
-use crate::{Masker, OpenModel, Owner, Registrar, Session, Subscriber};
+use crate::{Masker, OpenModel, Owner, Registrar, Session, Subscriber, ToolNames};
 
 /// What is fixed for a host's life.
 pub struct Config {
@@ -29,6 +29,8 @@ pub struct Config {
     pub max_steps: Option<u32>,
     /// The most dollars that one prompt may cost.
     pub max_cost: Option<f64>,
+    /// The only tools that any session may use.
+    pub tools: Option<ToolNames>,
     /// Compact between steps once the context nears the window.
     pub auto_compact: bool,
     /// Whether anyone can answer a question. If not, what would ask is denied.
@@ -47,6 +49,7 @@ impl Config {
             system_prompt: String::new(),
             max_steps: None,
             max_cost: None,
+            tools: None,
             auto_compact: false,
             can_ask: false,
             sandboxed: false,

@@ -5,11 +5,13 @@
 //! knows neither the terminal nor WebAssembly: it defines the traits they implement.
 
 mod arguments;
+mod aside;
 mod ask;
 mod attach;
 mod calls;
 mod commands;
 mod compaction;
+mod contents;
 mod delivery;
 mod extension;
 mod host;
@@ -18,6 +20,7 @@ mod loading;
 mod masking;
 mod misplaced_call;
 mod models;
+mod moving;
 mod noise;
 mod outbox;
 mod queue;
@@ -28,16 +31,19 @@ mod room;
 mod seat;
 mod session;
 mod spending;
+mod tool_names;
 mod turn;
 mod work;
 
 pub use attach::{MAX_IMAGE_BYTES, image_type};
 pub use compaction::CompactRefusal;
+pub use contents::ContextPart;
 pub use extension::*;
 pub use host::{Config, Host, Setup};
 pub use loading::{Loading, PluginWaiting};
 pub use masking::{MaskPieces, Masker};
 pub use models::OpenModel;
+pub use moving::{Destination, Move};
 pub use outbox::{Outbox, Outgoing};
 pub use queue::{Busy, Claim};
 pub use registry::{Owner, Registrar, ToolInfo};
@@ -45,3 +51,4 @@ pub use room::Cutter;
 pub use seat::Seat;
 pub use session::{Session, Snapshot};
 pub use tokio_util::sync::CancellationToken;
+pub use tool_names::ToolNames;

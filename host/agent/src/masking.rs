@@ -102,6 +102,7 @@ impl Session {
         };
         match body {
             Body::UiNotice(notice) => mask_text(masker, &mut Arc::make_mut(notice).text),
+            Body::UiNotify(notice) => mask_text(masker, &mut Arc::make_mut(notice).text),
             Body::UiCard(shown) => mask_shown(&mut Arc::make_mut(shown).card),
             Body::CommandDone(done) => {
                 let done = Arc::make_mut(done);

@@ -58,6 +58,31 @@ impl Session {
         self.announce_model();
     }
 
+    /// As [`Session::set_effort`], if the model is known to take it.
+    pub fn choose_effort(&self, effort: Option<&str>) -> Result<()> {
+        let efforts = self.model().unwrap_or_default().efforts;
+        match effort.map(str::to_lowercase) {
+            Some(_) if efforts.is_empty() => Err(error!(
+                "This model has no known effort levels."; "If it has some, list them as `efforts` in its settings."
+            )),
+            Some(wanted) if !efforts.contains(&wanted) => Err(error!(
+                "This model has no effort \"{wanted}\"."; "Use one of {}, default.", efforts.join(", ")
+            )),
+            effort => {
+                self.set_effort(effort);
+                Ok(())
+            }
+        }
+    }
+
+    /// Waits for the server to say what it can of the model.
+    pub async fn discover_model(&self) {
+        if let Ok((model, _)) = self.selected() {
+            model.discover().await;
+            self.announce_model();
+        }
+    }
+
     /// Moves to the model's next effort; after the highest comes the provider's default.
     pub fn cycle_effort(&self) {
         let efforts = self.model().unwrap_or_default().efforts;
@@ -68,10 +93,8 @@ impl Session {
     /// Waits for the server to state the window, which a request would wait for anyway. All that
     /// goes into the first request is sized by it.
     pub(crate) async fn learn_window(&self) {
-        if let Ok((model, _)) = self.selected()
-            && model.info().window.is_none()
-        {
-            model.discover().await;
+        if self.model().is_some_and(|model| model.window.is_none()) {
+            self.discover_model().await;
         }
     }
 

@@ -275,7 +275,9 @@ impl Session {
     /// Limits add up: each owner's, in this session and in those above it.
     fn allows(&self, callable: &Callable) -> bool {
         let name = &callable.tool.spec().name;
-        self.0.tool_limits.lock().values().all(|limit| limit.contains(name))
+        (!callable.tool.needs_user() || self.can_ask() && self.parent().is_none())
+            && self.config().tools.as_ref().is_none_or(|tools| tools.has(name))
+            && self.0.tool_limits.lock().values().all(|limit| limit.contains(name))
             && self.parent().is_none_or(|parent| parent.allows(callable))
     }
 }

@@ -135,11 +135,12 @@ impl Launch {
         files: Opened,
         model: Option<Arc<dyn Model>>,
     ) -> tellin_base::Result<Session> {
+        let effort = self.options.effort.clone().or_else(|| self.settings.effort.clone());
         let setup = Setup {
             mode: self.options.mode.unwrap_or(self.settings.mode),
             mode_is_chosen: self.options.mode.is_some(),
             model,
-            effort: self.settings.effort.clone(),
+            effort: effort.filter(|effort| effort != commands::DEFAULT_EFFORT),
         };
         host.open(files, setup)
     }
@@ -183,13 +184,16 @@ impl Launch {
         tellin_base::leftovers::clear_and_track(folders.data.join("writing"));
         let protected = folders.protected(self.providers.key_variables());
         let sandbox = Sandbox::new(&folders.workspace, settings.sandbox.clone(), protected);
+        let mut system_prompt = vec![format!(
+            "{}\nWorking folder: {} ({})",
+            include_str!("system_prompt.md"),
+            folders.workspace.display(),
+            std::env::consts::OS
+        )];
+        system_prompt.extend_from_slice(&options.append_system_prompt);
         let host = Host::new(Config {
-            system_prompt: format!(
-                "{}\nWorking folder: {} ({})",
-                include_str!("system_prompt.md"),
-                folders.workspace.display(),
-                std::env::consts::OS
-            ),
+            system_prompt: system_prompt.join("\n\n"),
+            tools: options.tools.clone(),
             max_steps: options.max_steps.or(settings.max_steps).map(u32::from),
             max_cost: options.max_cost.or(settings.max_cost).map(f64::from),
             auto_compact: settings.auto_compact,

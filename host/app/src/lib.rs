@@ -1,6 +1,7 @@
 //! What every front end shares: settings, trust, instructions, the library of commands and skills,
 //! the built-in commands, and the wiring that joins them to a host.
 
+mod choices;
 pub mod commands;
 mod dollars;
 mod folders;
@@ -18,4 +19,5 @@ pub use folders::Folders;
 pub use launch::{App, Launch, with_runtime};
 pub use options::AgentOptions;
 pub use settings::Settings;
+pub use text_file::read_given;
 pub use trust::{Project, Trust};

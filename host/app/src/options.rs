@@ -1,9 +1,11 @@
 //! The flags that every front end takes.
 
+use std::convert::Infallible;
 use std::num::NonZeroU32;
 use std::path::PathBuf;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
+use tellin_agent::ToolNames;
 use tellin_events::Mode;
 use tellin_model::Api;
 use tellin_sandbox::Right;
@@ -29,6 +31,18 @@ pub struct AgentOptions {
     /// Use a built-in scripted model, which needs no key and only reads
     #[arg(long, conflicts_with_all = ["model", "base_url"])]
     pub demo: bool,
+
+    /// The reasoning effort, such as low or high
+    #[arg(long, value_name = "LEVEL", value_parser = |level: &str| Ok::<_, Infallible>(level.trim().to_lowercase()))]
+    pub effort: Option<String>,
+
+    /// Offer the model only these tools, such as read,grep or mcp_*; "" for none
+    #[arg(long, value_name = "NAMES")]
+    pub tools: Option<ToolNames>,
+
+    /// Add this to the system prompt; repeatable
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    pub append_system_prompt: Vec<String>,
 
     /// What tools may do without asking [default: workspace]
     #[arg(long, ignore_case = true,

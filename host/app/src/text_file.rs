@@ -1,7 +1,7 @@
 //! Reads and writes the small text files that people edit.
 
 use std::fs;
-use std::io;
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, anyhow};
@@ -14,6 +14,16 @@ const MAX_BYTES: u64 = 1 << 20;
 /// The file's text with plain newlines, or `None` if there is no such file.
 pub(crate) fn read(path: &Path) -> anyhow::Result<Option<String>> {
     read_at(path, fs::canonicalize(path))
+}
+
+/// The text of a file that a flag names, which may be a pipe.
+pub fn read_given(path: &Path) -> io::Result<String> {
+    let mut bytes = Vec::new();
+    fs::File::open(path)?.take(MAX_BYTES + 1).read_to_end(&mut bytes)?;
+    if bytes.len() as u64 > MAX_BYTES {
+        return Err(io::Error::other("It is over 1 MB"));
+    }
+    Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
 }
 
 /// Reads `path` at `real`, the place that its links lead to.

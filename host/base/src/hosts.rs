@@ -80,6 +80,14 @@ pub fn is_public(address: IpAddr) -> bool {
     }
 }
 
+/// Clouds serve credentials at such addresses.
+pub fn is_link_local(address: IpAddr) -> bool {
+    match address.to_canonical() {
+        IpAddr::V4(address) => address.is_link_local(),
+        IpAddr::V6(address) => address.is_unicast_link_local(),
+    }
+}
+
 fn is_public_v4(address: Ipv4Addr) -> bool {
     let reserved = matches!(
         address.octets(),

@@ -1,5 +1,7 @@
 //! The flags. Parsing, help and shell completions all derive from these definitions.
 
+use std::path::PathBuf;
+
 use anyhow::bail;
 use tellin_app::{AgentOptions, Folders};
 use tellin_session::Place;
@@ -26,6 +28,10 @@ pub(crate) struct Args {
     /// With -p, print every event as a line of JSON
     #[arg(long, requires = "print")]
     pub json: bool,
+
+    /// With -p, print an answer that is valid against this JSON Schema, or fail
+    #[arg(long, value_name = "FILE", requires = "print")]
+    pub schema: Option<PathBuf>,
 
     /// Continue this folder's latest session
     #[arg(short, long = "continue", group = "session")]

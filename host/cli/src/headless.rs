@@ -9,11 +9,12 @@ use anyhow::Context;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use tellin_agent::{CancellationToken, Outbox, Outgoing, Seat, Session, Subscriber};
 use tellin_base::Error;
-use tellin_events::{Body, Delivery, Event, Level, Line, Outcome, UserMessage};
+use tellin_events::{Body, Card, Delivery, Event, Level, Line, Outcome, UiCard, UserMessage};
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::args::Args;
 use crate::output;
+use crate::schema::AnswerSchema;
 use tellin_app::Folders;
 use tellin_app::Trust;
 use tellin_app::commands;
@@ -36,6 +37,8 @@ pub(crate) fn run(args: &Args) -> anyhow::Result<ExitCode> {
         return Err(Error::usage("With -p, -r needs an id. See `tellin sessions list`.").into());
     }
     let launch = Launch::read::<tellin_tui::Settings>(Folders::find()?, &args.agent)?;
+    let schema = args.schema.as_deref().map(AnswerSchema::read).transpose()?;
+    let is_for_a_program = args.json || schema.is_some();
     let (prompt, piped) = (args.prompt.join(" "), read_piped()?);
     if prompt.trim().is_empty() && piped.trim().is_empty() {
         return Err(Error::usage(
@@ -62,6 +65,9 @@ pub(crate) fn run(args: &Args) -> anyhow::Result<ExitCode> {
             [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()].map(signal);
         let app = launch.start(false);
         commands::help::install(&app.host);
+        if let Some(schema) = &schema {
+            schema.install(&app);
+        }
         let seat = Seat::new(launch.open(&app.host, files, model)?);
         let forward = Arc::new(Forward { outbox: Outbox::default(), json: args.json });
         seat.subscribe(forward.clone());
@@ -82,25 +88,44 @@ pub(crate) fn run(args: &Args) -> anyhow::Result<ExitCode> {
                 std::process::exit(INTERRUPTED.into());
             });
         }
-        submit(&seat, prompt, &piped)?;
         runtime.spawn({
             let (seat, forward) = (seat.clone(), forward.clone());
             async move {
-                app.plugins.idle(&seat).await;
+                let work = async {
+                    launch.check_choices(&seat.session()).await?;
+                    submit(&seat, prompt, &piped)?;
+                    app.plugins.idle(&seat).await;
+                    if let Some(schema) = schema
+                        && let Some(answer) = schema.answer(&app, &seat).await?
+                    {
+                        let card = Card::Text(answer.clone());
+                        seat.session().emit(UiCard { plugin: None, title: "answer".into(), card });
+                        forward.outbox.note(Ending::Answered(answer));
+                    }
+                    Ok(())
+                };
+                if let Err(error) = work.await {
+                    forward.outbox.note(Ending::Failed(error));
+                }
                 app.shutdown().await;
                 forward.outbox.note(Ending::Finished);
                 finished.cancel();
             }
         });
 
-        let mut report = Report { json: args.json, ..Report::default() };
+        let mut report = Report { json: args.json, is_for_a_program, ..Report::default() };
         let mut printed = Ok(());
+        let mut failure = None;
         for item in std::iter::repeat_with(|| runtime.block_on(forward.outbox.take())).flatten() {
             match item {
                 Outgoing::Event(event) if printed.is_ok() => {
                     printed = report.take(&event).inspect_err(|_| seat.cancel());
                 }
-                Outgoing::Event(_) => {}
+                Outgoing::Note(Ending::Answered(answer)) if report.status == 0 && !args.json => {
+                    printed = output::print(answer);
+                }
+                Outgoing::Event(_) | Outgoing::Note(Ending::Answered(_)) => {}
+                Outgoing::Note(Ending::Failed(error)) => failure = Some(error),
                 Outgoing::Note(Ending::Interrupted) => report.status = INTERRUPTED,
                 Outgoing::Note(Ending::Finished) => break,
             }
@@ -108,6 +133,7 @@ pub(crate) fn run(args: &Args) -> anyhow::Result<ExitCode> {
         // Ctrl+C ends the rest of a pipeline too, which closes the pipe.
         if report.status != INTERRUPTED {
             printed?;
+            failure.map_or(Ok(()), Err)?;
         }
         Ok(ExitCode::from(report.status))
     })
@@ -148,7 +174,7 @@ impl Read for Patient {
 }
 
 /// Piped text is data: it never names a command, joins a shell line or attaches a file.
-fn submit(seat: &Seat, prompt: String, piped: &str) -> anyhow::Result<()> {
+fn submit(seat: &Seat, prompt: String, piped: &str) -> Result<(), Error> {
     // Alone, it is the user's prompt.
     let is_data = !prompt.trim().is_empty() && !piped.is_empty();
     let piped = if is_data { seat.session().mask(piped) } else { piped.into() };
@@ -167,6 +193,9 @@ fn submit(seat: &Seat, prompt: String, piped: &str) -> anyhow::Result<()> {
 }
 
 enum Ending {
+    /// With what `--schema` asked for.
+    Answered(String),
+    Failed(Error),
     Interrupted,
     Finished,
 }
@@ -199,6 +228,8 @@ impl Subscriber for Forward {
 #[derive(Default)]
 struct Report {
     json: bool,
+    /// Nothing but events, or the answer that fits the schema, goes to stdout.
+    is_for_a_program: bool,
     status: u8,
     answer: String,
 }
@@ -214,6 +245,7 @@ impl Report {
             | Body::SessionSaving(_)
             | Body::TurnChanges(_)
             | Body::UiNotice(_)
+            | Body::UiNotify(_)
             | Body::UiCard(_) => true,
             _ => false,
         }
@@ -255,6 +287,9 @@ impl Report {
                 None if notice.level == Level::Error => self.fail(&notice.text),
                 None => output::warn(&notice.text),
             },
+            Body::UiNotify(notice) => {
+                output::warn(format_args!("[{}] {}", notice.plugin, notice.text))
+            }
             Body::LlmRetry(retry) => {
                 output::warn(format_args!(
                     "Retry {}/{}: {}",
@@ -273,7 +308,7 @@ impl Report {
     }
 
     fn show(&self, text: &str) -> io::Result<()> {
-        if self.json || text.is_empty() { Ok(()) } else { output::print(text) }
+        if self.is_for_a_program || text.is_empty() { Ok(()) } else { output::print(text) }
     }
 
     fn fail(&mut self, message: &str) {

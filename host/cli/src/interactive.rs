@@ -121,6 +121,6 @@ impl Opening {
         if session.model().is_none() {
             setup::choose_model(session, launch, "Welcome to tellin. Choose a model").await?;
         }
-        Ok(())
+        Ok(launch.check_choices(session).await?)
     }
 }

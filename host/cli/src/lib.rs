@@ -8,6 +8,7 @@ mod output;
 mod plugin;
 #[cfg(test)]
 mod reference;
+mod schema;
 mod sessions;
 
 use std::process::ExitCode;

@@ -157,6 +157,8 @@ vocabulary! {
         "ui/panel" => UiPanel,
         "ui/footer" => UiFooter,
         "ui/draft" => UiDraft,
+        "ui/notify" => UiNotify,
+        "ui/exit" => UiExit,
     }
 }
 

@@ -1,7 +1,7 @@
 //! Events that show the user something or ask a question. The front end draws them; whatever
 //! comes from a plugin is drawn under its name.
 
-use crate::Card;
+use crate::{Card, FieldValue, Form};
 
 data! {
     /// A line in the transcript.
@@ -51,6 +51,17 @@ data! {
         pub text: String,
     }
 
+    /// A plugin's word for a user who may be in another window.
+    pub struct UiNotify {
+        pub plugin: String,
+        pub text: String,
+    }
+
+    /// A plugin asked for the terminal to be left, and the session's work is done.
+    pub struct UiExit {
+        pub plugin: String,
+    }
+
     /// Work waits for the user's answer, until the matching `ask/close`.
     pub struct AskOpen {
         pub id: u64,
@@ -58,6 +69,9 @@ data! {
         #[serde(default, skip_serializing_if = "Option::is_none")]
         pub plugin: Option<String>,
         pub question: Question,
+        /// When it closes by itself, in epoch milliseconds.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub deadline: Option<i64>,
     }
 
     pub struct AskClose {
@@ -74,6 +88,8 @@ data! {
         Confirm { title: String, detail: Vec<Card> },
         /// Answered by `Text`. A secret is masked.
         Input { title: String, secret: bool },
+        /// Answered by `Form`.
+        Form(Form),
     }
 
     /// A request for a right. Answered by `No`, or by a yes that it offers.
@@ -111,6 +127,8 @@ data! {
         /// An index into the choices.
         Choice(usize),
         Text(String),
+        /// A value for each field.
+        Form(Vec<FieldValue>),
     }
 }
 

@@ -2,7 +2,7 @@
 //! of what was denied.
 
 use std::fmt;
-use std::net::{IpAddr, SocketAddr};
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -59,10 +59,39 @@ pub struct Connection {
 }
 
 impl Connection {
-    #[cfg(target_os = "linux")]
+    /// `None` if the URL has no host that could be shown to the user.
+    pub fn to_url(program: String, url: &Url) -> Option<Self> {
+        let port = url.port_or_known_default().unwrap_or(80);
+        let ip: IpAddr = match url.host()? {
+            Host::Ipv4(ip) => ip.into(),
+            Host::Ipv6(ip) => ip.into(),
+            Host::Domain(name) => {
+                let name = name.strip_suffix('.').unwrap_or(name);
+                // A URL's host can hold much that no name does.
+                let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-._".contains(&byte);
+                let is_name = name.len() <= 253
+                    && name.bytes().all(is_plain)
+                    && !name.split('.').any(str::is_empty);
+                let name = if name.ends_with(".localhost") { "localhost" } else { name };
+                return is_name.then(|| Self { program, host: Host::Domain(name.into()), port });
+            }
+        };
+        let ip = if ip.to_canonical().is_unspecified() { Ipv4Addr::LOCALHOST.into() } else { ip };
+        Some(Self::to_address(program, (ip, port).into()))
+    }
+
+    /// The host's address, unless it is a name.
+    pub fn address(&self) -> Option<IpAddr> {
+        match self.host {
+            Host::Ipv4(ip) => Some(ip.into()),
+            Host::Ipv6(ip) => Some(ip.into()),
+            Host::Domain(_) => None,
+        }
+    }
+
     pub(crate) fn to_address(program: String, address: SocketAddr) -> Self {
         let host = match address.ip().to_canonical() {
-            IpAddr::V4(ip) if ip != std::net::Ipv4Addr::LOCALHOST => Host::Ipv4(ip),
+            IpAddr::V4(ip) if ip != Ipv4Addr::LOCALHOST => Host::Ipv4(ip),
             IpAddr::V6(ip) if !ip.is_loopback() => Host::Ipv6(ip),
             _ => Host::Domain("localhost".into()),
         };

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use tellin_events::{
     AssistantMessage, Block, Body, CompactSummary, Content, Event, Message, RequestPrefix, Source,
-    Stop, ToolResult, UserMessage,
+    Stop, ToolResult, ToolSpec, UserMessage,
 };
 
 /// What a pruned tool result usually keeps, half at each end.
@@ -211,17 +211,16 @@ pub fn message_tokens(message: &Message) -> u64 {
         }
 }
 
-fn text_tokens(text: &str) -> u64 {
+pub fn text_tokens(text: &str) -> u64 {
     text.len().div_ceil(4) as u64
 }
 
+pub fn tool_tokens(tool: &ToolSpec) -> u64 {
+    text_tokens(&tool.description) + text_tokens(&tool.parameters.to_string()) + TOKENS_PER_MESSAGE
+}
+
 fn prefix_tokens(prefix: &RequestPrefix) -> u64 {
-    let tools = prefix.tools.iter().map(|tool| {
-        text_tokens(&tool.description)
-            + text_tokens(&tool.parameters.to_string())
-            + TOKENS_PER_MESSAGE
-    });
-    text_tokens(&prefix.system) + tools.sum::<u64>()
+    text_tokens(&prefix.system) + prefix.tools.iter().map(tool_tokens).sum::<u64>()
 }
 
 /// A long tool result cut down to its ends. Any other message is unchanged.

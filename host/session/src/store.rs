@@ -186,6 +186,18 @@ fn new_id() -> String {
     format!("{:012x}", fastrand::u64(..1 << 48))
 }
 
+/// Whether this is a whole id, and not just the start of one.
+pub fn is_id(text: &str) -> bool {
+    text.len() == 12 && text.bytes().all(|byte| byte.is_ascii_hexdigit())
+}
+
+impl Log {
+    /// The folder of sessions that it is in.
+    pub fn store(&self) -> Store {
+        Store::at(self.path().parent().unwrap_or(self.path()).into())
+    }
+}
+
 fn check_version(id: &str, path: &Path, file: &File) -> Result<(), StoreError> {
     let mut source = BufReader::new(file);
     let mut first_line = Vec::new();

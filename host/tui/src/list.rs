@@ -70,6 +70,14 @@ impl List {
         self.matches.get(self.selected).map(|&index| (index, &self.choices[index]))
     }
 
+    pub(crate) fn select_last(&mut self) {
+        self.selected = self.len().saturating_sub(1);
+    }
+
+    pub(crate) fn relabel(&mut self, index: usize, label: String) {
+        self.choices[index].label = label;
+    }
+
     /// Moves the selection, if that is what `action` does.
     pub(crate) fn act(&mut self, action: Action) -> bool {
         let count = self.len().max(1);

@@ -214,6 +214,14 @@ impl Frontend {
                     Notify::Desktop => painter.control(format_args!("\x1b]9;tellin: {text}\x1b\\")),
                     Notify::Off => {}
                 },
+                Effect::Announce(_) if self.settings.notify == Notify::Off => {}
+                Effect::Announce(text) => {
+                    let row = Row::new(&text, theme::PLAIN);
+                    painter.control(format_args!("\x1b]9;tellin: {}\x1b\\", row.text()));
+                    if self.settings.notify == Notify::Bell {
+                        painter.output.push('\x07');
+                    }
+                }
                 Effect::EditExternally => self.edit_externally()?,
                 Effect::Suspend => self.away(|| kill_current_process_group(Signal::TSTP))??,
                 Effect::Redraw => self.resize_until = Some(Instant::now()),
@@ -242,10 +250,10 @@ impl Frontend {
     }
 
     fn edit_externally(&mut self) -> io::Result<()> {
-        let draft = self.app.editor.expanded();
+        let draft = self.app.text_to_edit().expanded();
         match self.away(|| external::edit(&draft))? {
             Ok(edited) if edited == draft => {}
-            Ok(edited) => self.app.editor.set(&edited),
+            Ok(edited) => self.app.text_to_edit().set(&edited),
             Err(error) => self.app.notice(format!(
                 "The draft is unchanged: {error}. Set EDITOR to the editor that you want."
             )),

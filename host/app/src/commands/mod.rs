@@ -17,6 +17,9 @@ use crate::launch::Launch;
 use crate::setup;
 use crate::trust::Trust;
 
+/// The word that leaves the effort to the provider.
+pub(crate) const DEFAULT_EFFORT: &str = "default";
+
 #[derive(Clone, Copy)]
 enum Action {
     Model,
@@ -125,7 +128,7 @@ impl HostCommand {
             }
             Action::New => drop(seat.replace(launch.session(None, false)?)?),
             Action::Resume => sessions::resume(seat, launch, args).await?,
-            Action::Name => sessions::name(session, launch, args)?,
+            Action::Name => session.set_name(args)?,
             Action::Fork => sessions::fork(seat, launch, run.id)?,
             Action::Rewind => sessions::rewind(seat, launch, toolbox, &context.cancel).await?,
         }
@@ -134,26 +137,17 @@ impl HostCommand {
 }
 
 async fn set_effort(session: &Session, wanted: &str) -> anyhow::Result<()> {
-    const DEFAULT: &str = "default";
     let mut efforts = session.model().unwrap_or_default().efforts;
-    if efforts.is_empty() {
-        bail!(
-            "This model has no known effort levels. If it has some, list them as `efforts` in its settings."
-        );
-    }
-    efforts.push(DEFAULT.into());
-    let chosen = match wanted.to_lowercase() {
-        wanted if wanted.is_empty() => {
-            let options = efforts.into_iter().map(|effort| (setup::choice(&effort, ""), effort));
-            setup::select(session, "Reasoning effort", options.collect()).await
+    let mut wanted = wanted.to_lowercase();
+    if wanted.is_empty() && !efforts.is_empty() {
+        efforts.push(DEFAULT_EFFORT.into());
+        let options = efforts.into_iter().map(|effort| (setup::choice(&effort, ""), effort));
+        match setup::select(session, "Reasoning effort", options.collect()).await {
+            Some(chosen) => wanted = chosen,
+            None => return Ok(()),
         }
-        wanted if efforts.contains(&wanted) => Some(wanted),
-        _ => bail!("This model has no effort \"{wanted}\". Use one of {}.", efforts.join(", ")),
-    };
-    if let Some(effort) = chosen {
-        session.set_effort(Some(effort).filter(|effort| effort != DEFAULT));
     }
-    Ok(())
+    Ok(session.choose_effort(Some(&*wanted).filter(|effort| *effort != DEFAULT_EFFORT))?)
 }
 
 fn retry(session: &Session) -> anyhow::Result<()> {

@@ -1,20 +1,16 @@
-//! `/resume`, `/name`, `/fork` and `/rewind`. None of them destroys anything.
+//! `/resume`, `/fork` and `/rewind`. None of them destroys anything.
 
 use std::path::Path;
 use std::time::SystemTime;
 
 use anyhow::{bail, ensure};
 use tellin_agent::{Busy, CancellationToken, Seat, Session};
-use tellin_events::{
-    Answer, Body, Card, Delivery, Event, Level, Question, SessionName, Source, UiDraft,
-};
+use tellin_events::{Answer, Body, Card, Delivery, Event, Level, Question, Source, UiDraft};
 use tellin_session::{Pages, Place, State, StoreError};
 use tellin_tools::Toolbox;
 
 use crate::launch::Launch;
 use crate::setup::{choice, select};
-
-const MAX_NAME_LENGTH: usize = 200;
 
 pub async fn resume(seat: &Seat, launch: &Launch, args: &str) -> anyhow::Result<()> {
     ensure!(!seat.session().is_busy(), Busy);
@@ -74,17 +70,6 @@ pub async fn switch_to(seat: &Seat, launch: &Launch, id: &str) -> anyhow::Result
     };
     seat.replace(files?)?;
     Ok(())
-}
-
-pub fn name(session: &Session, launch: &Launch, name: &str) -> anyhow::Result<()> {
-    let name = name.split_whitespace().collect::<Vec<_>>().join(" ");
-    ensure!(!name.is_empty(), "Give a name, as in /name parser rewrite.");
-    ensure!(
-        name.chars().count() <= MAX_NAME_LENGTH,
-        "Keep the name to {MAX_NAME_LENGTH} characters."
-    );
-    session.emit(SessionName { name: name.clone() });
-    Ok(launch.folders.sessions().index_name(session.id(), &name)?)
 }
 
 /// `seq` is that of the command that asks for it.

@@ -51,7 +51,7 @@ const SDK: Files = kit!("sdk-src/" [
     "error.rs" "exports.rs" "lib.rs" "plugin.rs" "session.rs" "state.rs" "steps.rs" "values.rs"
 ]);
 const EVENTS: Files = kit!("events-src/" [
-    "changes.rs" "content.rs" "conversation.rs" "envelope.rs" "lib.rs" "lifecycle.rs" "line.rs"
+    "changes.rs" "content.rs" "conversation.rs" "envelope.rs" "form.rs" "lib.rs" "lifecycle.rs" "line.rs"
     "timing.rs" "ui.rs"
 ]);
 const WIT: Files = kit!("wit/" ["exports.wit" "imports.wit" "types.wit" "world.wit"]);

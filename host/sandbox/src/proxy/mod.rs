@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use request::Request;
-use tellin_base::hosts::is_public;
+use tellin_base::hosts::{is_link_local, is_public};
 use tokio::io::{AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{TcpStream, lookup_host};
 use tokio::time::timeout;
@@ -46,14 +46,11 @@ pub(crate) trait Dial: Sync {
     ) -> Result<TcpStream, Unreached>;
 }
 
-/// Asks the gate, and reports a refusal. Clouds serve credentials at link-local addresses, and
-/// libraries probe them unbidden, so those are refused without a question.
+/// Asks the gate, and reports a refusal. Libraries probe link-local addresses unbidden, so those
+/// are refused without a question.
 pub(crate) async fn ask(gate: &dyn Gate, connection: &Connection) -> Result<(), Unreached> {
-    let denial = match connection.host {
-        Host::Ipv4(ip) if ip.is_link_local() => Denial::Private(connection.clone(), ip.into()),
-        Host::Ipv6(ip) if ip.is_unicast_link_local() => {
-            Denial::Private(connection.clone(), ip.into())
-        }
+    let denial = match connection.address() {
+        Some(ip) if is_link_local(ip) => Denial::Private(connection.clone(), ip),
         _ if gate.may_reach(connection).await => return Ok(()),
         _ => Denial::Refused(connection.clone()),
     };

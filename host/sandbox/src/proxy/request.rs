@@ -1,10 +1,9 @@
 //! Reads a request to the proxy, and writes it afresh for the next server.
 
 use std::io;
-use std::net::{IpAddr, Ipv4Addr};
 
 use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt, AsyncWrite, AsyncWriteExt};
-use url::{Host, Url};
+use url::Url;
 
 use crate::Connection;
 
@@ -167,24 +166,7 @@ impl Request {
 }
 
 fn destination(url: &Url, program: String) -> io::Result<Connection> {
-    let port = url.port().unwrap_or(80);
-    let ip: IpAddr = match url.host().ok_or_else(|| invalid("the URL has no host"))? {
-        Host::Ipv4(ip) => ip.into(),
-        Host::Ipv6(ip) => ip.into(),
-        Host::Domain(name) => {
-            let name = name.strip_suffix('.').unwrap_or(name);
-            // The name is shown to the user, and a URL's host can hold much that no name does.
-            let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-._".contains(&byte);
-            if name.len() > 253 || !name.bytes().all(is_plain) || name.split('.').any(str::is_empty)
-            {
-                return Err(invalid("that is not a host name"));
-            }
-            let name = if name.ends_with(".localhost") { "localhost" } else { name };
-            return Ok(Connection { program, host: Host::Domain(name.into()), port });
-        }
-    };
-    let ip = if ip.to_canonical().is_unspecified() { Ipv4Addr::LOCALHOST.into() } else { ip };
-    Ok(Connection::to_address(program, (ip, port).into()))
+    Connection::to_url(program, url).ok_or_else(|| invalid("that is not a host name"))
 }
 
 fn body(headers: &[httparse::Header], version: u8) -> io::Result<Option<Body>> {

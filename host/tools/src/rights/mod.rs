@@ -2,11 +2,13 @@
 
 mod briefing;
 mod permissions;
+mod requests;
 
 use std::sync::OnceLock;
 
 pub(crate) use briefing::{Briefing, Told};
 pub(crate) use permissions::Permissions;
+pub use requests::WebRequest;
 use tellin_agent::Session;
 use tellin_events::{Answer, Approval, Level};
 use tellin_sandbox::{Allowed, Grant, Right, Span};
@@ -15,6 +17,10 @@ use crate::Toolbox;
 
 #[derive(Default)]
 struct SessionRights(OnceLock<Allowed>);
+
+/// Held while a session's question about a host is open, so that its answer can settle the next.
+#[derive(Default)]
+pub(crate) struct Asking(pub tokio::sync::Mutex<()>);
 
 /// Makes a question offer `right` once, for the session, in this project or everywhere.
 pub(crate) fn offering(right: &Right, approval: Approval) -> Approval {

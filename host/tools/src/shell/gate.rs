@@ -12,14 +12,10 @@ use tokio::sync::watch;
 use tokio::time::{Instant, sleep_until};
 
 use crate::Toolbox;
-use crate::rights::offering;
+use crate::rights::{Asking, offering};
 
 /// A program that is refused tends to try many more, and the first few tell the story.
 const MAX_DENIALS: usize = 6;
-
-/// Held while a session's question about a host is open, so that its answer can settle the next.
-#[derive(Default)]
-struct Asking(tokio::sync::Mutex<()>);
 
 pub(super) struct CommandGate {
     tools: Toolbox,

@@ -45,6 +45,8 @@ pub(crate) enum Effect {
     Complete(Request),
     Copy(String),
     Notify(&'static str),
+    /// A plugin's desktop notice.
+    Announce(String),
     EditExternally,
     Suspend,
     Redraw,
@@ -167,6 +169,11 @@ impl App {
         self.subject.is_some()
     }
 
+    /// What `$EDITOR` is opened on: a dialog's text, or else the draft.
+    pub(crate) fn text_to_edit(&mut self) -> &mut Editor {
+        self.dialogs.long_text().unwrap_or(&mut self.editor)
+    }
+
     fn shown(&self) -> &Presentation {
         self.transcript.cells.shown()
     }
@@ -197,6 +204,16 @@ impl App {
                     self.remark = Some(format!("Plugin {plugin} wrote in the draft"));
                 }
             }
+            Body::UiNotify(notice) => {
+                let text = format!("Plugin {}: {}", notice.plugin, notice.text);
+                self.effects.push(Effect::Announce(text.clone()));
+                self.remark = Some(text);
+            }
+            // What the user is writing must not be lost.
+            Body::UiExit(_) if !self.editor.is_empty() || self.dialogs.is_open() => {
+                self.remark = Some("Not exiting, since you are writing. /exit leaves".into());
+            }
+            Body::UiExit(_) => self.effects.push(Effect::Exit(Exit::Done)),
             Body::SessionSaving(saving) => {
                 if let Some(error) = &saving.error {
                     self.notice(format!("The session is not being saved: {error}"));

@@ -1,6 +1,8 @@
 //! Questions, drawn as a stack of layers above the editor. The top one takes a key or passes it on.
 
 mod decision;
+mod field;
+mod fields;
 
 use std::rc::Rc;
 
@@ -13,6 +15,7 @@ use crate::text::{Row, wrap_within};
 use crate::theme;
 use crate::transcript::{Presentation, plugin_bar};
 use decision::Decision;
+use fields::Fields;
 
 /// A question that appears over a draft leaves the keys to the draft for this long.
 const ARMING_MS: i64 = 600;
@@ -37,6 +40,7 @@ enum Form {
     Decision(Box<Decision>),
     Select { title: String, query: Editor, list: List },
     Input { title: String, text: Editor, secret: bool },
+    Fields(Box<Fields>),
 }
 
 struct Layer {
@@ -46,6 +50,8 @@ struct Layer {
     form: Form,
     /// When it starts to take keys. That is unknown until it has been drawn.
     armed_at: Option<i64>,
+    /// When it closes by itself.
+    deadline: Option<i64>,
 }
 
 #[derive(Default)]
@@ -68,29 +74,54 @@ impl Dialogs {
             }
             Question::Select { title, choices } => Form::select(title, choices.clone()),
             Question::Input { title, secret } => Form::input(title, *secret),
+            Question::Form(form) => match Fields::new(form) {
+                Some(fields) => Form::Fields(Box::new(fields)),
+                None => return,
+            },
         };
         let (asker, plugin) = (Asker::Agent(ask.id), ask.plugin.clone());
         let is_approval = plugin.is_none() && matches!(ask.question, Question::Approval(_));
         // Nothing covers an approval, and a plugin covers nothing: those wait their turn.
         let waits = |above: &Layer| above.is_approval || plugin.is_some();
         let depth = self.layers.iter().position(waits).unwrap_or(self.layers.len());
-        self.layers.insert(depth, Layer { asker, plugin, is_approval, form, armed_at: None });
+        self.layers.insert(
+            depth,
+            Layer { asker, plugin, is_approval, form, armed_at: None, deadline: ask.deadline },
+        );
     }
 
     /// Opens a search that the user asked for, so it takes keys at once.
     pub(crate) fn search_history(&mut self, choices: Vec<Choice>) {
         let (asker, form) = (Asker::History, Form::select("Earlier prompts", choices));
         let armed_at = Some(i64::MIN);
-        self.layers.push(Layer { asker, plugin: None, is_approval: false, form, armed_at });
+        self.layers.push(Layer {
+            asker,
+            plugin: None,
+            is_approval: false,
+            form,
+            armed_at,
+            deadline: None,
+        });
     }
 
     pub(crate) fn close(&mut self, asker: Asker) {
         self.layers.retain(|layer| layer.asker != asker);
     }
 
-    /// When the top layer will start to take keys, if that is yet to come.
+    /// When the top layer will start to take keys, or its countdown will move.
     pub(crate) fn next_frame(&self, now: i64) -> Option<i64> {
-        self.layers.last()?.armed_at.filter(|at| *at > now)
+        let layer = self.layers.last()?;
+        let tick =
+            layer.deadline.map(|deadline| deadline - (deadline - now - 1).max(0) / 1000 * 1000);
+        layer.armed_at.into_iter().chain(tick).filter(|at| *at > now).min()
+    }
+
+    /// The text of several lines that the user is writing in the top layer.
+    pub(crate) fn long_text(&mut self) -> Option<&mut Editor> {
+        match &mut self.layers.last_mut()?.form {
+            Form::Fields(fields) => fields.long_text(),
+            _ => None,
+        }
     }
 
     fn armed(&mut self, now: i64) -> Option<&mut Form> {
@@ -116,6 +147,7 @@ impl Dialogs {
                 query.type_text(&typed.replace(['\r', '\n'], " "));
                 list.filter(query.text(), true);
             }
+            Some(Form::Fields(fields)) => fields.type_text(typed),
             Some(Form::Input { text, .. }) => text.type_text(typed.trim_matches(['\r', '\n'])),
         }
         true
@@ -198,9 +230,13 @@ impl Dialogs {
             0 => String::new(),
             count => format!("{rule} {count} more waiting "),
         };
+        let left = layer.deadline.map_or(String::new(), |deadline| {
+            format!("{rule} closes in {}s ", ((deadline - now).max(0) + 999) / 1000)
+        });
         let mut block = Block::default();
-        block
-            .push(Row::new(&[opening, waiting, rule.repeat(width)].concat(), style).clipped(width));
+        block.push(
+            Row::new(&[opening, left, waiting, rule.repeat(width)].concat(), style).clipped(width),
+        );
 
         let inner = width.saturating_sub(gutter.width()).max(1);
         let mut body = layer.form.view(inner, height.saturating_sub(1), keys, armed);
@@ -226,6 +262,7 @@ impl Form {
         match (self, action) {
             (Self::Decision(decision), _) => return decision.act(action),
             (_, Action::Suspend | Action::Redraw) => return Reaction::Passed,
+            (Self::Fields(fields), _) => return fields.act(action),
             (Self::Select { list, .. }, Action::Submit) => {
                 let choice = list.selected().map(|(index, _)| Answer::Choice(index));
                 return choice.map_or(Reaction::Taken, Reaction::Answer);
@@ -249,6 +286,7 @@ impl Form {
         let prompt = Row::new("> ", theme::DIM);
         let (mut block, hint) = match self {
             Self::Decision(decision) => return decision.view(width, height, keys, armed),
+            Self::Fields(fields) => return fields.view(width, height, keys),
             Self::Select { title, query, list } => {
                 let mut block = heading(title, width, height / 3);
                 block.append(query.view(&prompt, width, 1));

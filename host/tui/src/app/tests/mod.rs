@@ -1,6 +1,7 @@
 //! Drives the whole front end on a manual clock, and reads its output through an emulator.
 
 mod dialogs;
+mod forms;
 mod headers;
 mod inline;
 mod paging;
