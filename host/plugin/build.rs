@@ -33,6 +33,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     for (name, path) in [
         ("DEFLATED_RUNTIME", runtime),
         ("PRELUDE", root.join("js/prelude.js")),
+        ("FILES", root.join("js/files.js")),
         ("WEB", root.join("js/web.js")),
     ] {
         writeln!(code, "pub(crate) static {name}: Embedded = {};", embed(&path)?)?;

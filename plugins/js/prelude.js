@@ -241,6 +241,9 @@ const state = (scope) => ({
   keys: () => native("state.keys", scope),
 });
 
+/** Compiled on first use. @type {Tellin.Files | undefined} */
+let files;
+
 /** @returns {Tellin} */
 const api = () => ({
   name: native("host.name"),
@@ -320,12 +323,10 @@ const api = () => ({
       return native("model.complete", { model, system, messages: all.map(messageOut) });
     },
   },
-  files: {
-    read: async (path) => new TextDecoder().decode(native("files.read", path)),
-    readBytes: async (path) => native("files.read", path),
-    write: async (path, data) => native("files.write", path, data),
-    list: async (path) => native("files.list", path),
+  get files() {
+    return (files ??= native("script.require", "tellin:files").default(native));
   },
+  env: Object.fromEntries(native("environment.variables")),
   async exec(program, args = [], options = {}) {
     const { exitCode, stdout, stderr } = native("exec.run", { ...options, program, args });
     return {
@@ -340,7 +341,7 @@ const api = () => ({
 function request(permissions) {
   const [flags, lists] = [
     ["session", "agent", "model"],
-    ["read", "write", "http", "exec", "secrets"],
+    ["read", "write", "http", "exec", "env", "secrets"],
   ];
   for (const [name, value] of Object.entries(permissions)) {
     if (flags.includes(name) && typeof value === "boolean") {

@@ -108,12 +108,9 @@ interface Tellin {
     }): Promise<{ text: string; usage?: Tellin.Usage }>;
   };
   /** Needs `read` or `write` for the path, which is relative to the workspace. */
-  readonly files: {
-    read(path: string): Promise<string>;
-    readBytes(path: string): Promise<Uint8Array>;
-    write(path: string, data: string | Uint8Array): Promise<void>;
-    list(path: string): Promise<Tellin.FileEntry[]>;
-  };
+  readonly files: Tellin.Files;
+  /** The environment variables that `env` names and that are set. */
+  readonly env: Record<string, string | undefined>;
   /** Runs a program with no shell, in the sandbox. Needs `exec` for the program. */
   exec(
     program: string,
@@ -139,8 +136,35 @@ declare namespace Tellin {
     http?: string[];
     /** Programs, by name or absolute path. */
     exec?: string[];
+    /** Environment variables, each by its whole name. For a key, prefer `secrets`. */
+    env?: string[];
     /** Headers that tellin fills from an environment variable, unseen by the plugin. */
     secrets?: { host: string; header: string; variable: string; prefix?: string }[];
+  }
+
+  interface Files {
+    /** The folder of a plugin that is one. Its files read with no permission, as they were approved. */
+    readonly packageFolder?: string;
+    /** A private folder that needs no permission. Programs cannot reach it. */
+    readonly dataFolder: string;
+    read(path: string): Promise<string>;
+    readBytes(path: string, part?: { offset: number; length: number }): Promise<Uint8Array>;
+    list(path: string): Promise<FileEntry[]>;
+    /** Undefined if nothing is there. `modified` is in epoch milliseconds. */
+    stat(
+      path: string,
+      options?: { follow?: boolean },
+    ): Promise<{ kind: FileEntry["kind"]; size: number; modified: number; mode: number } | undefined>;
+    realPath(path: string): Promise<string>;
+    readLink(path: string): Promise<string>;
+    /** Like `append`, `create` and `makeFolder`, it makes the folders above. */
+    write(path: string, data: string | Uint8Array): Promise<void>;
+    append(path: string, data: string | Uint8Array): Promise<void>;
+    /** Fails with the code `exists` if the name is taken. */
+    create(path: string, data: string | Uint8Array): Promise<void>;
+    makeFolder(path: string): Promise<void>;
+    remove(path: string, options?: { recursive?: boolean }): Promise<void>;
+    rename(path: string, to: string): Promise<void>;
   }
 
   interface CommandSpec {
@@ -242,7 +266,8 @@ declare namespace Tellin {
   }
 
   interface HostError extends Error {
-    code: "denied" | "cancelled" | "busy" | "not-found" | "invalid" | "limit" | "failed";
+    code: "denied" | "cancelled" | "busy" | "not-found" | "invalid" | "limit" | "failed"
+      | "exists" | "is-folder" | "not-folder" | "not-empty" | "cannot-move";
   }
 
   type Kind = keyof Data.Kinds;

@@ -68,15 +68,17 @@ impl Folders {
 
     /// What no tool may write, and of that what none may read.
     pub fn protected(&self, key_variables: Vec<String>) -> tellin_sandbox::Protected {
+        let mut secrets = vec![
+            self.keys_file(),
+            self.settings_file(),
+            self.history_file(),
+            self.data.join("sessions"),
+            self.checkpoints(),
+        ];
+        secrets.extend(self.for_plugins().private());
         tellin_sandbox::Protected {
             folders: vec![self.config.clone(), self.data.clone(), self.cache.clone()],
-            secrets: vec![
-                self.keys_file(),
-                self.settings_file(),
-                self.history_file(),
-                self.data.join("sessions"),
-                self.checkpoints(),
-            ],
+            secrets,
             key_variables,
             cache: Some(self.cache.clone()),
         }

@@ -184,3 +184,38 @@ pub fn remove_resolved(path: &Path) -> io::Result<()> {
     let entry = Entry::at(path, false)?;
     Ok(rustix::fs::unlinkat(&entry.folder, entry.name, AtFlags::empty())?)
 }
+
+/// Removes a folder that is empty.
+pub fn remove_folder_resolved(path: &Path) -> io::Result<()> {
+    let entry = Entry::at(path, false)?;
+    Ok(rustix::fs::unlinkat(&entry.folder, entry.name, AtFlags::REMOVEDIR)?)
+}
+
+pub fn make_folder_resolved(path: &Path, with_parents: bool) -> io::Result<()> {
+    let entry = Entry::at(path, with_parents)?;
+    Ok(rustix::fs::mkdirat(&entry.folder, entry.name, Mode::from_raw_mode(0o777))?)
+}
+
+pub fn rename_resolved(from: &Path, to: &Path) -> io::Result<()> {
+    let from = Entry::at(from, false)?;
+    let to = Entry::at(to, false)?;
+    Ok(rustix::fs::renameat(&from.folder, from.name, &to.folder, to.name)?)
+}
+
+/// Creates a file and its folders, unless the name is taken, and opens it for appending.
+pub fn create_resolved(path: &Path) -> io::Result<File> {
+    let entry = Entry::at(path, true)?;
+    let flags = OFlags::WRONLY | OFlags::APPEND | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
+    Ok(rustix::fs::openat(&entry.folder, entry.name, flags, Mode::from_raw_mode(0o666))?.into())
+}
+
+/// Adds to the end of a file, which is created, with its folders, if need be.
+pub fn append_resolved(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let mut file = match create_resolved(path) {
+        Err(error) if error.kind() == ErrorKind::AlreadyExists => {
+            Entry::at(path, false)?.open_regular(OFlags::WRONLY | OFlags::APPEND)?
+        }
+        created => created?,
+    };
+    file.write_all(bytes)
+}

@@ -202,6 +202,7 @@ records! {
     model::Request { model system messages }
     model::Reply { text usage }
     files::Entry { name kind size }
+    files::Metadata { kind size modified mode }
     http::Request { method url headers body timeout_ms }
     http::Response { status url headers body }
     exec::Command { program args cwd stdin timeout_ms }

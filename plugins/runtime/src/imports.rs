@@ -6,7 +6,8 @@ use rquickjs::{Ctx, Exception, Result, Value};
 
 use crate::bindings::tellin::plugin::types::{Card, Choice, Content, Level};
 use crate::bindings::tellin::plugin::{
-    agent, clock, exec, files, host, http, model, permissions, register, session, state, ui,
+    agent, clock, environment, exec, files, host, http, model, permissions, register, session,
+    state, ui,
 };
 use crate::bindings::tellin::script::sources;
 use crate::convert::{Js, part, throw};
@@ -52,6 +53,7 @@ pub fn call<'js>(ctx: Ctx<'js>, name: String, args: Rest<Value<'js>>) -> Result<
         "permissions.write"(path: String) => permissions::write(&path);
         "permissions.http"(host: String) => permissions::http(&host);
         "permissions.exec"(program: String) => permissions::exec(&program);
+        "permissions.env"(name: String) => permissions::env(&name);
         "permissions.secret"(header: permissions::SecretHeader) => permissions::secret(&header);
 
         "host.name"() => host::name();
@@ -102,6 +104,21 @@ pub fn call<'js>(ctx: Ctx<'js>, name: String, args: Rest<Value<'js>>) -> Result<
         "files.read"(path: String) => files::read(&path).map_err(raise)?;
         "files.write"(path: String, data: Vec<u8>) => files::write(&path, &data).map_err(raise)?;
         "files.list"(path: String) => files::list(&path).map_err(raise)?;
+        "files.stat"(path: String, follow: bool) => files::stat(&path, follow).map_err(raise)?;
+        "files.realPath"(path: String) => files::real_path(&path).map_err(raise)?;
+        "files.readLink"(path: String) => files::read_link(&path).map_err(raise)?;
+        "files.readPart"(path: String, offset: u64, length: u32) =>
+            files::read_part(&path, offset, length).map_err(raise)?;
+        "files.append"(path: String, data: Vec<u8>) => files::append(&path, &data).map_err(raise)?;
+        "files.create"(path: String, data: Vec<u8>) => files::create(&path, &data).map_err(raise)?;
+        "files.makeFolder"(path: String, parents: bool) =>
+            files::make_folder(&path, parents).map_err(raise)?;
+        "files.remove"(path: String, recursive: bool) => files::remove(&path, recursive).map_err(raise)?;
+        "files.rename"(path: String, to: String) => files::rename(&path, &to).map_err(raise)?;
+        "files.packageFolder"() => files::package_folder();
+        "files.dataFolder"() => files::data_folder();
+        "environment.variables"() => environment::variables();
+
         "http.fetch"(request: http::Request) => http::fetch(&request).map_err(raise)?;
         "exec.run"(command: exec::Command) => exec::run(&command).map_err(raise)?;
 

@@ -26,6 +26,7 @@ pub mod bindings {
 }
 
 pub use bindings::exports::tellin::plugin::guard::Verdict;
+pub use bindings::tellin::plugin::environment;
 pub use bindings::tellin::plugin::register::ToolKind;
 pub use bindings::tellin::plugin::types::{
     Card, Choice, Content, Diff, Error as HostError, Event, Image, Level, Message, Role, Table,

@@ -54,7 +54,8 @@ const EVENTS: Files = kit!("events-src/" [
     "changes.rs" "content.rs" "conversation.rs" "envelope.rs" "form.rs" "lib.rs" "lifecycle.rs" "line.rs"
     "timing.rs" "ui.rs"
 ]);
-const WIT: Files = kit!("wit/" ["exports.wit" "imports.wit" "types.wit" "world.wit"]);
+const WIT: Files =
+    kit!("wit/" ["environment.wit" "exports.wit" "imports.wit" "types.wit" "world.wit"]);
 
 impl Language {
     /// The project's files, by the folder that they go in.

@@ -25,6 +25,7 @@ pub enum Permission {
     Http(String),
     Secret(SecretHeader),
     Exec(String),
+    Env(String),
     /// Granted by a later release. It allows nothing here, and is stored again as it was.
     #[serde(untagged)]
     Other(Unknown),
@@ -77,10 +78,19 @@ impl Permission {
                 let valid = HeaderName::try_from(header).is_ok()
                     && HeaderValue::try_from(prefix).is_ok()
                     && prefix.len() <= LABEL_BYTES
-                    && variable.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+                    && is_variable(variable);
                 if !valid || host.contains('*') {
                     return Err(error!(
                         "the secret {variable} needs one host, a header name and a variable name"
+                    ));
+                }
+                Ok(())
+            }
+            Self::Env(name) => {
+                legible(name)?;
+                if !is_variable(name) {
+                    return Err(error!(
+                        "the variable {name} must be one whole name, without $ or *"
                     ));
                 }
                 Ok(())
@@ -105,6 +115,7 @@ impl Permission {
             Self::Http(_) => "http",
             Self::Secret(_) => "secret",
             Self::Exec(_) => "exec",
+            Self::Env(_) => "env",
             Self::Other(_) => "unknown",
         }
     }
@@ -118,6 +129,10 @@ impl Permission {
             _ => format!("{}: true", self.kind()),
         }
     }
+}
+
+fn is_variable(name: &str) -> bool {
+    name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
 }
 
 fn legible(text: &str) -> Result<()> {
@@ -154,6 +169,11 @@ Self::Other(_) => f.write_str("something that only a later release knows"),
                 "agent: prompt and steer the agent, which amounts to running any command inside the sandbox",
             ),
             Self::Model => f.write_str("model: make model requests at your cost"),
+            Self::Env(name) if tellin_sandbox::is_secret_name(name) => write!(
+                f,
+                "env: read ${name}, which LOOKS LIKE A SECRET: the plugin sees it, and can pass it on"
+            ),
+            Self::Env(name) => write!(f, "env: read ${name}"),
             Self::Read(path) => write!(f, "read: {}", place(path)),
             Self::Write(path) => write!(f, "write: {}", place(path)),
             Self::Http(host) if host == "*" => {
@@ -201,6 +221,7 @@ mod tests {
             Permission::Write("a\u{202e}b".into()),
             Permission::Write(String::new()),
             Permission::Http("https://example.com/".into()),
+            Permission::Env("AWS_*".into()),
             Permission::Exec("./git".into()),
         ] {
             assert!(bad.validate().is_err(), "{bad:?}");

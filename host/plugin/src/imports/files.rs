@@ -1,118 +1,185 @@
-//! `files`: a path is resolved first, and the grant and the agent's own policy then judge where
-//! it really leads.
+//! `files`: finds out what a path names, clears a change with the session, and does the work.
 
+use std::fs;
+use std::io::{self, ErrorKind, Read, Seek, SeekFrom, Write};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::{fs, io};
 
-use tellin_base::disk::read_resolved;
-use tellin_base::disk::write_resolved;
+use tellin_base::disk;
 use tellin_events::{Answer, Approval, Card, Mode};
-use tellin_tools::Toolbox;
 
+use super::own_files::{Asset, DATA_FOLDER, Quota, below};
+use super::reach::{Access, Granted, LastLink, check_count, failure, tree};
 use super::{Guest, Link};
-use crate::contract::api::files::{self, Entry, EntryKind};
-use crate::contract::limits::{BODY_BYTES, FOLDER_ENTRIES, label};
-use crate::contract::permission::Permission;
+use crate::contract::api::files::{self, Entry, EntryKind, Metadata};
+use crate::contract::limits::{BODY_BYTES, label, size};
 use crate::contract::wit::Error;
 
-#[derive(Clone, Copy, PartialEq)]
-enum Access {
-    Read,
-    Write,
+/// One instance's access to files.
+#[derive(Default)]
+pub(crate) struct Files {
+    pub granted: Option<Granted>,
+    /// `init` tried to read before the plugin had its grant.
+    pub read_too_early: bool,
+    quota: Quota,
 }
 
-/// Where a grant's path leads. A link that the agent could have made is not followed: otherwise
-/// a grant of `docs` would cover wherever a project points that name.
-fn root_of(granted: &str, toolbox: &Toolbox) -> io::Result<PathBuf> {
-    let (start, rest) = match Path::new(granted) {
-        path if path.is_absolute() => ("/", path),
-        path => path.strip_prefix("~").map_or((".", path), |rest| ("~", rest)),
-    };
-    let mut root = toolbox.sandbox.resolve(Path::new(start))?;
-    for name in rest.components() {
-        let agent_could_link = toolbox.sandbox.agent_can_write(&root);
-        root.push(name);
-        if !agent_could_link {
-            root = toolbox.sandbox.resolve(&root)?;
+enum Place {
+    Package(Asset),
+    Disk(OnDisk),
+}
+
+struct OnDisk {
+    real: PathBuf,
+    /// The path as the plugin knows it.
+    known_as: PathBuf,
+    is_data: bool,
+}
+
+impl Guest {
+    fn package(&self) -> Option<&Path> {
+        let folder = &self.plugin.found.path;
+        (self.modules.is_some() && folder.is_dir()).then_some(folder)
+    }
+
+    fn asset(&self, path: &str) -> Option<Asset> {
+        let folder = self.package()?;
+        let name = below(folder, path)?.to_string_lossy().into_owned();
+        Some(Asset { script: self.modules.as_ref()?.script.clone(), name })
+    }
+
+    fn granted(&mut self) -> Result<Granted, Error> {
+        self.files.read_too_early |= self.files.granted.is_none();
+        self.files.granted.clone().ok_or_else(|| {
+            Error::Denied(format!(
+                "Plugin {} can read only its package until it has its grant. Do this in a handler.",
+                self.plugin.name()
+            ))
+        })
+    }
+
+    fn locate(&mut self, path: &str, access: Access, link: LastLink) -> Result<Place, Error> {
+        if let Some(asset) = self.asset(path) {
+            // With `--plugin .` the package is the workspace, of which a grant shows the latest.
+            let around = self.files.granted.as_ref().filter(|granted| {
+                granted.services.options.folders.workspace.starts_with(&self.plugin.found.path)
+            });
+            if around.is_none_or(|granted| !granted.covers(path, access, link)) {
+                return Ok(Place::Package(asset));
+            }
+        }
+        let granted = self.granted()?;
+        Ok(Place::Disk(match below(DATA_FOLDER.as_ref(), path) {
+            Some(inner) => {
+                let under = |folder: &Path| folder.iter().chain(&inner).collect();
+                let real = under(&granted.data_folder()?);
+                OnDisk { real, known_as: under(DATA_FOLDER.as_ref()), is_data: true }
+            }
+            None => {
+                let real = granted.reach(path, access, link)?;
+                OnDisk { known_as: real.clone(), real, is_data: false }
+            }
+        }))
+    }
+
+    fn locate_change(
+        &mut self,
+        path: &str,
+        access: Access,
+        link: LastLink,
+    ) -> Result<OnDisk, Error> {
+        self.link()?;
+        match self.locate(path, access, link)? {
+            Place::Disk(place) => Ok(place),
+            Place::Package(_) => Err(self.plugin.denied(
+                &format!("write {}", label(path.into())),
+                "Its package is read-only; it can write in its data folder.",
+            )),
         }
     }
-    Ok(root)
-}
 
-fn failure(path: &Path, error: io::Error) -> Error {
-    let message = format!("{}: {error}.", label(path.display().to_string()));
-    match error.kind() {
-        io::ErrorKind::NotFound => Error::NotFound(message),
-        io::ErrorKind::FileTooLarge => Error::Limit(message),
-        _ => Error::Failed(message),
+    /// Does work that changes `places`. Outside the data folder the session has its say, and undo
+    /// covers it.
+    async fn change(
+        &mut self,
+        verb: &str,
+        places: &[&OnDisk],
+        work: impl Future<Output = Result<(), Error>>,
+    ) -> Result<(), Error> {
+        if places.iter().all(|place| place.is_data) {
+            return work.await;
+        }
+        let link = self.link()?;
+        link.clear_change(verb, places).await?;
+        if link.is_cancelled() {
+            return Err(Error::Cancelled);
+        }
+        link.services.toolbox.undoably(link.session(), work).await
+    }
+
+    async fn make_room(
+        &mut self,
+        place: &OnDisk,
+        bytes: usize,
+        replaced: u64,
+    ) -> Result<(), Error> {
+        if !place.is_data {
+            return Ok(());
+        }
+        let granted = self.granted()?;
+        self.files.quota.take(&granted, &place.real, bytes, replaced).await
     }
 }
 
 impl Link {
-    fn reach(&self, path: &str, access: Access) -> Result<PathBuf, Error> {
-        let toolbox = &self.services.toolbox;
-        let real = toolbox
-            .sandbox
-            .resolve(Path::new(path))
-            .and_then(|real| toolbox.sandbox.check_present(&real).map(|()| real))
-            .map_err(|error| failure(path.as_ref(), error))?;
-        let mut granted =
-            self.manifest.permissions.iter().filter_map(|grant| match (grant, access) {
-                (Permission::Read(root), Access::Read)
-                | (Permission::Write(root), Access::Write) => root_of(root, toolbox).ok(),
-                _ => None,
-            });
-        let shown = real.strip_prefix(self.session().cwd()).unwrap_or(&real).display().to_string();
-        let shown = if shown.is_empty() { ".".into() } else { shown };
-        let (action, needed) = match access {
-            Access::Read => (format!("read {shown}"), Permission::Read(shown)),
-            Access::Write => (format!("write {shown}"), Permission::Write(shown)),
-        };
-        if !granted.any(|root| real.starts_with(root)) {
-            return Err(self.ungranted(&action, &needed));
-        }
-        if toolbox.sandbox.is_secret(&real) {
-            return Err(self.denied(&action, "It may hold credentials, and no grant covers those."));
-        }
-        if access == Access::Write {
-            self.refuse_if_read_only(&action)?;
-            let in_settings = real.iter().any(|name| name.eq_ignore_ascii_case(".tellin"));
-            if in_settings || toolbox.sandbox.is_protected(&real) {
-                return Err(self.denied(&action, "No grant covers git's or tellin's own files."));
-            }
-        }
-        Ok(real)
-    }
-
     /// In read-only mode a plugin's write asks, as the agent's own does.
-    async fn clear_write(&self, path: &Path) -> Result<(), Error> {
+    async fn clear_change(&self, verb: &str, places: &[&OnDisk]) -> Result<(), Error> {
+        let paths: Vec<_> = places.iter().map(|place| place.real.display().to_string()).collect();
+        let action = format!("{verb} {}", paths.join(" to "));
+        self.refuse_if_read_only(&action)?;
         if self.session().mode() != Mode::ReadOnly {
             return Ok(());
         }
         let name = self.plugin.name();
         let approval = self.session().approve(Approval {
-            title: format!("Let the plugin {name} write this file?"),
+            title: format!("Let the plugin {name} {verb} this?"),
             reason: "The mode is read-only.".into(),
-            detail: vec![Card::Text(path.display().to_string())],
-            scope: Some(format!("files that the plugin {name} writes within its grant")),
+            detail: vec![Card::Text(paths.join("\nto "))],
+            scope: Some(format!("files that the plugin {name} changes within its grant")),
             call: self.scope.tool_call.clone(),
             ..Approval::default()
         });
         let answer = async { approval.await.map_or(Answer::No(None), |()| Answer::Yes) };
         if self.dialog(answer).await? != Answer::Yes {
-            let action = format!("write {}", path.display());
             return Err(self.denied(&action, "The mode is read-only; use --mode workspace."));
         }
         Ok(())
     }
 }
 
-async fn on_disk<T: Send + 'static>(
-    path: PathBuf,
-    work: impl FnOnce(&Path) -> io::Result<T> + Send + 'static,
+pub(super) async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> T + Send + 'static,
 ) -> Result<T, Error> {
-    let work = move || work(&path).map_err(|error| failure(&path, error));
-    tokio::task::spawn_blocking(work).await.map_err(|error| Error::Failed(error.to_string()))?
+    tokio::task::spawn_blocking(work).await.map_err(|error| Error::Failed(error.to_string()))
+}
+
+impl OnDisk {
+    async fn with<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Path) -> io::Result<T> + Send + 'static,
+    ) -> Result<T, Error> {
+        let real = self.real.clone();
+        blocking(move || work(&real)).await?.map_err(|error| failure(&self.known_as, error))
+    }
+}
+
+fn kind_of(metadata: &fs::Metadata) -> EntryKind {
+    match metadata.file_type() {
+        kind if kind.is_file() => EntryKind::File,
+        kind if kind.is_dir() => EntryKind::Folder,
+        kind if kind.is_symlink() => EntryKind::Link,
+        _ => EntryKind::Other,
+    }
 }
 
 fn entries(folder: &Path) -> io::Result<Vec<Entry>> {
@@ -120,41 +187,192 @@ fn entries(folder: &Path) -> io::Result<Vec<Entry>> {
     for entry in fs::read_dir(folder)? {
         let entry = entry?;
         let Ok(metadata) = entry.metadata() else { continue };
-        let kind = match metadata.file_type() {
-            kind if kind.is_file() => EntryKind::File,
-            kind if kind.is_dir() => EntryKind::Folder,
-            kind if kind.is_symlink() => EntryKind::Link,
-            _ => EntryKind::Other,
-        };
         let name = entry.file_name().to_string_lossy().into();
-        entries.push(Entry { name, kind, size: metadata.len() });
-        if entries.len() > FOLDER_ENTRIES {
-            let limit = format!("it has more than {FOLDER_ENTRIES} entries");
-            return Err(io::Error::new(io::ErrorKind::FileTooLarge, limit));
-        }
+        entries.push(Entry { name, kind: kind_of(&metadata), size: metadata.len() });
+        check_count(entries.len())?;
     }
     entries.sort_by(|a, b| a.name.cmp(&b.name));
     Ok(entries)
 }
 
+fn stat(path: &Path) -> io::Result<Metadata> {
+    let found = path.symlink_metadata()?;
+    let modified = found.mtime() as f64 * 1e3 + found.mtime_nsec() as f64 / 1e6;
+    Ok(Metadata { kind: kind_of(&found), size: found.len(), modified, mode: found.mode() & 0o7777 })
+}
+
+fn part(mut file: impl Read + Seek, offset: u64, length: u32) -> io::Result<Vec<u8>> {
+    if length as usize > BODY_BYTES {
+        let limit = format!("one read is limited to {}", size(BODY_BYTES));
+        return Err(io::Error::new(ErrorKind::FileTooLarge, limit));
+    }
+    let mut bytes = Vec::new();
+    file.seek(SeekFrom::Start(offset))?;
+    file.take(length.into()).read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
+
+fn make_folder(path: &Path, parents: bool) -> io::Result<()> {
+    match disk::make_folder_resolved(path, parents) {
+        Err(_) if parents && path.is_dir() => Ok(()),
+        made => made,
+    }
+}
+
+/// Removes the entries from last to first, so that each folder is empty in its turn.
+fn remove_all(entries: Vec<(PathBuf, fs::Metadata)>) -> io::Result<()> {
+    for (path, metadata) in entries.iter().rev() {
+        if metadata.is_dir() {
+            disk::remove_folder_resolved(path)?;
+        } else {
+            disk::remove_resolved(path)?;
+        }
+    }
+    Ok(())
+}
+
 impl files::Host for Guest {
     async fn read(&mut self, path: String) -> Result<Vec<u8>, Error> {
-        let path = self.link()?.reach(&path, Access::Read)?;
-        on_disk(path, |path| read_resolved(path, BODY_BYTES as u64)).await
+        match self.locate(&path, Access::Read, LastLink::Followed)? {
+            Place::Package(asset) => asset.read().map(Vec::from).map_err(|e| failure(path, e)),
+            Place::Disk(file) => {
+                file.with(|path| disk::read_resolved(path, BODY_BYTES as u64)).await
+            }
+        }
     }
 
-    async fn write(&mut self, path: String, data: Vec<u8>) -> Result<(), Error> {
-        let link = self.link()?;
-        let path = link.reach(&path, Access::Write)?;
-        link.clear_write(&path).await?;
-        if link.is_cancelled() {
-            return Err(Error::Cancelled);
+    async fn read_part(
+        &mut self,
+        path: String,
+        offset: u64,
+        length: u32,
+    ) -> Result<Vec<u8>, Error> {
+        match self.locate(&path, Access::Read, LastLink::Followed)? {
+            Place::Package(asset) => {
+                let bytes = asset.read().and_then(|all| part(io::Cursor::new(all), offset, length));
+                bytes.map_err(|error| failure(path, error))
+            }
+            Place::Disk(file) => {
+                file.with(move |path| part(disk::open_resolved(path)?, offset, length)).await
+            }
         }
-        let write = on_disk(path, move |path| write_resolved(path, &data));
-        link.services.toolbox.undoably(link.session(), write).await
     }
 
     async fn list(&mut self, path: String) -> Result<Vec<Entry>, Error> {
-        on_disk(self.link()?.reach(&path, Access::Read)?, entries).await
+        match self.locate(&path, Access::Read, LastLink::Followed)? {
+            Place::Package(asset) => asset.list().map_err(|error| failure(path, error)),
+            Place::Disk(folder) => folder.with(entries).await,
+        }
+    }
+
+    async fn stat(&mut self, path: String, follow: bool) -> Result<Metadata, Error> {
+        let link = if follow { LastLink::Followed } else { LastLink::Itself };
+        match self.locate(&path, Access::Look, link)? {
+            Place::Package(asset) => asset.stat().map_err(|error| failure(path, error)),
+            Place::Disk(place) => place.with(stat).await,
+        }
+    }
+
+    async fn real_path(&mut self, path: String) -> Result<String, Error> {
+        let real = match self.locate(&path, Access::Look, LastLink::Followed)? {
+            Place::Package(asset) => {
+                asset.stat().map_err(|error| failure(path, error))?;
+                self.plugin.found.path.join(&asset.name).components().collect()
+            }
+            Place::Disk(place) => {
+                place.with(stat).await?;
+                place.known_as
+            }
+        };
+        Ok(real.to_string_lossy().into())
+    }
+
+    async fn read_link(&mut self, path: String) -> Result<String, Error> {
+        match self.locate(&path, Access::Read, LastLink::Itself)? {
+            Place::Package(asset) => {
+                let no_link = io::Error::new(ErrorKind::InvalidInput, "it is not a link");
+                Err(failure(path, asset.stat().err().unwrap_or(no_link)))
+            }
+            Place::Disk(link) => Ok(link.with(Path::read_link).await?.to_string_lossy().into()),
+        }
+    }
+
+    async fn write(&mut self, path: String, data: Vec<u8>) -> Result<(), Error> {
+        let file = self.locate_change(&path, Access::Write, LastLink::Followed)?;
+        let replaced = file.real.metadata().map_or(0, |old| old.len());
+        self.make_room(&file, data.len(), replaced).await?;
+        let write = file.with(move |path| disk::write_resolved(path, &data));
+        self.change("write", &[&file], write).await
+    }
+
+    async fn append(&mut self, path: String, data: Vec<u8>) -> Result<(), Error> {
+        let file = self.locate_change(&path, Access::Write, LastLink::Followed)?;
+        self.make_room(&file, data.len(), 0).await?;
+        let append = file.with(move |path| disk::append_resolved(path, &data));
+        self.change("write", &[&file], append).await
+    }
+
+    async fn create(&mut self, path: String, data: Vec<u8>) -> Result<(), Error> {
+        let file = self.locate_change(&path, Access::Write, LastLink::Itself)?;
+        self.make_room(&file, data.len(), 0).await?;
+        let create = file.with(move |path| disk::create_resolved(path)?.write_all(&data));
+        self.change("write", &[&file], create).await
+    }
+
+    async fn make_folder(&mut self, path: String, parents: bool) -> Result<(), Error> {
+        // It is always there, so a plugin may make sure of that while it loads.
+        if parents && below(DATA_FOLDER.as_ref(), &path).is_some_and(|rest| rest == Path::new("")) {
+            return Ok(());
+        }
+        let folder = self.locate_change(&path, Access::MakeFolder, LastLink::Followed)?;
+        if parents && folder.real.is_dir() {
+            return Ok(());
+        }
+        self.make_room(&folder, 0, 0).await?;
+        self.change("make", &[&folder], folder.with(move |path| make_folder(path, parents))).await
+    }
+
+    async fn remove(&mut self, path: String, recursive: bool) -> Result<(), Error> {
+        let place = self.locate_change(&path, Access::Write, LastLink::Itself)?;
+        let granted = self.granted()?;
+        let remove = async {
+            let entries = if !recursive {
+                place.with(|path| Ok(vec![(path.to_owned(), path.symlink_metadata()?)])).await?
+            } else if place.is_data {
+                place.with(tree).await?
+            } else {
+                let real = place.real.clone();
+                blocking(move || granted.removable(&real)).await??
+            };
+            place.with(|_| remove_all(entries)).await
+        };
+        self.change("remove", &[&place], remove).await
+    }
+
+    async fn rename(&mut self, path: String, to: String) -> Result<(), Error> {
+        let from = self.locate_change(&path, Access::Write, LastLink::Itself)?;
+        let to = self.locate_change(&to, Access::Write, LastLink::Itself)?;
+        if from.is_data != to.is_data {
+            let why = "nothing moves into or out of the data folder; copy it";
+            return Err(failure(path, io::Error::new(ErrorKind::CrossesDevices, why)));
+        }
+        let granted = self.granted()?;
+        let rename = async {
+            if !from.is_data {
+                let paths = [from.real.clone(), to.real.clone()];
+                blocking(move || granted.check_move(&paths[0], &paths[1])).await??;
+            }
+            let target = to.real.clone();
+            from.with(move |path| disk::rename_resolved(path, &target)).await
+        };
+        self.change("move", &[&from, &to], rename).await
+    }
+
+    async fn package_folder(&mut self) -> Option<String> {
+        self.package().map(|folder| folder.to_string_lossy().into())
+    }
+
+    async fn data_folder(&mut self) -> String {
+        DATA_FOLDER.into()
     }
 }

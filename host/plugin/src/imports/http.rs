@@ -123,7 +123,7 @@ impl Link {
         });
         let (patterns, name) = (patterns.collect::<Vec<_>>(), authority(url, &host));
         if !patterns.iter().any(|pattern| pattern.covers(url)) {
-            return Err(self.ungranted(&format!("reach {name}"), &Permission::Http(name)));
+            return Err(self.plugin.ungranted(&format!("reach {name}"), &Permission::Http(name)));
         }
         if let Some(pinned) = self.client.as_ref().filter(|pinned| pinned.origin == url.origin()) {
             return Ok(pinned.client.clone());
@@ -141,7 +141,9 @@ impl Link {
         if let Some(private) = ips.find(|&address| !is_public(address) && !is_named(address)) {
             let literal = SocketAddr::new(private, 0).to_string();
             let needed = Permission::Http(authority(url, literal.trim_end_matches(":0")));
-            return Err(self.ungranted(&format!("reach {name}, a private address"), &needed));
+            return Err(self
+                .plugin
+                .ungranted(&format!("reach {name}, a private address"), &needed));
         }
         let builder = tellin_base::http::builder(url).redirect(redirect::Policy::none());
         let client = builder.resolve_to_addrs(&host.to_string(), &addresses).build();

@@ -5,11 +5,15 @@
 
 mod agent;
 mod clock;
+mod denial;
+mod environment;
 mod exec;
 mod files;
 mod host;
 mod http;
 mod model;
+mod own_files;
+mod reach;
 mod register;
 mod session;
 mod sources;
@@ -24,6 +28,7 @@ use tellin_base::Result;
 use tokio_util::sync::CancellationToken;
 
 pub(crate) use clock::Timers;
+pub(crate) use reach::Granted;
 pub(crate) use sources::{Compiled, Modules};
 use wasi::Wasi;
 
@@ -43,6 +48,7 @@ pub(crate) struct Guest {
     /// The cause of the trap that is about to come.
     pub panic: Option<String>,
     pub link: Option<Link>,
+    pub files: files::Files,
     /// During `init`: what is registered so far, or the first thing that was wrong.
     draft: Option<Result<Manifest>>,
 }
@@ -76,7 +82,16 @@ impl wit::Host for Guest {}
 impl Guest {
     pub(crate) fn new(plugin: Arc<Plugin>, modules: Option<Modules>) -> Self {
         let draft = Some(Ok(Manifest::default()));
-        Self { wasi: Wasi::new(plugin.clone()), plugin, modules, panic: None, link: None, draft }
+        let files = files::Files::default();
+        Self {
+            wasi: Wasi::new(plugin.clone()),
+            plugin,
+            modules,
+            panic: None,
+            link: None,
+            files,
+            draft,
+        }
     }
 
     pub(crate) fn finish_init(&mut self) -> Result<Manifest> {
@@ -118,7 +133,7 @@ impl Guest {
     fn permitted(&mut self, permission: Permission, action: &str) -> Result<&mut Link, Error> {
         let link = self.link()?;
         if !link.manifest.permissions.contains(&permission) {
-            return Err(link.ungranted(action, &permission));
+            return Err(link.plugin.ungranted(action, &permission));
         }
         if link.is_cancelled() { Err(Error::Cancelled) } else { Ok(link) }
     }
@@ -152,19 +167,8 @@ impl Link {
         outcome
     }
 
-    fn ungranted(&self, action: &str, needed: &Permission) -> Error {
-        let (name, request) = (self.plugin.name(), needed.as_written());
-        let remedy = format!(
-            "To allow it, add `{request}` to the plugin's permissions, then approve that when asked or pass --grant {name}."
-        );
-        self.denied(action, &remedy)
-    }
-
-    /// Logged as well, since the plugin may keep the error to itself.
     fn denied(&self, action: &str, why: &str) -> Error {
-        let message = format!("Plugin {} may not {action}. {why}", self.plugin.name());
-        self.plugin.log.lock().push(format!("denied: {message}"));
-        Error::Denied(message)
+        self.plugin.denied(action, why)
     }
 
     fn over_limit(&self, what: &str) -> Error {

@@ -195,6 +195,10 @@ impl permissions::Host for Guest {
         self.request(Permission::Exec(program));
     }
 
+    fn env(&mut self, name: String) {
+        self.request(Permission::Env(name));
+    }
+
     fn secret(&mut self, secret: permissions::SecretHeader) {
         let permissions::SecretHeader { host, header, prefix, variable } = secret;
         self.request(Permission::Http(host.clone()));

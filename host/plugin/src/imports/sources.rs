@@ -7,13 +7,13 @@ use super::Guest;
 use crate::contract::limits::{TRANSFER_BYTES, label};
 use crate::contract::sources;
 use crate::store::code::Script;
-use crate::store::embedded::{PRELUDE, WEB};
+use crate::store::embedded::{FILES, PRELUDE, WEB};
 
 /// A script's compiled modules, by name.
 pub(crate) type Compiled = BTreeMap<String, Vec<u8>>;
 
 pub(crate) struct Modules {
-    script: Arc<Script>,
+    pub(super) script: Arc<Script>,
     compiled: Compiled,
     /// The size of what `init` has added to `compiled`.
     added: usize,
@@ -32,6 +32,7 @@ impl Modules {
     fn bytes(&self, name: &str) -> Option<&[u8]> {
         match name {
             "tellin:prelude" => Some(PRELUDE.bytes),
+            "tellin:files" => Some(FILES.bytes),
             "tellin:web" => Some(WEB.bytes),
             _ => self.script.modules.get(name).map(Vec::as_slice),
         }

@@ -12,7 +12,7 @@ use crate::store::code::Code;
 use crate::store::discovery::{Found, Origin, discover};
 use crate::store::grants::{Decision, Grant, Grants};
 use crate::store::settings::Options;
-use crate::store::state::state_path;
+use crate::store::state::{data_folder, state_path};
 
 /// A plugin whose `init` has run, with no way out of its sandbox.
 #[derive(Debug)]
@@ -128,7 +128,7 @@ pub fn decide(options: &Options, name: &str, decision: Decision) -> Result<()> {
     Grants::change(&options.folders, &found, |grant| decision.apply(grant))
 }
 
-/// Takes a plugin out of the user's folder, and forgets its grant and its state. Code that is not
+/// Takes a plugin out of the user's folder, and forgets its grant, state and data. Code that is not
 /// exactly as it was installed may be the only copy, so it is moved aside, to the place returned.
 pub fn remove(options: &Options, name: &str) -> Result<Option<PathBuf>> {
     let (found, grant) = find(options, name)?;
@@ -145,6 +145,10 @@ pub fn remove(options: &Options, name: &str) -> Result<Option<PathBuf>> {
     };
     fs::remove_file(state_path(&options.folders, &found)).ok();
     Grants::change(&options.folders, &found, |grant| *grant = Grant::default())?;
+    let data = data_folder(&options.folders, &found);
+    if data.exists() {
+        delete(&data)?;
+    }
     Ok(kept)
 }
 

@@ -32,6 +32,7 @@ impl Instance {
         let modules = program.script.as_ref();
         let modules = modules.map(|(script, key)| Modules::new(script, program.cache.script(key)));
         let mut store = Store::new(&Runtime::get()?.engine, Guest::new(plugin.clone(), modules));
+        store.data_mut().files.granted.clone_from(&program.granted);
         store.limiter(|guest| &mut guest.wasi);
         store.set_hostcall_fuel(TRANSFER_BYTES);
         store.set_epoch_deadline(1);

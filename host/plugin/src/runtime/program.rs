@@ -14,9 +14,9 @@ use crate::contract::bindings::exports::tellin::plugin::{
     commands, events, guard, lifecycle, summarizer, tools, transform,
 };
 use crate::contract::manifest::{Hook, Manifest};
-use crate::imports::Guest;
+use crate::imports::{Granted, Guest};
 use crate::store::code::{Code, Form, Script};
-use crate::store::embedded::{DEFLATED_RUNTIME, PRELUDE, WEB};
+use crate::store::embedded::{DEFLATED_RUNTIME, FILES, PRELUDE, WEB};
 
 /// A compiled and linked plugin.
 pub(crate) struct Program {
@@ -24,6 +24,8 @@ pub(crate) struct Program {
     /// What the JavaScript runtime is to evaluate, and the key of its cached bytecode.
     pub(super) script: Option<(Arc<Script>, String)>,
     pub(super) cache: Cache,
+    /// What its instances may read from their `init` on, once the user has granted it.
+    pub granted: Option<Granted>,
 }
 
 /// Each export is probed by itself, so that a later release can add one.
@@ -50,12 +52,12 @@ impl Program {
             Form::Script(script) => {
                 let runtime =
                     || link(DEFLATED_RUNTIME.fingerprint, ScriptRuntime::default(), &cache);
-                let key = [DEFLATED_RUNTIME.fingerprint, PRELUDE.fingerprint, WEB.fingerprint];
+                let key = [&DEFLATED_RUNTIME, &FILES, &PRELUDE, &WEB].map(|it| it.fingerprint);
                 let key = [&key.concat(), &*code.digest, &script.entry].concat();
                 (SCRIPT_RUNTIME.get_or_try_init(runtime).await?.clone(), Some((script, key)))
             }
         };
-        Ok(Self { linked, script, cache })
+        Ok(Self { linked, script, cache, granted: None })
     }
 
     /// Fails if the plugin registered something that it has no export for.

@@ -21,6 +21,8 @@ pub struct PluginSettings {
     /// How long a guard, transform, subscriber or timer may take, in milliseconds. Waiting for
     /// the user or for a model does not count.
     pub timeout_ms: NonZeroU32,
+    /// The most that its data folder may hold, in megabytes.
+    pub data_mb: NonZeroU32,
     /// The plugin's own settings, which it can read.
     pub settings: serde_json::Map<String, serde_json::Value>,
 }
@@ -32,6 +34,7 @@ impl Default for PluginSettings {
             memory_mb: const { NonZeroU32::new(64).unwrap() },
             cpu_ms: const { NonZeroU32::new(3000).unwrap() },
             timeout_ms: const { NonZeroU32::new(60_000).unwrap() },
+            data_mb: const { NonZeroU32::new(256).unwrap() },
             settings: serde_json::Map::new(),
         }
     }
@@ -61,6 +64,19 @@ pub struct Folders {
 }
 
 impl Folders {
+    /// What each plugin keeps for itself, which no other plugin and no command may read.
+    pub fn private(&self) -> [PathBuf; 2] {
+        [self.states(), self.data_folders()]
+    }
+
+    pub(crate) fn states(&self) -> PathBuf {
+        self.data.join("plugin-state")
+    }
+
+    pub(crate) fn data_folders(&self) -> PathBuf {
+        self.data.join("plugin-data")
+    }
+
     pub(crate) fn project_plugins(&self) -> PathBuf {
         self.workspace.join(".tellin/plugins")
     }

@@ -28,7 +28,11 @@ struct StateFile {
 }
 
 pub(crate) fn state_path(folders: &Folders, plugin: &Found) -> PathBuf {
-    folders.data.join("plugin-state").join(plugin.file_name() + ".json")
+    folders.states().join(plugin.file_name() + ".json")
+}
+
+pub(crate) fn data_folder(folders: &Folders, plugin: &Found) -> PathBuf {
+    folders.data_folders().join(plugin.file_name())
 }
 
 impl Values {

@@ -9,6 +9,7 @@ use super::faults::Record;
 use super::task::{Launch, Supervisor, Version};
 use crate::contract::manifest::{Hook, KindSet, Manifest};
 use crate::contract::permission::Permission;
+use crate::imports::Granted;
 use crate::live::plugin::State;
 use crate::runtime::{Cache, Instance, Program};
 use crate::store::code::Code;
@@ -78,7 +79,10 @@ impl Supervisor {
             Err(error) => return self.reject(error.to_string()),
         };
         if self.obtain_grant(&grant, standing, &manifest).await {
-            self.activate(Version { program, manifest }, instance);
+            match self.with_grant(Version { program, manifest }, instance).await {
+                Ok((version, instance)) => self.activate(version, instance),
+                Err(error) => return self.reject(error.to_string()),
+            }
             if is_reload && !unchanged {
                 self.notice(Level::Info, format!("Plugin {} is loaded.", plugin.name()));
             }
@@ -101,6 +105,35 @@ impl Supervisor {
         let program = Program::prepare(code, cache).await?;
         let (instance, manifest) = Instance::new(&program, &self.plugin).await?;
         Ok((program, instance, Arc::new(manifest)))
+    }
+
+    /// Lets a version read what it was granted. If its `init` has missed any of that, it runs again.
+    async fn with_grant(
+        &mut self,
+        mut version: Version,
+        mut instance: Instance,
+    ) -> Result<(Version, Instance)> {
+        let approved = version.manifest.clone();
+        version.program.granted = Some(Granted {
+            services: self.services.clone(),
+            plugin: self.plugin.clone(),
+            manifest: approved.clone(),
+        });
+        let files = &mut instance.guest().files;
+        let has_variables = approved.permissions.iter().any(|it| matches!(it, Permission::Env(_)));
+        if !files.read_too_early && !has_variables {
+            files.granted.clone_from(&version.program.granted);
+            return Ok((version, instance));
+        }
+        drop(instance);
+        let (instance, manifest) = Instance::new(&version.program, &self.plugin).await?;
+        if manifest.permissions != approved.permissions || manifest.hooks != approved.hooks {
+            return Err("once it can read its files and variables, it asks for other permissions \
+                or hooks than were approved; make those depend on its settings alone"
+                .into());
+        }
+        version.manifest = Arc::new(manifest);
+        Ok((version, instance))
     }
 
     fn activate(&mut self, version: Version, instance: Instance) {

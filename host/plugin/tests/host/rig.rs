@@ -110,7 +110,11 @@ impl Setup {
         };
         let host = Host::new(config);
 
-        let protected = Protected { folders: vec![self.path("tellin")], ..Protected::default() };
+        let protected = Protected {
+            folders: vec![self.path("tellin")],
+            secrets: self.options.folders.private().into(),
+            ..Protected::default()
+        };
         let home = self.path("user").display().to_string();
         let sandbox = Sandbox::new(workspace, SandboxSettings::default(), protected)
             .with_environment([("HOME", &*home), ("PATH", "/usr/local/bin:/usr/bin:/bin")]);

@@ -43,7 +43,7 @@ const HARMLESS_ENDS: [&str; 28] = [
 const SWITCHES: [&str; 9] =
     ["false", "no", "none", "null", "off", "on", "true", "undefined", "yes"];
 
-pub(super) fn is_secret_name(name: &str) -> bool {
+pub fn is_secret_name(name: &str) -> bool {
     let name = name.to_ascii_uppercase();
     let words: Vec<_> = name.split(['_', '-', '.']).collect();
     let is_telling = |word: &&str| {

@@ -22,6 +22,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use dotenv::{Holds, Secret};
+pub use judge::is_secret_name;
 use known::Known;
 pub use mask::first_mask;
 use mask::{Tagger, masks};
