@@ -47,7 +47,12 @@ struct Step {
 #[async_trait]
 impl Model for Demo {
     fn info(&self) -> ModelInfo {
-        ModelInfo { name: NAME.into(), window: Some(WINDOW), efforts: Vec::new(), scripted: true }
+        ModelInfo {
+            name: NAME.into(),
+            window: Some(WINDOW),
+            scripted: true,
+            ..ModelInfo::default()
+        }
     }
 
     async fn stream(

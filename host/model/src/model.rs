@@ -12,8 +12,8 @@ pub struct Request<'a> {
     /// Every call is followed by its one result. Unchanged messages keep their `Arc` from one
     /// request to the next, so a client may cache their encoding.
     pub messages: &'a [Message],
-    /// How many leading messages predate the latest compaction or change of prefix. Signatures
-    /// in those were made over a history that no longer exists.
+    /// How many leading messages predate the latest compaction, rewrite or change of prefix.
+    /// Signatures in those were made over a history that no longer exists.
     pub rewritten: usize,
     /// One of the model's `efforts`; `None` leaves the provider's default.
     pub effort: Option<&'a str>,
@@ -42,6 +42,8 @@ pub struct ModelInfo {
     /// The reasoning efforts that it takes, lowest first.
     pub efforts: Vec<String>,
     pub scripted: bool,
+    /// Known only for Claude.
+    pub cache: Option<crate::CacheLifetime>,
 }
 
 #[async_trait]

@@ -58,6 +58,8 @@ pub(crate) struct Target {
     pub facts: Facts,
     /// The output limit in the settings. Without one, the server's own applies where it has one.
     pub output_limit: Option<u64>,
+    /// Where requests ask for Claude's prompt cache.
+    pub cache: crate::CacheLifetime,
 }
 
 impl Target {

@@ -62,13 +62,17 @@ impl Remote {
         set.window = set.window.or(settings.context_window).filter(|&tokens| tokens > 0);
         let output_limit = set.max_output;
         let known = catalogue::look_up(dialect.name, &id).unwrap_or_default();
-        let mut facts = set.or(learned.facts.clone()).or(known);
+        let mut listed = learned.facts.clone().or(known);
+        if id.contains("claude") {
+            listed.prices = listed.prices.map(|prices| settings.cache.reprice(prices));
+        }
+        let mut facts = set.or(listed);
         if dialect.loaded_window != LoadedWindow::Fixed {
             // No setting makes room that the server did not allocate.
             facts.window = facts.window.into_iter().chain(learned.facts.window).min();
         }
         let name = format!("{}/{id}", self.endpoint.name);
-        Target { id, name, dialect, facts, output_limit }
+        Target { id, name, dialect, facts, output_limit, cache: settings.cache }
     }
 
     /// Done once, unless the server could not be asked.
@@ -297,9 +301,16 @@ fn check_ollama_window(window: Option<u64>, request: &Request) -> Result<(), Fai
 #[async_trait]
 impl Model for Remote {
     fn info(&self) -> ModelInfo {
-        let Target { id, name, facts, .. } = self.target();
+        let Target { id, name, facts, cache, .. } = self.target();
+        let cache = id.contains("claude").then_some(cache);
         let name = if id.is_empty() { self.endpoint.name.clone() } else { name };
-        ModelInfo { name, window: facts.window, efforts: facts.effort_names(), scripted: false }
+        ModelInfo {
+            name,
+            window: facts.window,
+            efforts: facts.effort_names(),
+            scripted: false,
+            cache,
+        }
     }
 
     async fn discover(&self) {

@@ -19,6 +19,8 @@ pub struct ProviderSettings {
     pub api_key_env: Option<String>,
     /// The context window of its models, in tokens. Otherwise discovered.
     pub context_window: Option<u64>,
+    /// How long Claude's prompt cache lasts: `5m` (the default), or `1h`, for which writes cost more.
+    pub cache: crate::CacheLifetime,
     /// Seconds to wait for the response's headers: 300, or 1800 for a local server.
     pub response_timeout: Option<f64>,
     /// Seconds that a stream may send nothing at all: 300, or 1800 for a local server.

@@ -68,7 +68,7 @@ impl Protocol for Anthropic {
 
     fn fields(&self, target: &Target, request: &Request) -> Value {
         let limit = target.fit(target.facts.max_output.unwrap_or(DEFAULT_OUTPUT), request);
-        let cached = json!({ "type": "ephemeral" });
+        let cached = target.cache.mark();
         // The mark at the top follows the end of the history. The one on the system prompt lets
         // that and the tools outlive a compaction and serve other conversations.
         let mut fields = json!({

@@ -89,7 +89,7 @@ impl Protocol for Chat {
             // It would cut the middle out of a request that does not fit.
             fields["plugins"] = json!([{ "id": "context-compression", "enabled": false }]);
             if target.id.contains("claude") {
-                fields["cache_control"] = json!({ "type": "ephemeral" });
+                fields["cache_control"] = target.cache.mark();
             }
         }
         if let Some(effort) = request.effort {

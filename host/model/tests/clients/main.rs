@@ -10,4 +10,5 @@ mod history;
 mod images;
 mod keys;
 mod odd_streams;
+mod prompt_cache;
 mod protocols;
