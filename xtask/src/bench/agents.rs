@@ -11,9 +11,6 @@ use tellin_testkit::{Home, Reply};
 
 use crate::toolchain;
 
-/// So large that no agent compacts a long session.
-const WINDOW: u64 = 100_000_000;
-
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub(super) enum Kind {
     Tellin,
@@ -21,6 +18,7 @@ pub(super) enum Kind {
     Pi,
 }
 
+#[derive(Clone)]
 pub(super) struct Agent {
     kind: Kind,
     /// The program, and the script if that is Node.
@@ -94,33 +92,42 @@ impl Agent {
 
     /// Points the agent at `url`, on the Responses protocol, with all that calls home turned off.
     /// Codex runs commands unconfined, as pi does. tellin keeps its sandbox and bundled plugins.
-    pub(super) fn configure(&self, home: &mut Home, url: &str) {
+    pub(super) fn configure(&self, home: &mut Home, url: &str, window: u64) {
         home.set("BENCH_KEY", "dummy").set("SHELL", "/bin/bash");
         match self.kind {
             Kind::Tellin => home.configure(&format!(
                 "model = 'local/mock'\n[providers.local]\nbase_url = '{url}'\napi = 'responses'\n\
-                 api_key_env = 'BENCH_KEY'\ncontext_window = {WINDOW}\n"
+                 api_key_env = 'BENCH_KEY'\ncontext_window = {window}\n"
             )),
             Kind::Codex => {
                 let project = home.project();
-                let config =
-                    format!(include_str!("codex.toml"), url = url, project = project.display());
+                let config = format!(
+                    include_str!("codex.toml"),
+                    url = url,
+                    window = window,
+                    project = project.display()
+                );
                 home.write(home.user().join(".codex/config.toml"), config);
             }
             Kind::Pi => {
                 let models = json!({ "providers": { "local": {
                     "baseUrl": url, "api": "openai-responses", "apiKey": "$BENCH_KEY",
-                    "models": [{ "id": "mock", "reasoning": true, "contextWindow": WINDOW }],
+                    "models": [{ "id": "mock", "reasoning": true, "contextWindow": window }],
                 }}});
                 let settings = json!({
                     "defaultProvider": "local", "defaultModel": "mock", "enableAnalytics": false,
-                    "cacheWarming": "off", "compaction": { "enabled": false },
+                    "cacheWarming": "off",
                 });
                 home.write(home.user().join(".pi/agent/models.json"), models.to_string());
                 home.write(home.user().join(".pi/agent/settings.json"), settings.to_string());
                 home.set("PI_OFFLINE", "1").set("PI_SKIP_VERSION_CHECK", "1");
             }
         }
+    }
+
+    /// What a request holds if it offers the shell tool.
+    pub(super) fn offer_of_shell(&self) -> String {
+        format!(r#""name":"{}""#, self.shell.0)
     }
 
     /// A reply that has the agent run `command`.

@@ -6,7 +6,7 @@ use tellin_testkit::Reply;
 
 use super::processes::{cpu_percent, resident_mb, wake_ups};
 use super::rig::{LAST_WORD, Rig, clear, last_word, ms, pause, submit, typing};
-use super::{Figures, Workload, figures, median, texts};
+use super::{Figures, Workload, cost, figures, median, texts};
 
 pub(super) const WORKLOADS: &[Workload] = &[
     ("launch", |rig| figures([("Launch to first echoed key, ms", rig.launch())])),
@@ -17,6 +17,7 @@ pub(super) const WORKLOADS: &[Workload] = &[
     ("stream", stream),
     ("wait", wait),
     ("resume", resume),
+    ("cost", cost::long_session),
 ];
 
 /// By the start of a figure's label.
@@ -30,6 +31,7 @@ pub(super) const TARGETS: &[(&str, f64)] = &[
     ("200 KB", 10.0),
     ("CPU while waiting", 3.0),
     ("Resume", 4.0),
+    ("300 steps of 10 KB: cost", 2.0),
 ];
 
 const WATCH: Duration = Duration::from_secs(5);

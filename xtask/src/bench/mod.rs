@@ -6,6 +6,7 @@
 
 mod agents;
 mod compared;
+mod cost;
 mod processes;
 mod report;
 mod rig;

@@ -18,6 +18,8 @@ use super::{Figures, figures, median, quantile};
 const KEY: &str = "Z";
 /// Ends every answer. Its last letter can be found in the raw output, with no emulation.
 pub(super) const LAST_WORD: &str = "endΩ";
+/// So large that no agent compacts a long session.
+const ENDLESS_WINDOW: u64 = 100_000_000;
 pub(super) const COLUMNS: u16 = 200;
 pub(super) const ROWS: u16 = 50;
 
@@ -60,11 +62,15 @@ pub(super) fn answer() -> Reply {
 
 impl Rig {
     pub(super) fn new(agent: Agent, scale: usize) -> Result<Self> {
+        Self::with_window(agent, scale, ENDLESS_WINDOW)
+    }
+
+    pub(super) fn with_window(agent: Agent, scale: usize, window: u64) -> Result<Self> {
         // On a disk, as sessions are. Codex also objects to a home in the temporary folder.
         let mut home = Home::under("/var/tmp".as_ref());
         home.empty_cache();
         let server = ModelServer::with(ServerOptions { forgetful: true, ..ServerOptions::fast() });
-        agent.configure(&mut home, &server.url());
+        agent.configure(&mut home, &server.url(), window);
         Ok(Self { agent, home, server, scale })
     }
 
@@ -72,15 +78,15 @@ impl Rig {
     /// is for something aside, such as a title, and is not counted.
     pub(super) fn play(&self, replies: impl IntoIterator<Item = Reply>) -> Requests {
         let replies = Mutex::new(Vec::from_iter(replies).into_iter());
-        let (requests, offer) =
-            (Requests::default(), format!(r#""name":"{}""#, self.agent.shell.0));
+        let requests = Requests::default();
+        let offer = self.agent.offer_of_shell();
         let seen = requests.clone();
         self.server.respond_with(move |request| {
             if !request.holds(&offer) {
                 return Reply::new().text("A title");
             }
             seen.0.lock().unwrap().push((request.at, request.body.len()));
-            // Few tokens, or Codex would compact a long session.
+            // Few tokens, or Codex would compact a long session, and tellin prune it.
             replies.lock().unwrap().next().unwrap_or_else(answer).usage(100, 10, 0)
         });
         requests

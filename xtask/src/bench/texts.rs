@@ -71,3 +71,7 @@ pub(super) fn cjk(size: usize) -> String {
 pub(super) fn print_2_kb(step: usize) -> String {
     format!("seq -f 'output of step {step:04}, row %02g {}' 40", ".".repeat(22))
 }
+
+pub(super) fn print_10_kb(step: usize) -> String {
+    format!("seq -f 'output of step {step:04}, row %03g {}' 200", ".".repeat(19))
+}
