@@ -400,6 +400,7 @@ declare namespace Tellin.Data {
     "compact/start": CompactStart;
     "compact/summary": CompactSummary;
     "compact/end": CompactEnd;
+    "context/rewrite": ContextRewrite;
     "command/run": CommandRun;
     "command/done": CommandDone;
     "file/read": FileRead;
@@ -552,7 +553,7 @@ declare namespace Tellin.Data {
     instructions: string;
   } | "host";
 
-  /** Prompts that waited, or that the model had no room for, were taken back and will not reach it. */
+  /** Prompts will not reach the model: they were taken back, a plugin handled them, or there was no room. */
   type UserWithdrawn = {
     ids: Array<number>;
   };
@@ -610,7 +611,7 @@ declare namespace Tellin.Data {
     cost?: number | null;
   };
 
-  /** A tool call is about to be validated, guarded, approved and run. */
+  /** A tool call is about to be guarded, approved and run, if it is valid. */
   type ToolCall = {
     id: string;
     name: string;
@@ -620,6 +621,8 @@ declare namespace Tellin.Data {
     kind?: ToolKind;
     /** The parameter that says what the call is about, then any that says where. */
     subject?: Array<string>;
+    /** The plugins that changed `input`, which is what runs. The reply has what the model wrote. */
+    changed_by?: Array<string>;
   };
 
   /** The one result of a call. */
@@ -696,6 +699,21 @@ declare namespace Tellin.Data {
     turn: number | null;
     /** Why nothing changed. */
     error?: string | null;
+  };
+
+  /** A plugin replaced old results in the model's history. The transcript keeps them. */
+  type ContextRewrite = {
+    plugin: string;
+    results: Array<RewrittenResult>;
+  };
+
+  type RewrittenResult = {
+    /** Of the `tool/result`. */
+    seq: number;
+    /** Of its call. */
+    id: string;
+    /** All that the model sees of it from here on. */
+    text: string;
   };
 
   /** A slash command begins. */
@@ -879,7 +897,7 @@ declare namespace Tellin.Data {
     waiting: boolean;
   };
 
-  /** The turn began, or stopped, waiting for a plugin. */
+  /** The session began, or stopped, waiting for a plugin. */
   type PluginWait = {
     plugin: string;
     waiting: boolean;

@@ -1,4 +1,4 @@
-//! The one path for every tool call: validate, guards, approval, run, result hooks, log.
+//! The one path for every tool call: validate, rewrite, guards, approval, run, result hooks, log.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -12,6 +12,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::arguments::{Callable, respelled};
 use crate::repetition::Trace;
+use crate::rewriting::note_of_change;
 use crate::room::Room;
 use crate::work::contained;
 use crate::{CallContext, Session, Tool, Verdict};
@@ -87,6 +88,12 @@ async fn run(
         (call.name, call.kind, call.subject) = (spec.name.clone(), spec.kind, spec.subject.clone());
         callable.accept(arguments, &mut call.input).map(|()| callable)
     });
+    let valid = match valid {
+        Ok(callable) => {
+            session.transform_call(&callable, &mut call, cancel).await.map(|()| callable)
+        }
+        invalid => invalid,
+    };
     session.emit(call.clone());
     let was_run = valid.is_ok();
     let result = match valid {
@@ -108,7 +115,8 @@ async fn run(
         }
     };
     let trace = Trace::of(&call, &result, was_run);
-    let content = room.fit(session, result.content);
+    let mut content = room.fit(session, result.content);
+    content.extend(note_of_change(&call));
     session.emit(ToolResult { id: call.id, content, ..result });
     trace
 }

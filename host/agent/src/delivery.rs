@@ -2,32 +2,65 @@
 
 use std::sync::Arc;
 
+use tellin_base::text::shorten;
 use tellin_base::{Error, Result, error};
-use tellin_events::{Content, Delivery, Message, Source, UserMessage, UserQueued};
+use tellin_events::{
+    Content, Delivery, Level, Message, Source, UserMessage, UserQueued, UserWithdrawn,
+};
 use tellin_session::message_tokens;
 
 use crate::room::Room;
-use crate::{Owner, Session};
+use crate::{Owner, Reception, Session};
 
 const SHORTEN: &str = "Shorten it, or save the text in a file and name that.";
+/// How much of a handled prompt the transcript shows.
+const QUOTED_BYTES: usize = 500;
+
+/// What is to become of a waiting message.
+enum Fate {
+    Sent,
+    HandledBy(Owner),
+}
 
 impl Session {
-    /// Moves waiting messages into the history.
-    pub(crate) async fn deliver(&self, waiting: Vec<Arc<UserQueued>>) -> Result<()> {
+    /// Moves waiting messages into the history, and says whether a prompt was among them.
+    pub(crate) async fn deliver(
+        &self,
+        waiting: Vec<Arc<UserQueued>>,
+        is_steering: bool,
+    ) -> Result<bool> {
+        let mut has_prompted = false;
         for queued in waiting {
             let mut message = UserMessage { queued: Some(queued.id), ..queued.message.clone() };
-            let prepared = self.prepare(&mut message, queued.delivery).await;
+            let fate = self.prepare(&mut message, queued.delivery, is_steering).await;
             let mut journal = self.journal();
-            // It may have been taken back while a transform ran.
-            if journal.state.queue.iter().any(|still| still.id == queued.id) {
-                prepared.map_err(|error| error.during("The prompt was not sent."))?;
-                journal.emit(message.into());
+            // It may have been taken back while a hook ran.
+            if journal.state.queue.iter().all(|still| still.id != queued.id) {
+                continue;
+            }
+            match fate.map_err(|error| error.during("The prompt was not sent."))? {
+                Fate::Sent => {
+                    journal.emit(message.into());
+                    has_prompted |= queued.delivery != Delivery::Context;
+                }
+                Fate::HandledBy(owner) => {
+                    journal.emit(UserWithdrawn { ids: vec![queued.id] }.into());
+                    drop(journal);
+                    let shown = message.shown();
+                    let shown = shorten(&shown, QUOTED_BYTES);
+                    self.notice(Level::Info, format!("Handled by {owner}, and not sent: {shown}"));
+                }
             }
         }
-        Ok(())
+        Ok(has_prompted)
     }
 
-    async fn prepare(&self, message: &mut UserMessage, delivery: Delivery) -> Result<()> {
+    async fn prepare(
+        &self,
+        message: &mut UserMessage,
+        delivery: Delivery,
+        is_steering: bool,
+    ) -> Result<Fate> {
         let is_prompt = matches!(message.source, Source::User | Source::Plugin(_));
         if is_prompt {
             self.transform_content(&mut message.content, None).await?;
@@ -37,16 +70,22 @@ impl Session {
                 let content = std::mem::take(&mut message.content);
                 message.content = Room::for_results(self, 1).fit(self, content);
             }
-            return Ok(());
+            return Ok(Fate::Sent);
         }
         self.check_size(message)?;
-        for hooks in self.hooks() {
-            if let Some(note) = hooks.note_for_prompt(self).await {
-                message.display = Some(message.shown());
-                message.content.push(Content::Text(note));
+        let mut notes = Vec::new();
+        for (owner, hooks) in self.hooks_by_owner() {
+            match hooks.before_prompt(message, is_steering, self).await {
+                Reception::Pass => {}
+                Reception::Context(note) => notes.push(Content::Text(note)),
+                Reception::Handled => return Ok(Fate::HandledBy(owner)),
             }
         }
-        Ok(())
+        if !notes.is_empty() {
+            message.display = Some(message.shown());
+            message.content.extend(notes);
+        }
+        Ok(Fate::Sent)
     }
 
     /// Refuses a prompt that no compaction could make room for.
@@ -108,7 +147,7 @@ impl Session {
         content: &mut [Content],
         sender: Option<&str>,
     ) -> Result<()> {
-        let mut hooks = self.0.host.registry.lock().hooks.clone();
+        let mut hooks = self.hooks_by_owner();
         hooks.retain(|owner, _| {
             !matches!(owner, Owner::Plugin(name) | Owner::Bundled(name) if Some(&**name) == sender)
         });

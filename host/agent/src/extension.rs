@@ -7,8 +7,8 @@ use async_trait::async_trait;
 use serde_json::Value;
 use tellin_base::{Error, Result};
 use tellin_events::{
-    Answer, Approval, Card, CommandRun, CommandSpec, Delivery, Event, Message, Mode, ToolCall,
-    ToolResult, ToolSpec, UserMessage,
+    Answer, Approval, AssistantMessage, Card, CommandRun, CommandSpec, Delivery, Event, Message,
+    Mode, ToolCall, ToolResult, ToolSpec, UserMessage,
 };
 use tokio_util::sync::CancellationToken;
 
@@ -162,7 +162,27 @@ pub trait Command: Send + Sync {
     }
 }
 
-/// Ways to take part in a turn. Hooks run in their owners' order, and a cancel drops their futures.
+/// What a hook makes of a prompt.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Reception {
+    Pass,
+    /// Words to send along with it, for what changes too often to be in the system prompt.
+    Context(String),
+    /// The hook has dealt with it, so no later hook and no model gets it.
+    Handled,
+}
+
+/// How the user is about to go to another session.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Switch {
+    New,
+    Resume,
+    Fork,
+    /// To before the `turn/start` with this `seq`.
+    Rewind(u64),
+}
+
+/// Ways to take part in a session. Hooks run in their owners' order, and a cancel drops their futures.
 #[async_trait]
 pub trait Hooks: Send + Sync {
     /// A turn has begun. It must return at once.
@@ -188,9 +208,21 @@ pub trait Hooks: Send + Sync {
         Ok(None)
     }
 
-    /// Words to send along with a prompt, for what changes too often to be in the system prompt.
-    async fn note_for_prompt(&self, _session: &Session) -> Option<String> {
-        None
+    /// A prompt has passed the input transforms, and is about to join the history. `is_steering`
+    /// says that its turn has had a step already.
+    async fn before_prompt(
+        &self,
+        _prompt: &UserMessage,
+        _is_steering: bool,
+        _session: &Session,
+    ) -> Reception {
+        Reception::Pass
+    }
+
+    /// Replaces a valid call's input, before any guard sees it. The hook may be there to confine
+    /// the call, so after an error it does not run.
+    async fn transform_call(&self, _call: &ToolCall, _session: &Session) -> Result<Option<Value>> {
+        Ok(None)
     }
 
     /// Replaces the result of a call that ran, before it is logged.
@@ -215,10 +247,31 @@ pub trait Hooks: Send + Sync {
         None
     }
 
-    /// What the model must hear before its next step. It joins the history, so the prompt cache holds.
-    fn news(&self, _session: &Session) -> Vec<UserMessage> {
+    /// Gives what the model must hear before its next step. That joins the history, so the prompt
+    /// cache holds. It is asked again after a compaction, which may have removed what it had said.
+    async fn before_step(&self, _session: &Session) -> Vec<UserMessage> {
         Vec::new()
     }
+
+    /// The model has given its answer. A prompt sends it on, as has happened `rounds` times in
+    /// this turn already.
+    async fn before_stop(
+        &self,
+        _answer: &AssistantMessage,
+        _rounds: u32,
+        _session: &Session,
+    ) -> Option<UserMessage> {
+        None
+    }
+
+    /// An error keeps the user in this session.
+    async fn before_switch(&self, _switch: Switch, _session: &Session) -> Result<()> {
+        Ok(())
+    }
+
+    /// The session's work has ended, and its log is still open. All owners' hooks run at once,
+    /// and nothing cancels them, so each needs a deadline of its own.
+    async fn before_close(&self, _is_exit: bool, _session: &Session) {}
 
     /// Replaces compaction's summary request. The first hook to answer is used.
     async fn summarize(

@@ -12,6 +12,7 @@ use tellin_session::{Clock, Opened};
 use tokio::runtime::Handle;
 
 use crate::ask::Questions;
+use crate::cache_misses::CacheUse;
 use crate::journal::Standing;
 use crate::loading::Loads;
 use crate::registry::Registry;
@@ -113,7 +114,9 @@ impl Host {
             masker: OnceLock::new(),
             audience: Mutex::default(),
         }));
-        host.registrar(Owner::Host("agent")).add_fold::<Spending>();
+        let registrar = host.registrar(Owner::Host("agent"));
+        registrar.add_fold::<Spending>();
+        registrar.add_fold::<CacheUse>();
         host
     }
 
@@ -133,7 +136,7 @@ impl Host {
 
     /// Ends the work of every session. Their logs stay open for what their plugins and jobs still say.
     pub async fn stop(&self) {
-        join_all(self.sessions().iter().map(Session::stop)).await;
+        join_all(self.sessions().iter().map(|session| session.stop_for(true))).await;
     }
 
     /// Closes every session.

@@ -122,6 +122,7 @@ impl<'a> Pen<'a> {
             Body::RequestPrefix(_)
                 | Body::AssistantMessage(_)
                 | Body::CompactSummary(_)
+                | Body::ContextRewrite(_)
                 | Body::LlmUsage(_)
                 | Body::PluginUsage(_)
                 | Body::TurnEnd(_)

@@ -3,6 +3,7 @@
 
 use std::sync::{Arc, Weak};
 
+use parking_lot::Mutex;
 use tellin_events::PluginWait;
 use tokio::sync::watch;
 
@@ -28,6 +29,10 @@ pub struct PluginWaiting {
     session: Session,
     plugin: String,
 }
+
+/// The plugins of a session's [`PluginWaiting`]s.
+#[derive(Default)]
+struct Awaited(Mutex<Vec<String>>);
 
 impl Loads {
     fn begin(&self, name: String, host: Weak<HostCore>) -> Loading {
@@ -61,8 +66,14 @@ impl Session {
     /// Take one around each call into a plugin that holds a turn up.
     pub fn waiting_for(&self, plugin: impl Into<String>) -> PluginWaiting {
         let plugin = plugin.into();
+        self.local::<Awaited>().0.lock().push(plugin.clone());
         self.emit(PluginWait { plugin: plugin.clone(), waiting: true });
         PluginWaiting { session: self.clone(), plugin }
+    }
+
+    /// The plugins that it waits for now.
+    pub fn awaited_plugins(&self) -> Vec<String> {
+        self.local::<Awaited>().0.lock().clone()
     }
 
     /// Returns once nothing is loading.
@@ -93,6 +104,8 @@ impl Drop for Loading {
 
 impl Drop for PluginWaiting {
     fn drop(&mut self) {
+        let awaited = self.session.local::<Awaited>();
+        awaited.0.lock().extract_if(.., |name| *name == self.plugin).next();
         self.session.emit(PluginWait { plugin: std::mem::take(&mut self.plugin), waiting: false });
     }
 }

@@ -174,7 +174,7 @@ impl Session {
             let session = &claim.session;
             let deliver = async {
                 session.loaded().await;
-                session.deliver(waiting).await
+                session.deliver(waiting, false).await
             };
             if let Some(Err(error)) = claim.cancel.run_until_cancelled(deliver).await {
                 session.hand_back(|queued| queued.delivery != Delivery::Context);
@@ -183,7 +183,7 @@ impl Session {
         });
     }
 
-    fn has_prompts(&self) -> bool {
+    pub(crate) fn has_prompts(&self) -> bool {
         self.journal().state.queue.iter().any(|queued| queued.delivery != Delivery::Context)
     }
 

@@ -27,6 +27,15 @@ pub enum Owner {
     Mcp(String),
 }
 
+impl Owner {
+    pub(crate) fn name(&self) -> &str {
+        match self {
+            Owner::Host(_) | Owner::Files => "tellin",
+            Owner::Bundled(name) | Owner::Plugin(name) | Owner::Mcp(name) => name,
+        }
+    }
+}
+
 impl fmt::Display for Owner {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
@@ -265,6 +274,10 @@ impl Session {
 
     pub(crate) fn hooks(&self) -> Vec<Arc<dyn Hooks>> {
         self.0.host.registry.lock().hooks.values().cloned().collect()
+    }
+
+    pub(crate) fn hooks_by_owner(&self) -> BTreeMap<Owner, Arc<dyn Hooks>> {
+        self.0.host.registry.lock().hooks.clone()
     }
 
     fn registered_tools(&self) -> Vec<Arc<Callable>> {

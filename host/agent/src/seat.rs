@@ -8,11 +8,11 @@ use parking_lot::Mutex;
 use tellin_base::Result;
 use tellin_events::{Delivery, Line, Source};
 use tellin_session::Opened;
+use tokio::sync::OwnedMutexGuard;
 use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender};
-use tokio::task::JoinHandle;
 
 use crate::work::{Work, Workload, contained};
-use crate::{Session, Subscriber};
+use crate::{Session, Subscriber, Switch};
 
 /// How long the next line waits for a command, so that `/compact` and a prompt entered in one
 /// burst take effect in that order, while a slow command blocks nothing.
@@ -27,13 +27,23 @@ struct SeatCore {
     inputs: UnboundedSender<(Input, Work)>,
     /// Inputs that wait, and sessions that are closing.
     work: Workload,
+    /// Those sessions alone.
+    closings: Workload,
+    /// Held by a [`Departure`].
+    door: Arc<tokio::sync::Mutex<()>>,
+}
+
+/// While it lives, what the user enters waits, so that it goes to the next session.
+#[must_use]
+pub struct Departure {
+    _door: OwnedMutexGuard<()>,
 }
 
 struct Occupant {
     session: Session,
     subscribers: Vec<Arc<dyn Subscriber>>,
-    /// The closing of the session before it.
-    leaving: Option<JoinHandle<()>>,
+    /// The session before it, whose work may not have ended yet.
+    leaving: Option<Session>,
 }
 
 enum Input {
@@ -47,7 +57,13 @@ impl Seat {
         let (inputs, receiver) = mpsc::unbounded_channel();
         let runtime = session.0.host.runtime.clone();
         let occupant = Mutex::new(Occupant { session, subscribers: Vec::new(), leaving: None });
-        let seat = Arc::new(SeatCore { occupant, inputs, work: Workload::default() });
+        let seat = Arc::new(SeatCore {
+            occupant,
+            inputs,
+            work: Workload::default(),
+            closings: Workload::default(),
+            door: Arc::default(),
+        });
         runtime.spawn(serve(Arc::downgrade(&seat), receiver));
         Self(seat)
     }
@@ -65,6 +81,24 @@ impl Seat {
         occupant.subscribers.push(subscriber);
     }
 
+    /// Hears the hooks, any of which may refuse. Keep the result until after [`Seat::replace`].
+    pub async fn prepare_to_leave(&self, switch: Switch) -> Result<Departure> {
+        let session = self.session();
+        let idle = session.claim()?;
+        let prepare = async {
+            let departure = Departure { _door: self.0.door.clone().lock_owned().await };
+            for hooks in session.hooks() {
+                hooks.before_switch(switch, &session).await?;
+            }
+            // It may be one that is still closing, whose lock must be free.
+            if switch == Switch::Resume {
+                self.0.closings.finished().await;
+            }
+            Ok(departure)
+        };
+        idle.cancel.run_until_cancelled(prepare).await.unwrap_or_else(|| Err("Cancelled.".into()))
+    }
+
     /// Opens a session with the model and no more than the mode of this one, seats it, and closes
     /// this one, whose work ends with it. It is refused during a turn or a compaction.
     pub fn replace(&self, files: Opened) -> Result<Session> {
@@ -77,11 +111,12 @@ impl Seat {
             new.subscribe(subscriber.clone());
         }
         occupant.session = new.clone();
-        let work = self.0.work.begin();
-        occupant.leaving = Some(new.0.host.runtime.spawn(async move {
+        occupant.leaving = Some(old.clone());
+        let unfinished = [self.0.closings.begin(), self.0.work.begin()];
+        new.0.host.runtime.spawn(async move {
             old.close().await;
-            drop(work);
-        }));
+            drop(unfinished);
+        });
         Ok(new)
     }
 
@@ -121,10 +156,13 @@ impl Seat {
     }
 
     async fn handle(&self, input: Input) {
-        // The next line may ask for the session that is closing, whose lock must be free by then.
+        if matches!(input, Input::Line(..)) {
+            drop(self.0.door.lock().await);
+        }
+        // Its jobs must be gone before new ones start. Its hooks need not have finished.
         let leaving = self.0.occupant.lock().leaving.take();
         if let Some(leaving) = leaving {
-            leaving.await.ok();
+            leaving.end_work().await;
         }
         let session = self.session();
         match input {

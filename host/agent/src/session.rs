@@ -12,6 +12,7 @@ use tellin_events::{
     Body, FORMAT_VERSION, Level, Mode, ModeSelect, SessionMode, SessionStart, UiNotice, Usage,
 };
 use tellin_session::{Blobs, Clock, History, Opened, Pages, Place, resumption};
+use tokio::sync::OnceCell;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
@@ -20,7 +21,7 @@ use crate::journal::{Journal, Pen};
 use crate::loading::Loads;
 use crate::models::Selection;
 use crate::queue::Activity;
-use crate::work::Workload;
+use crate::work::{Workload, contained};
 use crate::{Config, Fold, Owner, Setup, Subscriber};
 
 /// A cheap handle to a session. No method that is not `async` waits for a model, a tool or a
@@ -52,6 +53,8 @@ pub(crate) struct SessionCore {
     /// Commands, turns, compactions and syncs.
     pub work: Workload,
     background: TaskTracker,
+    /// That it is closing.
+    has_told_hooks: OnceCell<()>,
 }
 
 /// The session at a glance.
@@ -118,6 +121,7 @@ impl Session {
             closing,
             work: Workload::default(),
             background: TaskTracker::new(),
+            has_told_hooks: OnceCell::new(),
         }));
         tracing::debug!(session = session.id(), mode = mode.name(), "opened");
         for body in opening {
@@ -274,8 +278,21 @@ impl Session {
         self.0.work.finished().await;
     }
 
-    /// Ends all of its work for good. Its log stays open until [`Session::close`].
+    /// Ends all of its work for good, and tells the hooks. Its log stays open until [`Session::close`].
     pub async fn stop(&self) {
+        self.stop_for(false).await;
+    }
+
+    pub(crate) async fn stop_for(&self, is_exit: bool) {
+        self.end_work().await;
+        let tell_hooks = || async {
+            let hooks = self.hooks();
+            join_all(hooks.iter().map(|hooks| contained(hooks.before_close(is_exit, self)))).await;
+        };
+        self.0.has_told_hooks.get_or_init(tell_hooks).await;
+    }
+
+    pub(crate) async fn end_work(&self) {
         self.begin_to_close();
         self.idle().await;
         self.0.background.close();

@@ -6,9 +6,9 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
-use tellin_agent::{Hooks, Registrar, Session};
+use tellin_agent::{Hooks, Reception, Registrar, Session};
 use tellin_base::text::{counted, shorten};
-use tellin_events::{Content, Message};
+use tellin_events::{Content, Message, UserMessage};
 use tellin_tools::{Exec, Toolbox};
 use tokio::task::JoinHandle;
 
@@ -42,9 +42,10 @@ impl Hooks for Situation {
         *session.local::<Coming>().0.lock() = Some(making);
     }
 
-    async fn note_for_prompt(&self, session: &Session) -> Option<String> {
-        let making = session.local::<Coming>().0.lock().take()?;
-        making.await.ok()?
+    async fn before_prompt(&self, _: &UserMessage, _: bool, session: &Session) -> Reception {
+        let making = session.local::<Coming>().0.lock().take();
+        let Some(making) = making else { return Reception::Pass };
+        making.await.ok().flatten().map_or(Reception::Pass, Reception::Context)
     }
 }
 
@@ -53,7 +54,8 @@ async fn note(toolbox: Option<Toolbox>, session: Session) -> Option<String> {
     let today = format!("[Today is {}.", jiff::ZonedDateTime::now().strftime("%A %Y-%m-%d"));
     let is_told = session.history().messages().iter().any(|message| {
         let Message::User(message) = message else { return false };
-        matches!(message.content.last(), Some(Content::Text(note)) if note.starts_with(&today))
+        let mut notes = message.content.iter().skip(1);
+        notes.any(|part| matches!(part, Content::Text(note) if note.starts_with(&today)))
     });
     if is_told {
         return None;

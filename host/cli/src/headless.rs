@@ -13,8 +13,8 @@ use tellin_events::{Body, Card, Delivery, Event, Level, Line, Outcome, UiCard, U
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::args::Args;
-use crate::output;
 use crate::schema::AnswerSchema;
+use crate::{leaving, output};
 use tellin_app::Folders;
 use tellin_app::Trust;
 use tellin_app::commands;
@@ -79,7 +79,7 @@ pub(crate) fn run(args: &Args) -> anyhow::Result<ExitCode> {
             runtime.spawn(async move {
                 signal.recv().await;
                 forward.outbox.note(Ending::Interrupted);
-                host.stop().await;
+                leaving::stop(&host).await;
                 plugins.shutdown().await;
                 // A reader that takes no more output must not keep us from ending.
                 if finished.run_until_cancelled(signal.recv()).await.is_none() {
@@ -107,6 +107,7 @@ pub(crate) fn run(args: &Args) -> anyhow::Result<ExitCode> {
                 if let Err(error) = work.await {
                     forward.outbox.note(Ending::Failed(error));
                 }
+                leaving::stop(&app.host).await;
                 app.shutdown().await;
                 forward.outbox.note(Ending::Finished);
                 finished.cancel();

@@ -12,7 +12,7 @@ use tellin_events::{Delivery, Level};
 use tellin_session::StoreError;
 
 use crate::args::Args;
-use crate::output;
+use crate::{leaving, output};
 use tellin_app::Folders;
 use tellin_app::Trust;
 use tellin_app::commands::sessions;
@@ -57,6 +57,7 @@ pub(crate) fn run(args: &Args) -> anyhow::Result<ExitCode> {
         let screen = app.host.registrar(Owner::Host("screen"));
         let exit = tellin_tui::run(seat.clone(), &screen, runtime.handle().clone(), options);
         opening.abort();
+        runtime.block_on(leaving::stop(&app.host));
         for put_back in runtime.block_on(app.shutdown()) {
             output::warn(format_args!("tellin: {put_back}"));
         }
@@ -114,8 +115,10 @@ impl Opening {
         let Opening { seat, launch, .. } = self;
         if let Some(id) = &self.in_use {
             sessions::switch_to(seat, launch, id).await?;
-        } else if self.pick_session {
-            sessions::pick(seat, launch, false).await?;
+        } else if self.pick_session
+            && let Some(id) = sessions::pick(seat, launch, false).await?
+        {
+            sessions::switch_to(seat, launch, &id).await?;
         }
         let session = &seat.session();
         if session.model().is_none() {

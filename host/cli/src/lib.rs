@@ -4,6 +4,7 @@ mod args;
 mod doctor;
 mod headless;
 mod interactive;
+mod leaving;
 mod output;
 mod plugin;
 #[cfg(test)]

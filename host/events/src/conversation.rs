@@ -36,7 +36,7 @@ data! {
         Context,
     }
 
-    /// Prompts that waited, or that the model had no room for, were taken back and will not reach it.
+    /// Prompts will not reach the model: they were taken back, a plugin handled them, or there was no room.
     pub struct UserWithdrawn {
         pub ids: Vec<u64>,
     }
@@ -147,7 +147,7 @@ data! {
         Failed,
     }
 
-    /// A tool call is about to be validated, guarded, approved and run.
+    /// A tool call is about to be guarded, approved and run, if it is valid.
     #[derive(Default)]
     pub struct ToolCall {
         pub id: String,
@@ -160,6 +160,9 @@ data! {
         /// The parameter that says what the call is about, then any that says where.
         #[serde(default, skip_serializing_if = "is_default")]
         pub subject: Vec<String>,
+        /// The plugins that changed `input`, which is what runs. The reply has what the model wrote.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub changed_by: Vec<String>,
     }
 
     /// More output from a running call, for its card.
@@ -211,6 +214,21 @@ data! {
         pub tokens_after: u64,
         #[serde(default, skip_serializing_if = "Option::is_none")]
         pub usage: Option<Usage>,
+    }
+
+    /// A plugin replaced old results in the model's history. The transcript keeps them.
+    pub struct ContextRewrite {
+        pub plugin: String,
+        pub results: Vec<RewrittenResult>,
+    }
+
+    pub struct RewrittenResult {
+        /// Of the `tool/result`.
+        pub seq: u64,
+        /// Of its call.
+        pub id: String,
+        /// All that the model sees of it from here on.
+        pub text: String,
     }
 
     /// The `read` call `id` showed the byte `ranges` of a file's text, which has `size` bytes.
@@ -286,6 +304,15 @@ impl ToolCall {
             Some(_) => self.subject.iter().filter_map(text).collect(),
             None => Vec::new(),
         }
+    }
+}
+
+impl ContextRewrite {
+    /// The transcript's line.
+    pub fn summary(&self) -> String {
+        let count = self.results.len();
+        let noun = if count == 1 { "result" } else { "results" };
+        format!("… the plugin {} replaced {count} old {noun} in the model's context …", self.plugin)
     }
 }
 

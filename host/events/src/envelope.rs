@@ -126,6 +126,7 @@ vocabulary! {
         "compact/start" => CompactStart,
         "compact/summary" => CompactSummary,
         "compact/end" => CompactEnd,
+        "context/rewrite" => ContextRewrite,
         "command/run" => CommandRun,
         "command/done" => CommandDone,
         "file/read" => FileRead,

@@ -190,7 +190,7 @@ data! {
         pub running: u32,
     }
 
-    /// The turn began, or stopped, waiting for a plugin.
+    /// The session began, or stopped, waiting for a plugin.
     pub struct PluginWait {
         pub plugin: String,
         pub waiting: bool,

@@ -1,10 +1,11 @@
 //! The model's history: the messages of the next request, and their size.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use tellin_events::{
-    AssistantMessage, Block, Body, CompactSummary, Content, Event, Message, RequestPrefix, Source,
-    Stop, ToolResult, ToolSpec, UserMessage,
+    AssistantMessage, Block, Body, CompactSummary, Content, Event, Message, RequestPrefix,
+    RewrittenResult, Source, Stop, ToolResult, ToolSpec, UserMessage,
 };
 
 /// What a pruned tool result usually keeps, half at each end.
@@ -22,10 +23,24 @@ pub struct History {
     seqs: Vec<u64>,
     unanswered: Vec<String>,
     rewritten: usize,
+    /// Results were replaced after the latest request was made, so its reply knows nothing of that.
+    is_ahead_of_request: bool,
     estimate: u64,
     prefix_tokens: u64,
     /// The provider's latest count of the context, and our estimate at that moment.
     measured: Option<(u64, u64)>,
+}
+
+/// A result that the model has been shown.
+pub struct OldResult<'a> {
+    pub seq: u64,
+    pub result: &'a ToolResult,
+    pub tool: &'a str,
+    /// As the model wrote them.
+    pub arguments: &'a str,
+    pub tokens: u64,
+    /// The size of all that follows it in the history.
+    pub tokens_after: u64,
 }
 
 impl History {
@@ -53,8 +68,10 @@ impl History {
                 self.close_calls(event.seq);
                 self.compact(summary);
             }
+            Body::ContextRewrite(rewrite) => self.rewrite(&rewrite.results),
             Body::TurnStart(_) | Body::StepStart(_) | Body::CompactStart(_) => {
                 self.close_calls(event.seq);
+                self.is_ahead_of_request = false;
             }
             _ => {}
         }
@@ -92,7 +109,30 @@ impl History {
         &self.unanswered
     }
 
-    /// How many leading messages predate the latest compaction or change of prefix.
+    /// The results that a reply has followed, oldest first.
+    pub fn old_results(&self) -> Vec<OldResult<'_>> {
+        let is_reply = |message: &Message| matches!(message, Message::Assistant(_));
+        let seen = self.messages.iter().rposition(is_reply).unwrap_or(0);
+        let mut tokens_after = self.estimate - self.prefix_tokens;
+        let mut calls = Vec::new();
+        let mut results = Vec::new();
+        for (message, &seq) in self.messages[..seen].iter().zip(&self.seqs) {
+            let tokens = message_tokens(message);
+            tokens_after -= tokens;
+            match message {
+                Message::Assistant(reply) => calls = reply.calls().collect(),
+                Message::Tool(result) => {
+                    let call = calls.iter().find(|(id, ..)| *id == result.id);
+                    let (_, tool, arguments) = call.copied().unwrap_or_default();
+                    results.push(OldResult { seq, result, tool, arguments, tokens, tokens_after });
+                }
+                Message::User(_) => {}
+            }
+        }
+        results
+    }
+
+    /// How many leading messages predate the latest compaction, rewrite or change of prefix.
     pub fn rewritten(&self) -> usize {
         self.rewritten
     }
@@ -140,6 +180,24 @@ impl History {
         self.rewritten = self.messages.len();
     }
 
+    fn rewrite(&mut self, results: &[RewrittenResult]) {
+        let by_seq: HashMap<_, _> =
+            results.iter().map(|it| ((it.seq, &*it.id), &it.text)).collect();
+        for (message, &seq) in self.messages.iter_mut().zip(&self.seqs) {
+            let Message::Tool(old) = &*message else { continue };
+            let Some(text) = by_seq.get(&(seq, &*old.id)).map(|text| text.to_string()) else {
+                continue;
+            };
+            let new =
+                ToolResult { id: old.id.clone(), is_error: old.is_error, ..ToolResult::text(text) };
+            self.estimate -= message_tokens(message);
+            *message = Message::Tool(Arc::new(new));
+            self.estimate += message_tokens(message);
+        }
+        self.rewritten = self.messages.len();
+        self.is_ahead_of_request = true;
+    }
+
     fn withdraw(&mut self, ids: &[u64]) {
         for index in (self.messages.len() - self.unheard().len()..self.messages.len()).rev() {
             if matches!(&self.messages[index], Message::User(it) if it.queued.is_some_and(|id| ids.contains(&id)))
@@ -165,7 +223,9 @@ impl History {
             self.unanswered = reply.calls().map(|(id, ..)| id.to_owned()).collect();
             self.push(seq, Message::Assistant(reply.clone()));
         }
-        if let Some(usage) = reply.usage.filter(|usage| usage.input > 0) {
+        if self.is_ahead_of_request {
+            self.rewritten = self.messages.len();
+        } else if let Some(usage) = reply.usage.filter(|usage| usage.input > 0) {
             self.measured = Some((usage.input.saturating_add(usage.output), self.estimate));
         }
     }

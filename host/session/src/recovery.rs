@@ -41,6 +41,7 @@ pub fn missing_results(state: &State) -> Vec<Body> {
                 input: call_input(arguments),
                 kind: spec.map(|spec| spec.kind).unwrap_or_default(),
                 subject: spec.map(|spec| spec.subject.clone()).unwrap_or_default(),
+                ..ToolCall::default()
             };
             records.push(call.into());
             ("Not run: tellin stopped before this call began.", "not run")

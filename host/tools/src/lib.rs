@@ -10,6 +10,7 @@ mod shell;
 mod toolbox;
 mod undo;
 
+pub use files::result_path_prefix;
 pub use rights::WebRequest;
 pub use shell::{Exec, ExecOutput};
 pub use toolbox::Toolbox;

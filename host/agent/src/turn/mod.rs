@@ -1,6 +1,7 @@
 //! The loop. A turn is the steps that one prompt causes; a step is one request and its calls.
 
 mod course;
+mod ending;
 mod partial;
 
 use std::sync::Arc;
@@ -11,14 +12,16 @@ use tellin_events::{
     AssistantMessage, Body, Delivery, LlmRetry, Outcome, RequestPrefix, StepEnd, StepStart, Stop,
     TurnEnd, TurnStart,
 };
-use tellin_model::{Fault, ModelError};
+use tellin_model::{Fault, ModelError, ModelInfo};
 use tellin_session::missing_results;
 use tokio_util::sync::CancellationToken;
 
 use self::course::Course;
+use self::ending::Ending;
 use self::partial::Partial;
 use crate::compaction::{self, Trigger};
 use crate::queue::Claim;
+use crate::repetition::Trace;
 use crate::request::{Draft, next_attempt};
 use crate::work::contained;
 use crate::{Session, calls};
@@ -53,6 +56,15 @@ impl Halt {
     }
 }
 
+/// What is to follow a step.
+#[derive(PartialEq)]
+enum Next {
+    End,
+    Step,
+    /// A step, if a prompt that waits does reach the model.
+    Prompt,
+}
+
 struct Turn<'a> {
     session: &'a Session,
     cancel: &'a CancellationToken,
@@ -61,6 +73,8 @@ struct Turn<'a> {
     system: String,
     /// Cleared once automatic compaction has failed to help, so that it cannot loop.
     may_auto_compact: bool,
+    course: Course,
+    ending: Ending,
 }
 
 /// Announces the next turn, and gives its number.
@@ -81,6 +95,8 @@ pub(crate) async fn run(claim: Claim, number: u32) {
         step: 0,
         system: String::new(),
         may_auto_compact,
+        course: Course::default(),
+        ending: Ending::default(),
     };
     for hooks in session.hooks() {
         hooks.turn_started(number, session);
@@ -105,24 +121,28 @@ pub(crate) async fn run(claim: Claim, number: u32) {
 
 impl Turn<'_> {
     async fn steps(&mut self) -> Result<(), Halt> {
+        let mut next = if self.session.has_prompts() { Next::Prompt } else { Next::Step };
         self.unless_cancelled(self.ready()).await?;
         self.unless_cancelled(self.session.learn_window()).await?;
         self.system = self.unless_cancelled(self.system_prompt()).await?;
-        let mut course = Course::default();
         loop {
             self.step += 1;
-            self.tell_news();
-            self.unless_cancelled(self.deliver_prompts()).await??;
+            self.unless_cancelled(self.before_step()).await?;
+            let has_prompted = self.unless_cancelled(self.deliver_prompts()).await??;
+            if next == Next::Prompt && !has_prompted {
+                return self.unless_cancelled(async {}).await;
+            }
             self.log_prefix();
-            self.compact_if_nearly_full().await;
-            // A summary may have replaced what the model had been told.
-            self.tell_news();
+            if self.compact_if_nearly_full().await {
+                self.unless_cancelled(self.before_step()).await?;
+            }
 
             let reply = self.request().await?;
             let began = self.session.clock().now();
+            // Only this step's calls may end the turn.
+            self.session.take_wish_to_end();
             let traces = calls::run_all(self.session, &reply, self.cancel).await;
-            let called_tools = reply.calls().next().is_some();
-            if called_tools && self.cancel.is_cancelled() {
+            if !traces.is_empty() && self.cancel.is_cancelled() {
                 return Err(self.end_step(Halt::Cancelled));
             }
             self.session.emit(StepEnd {
@@ -131,19 +151,42 @@ impl Turn<'_> {
                 outcome: Outcome::Completed,
             });
 
-            if self.is_steered() {
-                course = Course::default();
-            } else if called_tools {
-                let took_ms = self.session.clock().now() - began;
-                let judged = course.after_calls(self.session, traces, took_ms);
-                self.unless_cancelled(judged).await?.map_err(Halt::Failed)?;
-            } else if !course.asks_again(self.session, &reply) {
-                return finished(&reply);
+            next = self.after_step(&reply, traces, self.session.clock().now() - began).await?;
+            if next == Next::End {
+                return Ok(());
             }
             if let Some(max) = self.session.config().max_steps.filter(|max| self.step >= *max) {
                 return Err(Halt::MaxSteps(max));
             }
             self.unless_cancelled(self.ready()).await?;
+        }
+    }
+
+    async fn after_step(
+        &mut self,
+        reply: &AssistantMessage,
+        traces: Vec<Trace>,
+        took_ms: i64,
+    ) -> Result<Next, Halt> {
+        let called_tools = !traces.is_empty();
+        let goes_on = called_tools && !self.session.take_wish_to_end();
+        if self.is_steered() {
+            self.course = Course::default();
+            Ok(if goes_on { Next::Step } else { Next::Prompt })
+        } else if goes_on {
+            let judged = self.course.after_calls(self.session, traces, took_ms);
+            let judged = self.cancel.run_until_cancelled(judged).await.ok_or(Halt::Cancelled)?;
+            judged.map(|()| Next::Step).map_err(Halt::Failed)
+        } else if called_tools {
+            Ok(Next::End)
+        } else if self.course.asks_again(self.session, reply) {
+            Ok(Next::Step)
+        } else {
+            finished(reply)?;
+            let sends_on = self.ending.sends_on(self.session, reply);
+            let sends_on =
+                self.cancel.run_until_cancelled(sends_on).await.ok_or(Halt::Cancelled)?;
+            Ok(if sends_on { Next::Prompt } else { Next::End })
         }
     }
 
@@ -154,7 +197,7 @@ impl Turn<'_> {
             self.unless_cancelled(async {}).await?;
             self.session.check_spending().map_err(Halt::Failed)?;
             let (model, effort) = self.session.selected().map_err(Halt::Failed)?;
-            let name = model.info().name;
+            let ModelInfo { name, cache, .. } = model.info();
             self.session.emit(StepStart {
                 turn: self.number,
                 step: self.step,
@@ -169,6 +212,7 @@ impl Turn<'_> {
                 Some(Ok(reply)) => {
                     let reply = Arc::new(reply);
                     self.session.emit(Body::AssistantMessage(reply.clone()));
+                    self.session.report_cache_miss(cache, effort);
                     return Ok(reply);
                 }
                 Some(Err(error)) => error,
@@ -225,7 +269,8 @@ impl Turn<'_> {
         if compacted || self.cancel.is_cancelled() { Ok(()) } else { Err(give_up()) }
     }
 
-    async fn compact_if_nearly_full(&mut self) {
+    /// Says whether it did.
+    async fn compact_if_nearly_full(&mut self) -> bool {
         let must = self.session.config().auto_compact && compaction::is_overfull(self.session);
         if (self.may_auto_compact || must)
             && compaction::is_nearly_full(self.session)
@@ -234,17 +279,19 @@ impl Turn<'_> {
             let compacted =
                 compaction::within_turn(self.session, self.number, plan, self.cancel).await;
             self.may_auto_compact = compacted && !compaction::is_nearly_full(self.session);
+            return compacted;
         }
+        false
     }
 
     /// A follow-up goes only as a turn's own prompt.
-    async fn deliver_prompts(&self) -> Result<(), Halt> {
+    async fn deliver_prompts(&self) -> Result<bool, Halt> {
         let mut takes_follow_up = self.step == 1 && !self.is_steered();
         let mut waiting = self.session.journal().state.queue.clone();
         waiting.retain(|queued| {
             queued.delivery != Delivery::FollowUp || std::mem::take(&mut takes_follow_up)
         });
-        self.session.deliver(waiting).await.map_err(Halt::Failed)
+        self.session.deliver(waiting, self.step > 1).await.map_err(Halt::Failed)
     }
 
     /// Waits for whatever is loading, and for a front end that has fallen behind.
@@ -264,9 +311,9 @@ impl Turn<'_> {
         sections.join("\n\n")
     }
 
-    fn tell_news(&self) {
+    async fn before_step(&self) {
         for hooks in self.session.hooks() {
-            for message in hooks.news(self.session) {
+            for message in hooks.before_step(self.session).await {
                 self.session.emit(message);
             }
         }

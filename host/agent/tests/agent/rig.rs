@@ -64,6 +64,7 @@ pub(crate) struct Script {
     pub release: Notify,
     /// What each reply costs.
     pub usage: Mutex<Option<Usage>>,
+    pub cache: Mutex<Option<tellin_model::CacheLifetime>>,
 }
 
 #[async_trait]
@@ -72,6 +73,7 @@ impl Model for Script {
         ModelInfo {
             name: "test/script".into(),
             window: *self.window.lock(),
+            cache: *self.cache.lock(),
             ..ModelInfo::default()
         }
     }

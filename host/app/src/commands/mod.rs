@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use anyhow::bail;
 use async_trait::async_trait;
-use tellin_agent::{Command, CommandContext, CommandResult, Registrar, Session};
+use tellin_agent::{Command, CommandContext, CommandResult, Registrar, Session, Switch};
 use tellin_events::{Card, CommandSpec};
 use tellin_tools::Toolbox;
 
@@ -126,10 +126,13 @@ impl HostCommand {
                     .await
                     .map(|text| Some(Card::Text(text.into())));
             }
-            Action::New => drop(seat.replace(launch.session(None, false)?)?),
+            Action::New => {
+                let _departure = seat.prepare_to_leave(Switch::New).await?;
+                seat.replace(launch.session(None, false)?)?;
+            }
             Action::Resume => sessions::resume(seat, launch, args).await?,
             Action::Name => session.set_name(args)?,
-            Action::Fork => sessions::fork(seat, launch, run.id)?,
+            Action::Fork => sessions::fork(seat, launch, run.id).await?,
             Action::Rewind => sessions::rewind(seat, launch, toolbox, &context.cancel).await?,
         }
         Ok(None)

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::time::SystemTime;
 
 use anyhow::{bail, ensure};
-use tellin_agent::{Busy, CancellationToken, Seat, Session};
+use tellin_agent::{Busy, CancellationToken, Seat, Session, Switch};
 use tellin_events::{Answer, Body, Card, Delivery, Event, Level, Question, Source, UiDraft};
 use tellin_session::{Pages, Place, State, StoreError};
 use tellin_tools::Toolbox;
@@ -14,14 +14,18 @@ use crate::setup::{choice, select};
 
 pub async fn resume(seat: &Seat, launch: &Launch, args: &str) -> anyhow::Result<()> {
     ensure!(!seat.session().is_busy(), Busy);
-    match args {
-        "" | "all" => pick(seat, launch, args == "all").await,
-        prefix => switch_to(seat, launch, &launch.folders.sessions().resolve(prefix)?).await,
-    }
+    let id = match args {
+        "" | "all" => pick(seat, launch, args == "all").await?,
+        prefix => Some(launch.folders.sessions().resolve(prefix)?),
+    };
+    let Some(id) = id else { return Ok(()) };
+    ensure!(id != seat.session().id(), "That is this session.");
+    let _departure = seat.prepare_to_leave(Switch::Resume).await?;
+    switch_to(seat, launch, &id).await
 }
 
-/// Lets the user pick a session of this folder or, with `all`, of any.
-pub async fn pick(seat: &Seat, launch: &Launch, mut all: bool) -> anyhow::Result<()> {
+/// The id that the user picks of a session of this folder or, with `all`, of any.
+pub async fn pick(seat: &Seat, launch: &Launch, mut all: bool) -> anyhow::Result<Option<String>> {
     let (folders, session) = (&launch.folders, &seat.session());
     let store = folders.sessions();
     let mut listings =
@@ -44,9 +48,9 @@ pub async fn pick(seat: &Seat, launch: &Launch, mut all: bool) -> anyhow::Result
         let title =
             if all { "Resume a session of any folder" } else { "Resume a session of this folder" };
         match select(session, title, options).await {
-            Some(Some(id)) => return switch_to(seat, launch, id).await,
+            Some(Some(id)) => return Ok(Some(id.clone())),
             Some(None) => all = true,
-            None => return Ok(()),
+            None => return Ok(None),
         }
     }
 }
@@ -54,7 +58,6 @@ pub async fn pick(seat: &Seat, launch: &Launch, mut all: bool) -> anyhow::Result
 /// Opens a session. One that another process has open is offered as a fork.
 pub async fn switch_to(seat: &Seat, launch: &Launch, id: &str) -> anyhow::Result<()> {
     let session = seat.session();
-    ensure!(id != session.id(), "That is this session.");
     let files = match launch.session(Some(id), false) {
         Err(StoreError::InUse(_)) if session.can_ask() => {
             let title =
@@ -73,7 +76,8 @@ pub async fn switch_to(seat: &Seat, launch: &Launch, id: &str) -> anyhow::Result
 }
 
 /// `seq` is that of the command that asks for it.
-pub fn fork(seat: &Seat, launch: &Launch, seq: u64) -> anyhow::Result<()> {
+pub async fn fork(seat: &Seat, launch: &Launch, seq: u64) -> anyhow::Result<()> {
+    let _departure = seat.prepare_to_leave(Switch::Fork).await?;
     branch(seat, launch, |event| event.seq < seq).map(drop)
 }
 
@@ -101,6 +105,7 @@ pub async fn rewind(
     else {
         return Ok(());
     };
+    let _departure = seat.prepare_to_leave(Switch::Rewind(seq)).await?;
     let mut restored = None;
     if toolbox.has_changes_since(session, seq) {
         let options = vec![

@@ -85,7 +85,7 @@ fn without_content(body: &Body) -> Option<Body> {
                 name: call.name.clone(),
                 input,
                 kind: call.kind,
-                subject: Vec::new(),
+                ..ToolCall::default()
             }
             .into()
         }

@@ -16,6 +16,7 @@ mod masks;
 mod notebook;
 mod page;
 mod read;
+mod recall;
 mod replace;
 mod respell;
 mod search;
@@ -30,6 +31,7 @@ pub(crate) use edit::Edit;
 pub(crate) use find::Find;
 pub(crate) use grep::Grep;
 pub(crate) use read::Read;
+pub use recall::result_path_prefix;
 pub(crate) use seen::Seen;
 pub(crate) use write::Write;
 

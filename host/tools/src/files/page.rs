@@ -3,6 +3,7 @@
 use std::io::{self, BufRead, Read};
 
 use tellin_base::text::counted;
+use tellin_events::ToolResult;
 use tokio_util::sync::CancellationToken;
 
 const PAGE_LINES: usize = 2000;
@@ -91,6 +92,12 @@ impl Page {
             );
         }
         Ok(page)
+    }
+}
+
+impl From<Page> for ToolResult {
+    fn from(page: Page) -> Self {
+        ToolResult { status: Some(counted(page.lines, "line")), ..ToolResult::text(page.text) }
     }
 }
 

@@ -9,7 +9,6 @@ use serde_json::json;
 use tellin_agent::{CallContext, MAX_IMAGE_BYTES, Verdict, image_type};
 use tellin_base::disk::open_resolved;
 use tellin_base::disk::read_resolved;
-use tellin_base::text::counted;
 use tellin_events::{Content, FileRead, ToolKind, ToolResult, ToolSpec};
 use tellin_session::Blobs;
 
@@ -17,6 +16,7 @@ use super::MAX_FILE;
 use super::encoding::{self, BOM, is_binary};
 use super::notebook::Notebook;
 use super::page::{Page, Wanted};
+use super::recall::{is_result_path, recall};
 use crate::Toolbox;
 use crate::builtin::{Builtin, Outcome, blocking, spec};
 
@@ -62,17 +62,22 @@ impl Builtin for Read {
         let tools = self.0.clone();
         let context = context.clone();
         blocking(move || {
+            let mut wanted = Wanted {
+                line: input.offset.max(1),
+                column: input.column.max(1),
+                lines: input.limit,
+                room: context.room,
+            };
+            if is_result_path(&input.path) {
+                return recall(&input.path, &wanted, &context);
+            }
             let located = tools.readable(&input.path, &context)?;
             let path = &located.path;
             let note = located
                 .is_look_alike
                 .then(|| format!("[Its real name is {:?}.]", tools.sandbox.policy().show(path)));
-            let wanted = Wanted {
-                line: input.offset.max(1),
-                column: input.column.max(1),
-                lines: input.limit,
-                room: context.room.saturating_sub(note.as_ref().map_or(0, |note| note.len() + 1)),
-            };
+            wanted.room =
+                wanted.room.saturating_sub(note.as_ref().map_or(0, |note| note.len() + 1));
             let read = read(path, &input.path, &wanted, &context);
             let mut result = read.map_err(|error| match error.kind() {
                 ErrorKind::NotFound => tools.missing(path) + " Use find to look for it.",
@@ -88,7 +93,7 @@ impl Builtin for Read {
 fn read(path: &Path, name: &str, wanted: &Wanted, context: &CallContext) -> io::Result<ToolResult> {
     let bytes = match read_resolved(path, MAX_FILE) {
         Err(error) if error.kind() == ErrorKind::IsADirectory => {
-            return Page::of(list(path)?.as_bytes(), wanted, &context.cancel).map(result_of);
+            return Page::of(list(path)?.as_bytes(), wanted, &context.cancel).map(Into::into);
         }
         Err(error) if error.kind() == ErrorKind::FileTooLarge => {
             let file = open_resolved(path)?;
@@ -98,7 +103,7 @@ fn read(path: &Path, name: &str, wanted: &Wanted, context: &CallContext) -> io::
                 return Ok(describe_binary(name, size, file.buffer()));
             }
             let text = BufReader::with_capacity(256 << 10, encoding::decoding(file));
-            return Page::of(text, wanted, &context.cancel).map(result_of);
+            return Page::of(text, wanted, &context.cancel).map(Into::into);
         }
         bytes => bytes?,
     };
@@ -139,11 +144,7 @@ fn read_text(
         ranges: page.ranges.clone(),
         size: text.len() as u64,
     });
-    Ok(result_of(page))
-}
-
-fn result_of(page: Page) -> ToolResult {
-    ToolResult { status: Some(counted(page.lines, "line")), ..ToolResult::text(page.text) }
+    Ok(page.into())
 }
 
 fn describe_binary(name: &str, size: u64, start: &[u8]) -> ToolResult {

@@ -15,7 +15,7 @@ pub(super) enum Knowledge {
     Nothing,
     /// It has changed since.
     Outdated,
-    /// Not all of it was shown, or compaction has removed it.
+    /// Not all of it was shown, or it has left the context.
     Part,
     /// It was read by the very reply that is being carried out, which was written without it.
     NotYet,
@@ -34,10 +34,18 @@ pub(crate) struct Seen {
 #[derive(Default)]
 struct Version {
     hash: String,
-    /// The parts shown so far, each with the `seq` of its read.
-    parts: Vec<(Range<u64>, u64)>,
-    /// The `seq` from which the history holds all of it.
-    whole_since: Option<u64>,
+    /// The parts shown so far.
+    parts: Vec<(Range<u64>, Shown)>,
+    /// The reads by which the history holds all of it, if it does.
+    whole: Option<Vec<Shown>>,
+}
+
+/// A call of `read`.
+#[derive(Clone)]
+struct Shown {
+    /// Of its `file/read`.
+    seq: u64,
+    call: String,
 }
 
 impl Fold for Seen {
@@ -51,10 +59,13 @@ impl Fold for Seen {
             Body::FileChange(change) => self.add_change(change),
             Body::CompactSummary(summary) => {
                 let first_kept = summary.keep_from.max(summary.prune_before);
-                for version in self.files.values_mut() {
-                    version.parts.retain(|(_, seq)| *seq >= first_kept);
-                    version.whole_since.take_if(|seq| *seq < first_kept);
-                }
+                self.forget(|shown| shown.seq < first_kept);
+            }
+            Body::ContextRewrite(rewrite) => {
+                // Some servers use one id in reply after reply.
+                let gone: HashMap<_, _> =
+                    rewrite.results.iter().map(|it| (&it.id, it.seq)).collect();
+                self.forget(|shown| gone.get(&shown.call).is_some_and(|seq| shown.seq < *seq));
             }
             _ => {}
         }
@@ -66,7 +77,7 @@ impl Seen {
         match self.files.get(path) {
             None => Knowledge::Nothing,
             Some(version) if version.hash != hash => Knowledge::Outdated,
-            Some(version) if version.whole_since.is_none() => Knowledge::Part,
+            Some(version) if version.whole.is_none() => Knowledge::Part,
             Some(_) if self.just_read.contains(path) => Knowledge::NotYet,
             Some(_) => Knowledge::Whole,
         }
@@ -76,17 +87,24 @@ impl Seen {
         path.to_str().is_some_and(|path| self.files.contains_key(path))
     }
 
+    fn forget(&mut self, is_gone: impl Fn(&Shown) -> bool) {
+        for version in self.files.values_mut() {
+            version.parts.retain(|(_, shown)| !is_gone(shown));
+            version.whole.take_if(|reads| reads.iter().any(&is_gone));
+        }
+    }
+
     fn add_read(&mut self, read: &FileRead, seq: u64) {
         let version = self.files.entry(read.path.clone()).or_default();
         if version.hash != read.hash {
             *version = Version { hash: read.hash.clone(), ..Version::default() };
         }
-        if version.whole_since.is_none() && self.calls.contains(&read.id) {
+        if version.whole.is_none() && self.calls.contains(&read.id) {
             self.just_read.insert(read.path.clone());
         }
         for &[start, end] in &read.ranges {
             version.parts.retain(|(part, _)| part.start < start || part.end > end);
-            version.parts.push((start..end, seq));
+            version.parts.push((start..end, Shown { seq, call: read.id.clone() }));
         }
         version.parts.sort_by_key(|(part, _)| part.start);
         let mut covered = 0;
@@ -97,28 +115,28 @@ impl Seen {
         }
         if covered >= read.size {
             let parts = std::mem::take(&mut version.parts);
-            version.whole_since = parts.iter().map(|(_, seq)| *seq).min().or(Some(seq));
+            version.whole = Some(parts.into_iter().map(|(_, shown)| shown).collect());
         }
     }
 
     /// The model knows the result of its change as well as it knew what it changed.
     fn add_change(&mut self, change: &FileChange) {
         let Some(after) = change.after.clone() else { return };
-        let whole_since = match (&change.before, self.files.get(&change.path)) {
-            (Some(before), Some(known)) if known.hash == *before => known.whole_since,
+        let whole = match (&change.before, self.files.get(&change.path)) {
+            (Some(before), Some(known)) if known.hash == *before => known.whole.clone(),
             (Some(before), Some(_)) if *before != Blobs::hash(b"") => None,
             (Some(before), None) if *before != Blobs::hash(b"") => return,
             // All of it is the model's own, so there is nobody's work to lose, even once forgotten.
-            _ => Some(u64::MAX),
+            _ => Some(Vec::new()),
         };
-        let version = Version { hash: after, parts: Vec::new(), whole_since };
+        let version = Version { hash: after, parts: Vec::new(), whole };
         self.files.insert(change.path.clone(), version);
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use tellin_events::CompactSummary;
+    use tellin_events::{CompactSummary, ContextRewrite, RewrittenResult};
 
     use super::*;
 
@@ -133,7 +151,7 @@ mod tests {
 
     fn read(hash: &str, range: [u64; 2]) -> Body {
         FileRead {
-            id: "".into(),
+            id: "read".into(),
             path: "a".into(),
             hash: hash.into(),
             ranges: vec![range],
@@ -157,6 +175,11 @@ mod tests {
         serde_json::from_value::<CompactSummary>(summary).unwrap().into()
     }
 
+    fn rewrite(seq: u64, id: &str) -> Body {
+        let results = vec![RewrittenResult { seq, id: id.into(), text: String::new() }];
+        ContextRewrite { plugin: "p".into(), results }.into()
+    }
+
     #[test]
     fn knowledge_follows_reads_changes_and_compactions() {
         for (bodies, expected) in [
@@ -170,6 +193,14 @@ mod tests {
             (vec![read("new", [0, 9]), compaction(2)], Knowledge::Part),
             (vec![read("new", [0, 9]), read("new", [0, 9]), compaction(2)], Knowledge::Whole),
             (vec![change(None, "new"), compaction(2)], Knowledge::Whole),
+            (vec![read("new", [0, 9]), rewrite(2, "read")], Knowledge::Part),
+            (vec![read("new", [0, 9]), rewrite(2, "another")], Knowledge::Whole),
+            (vec![read("new", [0, 9]), read("new", [0, 9]), rewrite(2, "read")], Knowledge::Whole),
+            (vec![read("new", [0, 5]), rewrite(2, "read"), read("new", [5, 9])], Knowledge::Part),
+            (
+                vec![read("old", [0, 9]), change(Some("old"), "new"), rewrite(2, "read")],
+                Knowledge::Part,
+            ),
         ] {
             assert_eq!(after(bodies.clone()).knowledge("a", "new"), expected, "{bodies:?}");
         }

@@ -52,7 +52,7 @@ impl Hooks for Briefing {
         Some(format!("{AT_FIRST}{}", at_first.unwrap_or_else(|| self.rights(session))))
     }
 
-    fn news(&self, session: &Session) -> Vec<UserMessage> {
+    async fn before_step(&self, session: &Session) -> Vec<UserMessage> {
         let mut news = Jobs::of(session).news();
         let rights = self.rights(session);
         let is_news = session.fold(|told: &Told| {

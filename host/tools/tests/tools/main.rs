@@ -17,6 +17,7 @@ mod jobs;
 mod mcp;
 #[cfg(target_os = "linux")]
 mod metadata;
+mod recall;
 mod rig;
 #[cfg(target_os = "linux")]
 mod rights;

@@ -34,6 +34,8 @@ pub(crate) struct Status {
     steering: Vec<u64>,
     compacting_since: Option<i64>,
     commands: Vec<(Arc<CommandRun>, i64)>,
+    /// The plugins that are awaited outside a turn, as before `/new`.
+    plugins: Vec<(String, i64)>,
     /// Carries the animation across a change of glyph.
     lit_since: Option<i64>,
     /// The last glyph shown, and when it began to fade.
@@ -49,6 +51,7 @@ impl Status {
             steering: Vec::new(),
             compacting_since: None,
             commands: Vec::new(),
+            plugins: Vec::new(),
             lit_since: None,
             fading: None,
         }
@@ -79,6 +82,15 @@ impl Status {
             Body::UserWithdrawn(withdrawn) => {
                 self.steering.retain(|id| !withdrawn.ids.contains(id))
             }
+            Body::PluginWait(wait) if wait.waiting && self.turn.is_none() => {
+                self.plugins.push((wait.plugin.clone(), time));
+            }
+            Body::PluginWait(wait)
+                if !wait.waiting
+                    && let Some(index) = self.plugins.iter().position(|it| it.0 == wait.plugin) =>
+            {
+                self.plugins.remove(index);
+            }
             _ => self.turn.iter_mut().for_each(|turn| turn.apply(event)),
         }
         self.lit_since = Some(before.map_or(time, |lit| lit.since));
@@ -92,9 +104,16 @@ impl Status {
         let (glyph, since) = match (&self.turn, self.compacting_since) {
             (Some(turn), _) => (turn.glyph(), now),
             (None, Some(_)) => ('⊙', now),
-            (None, None) => ('○', self.slow_command(now)?.1 + COMMAND_PATIENCE_MS),
+            (None, None) => ('○', self.slow_from().filter(|from| now >= *from)?),
         };
         Some(Lit { glyph, since: self.lit_since.unwrap_or(since) })
+    }
+
+    /// When the oldest command or wait for a plugin begins to show.
+    fn slow_from(&self) -> Option<i64> {
+        let command = self.commands.first().map(|(_, since)| *since);
+        let plugin = self.plugins.first().map(|(_, since)| *since);
+        Some(command.into_iter().chain(plugin).min()? + COMMAND_PATIENCE_MS)
     }
 
     fn slow_command(&self, now: i64) -> Option<&(Arc<CommandRun>, i64)> {
@@ -107,7 +126,7 @@ impl Status {
 
     /// Whether there is work that a cancel would stop.
     pub(crate) fn is_busy(&self) -> bool {
-        self.turn.is_some() || self.compacting_since.is_some() || !self.commands.is_empty()
+        self.turn.is_some() || self.compacting_since.is_some() || self.slow_from().is_some()
     }
 
     /// The terminal's progress bit.
@@ -153,6 +172,12 @@ impl Status {
     pub(crate) fn activity(&self, now: i64) -> Option<Row> {
         let (label, since) = match self.compacting_since {
             Some(since) => (Row::new("Context being compacted", theme::PLAIN), since),
+            None if let Some((name, since)) = self.plugins.first()
+                && now - since >= COMMAND_PATIENCE_MS
+                && self.turn.is_none() =>
+            {
+                (Row::new(&format!("Waiting for plugin {name}"), theme::PLAIN), *since)
+            }
             None => {
                 let (run, since) = self.slow_command(now)?;
                 let label = match run.is_shell() {
@@ -168,7 +193,7 @@ impl Status {
     /// When the screen next changes without an event. Idle, that is never.
     pub(crate) fn next_frame(&self, now: i64) -> Option<i64> {
         if self.lit(now).is_none() && self.fading(now).is_none() {
-            return self.commands.first().map(|(_, since)| since + COMMAND_PATIENCE_MS);
+            return self.slow_from();
         }
         // One grid for all clocks, so that they share their wake-ups.
         let period = if self.motion == Motion::Throbbing { glyph::FRAME_MS } else { TICK_MS };

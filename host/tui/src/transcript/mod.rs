@@ -131,6 +131,7 @@ impl Transcript {
             Body::CompactSummary(_) => {
                 self.push(Cell::Aside("… earlier context was compacted …".into()));
             }
+            Body::ContextRewrite(rewrite) => self.push(Cell::Aside(rewrite.summary())),
             Body::CompactEnd(end) => {
                 if let Some(error) = &end.error {
                     self.push(Cell::notice(Level::Warning, format!("Compaction failed: {error}")));

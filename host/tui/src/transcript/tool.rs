@@ -61,6 +61,9 @@ impl Call {
             Value::String(text) => text.into(),
             other => other.to_string().into(),
         });
+        if !self.call.changed_by.is_empty() {
+            return format!("(changed by {}) {summary}", self.call.changed_by.join(", ")).into();
+        }
         // The call's row is its text's first row, so there must be one.
         if summary.is_empty() { " ".into() } else { summary }
     }

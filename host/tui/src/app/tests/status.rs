@@ -434,3 +434,15 @@ fn a_slow_plugin_command_gets_the_row_below_compaction_in_rank() {
     assert_eq!((&*rig.line(), rig.cell().contents(), rig.progress()), ("", ">", false));
     rig.shows("It trapped.");
 }
+
+#[test]
+fn a_slow_plugin_is_named_outside_a_turn_too() {
+    let mut rig = Rig::new();
+    rig.emit("plugin/wait", json!({"plugin": "lint", "waiting": true}));
+    assert_eq!(rig.wait(499), "");
+    rig.wait(701);
+    assert_eq!((&*rig.line(), rig.cell().contents()), ("Waiting for plugin lint 1.2s", "○"));
+    rig.emit("plugin/wait", json!({"plugin": "lint", "waiting": false}));
+    rig.wait(300);
+    assert_eq!((&*rig.line(), rig.cell().contents()), ("", ">"));
+}
