@@ -494,10 +494,22 @@ declare namespace Tellin.Data {
     outcome: Outcome;
     /** What went wrong and what to do next. */
     error?: string | null;
+    /** Absent where the process died. */
+    totals?: TurnTotals | null;
   };
 
   /** How a turn or a step ended. */
   type Outcome = "completed" | "cancelled" | "failed" | "max_steps" | "interrupted";
+
+  /** A turn's steps, added up. */
+  type TurnTotals = {
+    /** Without attempts that were made again. */
+    steps: number;
+    /** Milliseconds of model wait, thinking, response and tools. */
+    buckets: Array<number>;
+    /** US dollars; absent where a price is unknown. */
+    cost?: number | null;
+  };
 
   /** A model request begins. Steps count from 1 within a turn; each attempt has its own start. */
   type StepStart = {
@@ -632,7 +644,7 @@ declare namespace Tellin.Data {
     is_error?: boolean;
     /** Drawn in place of `content`. */
     card?: Card | null;
-    /** A few words for the card's right edge, such as `exit 101`. */
+    /** A few words to show beside the call, such as `exit 101`. */
     status?: string | null;
     /** It ran a command with no sandbox. */
     unconfined?: boolean;
@@ -643,6 +655,11 @@ declare namespace Tellin.Data {
     text: string;
   } | {
     markdown: string;
+  } | {
+    code: {
+      language: string;
+      text: string;
+    };
   } | {
     diff: {
       path: string;
@@ -919,6 +936,8 @@ declare namespace Tellin.Data {
     select: {
       title: string;
       choices: Array<Choice>;
+      /** The index of the choice that holds now, on which the list opens. */
+      current?: number | null;
     };
   } | {
     confirm: {

@@ -9,8 +9,8 @@ fn lines(numbers: std::ops::RangeInclusive<usize>) -> String {
 }
 
 fn written(pty: &mut Pty) -> String {
-    let rows = pty.history().into_iter().filter(|row| row.starts_with("row "));
-    rows.map(|row| row + "\n").collect()
+    let rows = pty.history().into_iter().filter(|row| row.starts_with("  row "));
+    rows.map(|row| format!("{}\n", row.trim_start())).collect()
 }
 
 #[test]
@@ -28,7 +28,7 @@ fn every_row_reaches_the_history_once_and_stays_after_exit() {
     assert!(pty.wait_exit().success() && pty.is_cooked());
 
     assert_eq!(written(&mut pty), lines(1..=300));
-    assert_eq!(pty.history()[..3], ["marker", "You", "go"]);
+    assert_eq!(pty.history()[..2], ["marker", "You  go"]);
     assert!(!pty.screen().contains("tellin >") && pty.screen().contains("tellin -r "));
     let raw = String::from_utf8(pty.raw()).unwrap();
     for sequence in ["[2J", "[3J", "[6n", "[?1049h", "[?1002h"] {

@@ -24,6 +24,7 @@ mod redaction;
 mod resuming;
 mod run;
 mod sandbox;
+mod screen;
 mod scripting;
 mod scripts;
 mod secrets;

@@ -24,10 +24,8 @@ fn compacting(summary: Reply) -> (Home, ModelServer, Pty) {
     (home, server, pty)
 }
 
-/// Every step's header, joined up again where it wrapped.
 fn headers(pty: &mut Pty) -> Vec<String> {
-    let screen = pty.screen().replace("\n· ", " · ");
-    screen.lines().filter(|row| row.starts_with("Assistant")).map(str::to_owned).collect()
+    pty.screen().lines().filter(|row| row.starts_with("  Assistant")).map(str::to_owned).collect()
 }
 
 #[test]
@@ -56,7 +54,7 @@ fn a_held_response_walks_through_all_four_phases() {
     pty.wait_for("All done.");
     pty.wait_for("tellin >");
     assert!(pty.wait_bytes("\x1b]9;4;0", 0) > progress_on);
-    assert!(headers(&mut pty).iter().all(|header| header.contains(" · Completed 20")));
+    assert!(headers(&mut pty).iter().all(|header| header.contains(" Completed ")));
 }
 
 #[test]
@@ -74,7 +72,8 @@ fn a_prompt_typed_during_compaction_runs_after_it() {
     pty.wait_for("Afterwards.");
 
     let screen = pty.screen();
-    assert!(screen.contains(&format!("Second is done.\n\n{MARKER}\n\nYou\nmeanwhile")), "{screen}");
+    let (_, after) = screen.split_once("Second is done.").unwrap();
+    assert!(after.contains(&format!("\n\n  {MARKER}\n\nYou  meanwhile")), "{screen}");
     assert!(!screen.contains("being compacted") && screen.contains("First is done."));
     let last = server.requests().pop().unwrap();
     assert!(last.text().contains("THE SUMMARY") && !last.text().contains("First is done."));

@@ -51,7 +51,7 @@ fn exit_prints_the_last_answer_and_a_command_that_resumes() {
     pty.wait_exit();
     let screen = pty.screen();
     let id = screen.trim_end().strip_prefix("The answer␛[2J.\n\nTo resume: tellin -r ");
-    home.spawn(TELLIN, &["-r", id.expect(&screen)]).wait_for("You\ngo");
+    home.spawn(TELLIN, &["-r", id.expect(&screen)]).wait_for("You  go");
 }
 
 #[test]

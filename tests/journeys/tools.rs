@@ -147,7 +147,7 @@ mod ending {
         let mut pty = home.spawn(TELLIN, &["--mode", "full", "go"]);
         pty.wait_for("up2");
         pty.send("\x1b");
-        pty.wait_for("The user cancelled the command");
+        pty.wait_for("unsandboxed cancelled");
         assert_ended(&home, 2);
     }
 
@@ -162,6 +162,6 @@ mod ending {
         pty.signal(Signal::HUP);
         pty.wait_exit();
         assert_ended(&home, 4);
-        home.spawn(TELLIN, &["-c"]).wait_for("The user cancelled the command");
+        home.spawn(TELLIN, &["-c"]).wait_for("unsandboxed cancelled");
     }
 }

@@ -53,7 +53,7 @@ fn wiping_the_workspace_warns_at_once_and_one_command_takes_it_back() {
     pty.wait_for("A command discarded uncommitted work in a.txt. /undo brings it back.");
     server.wait_until_held();
     server.release();
-    pty.wait_for("Changed 2 files and the git repository: .env (deleted), a.txt (deleted)");
+    pty.wait_for("Changed 2 files and the git repository: .env (deleted), a.txt");
     pty.wait_gone("Esc cancels");
     let wiped = tree(&home.project());
 

@@ -31,7 +31,7 @@ pub(crate) fn markdown(card: &Card) -> String {
         cells.iter().fold("|".to_owned(), |row, cell| format!("{row} {} |", escaped(cell)))
     };
     match card {
-        Card::Text(text) => fenced("", text),
+        Card::Text(text) | Card::Code { text, .. } => fenced("", text),
         Card::Markdown(text) => text.clone(),
         Card::Other(_) => escaped(Card::UNKNOWN),
         Card::Diff { path, unified } => format!("{}\n{}", escaped(path), fenced("diff", unified)),

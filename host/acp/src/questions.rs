@@ -64,10 +64,10 @@ pub(crate) fn plan(ask: &AskOpen, has_forms: bool, cwd: &Path) -> Asked {
             vec![("Yes".to_owned(), Kind::AllowOnce, Answer::Yes)],
             "No",
         ),
-        Question::Select { title, choices } if has_forms && !choices.is_empty() => {
+        Question::Select { title, choices, .. } if has_forms && !choices.is_empty() => {
             one_field(title, FieldKind::One { choices: choices.clone(), other: false })
         }
-        Question::Select { title, choices } => {
+        Question::Select { title, choices, .. } => {
             permission(None, title, Vec::new(), offered(choices, Answer::Choice), "Cancel")
         }
         Question::Form(form) if has_forms => Asked::Form {

@@ -141,7 +141,10 @@ fn mask_content(masker: &dyn Masker, content: &mut [Content]) {
 
 fn mask_card(masker: &dyn Masker, card: &mut Card) {
     match card {
-        Card::Text(text) | Card::Markdown(text) | Card::Diff { unified: text, .. } => {
+        Card::Text(text)
+        | Card::Markdown(text)
+        | Card::Code { text, .. }
+        | Card::Diff { unified: text, .. } => {
             mask_text(masker, text);
         }
         Card::Table { header, rows } => {

@@ -42,6 +42,7 @@ pub struct App {
     pub plugins: PluginHost,
     pub mcp: Mcp,
     pub library: library::Library,
+    pub(crate) instructions: Arc<Instructions>,
 }
 
 /// Runs a front end on the main thread. Two workers let a busy plugin and the loop run side by side.
@@ -225,8 +226,8 @@ impl Launch {
         situation::install(&part("situation"), folders, &toolbox);
         let library =
             library::Library::start(host.registrar(Owner::Files), folders, &sandbox, can_ask);
-        commands::install(&part("app"), self, &toolbox, instructions);
-        App { host, toolbox, plugins, mcp, library }
+        commands::install(&part("app"), self, &toolbox, instructions.clone());
+        App { host, toolbox, plugins, mcp, library, instructions }
     }
 }
 

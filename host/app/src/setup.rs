@@ -3,8 +3,9 @@
 use anyhow::bail;
 use futures_util::future::{join, join_all};
 use tellin_agent::Session;
+use tellin_base::text::tokens;
 use tellin_events::{Answer, Choice, Level, Question};
-use tellin_model::{ProviderSettings, hosted_providers};
+use tellin_model::{Offer, ProviderSettings, hosted_providers};
 
 use crate::launch::Launch;
 use crate::settings;
@@ -19,8 +20,18 @@ enum Pick {
 
 /// Asks the user to pick one of `options`. `None` if they dismissed the list.
 pub async fn select<T>(session: &Session, title: &str, options: Vec<(Choice, T)>) -> Option<T> {
+    select_from(session, title, options, None).await
+}
+
+/// As [`select`], opening on the option at `current`.
+pub async fn select_from<T>(
+    session: &Session,
+    title: &str,
+    options: Vec<(Choice, T)>,
+    current: Option<usize>,
+) -> Option<T> {
     let (choices, values): (Vec<_>, Vec<_>) = options.into_iter().unzip();
-    match session.ask(None, Question::Select { title: title.to_owned(), choices }).await {
+    match session.ask(None, Question::Select { title: title.to_owned(), choices, current }).await {
         Answer::Choice(index) => values.into_iter().nth(index),
         _ => None,
     }
@@ -32,11 +43,16 @@ pub fn choice(label: impl Into<String>, detail: impl Into<String>) -> Choice {
 
 /// Offers the models that can be reached, a key or an address to enter, and the demo.
 pub async fn choose_model(session: &Session, launch: &Launch, title: &str) -> anyhow::Result<()> {
-    let current = session.model().map(|info| info.name);
+    let in_use = session.model();
+    let offers = reachable_models(session, launch).await;
+    let current = in_use.and_then(|in_use| match in_use.scripted {
+        // The demo follows the models.
+        true => Some(offers.len()),
+        false => offers.iter().position(|offer| offer.name == in_use.name),
+    });
     let mut options = Vec::new();
-    for name in reachable_models(session, launch).await {
-        let detail = if Some(&name) == current.as_ref() { "in use" } else { "" };
-        options.push((choice(&name, detail), Pick::Model(name)));
+    for offer in offers {
+        options.push((choice(&offer.name, terms(&offer)), Pick::Model(offer.name)));
     }
     options.push((
         choice("Try the demo", "a scripted model that only reads; needs nothing"),
@@ -51,7 +67,7 @@ pub async fn choose_model(session: &Session, launch: &Launch, title: &str) -> an
         options.push((label, Pick::Key(hosted.name, hosted.default_model)));
     }
 
-    let name = match select(session, title, options).await {
+    let name = match select_from(session, title, options, current).await {
         Some(Pick::Model(name)) => Some(name),
         Some(Pick::Key(provider, model)) => {
             enter_key(session, launch, provider).await?.then_some(model)
@@ -82,22 +98,54 @@ pub fn use_model(session: &Session, launch: &Launch, name: &str) -> anyhow::Resu
     Ok(())
 }
 
-/// The models of every usable provider and local server. One that fails is reported and left out.
-pub async fn reachable_models(session: &Session, launch: &Launch) -> Vec<String> {
+/// Such as `200k context  $3 in, $15 out per million`, as far as that is known.
+fn terms(offer: &Offer) -> String {
+    let dollars = |amount: f64| {
+        let places = [0, 2, 3].into_iter().find(|places| {
+            let scaled = amount * 10f64.powi(*places);
+            (scaled - scaled.round()).abs() < 1e-6
+        });
+        format!("${amount:.0$}", places.unwrap_or(3) as usize)
+    };
+    let window = offer.window.map(|window| format!("{} context", tokens(window)));
+    let price = offer.price.map(|price| {
+        format!("{} in, {} out per million", dollars(price.input), dollars(price.output))
+    });
+    format!("{:<14} {}", window.unwrap_or_default(), price.unwrap_or_default()).trim_end().into()
+}
+
+/// The model in use, and those of every usable provider and local server. One that fails is
+/// reported and left out.
+pub async fn reachable_models(session: &Session, launch: &Launch) -> Vec<Offer> {
     let (providers, usable) = (&launch.providers, launch.providers.usable());
+    let in_use = session.model().filter(|info| !info.scripted);
+    let provider_in_use = in_use.as_ref().and_then(|info| info.name.split('/').next());
     let mut local = launch.settings.local_servers.clone();
     local.retain(|name| !usable.contains(name));
-    let listing = join_all(usable.iter().map(|provider| providers.list_models(provider)));
+    let listing = join_all(usable.iter().map(|provider| providers.offers(provider)));
     let (lists, found) = join(listing, providers.probe_local(&local)).await;
-    let mut models = Vec::new();
-    for list in lists {
+    let mut offers = Vec::new();
+    for (provider, list) in usable.iter().zip(lists) {
         match list {
-            Ok(names) => models.extend(names),
+            Ok(list) if list.is_empty() && provider_in_use != Some(provider) => session.notice(
+                Level::Warning,
+                format!("{provider} lists no models. Name one, as in /model {provider}/ID."),
+            ),
+            Ok(list) => offers.extend(list),
             Err(error) => session.notice(Level::Warning, error.message),
         }
     }
-    models.extend(found);
-    models
+    offers.extend(found);
+    if let Some(info) = in_use {
+        let index = offers.iter().position(|offer| offer.name == info.name).unwrap_or_else(|| {
+            let known = providers.offer(&info.name).unwrap_or_default();
+            offers.insert(0, Offer { name: info.name, ..known });
+            0
+        });
+        // A local server may have loaded less than its list says.
+        offers[index].window = info.window.or(offers[index].window);
+    }
+    offers
 }
 
 async fn input(session: &Session, title: String, secret: bool) -> Option<String> {

@@ -17,7 +17,7 @@ use tellin_app::Folders;
 use tellin_app::Trust;
 use tellin_app::commands::sessions;
 use tellin_app::setup;
-use tellin_app::{Launch, with_runtime};
+use tellin_app::{Launch, Surveyor, with_runtime};
 
 pub(crate) fn run(args: &Args) -> anyhow::Result<ExitCode> {
     tellin_tui::check_terminal().map_err(|error| Error::usage(error.to_string()))?;
@@ -39,6 +39,7 @@ pub(crate) fn run(args: &Args) -> anyhow::Result<ExitCode> {
             inline: args.inline,
             history: Some(launch.folders.history_file()),
             prompt: None,
+            survey: Some(survey(Surveyor::new(&app, &launch.folders))),
             before_leaving: Some(Box::pin(async move {
                 toolbox.before_leaving(&leaver.session()).await
             })),
@@ -74,6 +75,16 @@ pub(crate) fn run(args: &Args) -> anyhow::Result<ExitCode> {
             .context("The project is trusted now. Start tellin again to use its settings");
     }
     Ok(status)
+}
+
+fn survey(surveyor: Surveyor) -> tellin_tui::Survey {
+    Box::new(move |session| {
+        let surveyor = surveyor.clone();
+        Box::pin(async move {
+            let loaded = surveyor.loaded(&session).await;
+            tellin_tui::Overview { loaded, recent: surveyor.recent(&session).await }
+        })
+    })
 }
 
 /// The questions of a start, asked in order while the user can already type.

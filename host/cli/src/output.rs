@@ -31,7 +31,9 @@ fn write_line(mut stream: impl Write + IsTerminal, text: impl Display) -> io::Re
 /// A card as plain text.
 pub(crate) fn plain(card: &Card) -> String {
     match card {
-        Card::Text(text) | Card::Markdown(text) => text.trim_end().to_owned(),
+        Card::Text(text) | Card::Markdown(text) | Card::Code { text, .. } => {
+            text.trim_end().to_owned()
+        }
         Card::Diff { path, unified } => format!("--- {path}\n+++ {path}\n{}", unified.trim_end()),
         Card::Other(_) => Card::UNKNOWN.into(),
         Card::Table { header, rows } => {

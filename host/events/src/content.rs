@@ -23,6 +23,8 @@ data! {
         /// Shown as it is, line for line.
         Text(String),
         Markdown(String),
+        /// As `Text`, and coloured. `language` is a name or a file extension.
+        Code { language: String, text: String },
         /// The hunks of a unified diff, from the first `@@` on.
         Diff { path: String, unified: String },
         Table { header: Vec<String>, rows: Vec<Vec<String>> },

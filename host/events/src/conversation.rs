@@ -185,7 +185,7 @@ data! {
         /// Drawn in place of `content`.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         pub card: Option<Card>,
-        /// A few words for the card's right edge, such as `exit 101`.
+        /// A few words to show beside the call, such as `exit 101`.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         pub status: Option<String>,
         /// It ran a command with no sandbox.

@@ -82,6 +82,22 @@ data! {
         /// What went wrong and what to do next.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         pub error: Option<String>,
+        /// Absent where the process died.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub totals: Option<TurnTotals>,
+    }
+
+    /// A turn's steps, added up.
+    #[derive(Copy, Default)]
+    #[serde(default)]
+    pub struct TurnTotals {
+        /// Without attempts that were made again.
+        pub steps: u32,
+        /// Milliseconds of model wait, thinking, response and tools.
+        pub buckets: [u64; 4],
+        /// US dollars; absent where a price is unknown.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub cost: Option<f64>,
     }
 
     /// How a turn or a step ended.

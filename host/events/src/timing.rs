@@ -1,6 +1,6 @@
 //! Where a step's time went: a fold over events, the same live, on resume and in plugins.
 
-use crate::{Body, ChunkKind, Event};
+use crate::{Body, ChunkKind, Event, TurnTotals};
 
 /// What a step is doing. It is derived from events, and never one itself.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -116,6 +116,37 @@ impl StepTiming {
         let spent = self.spent[self.phase as usize].get_or_insert(0);
         *spent = spent.saturating_add(elapsed);
         self.counted_until = time;
+    }
+}
+
+/// The sum of the latest turn's finished steps.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct TurnTiming {
+    totals: TurnTotals,
+    step: Option<StepTiming>,
+}
+
+impl TurnTiming {
+    pub fn apply(&mut self, event: &Event) {
+        if let Some(step) = &mut self.step {
+            step.apply(event);
+        }
+        if let Some(step) = self.step.take_if(|step| matches!(step.progress, Progress::Ended(_))) {
+            self.totals.steps = self.totals.steps.saturating_add(1);
+            for (phase, ms) in step.buckets(event.time) {
+                let total = &mut self.totals.buckets[phase as usize];
+                *total = total.saturating_add(ms);
+            }
+        }
+        match &event.body {
+            Body::TurnStart(_) => *self = Self::default(),
+            Body::StepStart(_) => self.step = Some(StepTiming::start(event.time)),
+            _ => {}
+        }
+    }
+
+    pub fn totals(&self, cost: Option<f64>) -> TurnTotals {
+        TurnTotals { cost, ..self.totals }
     }
 }
 

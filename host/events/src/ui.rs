@@ -83,7 +83,13 @@ data! {
         /// Only a deliberate action may answer this, never typing.
         Approval(Approval),
         /// Answered by `Choice`.
-        Select { title: String, choices: Vec<Choice> },
+        Select {
+            title: String,
+            choices: Vec<Choice>,
+            /// The index of the choice that holds now, on which the list opens.
+            #[serde(default, skip_serializing_if = "Option::is_none")]
+            current: Option<usize>,
+        },
         /// Answered by `Yes`.
         Confirm { title: String, detail: Vec<Card> },
         /// Answered by `Text`. A secret is masked.

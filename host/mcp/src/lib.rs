@@ -54,6 +54,11 @@ impl Mcp {
         }
     }
 
+    /// How many servers are ready for calls.
+    pub fn connected(&self) -> usize {
+        self.servers.lock().values().filter(|server| server.is_ready()).count()
+    }
+
     fn server(&self, name: &str) -> Result<Arc<Server>> {
         let server = self.servers.lock().get(name).cloned();
         server.ok_or_else(|| error!("There is no MCP server \"{name}\". /mcp lists them."))

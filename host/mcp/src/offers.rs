@@ -141,7 +141,7 @@ impl Tool for McpTool {
                 reason: format!(
                     "The MCP server {server} is not sandboxed. allow = [\"{tool}\"] under [mcp.{server}] in the settings allows it for good."
                 ),
-                detail: vec![Card::Text(format!("{input:#}"))],
+                detail: vec![Card::Code { language: "json".into(), text: format!("{input:#}") }],
                 scope: Some(format!("the tool {tool} of the MCP server {server}")),
                 ..Approval::default()
             }),

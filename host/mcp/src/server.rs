@@ -255,6 +255,10 @@ impl Server {
         log.drain(..excess);
     }
 
+    pub(crate) fn is_ready(&self) -> bool {
+        matches!(*self.state.lock(), Stage::Ready { .. })
+    }
+
     /// What `/mcp` says of it.
     pub(crate) fn report(&self, in_full: bool) -> String {
         let state = self.state.lock();

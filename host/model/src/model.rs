@@ -46,6 +46,15 @@ pub struct ModelInfo {
     pub cache: Option<crate::CacheLifetime>,
 }
 
+/// A model to choose from.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Offer {
+    /// `provider/id`.
+    pub name: String,
+    pub window: Option<u64>,
+    pub price: Option<crate::Price>,
+}
+
 #[async_trait]
 pub trait Model: Send + Sync {
     /// What is known now, without I/O.

@@ -8,11 +8,12 @@ use futures_util::future::join_all;
 use parking_lot::Mutex;
 use url::Url;
 
+use crate::catalogue::Facts;
 use crate::dialect::{DIALECTS, Dialect, PLAIN};
 use crate::endpoint::{Endpoint, parse_base};
 use crate::failure::Kind;
 use crate::remote::Remote;
-use crate::{Api, Model, ModelError, ProviderSettings, demo, discovery, hosted_providers};
+use crate::{Api, Model, ModelError, Offer, ProviderSettings, demo, discovery, hosted_providers};
 
 /// The provider that `--base-url` makes, and the variable for its key.
 const CUSTOM: &str = "custom";
@@ -112,7 +113,9 @@ impl Providers {
 
     /// Asks a provider for its models, each as `provider/id`.
     pub async fn list_models(&self, provider: &str) -> Result<Vec<String>, ModelError> {
-        self.list_within(provider, discovery::PATIENCE).await
+        let endpoint = self.endpoint(provider)?;
+        let listed = discovery::list(&endpoint, discovery::PATIENCE).await;
+        Ok(names(&endpoint, &listed.map_err(|failure| endpoint.explain(failure))?))
     }
 
     /// As [`Self::list_models`], but `None` from a server that answers and keeps no such list.
@@ -125,11 +128,22 @@ impl Providers {
         }
     }
 
-    /// The models of those of these providers that answer at once, each as `provider/id`.
+    /// A provider's models. Where it keeps no list, those that the settings describe.
+    pub async fn offers(&self, provider: &str) -> Result<Vec<Offer>, ModelError> {
+        self.offers_within(provider, discovery::PATIENCE).await
+    }
+
+    /// The models of those of these providers that answer at once.
     /// [`local_servers`](crate::local_servers) names the well-known ones.
-    pub async fn probe_local(&self, providers: &[String]) -> Vec<String> {
-        let lists = providers.iter().map(|name| self.list_within(name, Duration::from_secs(1)));
+    pub async fn probe_local(&self, providers: &[String]) -> Vec<Offer> {
+        let lists = providers.iter().map(|name| self.offers_within(name, Duration::from_secs(1)));
         join_all(lists).await.into_iter().flatten().flatten().collect()
+    }
+
+    /// What is known of `provider/id` without asking its server.
+    pub fn offer(&self, name: &str) -> Option<Offer> {
+        let (provider, id) = name.split_once('/')?;
+        self.describe(provider, id, Facts::default()).ok()
     }
 
     /// Every environment variable that may hold a key, so that commands never inherit one.
@@ -140,10 +154,20 @@ impl Providers {
         names.into_iter().collect()
     }
 
-    async fn list_within(&self, name: &str, patience: Duration) -> Result<Vec<String>, ModelError> {
+    async fn offers_within(&self, name: &str, limit: Duration) -> Result<Vec<Offer>, ModelError> {
         let endpoint = self.endpoint(name)?;
-        let listed = discovery::list(&endpoint, patience).await.map_err(|e| endpoint.explain(e))?;
-        Ok(names(&endpoint, &listed))
+        match discovery::list(&endpoint, limit).await {
+            Ok(all) => all.into_iter().map(|it| self.describe(name, &it.id, it.facts)).collect(),
+            Err(failure) if failure.kind == Kind::NotFound => {
+                let ids = endpoint.settings.models.keys();
+                ids.map(|id| self.describe(name, id, Facts::default())).collect()
+            }
+            Err(failure) => Err(endpoint.explain(failure)),
+        }
+    }
+
+    fn describe(&self, provider: &str, id: &str, listed: Facts) -> Result<Offer, ModelError> {
+        Ok(Remote::new(self.endpoint(provider)?, Some(id)).into_offer(listed))
     }
 
     fn endpoint(&self, name: &str) -> Result<Endpoint, ModelError> {

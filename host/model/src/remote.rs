@@ -75,6 +75,13 @@ impl Remote {
         Target { id, name, dialect, facts, output_limit, cache: settings.cache }
     }
 
+    /// The model as a picker shows it, given what the server's list says of it.
+    pub(crate) fn into_offer(self, listed: Facts) -> crate::Offer {
+        self.learned.lock().facts = listed;
+        let Target { name, facts, .. } = self.target();
+        crate::Offer { name, window: facts.window, price: facts.prices.map(|prices| prices.base) }
+    }
+
     /// Done once, unless the server could not be asked.
     async fn discover_once(&self) -> Result<(), Failure> {
         self.discovered.get_or_try_init(|| self.ask_server()).await.map(drop)

@@ -10,8 +10,10 @@ pub fn resumption(state: &State) -> Vec<Body> {
     let mut records = vec![SessionResume {}.into()];
     records.extend(missing_results(state));
     if state.turn_is_open {
-        records
-            .push(TurnEnd { turn: state.turn, outcome: Outcome::Interrupted, error: None }.into());
+        records.push(
+            TurnEnd { turn: state.turn, outcome: Outcome::Interrupted, error: None, totals: None }
+                .into(),
+        );
     }
     records
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use tellin_events::{Body, Event, Mode, Usage, UserQueued};
+use tellin_events::{Body, Event, Mode, TurnTiming, TurnTotals, Usage, UserQueued};
 
 use crate::History;
 
@@ -18,6 +18,8 @@ pub struct State {
     pub turn_is_open: bool,
     /// The `seq` of the latest `turn/start`.
     pub turn_seq: u64,
+    turn_timing: TurnTiming,
+    turn_usage: Usage,
     /// The model of the latest step.
     pub model: Option<String>,
     pub name: Option<String>,
@@ -32,6 +34,7 @@ impl State {
     pub fn apply(&mut self, event: &Event) {
         self.last_seq = self.last_seq.max(event.seq);
         self.history.apply(event);
+        self.turn_timing.apply(event);
         match &event.body {
             Body::UserQueued(queued) => self.queue.push(queued.clone()),
             Body::UserMessage(message) => self.queue.retain(|q| Some(q.id) != message.queued),
@@ -40,6 +43,7 @@ impl State {
                 self.turn = start.turn;
                 self.turn_seq = event.seq;
                 self.turn_is_open = true;
+                self.turn_usage = Usage::default();
             }
             Body::TurnEnd(_) => self.turn_is_open = false,
             Body::StepStart(start) => self.model = Some(start.model.clone()),
@@ -58,9 +62,14 @@ impl State {
         }
     }
 
+    pub fn turn_totals(&self) -> TurnTotals {
+        self.turn_timing.totals(self.turn_usage.cost)
+    }
+
     fn spend(&mut self, usage: Option<Usage>) {
         if let Some(usage) = usage {
             self.usage = self.usage.plus(usage);
+            self.turn_usage = self.turn_usage.plus(usage);
         }
     }
 }

@@ -32,8 +32,10 @@ impl Command for SelectMode {
         if args.is_empty() {
             let choices = Mode::ALL
                 .map(|mode| Choice { label: mode.name().into(), detail: summary(mode).into() });
-            let title = format!("Mode (now {})", session.mode().name());
-            let question = session.ask(None, Question::Select { title, choices: choices.into() });
+            let title = "What may the tools do without asking?".into();
+            let current = Mode::ALL.iter().position(|mode| *mode == session.mode());
+            let question =
+                session.ask(None, Question::Select { title, choices: choices.into(), current });
             if let Some(Answer::Choice(index)) = context.cancel.run_until_cancelled(question).await
                 && let Some(mode) = Mode::ALL.get(index)
             {

@@ -1,12 +1,12 @@
 //! Turns the app's frames into output for one of the two screens, with the title and progress bit.
 
-use crate::app::App;
+use crate::app::{App, Surroundings};
 use crate::editor::Block;
 use crate::settings::Settings;
 use crate::terminal::modes::{PROGRESS_OFF, PROGRESS_ON};
-use crate::terminal::{FullScreen, InlineScreen, Painter, Size};
+use crate::terminal::{FullScreen, InlineScreen, Input, Links, Painter, Size};
 use crate::text::Row;
-use crate::theme::Colours;
+use crate::theme::Palette;
 
 const BEGIN_FRAME: &str = "\x1b[?2026h";
 const END_FRAME: &str = "\x1b[?2026l";
@@ -28,13 +28,44 @@ pub(crate) struct Display {
 }
 
 impl Display {
-    pub(crate) fn new(settings: &Settings, colours: Colours, size: Size) -> Self {
+    pub(crate) fn new(settings: &Settings, around: &Surroundings, size: Size) -> Self {
         let screen = match settings.inline {
             true => Screen::Inline(InlineScreen::default()),
             false => Screen::Full(FullScreen::default()),
         };
-        let (painter, sets_title, title) = (Painter::new(colours), settings.title, Row::default());
-        Self { painter, reflows: false, size, screen, sets_title, title, progress: false }
+        let links = Links { cwd: around.cwd.clone(), home: around.home.clone() };
+        let mut painter = Painter::new(Palette::new(around.colours, settings), links);
+        painter.pads_tints = !settings.inline;
+        Self {
+            painter,
+            reflows: false,
+            size,
+            screen,
+            sets_title: settings.title,
+            title: Row::default(),
+            progress: false,
+        }
+    }
+
+    /// Asks for the terminal's background, if that matters. Nothing waits for the answer.
+    pub(crate) fn ask_background(&mut self) {
+        if self.painter.palette.follows_terminal() {
+            self.painter.output.push_str("\x1b]11;?\x1b\\");
+        }
+    }
+
+    /// Follows what the terminal says of its colours.
+    pub(crate) fn hear(&mut self, input: &Input, app: &mut App) {
+        let background = match input {
+            Input::NewScheme => return self.ask_background(),
+            Input::Background(colour) => Some(*colour),
+            // Answers come in order, and this was asked for last.
+            Input::Identified => None,
+            _ => return,
+        };
+        if self.painter.palette.learn(background) {
+            self.reset(app, self.size);
+        }
     }
 
     /// Paints what changed since the last frame, and tells whether another must follow at once.
@@ -42,7 +73,7 @@ impl Display {
         let backlog = match &mut self.screen {
             Screen::Full(screen) => {
                 screen.draw(app.full_frame(self.size, now), self.size, &mut self.painter);
-                false
+                app.is_reading_log()
             }
             Screen::Inline(screen) => {
                 let (frame, page) = app.inline_frame(self.size, now);
@@ -99,6 +130,8 @@ impl Display {
 
     /// Leaves an inline screen with the whole transcript and nothing else.
     pub(crate) fn close(&mut self, app: &mut App) {
+        // What is printed from here on stays in the terminal's history.
+        self.painter.pads_tints = false;
         let Screen::Inline(screen) = &mut self.screen else { return };
         loop {
             let page = app.closing_page();

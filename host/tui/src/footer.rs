@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use tellin_base::text::counted;
+use tellin_base::text::{counted, tokens};
 use tellin_events::{Body, Mode, ModeSelect, ModelSelect, SessionUsage};
 
 use crate::document::{Rows, share};
-use crate::text::{Row, first_line, flow};
+use crate::text::{Row, dollars, first_line, flow};
 use crate::theme;
 
 const MOST_ROWS: usize = 3;
@@ -18,8 +18,9 @@ pub(crate) struct Footer {
     cwd: PathBuf,
     folder: String,
     branch: Option<String>,
-    model: Option<Arc<ModelSelect>>,
-    mode: Option<Arc<ModeSelect>>,
+    is_inline: bool,
+    pub model: Option<Arc<ModelSelect>>,
+    pub mode: Option<Arc<ModeSelect>>,
     usage: Arc<SessionUsage>,
     jobs: u32,
     unsaved: bool,
@@ -31,13 +32,13 @@ pub(crate) struct Footer {
 }
 
 impl Footer {
-    pub(crate) fn new(cwd: &Path, home: Option<&Path>) -> Self {
+    pub(crate) fn new(cwd: &Path, home: Option<&Path>, is_inline: bool) -> Self {
         let folder = match home.and_then(|home| cwd.strip_prefix(home).ok()) {
             Some(rest) if rest.as_os_str().is_empty() => "~".into(),
             Some(rest) => format!("~/{}", rest.display()),
             None => cwd.display().to_string(),
         };
-        Self { cwd: cwd.into(), folder, branch: branch(cwd), ..Self::default() }
+        Self { cwd: cwd.into(), folder, branch: branch(cwd), is_inline, ..Self::default() }
     }
 
     /// Forgets what belongs to a session.
@@ -101,14 +102,10 @@ impl Footer {
             Some(window) => Some(dim(format!("{}% context", percent(*context, window)))),
             None => (*context > 0).then(|| dim(format!("{} context", tokens(*context)))),
         });
-        items.extend(
-            total
-                .cost
-                .filter(|cost| *cost > 0.0)
-                .map(|cost| dim(format!("${cost:.0$}", if cost < 0.1 { 4 } else { 2 }))),
-        );
+        items.extend(total.cost.filter(|cost| *cost > 0.0).map(|cost| dim(dollars(cost))));
         items.extend(self.mode.as_deref().map(|ModeSelect { mode, sandboxed }| match mode {
             Mode::Full => warn("full access"),
+            Mode::Workspace if *sandboxed => dim("sandboxed".into()),
             _ if *sandboxed => dim(mode.name().into()),
             _ => warn(&format!("{}, no sandbox", mode.name())),
         }));
@@ -130,21 +127,19 @@ impl Footer {
         items.extend(self.items.iter().map(|((plugin, _), text)| {
             Row::new(&format!("{plugin}: "), theme::PLUGIN).with(text, theme::DIM).shortened(48)
         }));
-        let rows = flow(items, &dim("  ".into()), &Row::default(), width);
+        let mut rows = flow(items, &dim("  ".into()), &Row::default(), width);
+        let hint = dim("  ? keys".into());
+        if let Some(last) = rows.last_mut().filter(|last| last.width() + hint.width() <= width) {
+            // At the right edge it would rewrap with every resize of an inline screen.
+            last.pad_to(if self.is_inline { 0 } else { width - hint.width() });
+            last.append(&hint);
+        }
         share(rows.into_iter().take(MOST_ROWS))
     }
 }
 
 fn percent(part: u64, whole: u64) -> u64 {
     part.saturating_mul(100) / whole.max(1)
-}
-
-fn tokens(count: u64) -> String {
-    match count {
-        ..1000 => count.to_string(),
-        1000..1_000_000 => format!("{}.{}k", count / 1000, count / 100 % 10),
-        _ => format!("{}.{}M", count / 1_000_000, count / 100_000 % 10),
-    }
 }
 
 /// The checked-out branch, or the start of a detached commit. Running git could run a

@@ -14,6 +14,7 @@ mod document;
 mod editor;
 mod external;
 mod footer;
+mod images;
 mod keys;
 mod list;
 mod mailbox;
@@ -28,15 +29,28 @@ mod transcript;
 use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 use std::pin::Pin;
+use std::time::SystemTime;
 
-use tellin_agent::{Registrar, Seat};
+use tellin_agent::{Registrar, Seat, Session};
 
 pub use editor::SessionPrompts;
 pub use keys::{Action, Chord};
-pub use settings::{Notify, Settings, StatusLine, ToolOutput};
+pub use settings::{Notify, Settings, StatusLine, Theme, ToolOutput};
+pub use theme::{Colour, Role};
 
 /// Work that may ask the user something.
 pub type Errand = Pin<Box<dyn Future<Output = ()> + Send>>;
+
+/// What the start screen tells besides the model and the sandbox.
+#[derive(Default)]
+pub struct Overview {
+    /// Such as `AGENTS.md` and `2 skills`.
+    pub loaded: Vec<String>,
+    /// The latest sessions of this folder: when each was last used, and its title.
+    pub recent: Vec<(SystemTime, String)>,
+}
+
+pub type Survey = Box<dyn Fn(Session) -> Pin<Box<dyn Future<Output = Overview> + Send>>>;
 
 #[derive(Default)]
 pub struct Options {
@@ -49,6 +63,8 @@ pub struct Options {
     pub prompt: Option<String>,
     /// Runs when the user asks to leave. The screen stays until it ends, or they ask again.
     pub before_leaving: Option<Errand>,
+    /// Awaited in the background for each session that shows the start screen.
+    pub survey: Option<Survey>,
 }
 
 /// Why the front end returned.
@@ -92,11 +108,7 @@ pub fn run(
     options: Options,
 ) -> io::Result<Exit> {
     check_terminal()?;
-    run::Frontend::new(seat, runtime, &options)?.run(
-        registrar,
-        options.prompt,
-        options.before_leaving,
-    )
+    run::Frontend::new(seat, runtime, &options)?.run(registrar, options)
 }
 
 /// Property tests that try the same cases on every run.

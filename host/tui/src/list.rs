@@ -6,7 +6,7 @@ use tellin_events::Choice;
 
 use crate::keys::Action;
 use crate::text::{Row, first_line};
-use crate::theme;
+use crate::theme::{self, Role};
 
 /// Scores texts against a query whose words may each match loosely, in any order.
 pub(crate) struct Fuzzy {
@@ -35,11 +35,19 @@ pub(crate) struct List {
     matches: Vec<usize>,
     selected: usize,
     top: usize,
+    /// The choice that holds now.
+    current: Option<usize>,
 }
 
 impl List {
     pub(crate) fn new(choices: Vec<Choice>) -> Self {
-        Self { matches: (0..choices.len()).collect(), choices, selected: 0, top: 0 }
+        Self { matches: (0..choices.len()).collect(), choices, selected: 0, top: 0, current: None }
+    }
+
+    /// Marks the choice that holds now, and starts on it.
+    pub(crate) fn starting_on(self, current: Option<usize>) -> Self {
+        let current = current.filter(|index| *index < self.total());
+        Self { selected: current.unwrap_or(0), current, ..self }
     }
 
     /// Keeps the choices that match. Those whose label matches come first, an exact one foremost.
@@ -54,7 +62,8 @@ impl List {
         let mut ranked: Vec<_> = ranks.filter_map(|(index, rank)| Some((index, rank?))).collect();
         ranked.sort_by_key(|(_, rank)| std::cmp::Reverse(*rank));
         self.matches = ranked.into_iter().map(|(index, _)| index).collect();
-        (self.selected, self.top) = (0, 0);
+        self.selected = self.current.filter(|_| query.is_empty()).unwrap_or(0);
+        self.top = 0;
     }
 
     pub(crate) fn len(&self) -> usize {
@@ -91,32 +100,43 @@ impl List {
         true
     }
 
-    /// At most `height` rows, the selected one among them.
+    /// At most `height` rows, the selected one among them. The last tells of any that do not fit.
     pub(crate) fn rows(&mut self, width: usize, height: usize) -> Vec<Row> {
+        let overflows = self.len() > height && height > 2;
+        let height = height - usize::from(overflows);
         self.top = self.top.clamp((self.selected + 1).saturating_sub(height.max(1)), self.selected);
         let shown = self.matches.iter().enumerate().skip(self.top).take(height);
         let labelled: Vec<_> = shown
             .map(|(position, &index)| {
                 let Choice { label, detail } = &self.choices[index];
                 let room = if detail.is_empty() { width } else { width * 2 / 3 };
-                (option(first_line(label), position == self.selected).shortened(room), detail)
+                let is_selected = position == self.selected;
+                let mark =
+                    Row::new(if self.current == Some(index) { " ✓" } else { "" }, theme::GOOD);
+                let label = option(first_line(label), is_selected)
+                    .shortened(room.saturating_sub(mark.width()));
+                (label.before(&mark), detail, is_selected)
             })
             .collect();
-        let column = labelled.iter().map(|(label, _)| label.width()).max().unwrap_or(0) + 2;
-        let rows = labelled.into_iter().map(|(mut row, detail)| {
+        let column = labelled.iter().map(|(label, ..)| label.width()).max().unwrap_or(0) + 2;
+        let rows = labelled.into_iter().map(|(mut row, detail, is_selected)| {
             if !detail.is_empty() {
                 row.pad_to(column);
-                row.push(first_line(detail), theme::DIM);
+                row.push(first_line(detail), if is_selected { theme::PLAIN } else { theme::DIM });
             }
+            let row = if is_selected { row.on(Role::Band) } else { row };
             row.shortened(width)
         });
-        rows.collect()
+        let beyond = [("↑", self.top), ("↓", self.len().saturating_sub(self.top + height))];
+        let beyond = beyond.into_iter().filter(|(_, count)| *count > 0);
+        let beyond: String =
+            beyond.map(|(arrow, count)| format!("  {arrow} {count} more")).collect();
+        rows.chain(overflows.then(|| Row::new(&beyond, theme::DIM))).collect()
     }
 }
 
 /// One of several things to choose from.
 pub(crate) fn option(label: &str, selected: bool) -> Row {
-    let chosen = theme::ACCENT.patch(theme::BOLD);
-    let (pointer, style) = if selected { ("› ", chosen) } else { ("  ", theme::PLAIN) };
+    let (pointer, style) = if selected { ("› ", theme::HEADING) } else { ("  ", theme::PLAIN) };
     Row::new(pointer, style).with(label, style)
 }

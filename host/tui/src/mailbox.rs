@@ -34,6 +34,9 @@ pub(crate) enum Message {
     Coloured(Coloured),
     Candidates(Request, Vec<String>),
     Command(ScreenCommand, String),
+    Overview(crate::Overview),
+    /// What the clipboard held, or why nothing came of it.
+    Image(Result<tempfile::TempPath, &'static str>),
     Exit(crate::Exit),
     /// Another thread panicked.
     Panic(String),

@@ -22,7 +22,7 @@ use crate::terminal::modes::{self, Modes};
 use crate::terminal::{self, Input, Signals, Size};
 use crate::text::Row;
 use crate::theme::{self, Colours};
-use crate::{Errand, Exit, Options, commands, external};
+use crate::{Errand, Exit, Options, Survey, commands, external, images};
 
 /// Messages are gathered for this long after a frame that showed some.
 const GATHERING: Duration = Duration::from_millis(16);
@@ -47,6 +47,7 @@ pub(crate) struct Frontend {
     /// Nothing is drawn before this.
     resize_until: Option<Instant>,
     before_leaving: Option<Errand>,
+    survey: Option<Survey>,
 }
 
 impl Frontend {
@@ -60,7 +61,7 @@ impl Frontend {
         Ok(Self {
             signals: Signals::watch()?,
             modes: Modes::new(full, full && settings.mouse, settings.title, mailbox.clone()),
-            display: Display::new(&settings, colours, Size::of_terminal()),
+            display: Display::new(&settings, &around, Size::of_terminal()),
             app: App::new(&settings, around, &mailbox),
             clock: seat.session().clock().clone(),
             seat,
@@ -70,15 +71,13 @@ impl Frontend {
             gather_until: Instant::now(),
             resize_until: None,
             before_leaving: None,
+            survey: None,
         })
     }
 
-    pub(crate) fn run(
-        mut self,
-        registrar: &Registrar,
-        prompt: Option<String>,
-        before_leaving: Option<Errand>,
-    ) -> io::Result<Exit> {
+    pub(crate) fn run(mut self, registrar: &Registrar, options: Options) -> io::Result<Exit> {
+        let Options { prompt, before_leaving, survey, .. } = options;
+        self.survey = survey;
         self.before_leaving = before_leaving;
         commands::register(registrar, &self.mailbox);
         self.seat.subscribe(Arc::new(self.mailbox.clone()));
@@ -87,6 +86,7 @@ impl Frontend {
         if self.modes.enter()? {
             self.read_keys(true)?;
         }
+        self.display.ask_background();
         self.display.painter.output.push_str(QUERIES);
         let exit = self.serve();
         self.finish();
@@ -153,10 +153,18 @@ impl Frontend {
             self.gather_until = Instant::now() + GATHERING;
         }
         for mut message in messages {
+            let is_opening = matches!(message, Message::Replay(_));
             if let Message::Replay(opening) = &mut message {
                 opening.name = self.seat.session().snapshot().name;
             }
             self.app.receive(message);
+            if is_opening
+                && !self.app.has_conversation()
+                && let Some(survey) = &self.survey
+            {
+                let overview = survey(self.seat.session());
+                self.post_later(async move { Message::Overview(overview.await) });
+            }
         }
     }
 
@@ -175,6 +183,7 @@ impl Frontend {
                 self.display.reflows =
                     std::env::var_os("TMUX").is_some() || !is_console && !is_xterm;
             }
+            self.display.hear(&input, &mut self.app);
             self.app.input(input, self.clock.now());
         }
         Ok(!burst.is_empty())
@@ -209,6 +218,9 @@ impl Frontend {
                 Effect::Copy(text) => {
                     painter.control(format_args!("\x1b]52;c;{}\x07", BASE64_STANDARD.encode(text)));
                 }
+                Effect::PasteImage => {
+                    self.post_later(async { Message::Image(images::from_clipboard().await) })
+                }
                 Effect::Notify(text) => match self.settings.notify {
                     Notify::Bell => painter.output.push('\x07'),
                     Notify::Desktop => painter.control(format_args!("\x1b]9;tellin: {text}\x1b\\")),
@@ -228,15 +240,19 @@ impl Frontend {
                 Effect::Clear => self.display.clear(),
                 Effect::Exit(exit) => {
                     let Some(errand) = self.before_leaving.take() else { return Ok(Some(exit)) };
-                    let mailbox = self.mailbox.clone();
-                    self.runtime.spawn(async move {
+                    self.post_later(async move {
                         errand.await;
-                        mailbox.post(Message::Exit(exit));
+                        Message::Exit(exit)
                     });
                 }
             }
         }
         Ok(None)
+    }
+
+    fn post_later(&self, message: impl Future<Output = Message> + Send + 'static) {
+        let mailbox = self.mailbox.clone();
+        self.runtime.spawn(async move { mailbox.post(message.await) });
     }
 
     fn complete(&self, request: Request) {

@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::keys::{Action, Chord};
+use crate::theme::{Colour, Role};
 
 /// How the terminal front end looks and behaves.
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
@@ -20,9 +21,14 @@ pub struct Settings {
     pub animation: bool,
     /// `quiet` reduces the status line to the queue's badge and the hint.
     pub status_line: StatusLine,
-    /// How much of a tool's output shows at first.
+    /// The background that tints are made for. `auto` asks the terminal, and `plain` has no tints.
+    pub theme: Theme,
+    /// Colours by role, such as `accent = "#ff8700"`.
+    #[schemars(with = "BTreeMap<String, String>")]
+    pub colours: BTreeMap<Role, Colour>,
+    /// How much of a tool's output shows at first. `turns` also folds finished turns.
     pub tool_output: ToolOutput,
-    /// Start with the model's reasoning folded.
+    /// Fold finished reasoning to its title.
     pub fold_reasoning: bool,
     /// How an unfocused terminal learns that a long turn has ended or needs you.
     pub notify: Notify,
@@ -40,8 +46,10 @@ impl Default for Settings {
             mouse: true,
             animation: true,
             status_line: StatusLine::Full,
+            theme: Theme::Auto,
+            colours: BTreeMap::new(),
             tool_output: ToolOutput::Collapsed,
-            fold_reasoning: false,
+            fold_reasoning: true,
             notify: Notify::Bell,
             title: true,
             keys: BTreeMap::new(),
@@ -62,6 +70,16 @@ pub enum ToolOutput {
     Collapsed,
     Expanded,
     Hidden,
+    Turns,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Theme {
+    Auto,
+    Dark,
+    Light,
+    Plain,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]

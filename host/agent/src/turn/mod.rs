@@ -116,7 +116,8 @@ pub(crate) async fn run(claim: Claim, number: u32) {
         session.hand_back(|queued| queued.delivery != Delivery::Context);
     }
     let outcome = halt.as_ref().map_or(Outcome::Completed, Halt::outcome);
-    claim.release(TurnEnd { turn: number, outcome, error: halt.and_then(Halt::message) });
+    let totals = Some(session.journal().state.turn_totals());
+    claim.release(TurnEnd { turn: number, outcome, error: halt.and_then(Halt::message), totals });
 }
 
 impl Turn<'_> {

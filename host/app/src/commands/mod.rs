@@ -110,9 +110,9 @@ impl HostCommand {
                 setup::choose_model(session, launch, "Choose a model").await?
             }
             Action::Model => {
-                return Ok(Some(Card::Text(
-                    setup::reachable_models(session, launch).await.join("\n"),
-                )));
+                let offers = setup::reachable_models(session, launch).await;
+                let names: Vec<_> = offers.into_iter().map(|offer| offer.name).collect();
+                return Ok(Some(Card::Text(names.join("\n"))));
             }
             Action::Effort => set_effort(session, args).await?,
             Action::Retry => retry(session)?,
@@ -144,8 +144,10 @@ async fn set_effort(session: &Session, wanted: &str) -> anyhow::Result<()> {
     let mut wanted = wanted.to_lowercase();
     if wanted.is_empty() && !efforts.is_empty() {
         efforts.push(DEFAULT_EFFORT.into());
+        let in_use = session.effort().unwrap_or(DEFAULT_EFFORT.into());
+        let current = efforts.iter().position(|effort| *effort == in_use);
         let options = efforts.into_iter().map(|effort| (setup::choice(&effort, ""), effort));
-        match setup::select(session, "Reasoning effort", options.collect()).await {
+        match setup::select_from(session, "Reasoning effort", options.collect(), current).await {
             Some(chosen) => wanted = chosen,
             None => return Ok(()),
         }

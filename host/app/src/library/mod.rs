@@ -7,6 +7,7 @@ mod scan;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use async_trait::async_trait;
 use tellin_agent::{Command, Hooks, Loading, Registrar, Session};
@@ -19,7 +20,11 @@ use crate::folders::Folders;
 pub use scan::scan;
 
 /// Keeps the commands and skills current while it lives.
-pub struct Library(JoinHandle<()>);
+pub struct Library {
+    loader: JoinHandle<()>,
+    /// How many there are.
+    pub(crate) skills: Arc<AtomicUsize>,
+}
 
 impl Library {
     pub fn start(
@@ -29,23 +34,26 @@ impl Library {
         reloads: bool,
     ) -> Self {
         let loading = registrar.loading("commands and skills");
+        let skills = Arc::<AtomicUsize>::default();
         let loader = Loader {
+            skills: skills.clone(),
             registrar,
             folders: folders.clone(),
             sandbox: sandbox.clone(),
             faults: Vec::new(),
         };
-        Self(tokio::spawn(loader.run(loading, reloads)))
+        Self { loader: tokio::spawn(loader.run(loading, reloads)), skills }
     }
 }
 
 impl Drop for Library {
     fn drop(&mut self) {
-        self.0.abort();
+        self.loader.abort();
     }
 }
 
 struct Loader {
+    skills: Arc<AtomicUsize>,
     registrar: Registrar,
     folders: Folders,
     sandbox: Sandbox,
@@ -86,6 +94,7 @@ impl Loader {
             self.registrar.notice(Level::Warning, fault);
         }
         self.faults = found.faults;
+        self.skills.store(found.skills.len(), Ordering::Relaxed);
         let commands =
             found.commands.into_values().map(|command| Arc::new(command) as Arc<dyn Command>);
         self.registrar.set_commands(commands.collect());

@@ -120,5 +120,5 @@ async fn the_probe_lists_the_chat_models_of_the_servers_that_answer() {
     let settings =
         json!({ "ollama": { "base_url": ollama.url() }, "vllm": { "base_url": web_app.url() } });
     let found = providers(settings, &[]).probe_local(&["vllm".into(), "ollama".into()]).await;
-    assert_eq!(found, ["ollama/qwen"]);
+    assert_eq!(found.iter().map(|offer| &offer.name).collect::<Vec<_>>(), ["ollama/qwen"]);
 }

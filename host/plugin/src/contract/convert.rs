@@ -69,7 +69,7 @@ fn table_in(table: wit::Table, most: usize) -> Card {
 
 fn card_out(card: Card) -> wit::Card {
     match card {
-        Card::Text(text) => wit::Card::Text(text),
+        Card::Text(text) | Card::Code { text, .. } => wit::Card::Text(text),
         Card::Other(_) => wit::Card::Text(Card::UNKNOWN.into()),
         Card::Markdown(text) => wit::Card::Markdown(text),
         Card::Diff { path, unified } => wit::Card::Diff(wit::Diff { path, unified }),

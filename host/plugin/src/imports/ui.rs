@@ -109,10 +109,13 @@ impl ui::Host for Guest {
         let choice =
             |given: wit::Choice| Choice { label: label(given.label), detail: label(given.detail) };
         let choices = choices.into_iter().map(choice).collect();
-        Ok(match link.ask(Question::Select { title: label(title), choices }).await? {
-            Answer::Choice(index) if index < count => Some(index as u32),
-            _ => None,
-        })
+        Ok(
+            match link.ask(Question::Select { title: label(title), choices, current: None }).await?
+            {
+                Answer::Choice(index) if index < count => Some(index as u32),
+                _ => None,
+            },
+        )
     }
 
     async fn confirm(&mut self, title: String, detail: Vec<wit::Card>) -> Result<bool, Error> {

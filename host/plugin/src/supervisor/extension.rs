@@ -195,7 +195,10 @@ impl Hooks for PluginHooks {
             Ok(Reply::Verdict(contract::Verdict::Ask(reason))) => Verdict::Ask(Approval {
                 title: format!("Allow this call of {}?", call.name),
                 reason: format!("The plugin {name} asks: {}", label(reason)),
-                detail: vec![Card::Text(format!("{:#}", call.input))],
+                detail: vec![Card::Code {
+                    language: "json".into(),
+                    text: format!("{:#}", call.input),
+                }],
                 scope: None,
                 ..Approval::default()
             }),

@@ -184,7 +184,10 @@ macro_rules! assert_has {
 
 pub(crate) fn text_of(card: &Card) -> String {
     match card {
-        Card::Text(text) | Card::Markdown(text) | Card::Diff { unified: text, .. } => text.clone(),
+        Card::Text(text)
+        | Card::Markdown(text)
+        | Card::Code { text, .. }
+        | Card::Diff { unified: text, .. } => text.clone(),
         Card::Other(_) => Card::UNKNOWN.into(),
         Card::Table { rows, .. } => rows.iter().map(|row| row.join(" | ") + "\n").collect(),
     }

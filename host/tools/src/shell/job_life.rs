@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 use serde_json::json;
 use tellin_agent::{CallContext, Session};
 use tellin_base::text::shorten;
-use tellin_events::{Content, Delivery, Level, Source, ToolCall, ToolResult, UserMessage};
+use tellin_events::{Card, Content, Delivery, Level, Source, ToolCall, ToolResult, UserMessage};
 use tellin_sandbox::{Running, Trust};
 use tokio::time::{Instant, timeout_at};
 use tokio_util::sync::CancellationToken;
@@ -83,7 +83,8 @@ impl Toolbox {
         if request.has_terminal {
             text = report(&mut job.output.lock(), "", &[text], context.room);
         }
-        Ok(ToolResult { status: Some(format!("job {id}")), ..ToolResult::text(text) })
+        let card = (!request.has_terminal).then(|| Card::Text("Runs in the background.".into()));
+        Ok(ToolResult { status: Some(format!("job {id}")), card, ..ToolResult::text(text) })
     }
 
     fn add_job(

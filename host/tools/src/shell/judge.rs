@@ -30,13 +30,13 @@ impl Toolbox {
                 request,
                 context,
                 "Run this command without a sandbox?",
-                format!("There is no sandbox ({why}), so it would have all of the user's rights."),
+                format!("There is no sandbox ({why}), so it would have all of your rights."),
             )),
             _ if request.unsandboxed => Ok(self.judge_unconfined(
                 request,
                 context,
                 "Run this command outside the sandbox?",
-                "It would have all of the user's rights, the network included.".into(),
+                "It would have all of your rights, the network included.".into(),
             )),
             (mode, _) => {
                 let question = self.question_on_folder(request, context)?;

@@ -80,7 +80,7 @@ impl Request {
         if self.cwd != policy.workspace {
             cards.push(Card::Text(format!("In the folder {:?}:", policy.show(&self.cwd))));
         }
-        cards.push(Card::Text(self.command.clone()));
+        cards.push(Card::Code { language: "bash".into(), text: self.command.clone() });
         if let Some(reason) = &self.reason {
             let reason = reason.split_whitespace().collect::<Vec<_>>().join(" ");
             cards.push(Card::Text(format!("The model says: “{}”", shorten(&reason, MAX_REASON))));

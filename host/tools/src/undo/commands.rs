@@ -268,7 +268,7 @@ impl Run<'_> {
             "Files changed after turn {} while a job ran. Whose are the changes?",
             aftermath.turn
         );
-        match self.ask(Question::Select { title, choices }).await? {
+        match self.ask(Question::Select { title, choices, current: None }).await? {
             Answer::Choice(index) => Ok(index == 1),
             _ => Err("Nothing was restored.".into()),
         }

@@ -5,27 +5,27 @@ use std::rc::Rc;
 use tellin_events::{Content, Delivery, Source, UserQueued};
 
 use super::App;
+use super::welcome::PLACEHOLDER;
 use crate::document::{Document, Format, Setting};
 use crate::editor::Block;
 use crate::keys::Action;
 use crate::terminal::Size;
-use crate::text::{Row, first_line, flow};
-use crate::theme;
+use crate::text::{Row, first_line};
+use crate::theme::{self, Role};
 use crate::transcript::{Page, plugin_bar};
 
 const EDITOR_ROWS: usize = 12;
-const COMPLETION_ROWS: usize = 8;
+const COMPLETION_ROWS: usize = 9;
 const WAITING_ROWS: usize = 3;
 
 impl App {
     /// Exactly `size.rows` rows.
     pub(crate) fn full_frame(&mut self, size: Size, now: i64) -> Block {
+        self.reading.advance(&mut self.transcript.cells);
         let chrome = self.chrome(size, now);
         let height = size.rows - chrome.rows.len();
         let mut rows = self.reading.rows(&mut self.transcript.cells, height);
-        if self.transcript.cells.is_empty() {
-            rows = self.welcome(size.columns);
-        }
+        rows.extend(self.start_screen(size.columns, height - rows.len(), now));
         self.trim();
         rows.resize(height, Rc::default());
         let mut frame = Block { rows, caret: None };
@@ -40,9 +40,8 @@ impl App {
         let room = live.rows - chrome.rows.len();
         let mut page = self.ledger.page(&mut self.transcript, room);
         let mut frame = Block { rows: std::mem::take(&mut page.rows), caret: None };
-        if self.transcript.cells.is_empty() {
-            frame.rows.extend(self.welcome(size.columns).into_iter().take(room));
-        }
+        let free = room.saturating_sub(frame.rows.len() - page.written);
+        frame.rows.extend(self.start_screen(size.columns, free, now));
         frame.append(chrome);
         self.trim();
         (frame, page)
@@ -72,24 +71,24 @@ impl App {
     /// The last answer, to print when the full screen goes.
     pub(crate) fn last_answer(&mut self, width: usize) -> Vec<Rc<Row>> {
         let answer = self.transcript.last_answer().unwrap_or_default();
-        let setting = Setting { format: Format::Markdown, ..Setting::default() };
+        let setting =
+            Setting { format: Format::Markdown, has_bare_code: true, ..Setting::default() };
         let highlighter = &mut self.shown().highlighter.borrow_mut();
-        Document::new(&answer, setting, width).excerpt(usize::MAX, false, highlighter).0
+        Document::new(&answer, setting, width).excerpt(usize::MAX, highlighter).0
     }
 
-    fn welcome(&self, width: usize) -> Vec<Rc<Row>> {
-        let version = concat!(" ", env!("CARGO_PKG_VERSION"));
-        let newline = self.keymap.name(Action::Newline);
-        let tips = [
-            ("/help", " commands and keys"),
-            ("@", " files"),
-            ("!", " shell"),
-            (&newline, " new line"),
-        ];
-        let tips = tips.map(|(key, does)| Row::new(key, theme::PLAIN).with(does, theme::DIM));
-        let tips = flow(tips.into(), &Row::new("   ", theme::PLAIN), &Row::default(), width);
-        let name = Row::new("tellin", theme::BOLD).with(version, theme::DIM);
-        [name].into_iter().chain(tips).map(Rc::new).collect()
+    /// The editor on its band.
+    fn editor_rows(&mut self, width: usize, height: usize, now: i64) -> Block {
+        let mut block = self.editor.view(&self.status.prompt(now), width, height);
+        let invites = self.editor.is_empty() && !self.has_conversation() && !self.dialogs.is_open();
+        for row in &mut block.rows {
+            let mut banded = Rc::unwrap_or_clone(std::mem::take(row));
+            if invites && !self.status.is_busy() {
+                banded = banded.with(PLACEHOLDER, theme::DIM).shortened(width);
+            }
+            *row = Rc::new(banded.on(Role::Band));
+        }
+        block
     }
 
     /// Everything under the transcript, in at most `size.rows` rows. Each part takes its rows in
@@ -100,7 +99,7 @@ impl App {
         self.transcript.tick(now);
         let asking = self.dialogs.is_open();
         let editor_rows = (height / if asking { 8 } else { 3 }).clamp(1, EDITOR_ROWS);
-        let editor = self.editor.view(&self.status.prompt(now), width, editor_rows);
+        let editor = self.editor_rows(width, editor_rows, now);
 
         let mut room = Room(height - editor.rows.len());
         let status = room.fit(self.status_rows(width, now));
@@ -109,6 +108,7 @@ impl App {
         let gap = room.fit(Block::of([self.gap_row(width)]));
         let layer = room.fit(match asking {
             true => self.dialogs.view(width, room.0, &self.keymap, now, !self.editor.is_empty()),
+            false if self.shows_keys() => Block::of(self.key_rows(width)),
             false => Block::of(self.completion.rows(width, COMPLETION_ROWS.min(room.0))),
         });
         let waiting = room.fit(self.waiting_rows(width));

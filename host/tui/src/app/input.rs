@@ -1,14 +1,16 @@
 //! Routes input through the layers: a dialog, the search, completion, then the editor.
 
+use std::path::Path;
+
 use tellin_events::{Answer, Choice, CommandSpec, Delivery};
 
 use super::reading::WHEEL_ROWS;
 use super::{App, Effect};
-use crate::Exit;
 use crate::dialog::Asker;
 use crate::keys::{Action, Chord};
 use crate::settings::ToolOutput;
 use crate::terminal::{Input, Mouse};
+use crate::{Exit, images};
 
 impl App {
     pub(crate) fn input(&mut self, input: Input, now: i64) {
@@ -22,6 +24,9 @@ impl App {
             Input::Text(text) | Input::Paste(text) if self.reading.is_searching() => {
                 self.search(&text)
             }
+            // Some terminals paste an image as nothing.
+            Input::Paste(text) if text.is_empty() => self.effects.push(Effect::PasteImage),
+            Input::Text(text) | Input::Paste(text) if self.attach_dropped(&text) => {}
             Input::Text(text) => self.editor.type_text(&text),
             Input::Paste(text) => {
                 self.editor.paste(&text);
@@ -43,7 +48,7 @@ impl App {
                 self.footer.read_branch();
             }
             Input::Enhanced => self.keymap.enhanced = true,
-            Input::Identified => {}
+            Input::Identified | Input::Background(_) | Input::NewScheme => {}
         }
         let request = self.completion.update(&self.editor, &self.commands);
         self.effects.extend(request.map(Effect::Complete));
@@ -54,6 +59,7 @@ impl App {
     }
 
     fn key(&mut self, action: Action, was_leaving: bool, now: i64) {
+        self.opened_card.take_if(|_| action != Action::OpenCard);
         let (taken, answer) = self.dialogs.act(action, now);
         match answer {
             Some((Asker::Agent(id), answer)) => self.effects.push(Effect::Answer(id, answer)),
@@ -78,6 +84,7 @@ impl App {
             Action::FollowUp => self.submit(Delivery::FollowUp),
             Action::Newline => self.editor.type_text("\n"),
             Action::TakeBack => self.effects.push(Effect::Withdraw),
+            Action::Cancel if self.shows_keys() => self.editor.set(""),
             Action::Cancel if !self.status.is_busy() && !self.reading.is_following() => {
                 self.reading.follow();
             }
@@ -96,6 +103,8 @@ impl App {
                 });
                 self.dialogs.search_history(choices.collect());
             }
+            Action::PasteImage => self.effects.push(Effect::PasteImage),
+            Action::OpenCard => self.open_card(),
             Action::ToolOutput => self.cycle_tool_output(),
             Action::Reasoning => {
                 self.transcript.cells.refold();
@@ -148,12 +157,54 @@ impl App {
     fn cycle_tool_output(&mut self) {
         let (next, name) = match self.shown().tool_output {
             ToolOutput::Collapsed => (ToolOutput::Expanded, "expanded"),
-            ToolOutput::Expanded => (ToolOutput::Hidden, "hidden"),
-            ToolOutput::Hidden => (ToolOutput::Collapsed, "collapsed"),
+            ToolOutput::Expanded if self.tersest == ToolOutput::Hidden => (self.tersest, "hidden"),
+            ToolOutput::Expanded => (self.tersest, "finished turns folded"),
+            ToolOutput::Hidden | ToolOutput::Turns => (ToolOutput::Collapsed, "collapsed"),
         };
         self.transcript.cells.refold();
         self.transcript.cells.present(|shown| shown.tool_output = next);
         self.remark = Some(format!("Tool output: {name}"));
+    }
+
+    /// Opens the last card in view. Pressed again, it closes that one and opens the one before.
+    fn open_card(&mut self) {
+        let cells = &mut self.transcript.cells;
+        let last = self.opened_card.take();
+        let end = last.or(self.reading.end_of_view()).unwrap_or(cells.end());
+        if let Some(last) = last {
+            cells.expand(last, false);
+        }
+        let Some(card) = cells.card_before(end) else {
+            self.remark = Some("There is no card above".into());
+            return;
+        };
+        if self.inline {
+            self.transcript.repeat_in_full(card);
+        } else if last.is_none() && cells.is_expanded(card) {
+            cells.expand(card, false);
+        } else {
+            cells.expand(card, true);
+            self.reading.bring_up(cells, card);
+        }
+        self.opened_card = Some(card);
+    }
+
+    /// Attaches the images that `text` names, if it is a drop of them.
+    fn attach_dropped(&mut self, text: &str) -> bool {
+        // A shell command wants the path itself.
+        let is_for_shell = self.editor.text().starts_with(tellin_events::SHELL);
+        let Some(paths) = (!is_for_shell).then(|| images::dropped(text)).flatten() else {
+            return false;
+        };
+        for path in paths {
+            self.attach(&path, &path.file_name().unwrap_or_default().to_string_lossy());
+        }
+        true
+    }
+
+    pub(super) fn attach(&mut self, image: &Path, name: &str) {
+        self.editor.attach(&image.to_string_lossy(), name);
+        self.remark = Some("The image is attached".into());
     }
 
     fn bound(&self, chord: Chord) -> Option<&CommandSpec> {

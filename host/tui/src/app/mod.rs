@@ -5,6 +5,7 @@ mod frame;
 mod input;
 mod reading;
 mod session;
+mod welcome;
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
@@ -15,7 +16,6 @@ use std::sync::Arc;
 use tellin_base::text::counted;
 use tellin_events::{Answer, Body, CommandSpec, Delivery, Event, Level, UiPanel, UserQueued};
 
-use crate::Exit;
 use crate::commands::{self, ScreenCommand};
 use crate::completion::{Completion, Request};
 use crate::dialog::{Asker, Dialogs};
@@ -24,11 +24,12 @@ use crate::editor::{Editor, History};
 use crate::footer::Footer;
 use crate::keys::{Action, Keymap};
 use crate::mailbox::{Mailbox, Message};
-use crate::settings::Settings;
+use crate::settings::{Settings, ToolOutput};
 use crate::status::{Motion, Status};
 use crate::text::Row;
 use crate::theme::{self, Colours};
-use crate::transcript::{Cell, Cells, Ledger, Presentation, Transcript};
+use crate::transcript::{Cell, CellId, Cells, Ledger, Presentation, Transcript};
+use crate::{Exit, Overview};
 use reading::Reading;
 
 /// The end of a shorter turn is not worth a notice.
@@ -44,6 +45,7 @@ pub(crate) enum Effect {
     CycleEffort,
     Complete(Request),
     Copy(String),
+    PasteImage,
     Notify(&'static str),
     /// A plugin's desktop notice.
     Announce(String),
@@ -89,6 +91,14 @@ pub(crate) struct App {
     folder: String,
     /// The session's name, or else its first prompt.
     subject: Option<String>,
+    /// For the start screen, once it is known.
+    overview: Option<Overview>,
+    /// What the key for tool output goes on to from `Expanded`.
+    tersest: ToolOutput,
+    /// The card that the last key opened.
+    opened_card: Option<CellId>,
+    /// Images from the clipboard. Their files last as long as this does.
+    pasted_images: Vec<tempfile::TempPath>,
 }
 
 impl App {
@@ -100,7 +110,8 @@ impl App {
             tool_output: settings.tool_output,
             fold_reasoning: settings.fold_reasoning,
             expand_key: keymap.name(Action::ToolOutput),
-            reasoning_key: keymap.name(Action::Reasoning),
+            is_inline: settings.inline,
+            has_colour: around.colours != Colours::None,
             highlighter: Rc::new(RefCell::new(Highlighter::new(mailbox.clone()))),
         };
         let folder = around.cwd.file_name().map_or(&*around.cwd, Path::new).display().to_string();
@@ -117,7 +128,7 @@ impl App {
             reading: Reading::default(),
             ledger: Ledger::default(),
             history: History::new(around.history),
-            footer: Footer::new(&around.cwd, around.home.as_deref()),
+            footer: Footer::new(&around.cwd, around.home.as_deref(), settings.inline),
             completion: Completion::new(around.cwd, mailbox.clone()),
             dialogs: Dialogs::default(),
             commands: Vec::new(),
@@ -129,6 +140,13 @@ impl App {
             turn_started: 0,
             folder,
             subject: None,
+            overview: None,
+            tersest: match settings.inline || settings.tool_output == ToolOutput::Hidden {
+                true => ToolOutput::Hidden,
+                false => ToolOutput::Turns,
+            },
+            opened_card: None,
+            pasted_images: Vec::new(),
         }
     }
 
@@ -140,6 +158,12 @@ impl App {
             Message::Coloured(coloured) => self.shown().highlighter.borrow_mut().learn(coloured),
             Message::Candidates(request, found) => self.completion.receive(&request, found),
             Message::Command(command, args) => self.command(command, &args),
+            Message::Overview(overview) => self.overview = Some(overview),
+            Message::Image(Ok(file)) => {
+                self.attach(&file, "from the clipboard");
+                self.pasted_images.push(file);
+            }
+            Message::Image(Err(why)) => self.remark = Some(why.into()),
             Message::Exit(exit) => self.effects.push(Effect::Exit(exit)),
             Message::Panic(report) => self.notice(report),
         }
@@ -153,6 +177,11 @@ impl App {
     /// When the screen next changes by itself, if ever.
     pub(crate) fn next_frame(&self, now: i64) -> Option<i64> {
         self.status.next_frame(now).into_iter().chain(self.dialogs.next_frame(now)).min()
+    }
+
+    /// Whether a search needs another frame at once.
+    pub(crate) fn is_reading_log(&self) -> bool {
+        self.reading.is_hunting()
     }
 
     pub(crate) fn progress(&self, now: i64) -> bool {

@@ -7,7 +7,7 @@ use crate::keys::{Action, Keymap};
 use crate::terminal::Mouse;
 use crate::text::Row;
 use crate::theme;
-use crate::transcript::{CellId, Cells, Point, Selection, Viewport, find};
+use crate::transcript::{CellId, Cells, Found, Hunt, Point, Selection, Viewport};
 
 pub(super) const WHEEL_ROWS: isize = 3;
 
@@ -20,6 +20,8 @@ pub(super) struct Reading {
     query: Option<Editor>,
     /// No match comes after the one that is highlighted.
     is_last_match: bool,
+    /// The search that is under way, and whether it carries on from the other end.
+    hunt: Option<(Hunt, bool)>,
 }
 
 struct Drag {
@@ -38,6 +40,17 @@ impl Reading {
 
     pub(super) fn jump_to(&mut self, cells: &mut Cells, cell: CellId) {
         self.viewport.jump_to(cells, cell);
+    }
+
+    /// Brings a cell's start into view, at the top unless the end then fits.
+    pub(super) fn bring_up(&mut self, cells: &mut Cells, cell: CellId) {
+        self.viewport.jump_to(cells, cell.max(self.viewport.floor));
+        self.viewport.scroll(cells, 0);
+    }
+
+    /// Just after the last cell in view.
+    pub(super) fn end_of_view(&self) -> Option<CellId> {
+        self.viewport.visible().last().map(|(place, _)| place.cell.next())
     }
 
     pub(super) fn clear_before(&mut self, cell: CellId) {
@@ -72,7 +85,9 @@ impl Reading {
             Mouse::WheelUp => viewport.scroll(cells, -WHEEL_ROWS),
             Mouse::WheelDown => viewport.scroll(cells, WHEEL_ROWS),
             Mouse::Press => {
-                (self.selection, self.query) = (None, None);
+                self.selection = None;
+                self.query = None;
+                self.hunt = None;
                 let from = Selection::at(viewport, column, row)?;
                 self.drag = Some(Drag { from, was_following: viewport.is_following() });
                 viewport.hold(cells);
@@ -86,7 +101,13 @@ impl Reading {
                 }
             }
             Mouse::Release => {
-                if self.drag.take()?.was_following {
+                let drag = self.drag.take()?;
+                let clicked = drag.from.start.cell;
+                if self.selection.is_none() && is_inside && cells.can_expand(clicked) {
+                    let is_expanded = cells.is_expanded(clicked);
+                    cells.expand(clicked, !is_expanded);
+                    viewport.scroll(cells, 0);
+                } else if drag.was_following {
                     viewport.follow();
                 }
                 return Some(self.selection?.text(cells)).filter(|text| !text.is_empty());
@@ -102,7 +123,8 @@ impl Reading {
         query.type_text(&text.replace(['\r', '\n'], " "));
         // A longer query matches only where the shorter did, which spares reading the log again.
         match self.selection {
-            None if is_longer => {}
+            _ if is_longer && self.hunt.is_some() && self.is_last_match => self.advance(cells),
+            None if is_longer && self.hunt.is_none() => {}
             Some(Selection { start, .. }) if is_longer && self.is_last_match => {
                 self.last_match(cells, Point { offset: start.offset + 1, ..start });
             }
@@ -118,7 +140,11 @@ impl Reading {
     pub(super) fn act_in_search(&mut self, cells: &mut Cells, action: Action) -> bool {
         let Some(query) = &mut self.query else { return false };
         match action {
-            Action::Cancel | Action::Interrupt => (self.query, self.selection) = (None, None),
+            Action::Cancel | Action::Interrupt => {
+                self.query = None;
+                self.selection = None;
+                self.hunt = None;
+            }
             Action::Submit | Action::Search | Action::Up => self.next_match(cells, true),
             Action::Down => self.next_match(cells, false),
             _ => {
@@ -137,29 +163,45 @@ impl Reading {
 
     /// Goes to the last match of all, given that none starts at `limit` or later.
     fn last_match(&mut self, cells: &mut Cells, limit: Point) {
-        let found = self.find(cells, Some(limit), true);
-        self.show_match(cells, found);
+        self.hunt = Some((Hunt::new(Some(limit), true), false));
         self.is_last_match = true;
+        self.advance(cells);
     }
 
     /// Goes to an earlier match or a later one, wrapping round at the ends.
     fn next_match(&mut self, cells: &mut Cells, backwards: bool) {
-        let far_end = backwards.then(|| Point { cell: cells.end(), offset: 0 });
-        let onward = self.selection.and_then(|now| self.find(cells, Some(now.start), backwards));
-        let found = onward.or_else(|| self.find(cells, far_end, backwards));
-        self.show_match(cells, found);
+        if self.hunt.is_some() {
+            return;
+        }
+        self.hunt = Some(match self.selection {
+            Some(now) => (Hunt::new(Some(now.start), backwards), true),
+            None => (from_far_end(cells, backwards), false),
+        });
         self.is_last_match = false;
+        self.advance(cells);
     }
 
-    fn find(&self, cells: &mut Cells, from: Option<Point>, backwards: bool) -> Option<Selection> {
-        let query = self.query.as_ref().filter(|query| !query.is_empty())?;
-        find(cells, self.viewport.floor, query.text(), from, backwards)
+    /// Whether a search has more of the log to read. Each frame reads a slice.
+    pub(super) fn is_hunting(&self) -> bool {
+        self.hunt.is_some()
     }
 
-    fn show_match(&mut self, cells: &mut Cells, found: Option<Selection>) {
-        self.selection = found;
-        if let Some(found) = found {
-            self.viewport.reveal(cells, found.start);
+    pub(super) fn advance(&mut self, cells: &mut Cells) {
+        let Some((mut hunt, wraps)) = self.hunt.take() else { return };
+        let found = match self.query.as_ref().filter(|query| !query.is_empty()) {
+            Some(query) => hunt.advance(cells, self.viewport.floor, query.text()),
+            None => Found::Nothing,
+        };
+        match found {
+            Found::NotYet => self.hunt = Some((hunt, wraps)),
+            Found::Nothing if wraps => {
+                self.hunt = Some((from_far_end(cells, hunt.backwards), false))
+            }
+            Found::Nothing => self.selection = None,
+            Found::Match(found) => {
+                self.selection = Some(found);
+                self.viewport.reveal(cells, found.start);
+            }
         }
     }
 
@@ -169,6 +211,7 @@ impl Reading {
         let [up, down, close] =
             [Action::Up, Action::Down, Action::Cancel].map(|key| keys.name(key));
         let note = match self.selection {
+            _ if self.hunt.is_some() => Row::new("  searching…", theme::DIM),
             None if !query.is_empty() => Row::new("  no match", theme::WARNING),
             _ => Row::new(&format!("  {up} earlier · {down} later · {close} closes"), theme::DIM),
         };
@@ -187,4 +230,8 @@ impl Reading {
         rows[..pinned.len()].clone_from_slice(&pinned);
         rows
     }
+}
+
+fn from_far_end(cells: &Cells, backwards: bool) -> Hunt {
+    Hunt::new(backwards.then(|| Point { cell: cells.end(), offset: 0 }), backwards)
 }

@@ -23,6 +23,8 @@ impl App {
         self.panels.clear();
         self.status.clear();
         self.footer.reset();
+        self.opened_card = None;
+        self.overview = None;
         self.history.session = Some(id);
         // The transcript tells of a log that cannot be read.
         let first_prompt = || first_prompt(&pages, seq).ok().flatten();

@@ -16,6 +16,8 @@ use files::Finder;
 
 /// Nothing longer is taken for the start of a name.
 const LONGEST: usize = 512;
+/// The commands that lead the list.
+const COMMON: [&str; 8] = ["model", "new", "resume", "compact", "diff", "undo", "mode", "help"];
 
 /// What the text before the caret asks to have completed.
 #[derive(Clone, Debug, PartialEq)]
@@ -91,8 +93,13 @@ impl Completion {
     /// Brings an open list of commands up to date.
     pub(crate) fn list_commands(&mut self, commands: &[CommandSpec]) {
         let Some(Request::Command(typed)) = &self.request else { return };
-        let named = commands.iter();
-        let choices = named.map(|c| Choice { label: format!("/{}", c.name), detail: describe(c) });
+        let mut named: Vec<_> = commands.iter().collect();
+        named.sort_by_key(|command| {
+            COMMON.iter().position(|name| *name == command.name).unwrap_or(COMMON.len())
+        });
+        let choices = named
+            .into_iter()
+            .map(|c| Choice { label: format!("/{}", c.name), detail: describe(c) });
         self.list = List::new(choices.collect());
         self.list.filter(&format!("/{typed}"), false);
         self.current = true;

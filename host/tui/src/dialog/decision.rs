@@ -3,15 +3,14 @@
 //! No answer is selected at first, only the arrow keys select one, and any typing unselects it
 //! and goes to the draft. The one shortcut is a chord. So nothing that a person types can answer.
 
-use tellin_events::{Answer, Approval, Card, Level};
+use tellin_events::{Answer, Approval, Card};
 
 use super::Reaction;
 use crate::editor::Block;
 use crate::keys::{Action, Keymap};
-use crate::list::option;
 use crate::text::{Row, wrap_within};
-use crate::theme;
-use crate::transcript::{Cell, CellId, Cells, Presentation, Viewport};
+use crate::theme::{self, Role};
+use crate::transcript::{Cell, CellId, Cells, Presentation, Viewport, margin};
 
 pub(super) struct Decision {
     cells: Cells,
@@ -34,22 +33,24 @@ impl Decision {
         if approval.call.is_some() {
             options.push(("No, and tell the model why".into(), None));
         }
-        Self::new(&[&approval.title, &approval.reason], &approval.detail, options, shown)
+        Self::new(&approval.title, &approval.reason, &approval.detail, options, shown)
     }
 
     pub(super) fn confirmation(title: &str, detail: &[Card], shown: Presentation) -> Self {
         let options = [("Yes".into(), Some(Answer::Yes)), ("No".into(), Some(Answer::No(None)))];
-        Self::new(&[title], detail, options.into(), shown)
+        Self::new(title, "", detail, options.into(), shown)
     }
 
     fn new(
-        lines: &[&str],
+        title: &str,
+        reason: &str,
         detail: &[Card],
         options: Vec<(String, Option<Answer>)>,
         shown: Presentation,
     ) -> Self {
         let mut cells = Cells::new(shown);
-        cells.push(Cell::notice(Level::Info, lines.join("\n").trim_end().into()), None);
+        cells.push(Cell::Words(title.into(), theme::BOLD), None);
+        cells.push(Cell::Words(reason.into(), theme::PLAIN), None);
         for card in detail.iter().cloned() {
             cells.push(Cell::Card { plugin: None, title: String::new(), card }, None);
         }
@@ -97,10 +98,7 @@ impl Decision {
         armed: bool,
     ) -> Block {
         let options = self.options.iter().enumerate().flat_map(|(index, (label, _))| {
-            // A scope may quote the whole command, which the details show in full.
-            let rows = wrap_within(label, theme::PLAIN, width.saturating_sub(2), 2);
-            let selected = self.selected == Some(index);
-            rows.into_iter().enumerate().map(move |(n, row)| option(row.text(), selected && n == 0))
+            answer_rows(label, self.selected == Some(index), width)
         });
         let options: Vec<_> = options.collect();
         let room = height.saturating_sub(options.len() + 2);
@@ -125,13 +123,26 @@ impl Decision {
         let more = more.iter().filter(|more| more.0);
         let more: Vec<_> =
             more.map(|(_, text, key)| format!("{text} ({})", keys.name(*key))).collect();
-        block.push(Row::new(&more.join("  "), theme::WARNING.patch(theme::BOLD)));
+        block.push(margin().with(&more.join("  "), theme::WARNING.patch(theme::BOLD)));
         options.into_iter().for_each(|row| block.push(row));
 
         let named = [Action::Down, Action::Up, Action::Submit, Action::Approve, Action::Cancel];
         let [down, up, submit, yes, no] = named.map(|key| keys.name(key));
-        let hint = format!("{down}/{up} to choose, then {submit} · {yes} yes · {no} no");
+        let hint = format!("  {down}/{up} to choose, then {submit} · {yes} yes · {no} no");
         block.push(Row::new(if armed { &hint } else { "" }, theme::DIM));
         block
     }
+}
+
+/// Each answer has one button, and any further row of it hangs under its words.
+fn answer_rows(label: &str, is_selected: bool, width: usize) -> Vec<Row> {
+    let (button, style) =
+        if is_selected { ("› ● ", theme::HEADING) } else { ("  ○ ", theme::PLAIN) };
+    // A scope may quote the whole command, which the details show in full.
+    let rows = wrap_within(&label.replace('\n', " ⏎ "), style, width.saturating_sub(4).max(1), 2);
+    let rows = rows.iter().enumerate().map(|(index, row)| {
+        let row = Row::new(if index == 0 { button } else { "    " }, style).before(row);
+        if is_selected { row.on(Role::Band) } else { row }
+    });
+    rows.collect()
 }

@@ -72,7 +72,9 @@ impl Dialogs {
             Question::Confirm { title, detail } => {
                 Form::Decision(Box::new(Decision::confirmation(title, detail, shown.clone())))
             }
-            Question::Select { title, choices } => Form::select(title, choices.clone()),
+            Question::Select { title, choices, current } => {
+                Form::select(title, List::new(choices.clone()).starting_on(*current))
+            }
             Question::Input { title, secret } => Form::input(title, *secret),
             Question::Form(form) => match Fields::new(form) {
                 Some(fields) => Form::Fields(Box::new(fields)),
@@ -92,7 +94,7 @@ impl Dialogs {
 
     /// Opens a search that the user asked for, so it takes keys at once.
     pub(crate) fn search_history(&mut self, choices: Vec<Choice>) {
-        let (asker, form) = (Asker::History, Form::select("Earlier prompts", choices));
+        let (asker, form) = (Asker::History, Form::select("Earlier prompts", List::new(choices)));
         let armed_at = Some(i64::MIN);
         self.layers.push(Layer {
             asker,
@@ -250,8 +252,8 @@ impl Dialogs {
 }
 
 impl Form {
-    fn select(title: &str, choices: Vec<Choice>) -> Self {
-        Self::Select { title: title.into(), query: Editor::default(), list: List::new(choices) }
+    fn select(title: &str, list: List) -> Self {
+        Self::Select { title: title.into(), query: Editor::default(), list }
     }
 
     fn input(title: &str, secret: bool) -> Self {

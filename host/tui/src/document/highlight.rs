@@ -19,7 +19,7 @@ const REMEMBERED: usize = 16;
 const LONGEST_LINE: usize = 1000;
 
 /// The first entry that matches the innermost scope decides.
-const STYLES: [(&str, Style); 12] = [
+const STYLES: [(&str, Style); 13] = [
     ("comment", theme::DIM),
     ("string", theme::GOOD),
     ("constant", theme::ACCENT),
@@ -29,24 +29,40 @@ const STYLES: [(&str, Style); 12] = [
     ("entity.name", theme::FUNCTION),
     ("support.function", theme::FUNCTION),
     ("support.macro", theme::FUNCTION),
+    ("variable.function", theme::FUNCTION),
     ("support.type", theme::ACCENT),
     ("markup.inserted", theme::GOOD),
     ("markup.deleted", theme::BAD),
 ];
 
-type Span = (Range<usize>, Style);
+pub(super) type Span = (Range<usize>, Style);
+
+/// How a text is read.
+#[derive(Clone, PartialEq)]
+pub(crate) struct Language {
+    /// A name or a file extension.
+    pub name: String,
+    /// Each line follows a sign, and is read by itself: a hunk may begin inside a string.
+    pub is_diff: bool,
+}
+
+impl Language {
+    pub(super) fn named(name: &str) -> Self {
+        Self { name: name.into(), is_diff: false }
+    }
+}
 
 /// Code, and the styles of its parts in order.
 #[derive(Clone)]
 pub(crate) struct Coloured {
-    language: String,
+    language: Language,
     code: String,
     spans: Vec<Span>,
 }
 
 impl Coloured {
-    fn begins(&self, language: &str, code: &str) -> bool {
-        self.language == language && code.starts_with(&self.code)
+    fn begins(&self, language: &Language, code: &str) -> bool {
+        self.language == *language && code.starts_with(&self.code)
     }
 }
 
@@ -76,17 +92,17 @@ impl Highlighter {
     }
 
     /// What is known of `code`'s colours, and whether that is all of them.
-    pub(crate) fn colours(&mut self, language: &str, code: &str) -> (&[Span], bool) {
-        if language.is_empty() {
+    pub(crate) fn colours(&mut self, language: &Language, code: &str) -> (&[Span], bool) {
+        if language.name.is_empty() {
             return (&[], true);
         }
-        let covers = |known: &Coloured| known.language == language && known.code.starts_with(code);
+        let covers = |known: &Coloured| known.language == *language && known.code.starts_with(code);
         if let Some(index) = self.known.iter().position(covers) {
             return (&self.known[index].spans, true);
         }
         if !std::mem::replace(&mut self.busy, true) {
             let jobs = self.jobs.get_or_insert_with(|| start(self.mailbox.clone()));
-            let job = Coloured { language: language.into(), code: code.into(), spans: vec![] };
+            let job = Coloured { language: language.clone(), code: code.into(), spans: vec![] };
             let _ = jobs.send(job);
         }
         let start = self.known.iter().find(|known| known.begins(language, code));
@@ -143,12 +159,12 @@ struct Progress {
 }
 
 impl Worker {
-    fn spans(&mut self, language: &str, code: &str) -> Option<Vec<Span>> {
+    fn spans(&mut self, language: &Language, code: &str) -> Option<Vec<Span>> {
         let mut progress = match self.progress.take() {
             Some(progress) if progress.done.begins(language, code) => progress,
             _ => Progress {
-                done: Coloured { language: language.into(), code: String::new(), spans: vec![] },
-                parser: ParseState::new(self.syntaxes.find_syntax_by_token(language)?),
+                done: Coloured { language: language.clone(), code: String::new(), spans: vec![] },
+                parser: self.parser(language)?,
                 scopes: ScopeStack::new(),
             },
         };
@@ -162,9 +178,18 @@ impl Worker {
         Some(progress.done.spans)
     }
 
-    fn read(&self, progress: &mut Progress, line: &str) -> Option<()> {
-        let start = progress.done.code.len();
+    fn parser(&self, language: &Language) -> Option<ParseState> {
+        self.syntaxes.find_syntax_by_token(&language.name).map(ParseState::new)
+    }
+
+    fn read(&self, progress: &mut Progress, mut line: &str) -> Option<()> {
         progress.done.code.push_str(line);
+        if progress.done.language.is_diff {
+            line = line.strip_prefix(['+', '-', ' ']).unwrap_or_default();
+            progress.parser = self.parser(&progress.done.language)?;
+            progress.scopes = ScopeStack::new();
+        }
+        let start = progress.done.code.len() - line.len();
         if line.len() > LONGEST_LINE {
             return Some(());
         }

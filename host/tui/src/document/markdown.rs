@@ -3,11 +3,13 @@
 use std::ops::Range;
 
 use pulldown_cmark::{Event, HeadingLevel, LinkType, Options, Parser, Tag, TagEnd};
-use ratatui::style::Style;
+use ratatui::style::{Modifier, Style};
 
 use super::table::Table;
 use crate::text::{Breaks, Row, wrap};
 use crate::theme;
+
+const LINK: Style = theme::ACCENT.add_modifier(Modifier::UNDERLINED);
 
 /// Markdown that puts the parser inside as many lists as `piece`'s indentation suggests.
 pub(super) fn list_context(piece: &str) -> String {
@@ -52,6 +54,12 @@ struct Indent {
     rest: String,
 }
 
+struct Link {
+    target: String,
+    /// The address follows the text, so that no link can pass for another.
+    is_spelled_out: bool,
+}
+
 #[derive(Default)]
 struct Renderer<'a> {
     text: &'a str,
@@ -64,8 +72,7 @@ struct Renderer<'a> {
     indents: Vec<Indent>,
     /// For each open list, its next number.
     lists: Vec<Option<u64>>,
-    /// For each open link, the address to show after its text.
-    links: Vec<Option<String>>,
+    links: Vec<Link>,
     table: Option<Table>,
 }
 
@@ -83,7 +90,10 @@ impl Renderer<'_> {
             }
             // A table's hidden records are still read, to size its columns.
             _ if range.start < self.hidden && self.table.is_none() => {}
-            Event::Code(code) => self.write(&code, style.patch(theme::ACCENT), range),
+            Event::Code(code) => {
+                let target = path_in(&code).filter(|_| self.links.is_empty());
+                self.write_to(target, &code, style.patch(theme::ACCENT), range);
+            }
             Event::InlineHtml(tag) if self.table.is_some() && tag.starts_with("<br") => {
                 self.write(" ", style, range);
             }
@@ -97,7 +107,8 @@ impl Renderer<'_> {
                 self.end_line();
             }
             Event::TaskListMarker(done) => {
-                self.line.push(if done { "[x] " } else { "[ ] " }, theme::DIM);
+                let (mark, style) = if done { ("✓ ", theme::GOOD) } else { ("○ ", theme::DIM) };
+                self.line.push(mark, style);
             }
             _ => {}
         }
@@ -113,8 +124,10 @@ impl Renderer<'_> {
             Tag::Link { link_type, dest_url, .. } | Tag::Image { link_type, dest_url, .. } => {
                 let plain = matches!(link_type, LinkType::Autolink | LinkType::Email)
                     || self.text[range].starts_with(&format!("[{dest_url}]"));
-                self.links.push((shown && !plain).then(|| format!(" ({dest_url})")));
-                return theme::UNDERLINED;
+                let scheme = if link_type == LinkType::Email { "mailto:" } else { "" };
+                let target = format!("{scheme}{dest_url}");
+                self.links.push(Link { target, is_spelled_out: shown && !plain });
+                return LINK;
             }
             Tag::TableHead | Tag::TableRow => {
                 if let Some(table) = &mut self.table {
@@ -128,10 +141,13 @@ impl Renderer<'_> {
         }
         match tag {
             Tag::Heading { level: HeadingLevel::H1, .. } => {
-                return theme::BOLD.patch(theme::UNDERLINED);
+                return theme::HEADING.patch(theme::UNDERLINED);
             }
-            Tag::Heading { .. } => return theme::BOLD,
-            Tag::BlockQuote(_) => self.indents.push(Indent { marker: None, rest: "> ".into() }),
+            Tag::Heading { .. } => return theme::HEADING,
+            Tag::BlockQuote(_) => {
+                self.indents.push(Indent { marker: None, rest: "▎ ".into() });
+                return theme::ITALIC;
+            }
             Tag::List(first) => self.lists.push(first),
             Tag::Item => {
                 let marker = match self.lists.last_mut() {
@@ -152,7 +168,9 @@ impl Renderer<'_> {
         match tag {
             TagEnd::Emphasis | TagEnd::Strong | TagEnd::Strikethrough => {}
             TagEnd::Link | TagEnd::Image => {
-                self.line.push(&self.links.pop().flatten().unwrap_or_default(), theme::DIM);
+                if let Some(link) = self.links.pop().filter(|link| link.is_spelled_out) {
+                    self.line.push(&format!(" ({})", link.target), theme::DIM);
+                }
             }
             TagEnd::TableCell => {
                 if let Some(record) = self.table.as_mut().and_then(|t| t.records.last_mut()) {
@@ -175,14 +193,47 @@ impl Renderer<'_> {
         }
     }
 
+    /// Writes text, in which an address or a path becomes a link.
     fn write(&mut self, text: &str, style: Style, range: Range<usize>) {
+        if !text.contains('/') || !self.links.is_empty() || self.text[range.clone()] != *text {
+            return self.write_to(None, text, style, range);
+        }
+        let source = |start, end| range.start + start..range.start + end;
+        let mut done = 0;
+        let mut next = 0;
+        for word in text.split_inclusive(|c: char| !c.is_ascii_graphic()) {
+            let at = next;
+            next += word.len();
+            let Some((found, target, extra)) = link_in(word) else { continue };
+            let (start, end) = (at + found.start, at + found.end);
+            // The parser makes a text of its own of a `~`, without which the path is another.
+            if self.text[..range.start + start].ends_with('~') {
+                continue;
+            }
+            self.write_to(None, &text[done..start], style, source(done, start));
+            self.write_to(Some(target), &text[start..end], style.patch(extra), source(start, end));
+            done = end;
+        }
+        self.write_to(None, &text[done..], style, source(done, text.len()));
+    }
+
+    /// Writes text that leads to `target`, or else to where the open link does.
+    fn write_to(&mut self, target: Option<&str>, text: &str, style: Style, range: Range<usize>) {
         // Escapes and entities show as something other than their source.
         let mut verbatim = self.text[range.clone()].find(text).map(|at| range.start + at);
         for part in text.split_inclusive('\n') {
             let line = part.lines().next().unwrap_or_default();
             let source = verbatim.map_or(range.clone(), |at| at..at + line.len().max(1));
             let place = |offset: usize| (self.at + offset).saturating_sub(self.hidden);
-            self.line.push_source(line, style, place(source.start)..place(source.end));
+            let source = place(source.start)..place(source.end);
+            match target.or(self.links.last().map(|link| without_line_number(&link.target))) {
+                Some(target) => {
+                    let mut link = Row::default();
+                    link.push_source(line, style, source);
+                    self.line.append(&link.linked(target));
+                }
+                None => self.line.push_source(line, style, source),
+            }
             verbatim = verbatim.map(|at| at + part.len());
             if part.ends_with('\n') && self.table.is_none() {
                 self.end_line();
@@ -202,7 +253,7 @@ impl Renderer<'_> {
         let (mut first, mut rest) = (Row::default(), Row::default());
         for indent in &mut self.indents {
             let marker = indent.marker.take();
-            if rest.width() + indent.rest.len() <= self.width / 2 {
+            if rest.width() + indent.rest.chars().count() <= self.width / 2 {
                 first.push(marker.as_ref().unwrap_or(&indent.rest), theme::DIM);
                 rest.push(&indent.rest, theme::DIM);
             }
@@ -211,5 +262,43 @@ impl Renderer<'_> {
             let gutter = if index == 0 { &first } else { &rest };
             self.rows.push(if gutter.width() == 0 { row } else { gutter.before(&row) });
         }
+    }
+}
+
+/// The web address or path in a word, without the punctuation of the sentence around it: where it
+/// is, where it leads, and its style. A path may be a false guess, so it does not stand out.
+fn link_in(word: &str) -> Option<(Range<usize>, &str, Style)> {
+    let address = ["https://", "http://"].into_iter().filter_map(|scheme| word.find(scheme)).min();
+    let start = address.or_else(|| word.find(|c| !"(\"'".contains(c)))?;
+    let ends_sentence = |c: char| !c.is_ascii_graphic() || ".,;:!?\"'".contains(c);
+    let mut bare = word[start..].trim_end_matches(ends_sentence);
+    if !bare.contains('(') {
+        bare = bare.trim_end_matches(')');
+    }
+    let (target, style) = match address {
+        Some(_) => (bare, LINK),
+        None => (path_in(bare)?, theme::PLAIN),
+    };
+    Some((start..start + bare.len(), target, style))
+}
+
+/// The file that `code` names, if it looks like a path: `src/main.rs:12`, but not `a/b`.
+fn path_in(code: &str) -> Option<&str> {
+    let path = without_line_number(code);
+    let name = path.rsplit_once('/')?.1;
+    let is_plain = path.chars().all(|c| c.is_alphanumeric() || "/._-~@+".contains(c));
+    let extension = name.rsplit_once('.').map(|(_, extension)| extension);
+    let is_named =
+        name.is_empty() || extension.is_some_and(|it| it.starts_with(char::is_alphabetic));
+    (is_plain && is_named && path.contains(char::is_alphabetic)).then_some(path)
+}
+
+/// A path without the `:12:5` or `#L12` after it. An address stays whole.
+fn without_line_number(target: &str) -> &str {
+    let is_number =
+        |rest: &str| rest.trim_start_matches('L').starts_with(|c: char| c.is_ascii_digit());
+    match target.split_once([':', '#']) {
+        Some((path, rest)) if is_number(rest) => path,
+        _ => target,
     }
 }

@@ -1,20 +1,21 @@
 //! A text of any size, laid out a piece at a time and only when a piece is asked for.
 
+mod diff;
 mod highlight;
 mod markdown;
 mod split;
 mod table;
 
-use std::ops::Range;
 use std::rc::Rc;
 
 use ratatui::style::Style;
 
+use highlight::Language;
 pub(crate) use highlight::{Coloured, Highlighter};
 use split::{Kind, Piece, Splitter};
 
-use crate::text::{Breaks, Row, wrap};
-use crate::theme;
+use crate::text::{Breaks, Row, lines, wrap};
+use crate::theme::{self, Role};
 
 /// Rows are shared between caches and frames, so an unchanged one is known by its address.
 pub(crate) type Rows = Rc<[Rc<Row>]>;
@@ -23,7 +24,7 @@ pub(crate) fn share(rows: impl IntoIterator<Item = Row>) -> Rows {
     rows.into_iter().map(Rc::new).collect()
 }
 
-#[derive(Clone, Copy, Default, PartialEq)]
+#[derive(Clone, Default, PartialEq)]
 pub(crate) enum Format {
     Markdown,
     /// Plain text that breaks between words.
@@ -31,7 +32,13 @@ pub(crate) enum Format {
     Words,
     /// Plain text in which every column counts.
     Verbatim,
-    Diff,
+    /// In the language with this name or extension.
+    Code(String),
+    /// Of the file at `path`. A brief one has only the context that touches a change.
+    Diff {
+        path: String,
+        is_brief: bool,
+    },
     /// Tab-separated values, headed by their first line unless that is empty.
     Table,
 }
@@ -45,8 +52,12 @@ pub(crate) struct Setting {
     pub gutter: Row,
     /// Goes before the first row in the gutter's place.
     pub lead: Option<Row>,
-    /// Goes at the first row's right edge.
-    pub edge: Option<Row>,
+    /// Goes after the last row, in a row of its own.
+    pub trailer: Option<Row>,
+    /// Goes behind every row, gutter and all.
+    pub tint: Option<Role>,
+    /// Code has no gutter and is left for the terminal to wrap, so that the terminal copies it whole.
+    pub has_bare_code: bool,
 }
 
 #[derive(Clone)]
@@ -113,6 +124,11 @@ impl Document {
         self.laid[piece].as_ref().is_some_and(|laid| laid.awaits_colour.is_some())
     }
 
+    /// Whether any piece that has been laid out still lacks its colours.
+    pub(crate) fn lacks_colours(&self) -> bool {
+        (0..self.pieces()).any(|piece| self.awaits_colour(piece))
+    }
+
     pub(crate) fn rows(&mut self, piece: usize, highlighter: &mut Highlighter) -> Rows {
         let generation = highlighter.generation();
         self.laid[piece].take_if(|laid| laid.awaits_colour.is_some_and(|then| then != generation));
@@ -120,24 +136,18 @@ impl Document {
         self.laid[piece].insert(laid).rows.clone()
     }
 
-    /// The first `count` rows, or the last, and whether those are all.
+    /// The first `count` rows, and whether those are all.
     pub(crate) fn excerpt(
         &mut self,
         count: usize,
-        from_end: bool,
         highlighter: &mut Highlighter,
     ) -> (Vec<Rc<Row>>, bool) {
         let mut rows = Vec::new();
-        for step in 0..self.pieces() {
-            if from_end {
-                let piece = self.rows(self.pieces() - 1 - step, highlighter);
-                rows.splice(..0, piece.iter().cloned());
-            } else {
-                rows.extend_from_slice(&self.rows(step, highlighter));
-            }
+        for piece in 0..self.pieces() {
+            rows.extend_from_slice(&self.rows(piece, highlighter));
             // Hiding a single row saves nothing, as the note about it takes one.
             if rows.len() > count.saturating_add(1) {
-                rows.drain(if from_end { 0..rows.len() - count } else { count..rows.len() });
+                rows.truncate(count);
                 return (rows, false);
             }
         }
@@ -145,24 +155,26 @@ impl Document {
     }
 
     fn lay_out(&self, index: usize, highlighter: &mut Highlighter) -> Laid {
-        let (piece, setting) = (&self.pieces[index], &self.setting);
-        let edge = setting.edge.as_ref().filter(|edge| edge.width() + 2 < self.width / 2);
-        let margins = setting.gutter.width() + edge.map_or(0, |edge| edge.width() + 2);
-        let width = self.width.saturating_sub(margins).max(1);
+        let piece = &self.pieces[index];
+        let setting = &self.setting;
+        let is_bare = setting.has_bare_code && matches!(piece.kind, Kind::Code { .. });
+        let no_gutter = Row::default();
+        let gutter = if is_bare { &no_gutter } else { &setting.gutter };
+        let width = self.width.saturating_sub(gutter.width()).max(1);
 
         let (mut rows, coloured) = self.bare_rows(piece, width, highlighter);
         if piece.gap {
             rows.insert(0, Row::default());
         }
+        rows.extend(setting.trailer.clone().filter(|_| index + 1 == self.pieces()));
         for (number, row) in rows.iter_mut().enumerate() {
             let first = index == 0 && number == 0;
-            let gutter = setting.lead.as_ref().filter(|_| first).unwrap_or(&setting.gutter);
+            let gutter = setting.lead.as_ref().filter(|_| first).unwrap_or(gutter);
             if gutter.width() > 0 {
                 *row = gutter.before(row);
             }
-            if let Some(edge) = edge.filter(|_| first) {
-                row.pad_to(self.width - edge.width());
-                row.append(edge);
+            if let Some(tint) = setting.tint {
+                *row = std::mem::take(row).on(tint);
             }
         }
         Laid { rows: share(rows), awaits_colour: (!coloured).then(|| highlighter.generation()) }
@@ -176,19 +188,28 @@ impl Document {
         highlighter: &mut Highlighter,
     ) -> (Vec<Row>, bool) {
         let (text, range, style) = (&*self.text, piece.range.clone(), self.setting.style);
-        let each_line = |breaks, row: &dyn Fn(&str, usize) -> Row| {
+        let plain = |breaks, style| {
             let lines = lines(text, range.clone());
-            lines.flat_map(|(at, line)| wrap(row(line, at), width, breaks)).collect::<Vec<_>>()
+            let rows =
+                lines.flat_map(|(at, line)| wrap(Row::of_line(line, style, at), width, breaks));
+            rows.collect::<Vec<_>>()
         };
-        let plain = |breaks, style| each_line(breaks, &|line, at| Row::of_line(line, style, at));
-        let rows = match (&piece.kind, self.setting.format) {
+        let mut code = |language: &str, context: usize| {
+            let language = Language::named(language);
+            let (colours, complete) = highlighter.colours(&language, &text[context..range.end]);
+            let padding = Row::new(if self.setting.has_bare_code { "" } else { " " }, theme::PLAIN);
+            let room = width.saturating_sub(padding.width()).max(1);
+            let rows = lines(text, range.clone()).flat_map(|(at, line)| {
+                wrap(highlight::paint(line, at, style, colours, context), room, Breaks::Anywhere)
+            });
+            (rows.map(|row| padding.before(&row).on(Role::Code)).collect(), complete)
+        };
+        let rows = match (&piece.kind, &self.setting.format) {
             (Kind::Code { language, context }, _) => {
-                let code = &text[*context..range.end];
-                let (colours, complete) = highlighter.colours(&text[language.clone()], code);
-                let paint = |line: &str, at| highlight::paint(line, at, style, colours, *context);
-                return (each_line(Breaks::Anywhere, &paint), complete);
+                return code(&text[language.clone()], *context);
             }
-            (Kind::Fence, _) => plain(Breaks::Anywhere, theme::DIM),
+            (Kind::Lines, Format::Code(language)) => return code(language, range.start),
+            (Kind::Fence, _) => Vec::new(),
             (Kind::Prose { in_list }, _) => {
                 let own = &text[range.clone()];
                 let context = if *in_list { markdown::list_context(own) } else { String::new() };
@@ -203,30 +224,16 @@ impl Document {
             (Kind::Lines, Format::Table) => {
                 table::separated(text, self.pieces[0].range.clone(), range.clone(), width)
             }
-            (Kind::Lines, Format::Diff) => {
-                each_line(Breaks::Anywhere, &|line, at| Row::of_line(line, diff_style(line), at))
+            (Kind::Lines, Format::Diff { path, is_brief }) => {
+                let name = path.rsplit(['/', '.']).next().unwrap_or_default().into();
+                let language = Language { name, is_diff: true };
+                let (colours, complete) = highlighter.colours(&language, &text[range.clone()]);
+                return (diff::rows(text, range.clone(), *is_brief, colours, width), complete);
             }
             (Kind::Lines, Format::Verbatim) => plain(Breaks::Anywhere, style),
             (Kind::Lines, _) => plain(Breaks::Words, style),
         };
         (rows, true)
-    }
-}
-
-/// The lines of `text[range]`, without their endings, and where each starts.
-fn lines(text: &str, range: Range<usize>) -> impl Iterator<Item = (usize, &str)> {
-    text[range.clone()].split_inclusive('\n').scan(range.start, |next, line| {
-        let at = std::mem::replace(next, *next + line.len());
-        Some((at, line.lines().next().unwrap_or_default()))
-    })
-}
-
-fn diff_style(line: &str) -> Style {
-    match line.bytes().next() {
-        Some(b'+') => theme::GOOD,
-        Some(b'-') => theme::BAD,
-        Some(b'@' | b'\\') => theme::DIM,
-        _ => theme::PLAIN,
     }
 }
 

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use pulldown_cmark::Alignment;
 
-use crate::text::{Breaks, Row, wrap};
+use crate::text::{Breaks, Row, lines, wrap};
 use crate::theme;
 
 const GAP: usize = 2;
@@ -95,7 +95,7 @@ pub(super) fn separated(
     width: usize,
 ) -> Vec<Row> {
     let records = |range| {
-        super::lines(text, range).map(|(start, line)| {
+        lines(text, range).map(|(start, line)| {
             let style = if start == 0 { theme::BOLD } else { theme::PLAIN };
             let cells = line.split('\t').scan(start, |next, cell| {
                 Some(Row::of_line(cell, style, std::mem::replace(next, *next + cell.len() + 1)))

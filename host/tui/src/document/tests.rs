@@ -59,7 +59,7 @@ fn document(text: &str, format: Format, width: usize) -> Document {
 }
 
 fn rows(document: &mut Document) -> Vec<Rc<Row>> {
-    document.excerpt(usize::MAX, false, &mut Highlighter::new(Mailbox::new().unwrap())).0
+    document.excerpt(usize::MAX, &mut Highlighter::new(Mailbox::new().unwrap())).0
 }
 
 fn markdown(text: &str, width: usize) -> String {
@@ -141,7 +141,7 @@ proptest! {
     ) {
         let text = parts.concat().repeat(repeats);
         for format in [Format::Markdown, Format::Words, Format::Verbatim] {
-            let rows = rows(&mut document(&text, format, width));
+            let rows = rows(&mut document(&text, format.clone(), width));
             prop_assert!(rows.iter().all(|row| row.width() <= width.max(2)));
             let graphemes = rows.iter().flat_map(|row| row.text().graphemes(true));
             prop_assert!(graphemes.eq(text.graphemes(true)));

@@ -122,6 +122,16 @@ impl Editor {
         self.replace(self.caret..self.caret, &text);
     }
 
+    /// Adds a token that stands for the mention of an image.
+    pub(crate) fn attach(&mut self, path: &str, name: &str) {
+        let token = format!("[Image {}: {name}]", self.pastes.len() + 1);
+        let quote = if path.contains(' ') { "\"" } else { "" };
+        self.pastes.push((token.clone(), format!("@{quote}{path}{quote}")));
+        let is_apart = self.before_caret().chars().next_back().is_none_or(char::is_whitespace);
+        let space = if is_apart { "" } else { " " };
+        self.replace(self.caret..self.caret, &format!("{space}{token} "));
+    }
+
     /// Whether the caret is just behind a folded paste.
     pub(crate) fn follows_paste(&self) -> bool {
         self.pastes.iter().any(|(token, _)| self.before_caret().ends_with(token))

@@ -33,6 +33,10 @@ pub(crate) enum Input {
     Enhanced,
     /// The terminal answered the question of what it is.
     Identified,
+    /// The colour of the terminal's background.
+    Background([u8; 3]),
+    /// The terminal has changed between light and dark.
+    NewScheme,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -88,6 +92,12 @@ fn first(source: &str) -> (usize, Option<Input>) {
                 None => (count + 2, None),
             }
         }
+        [0x1b, b']', b'1', b'1', b';', body @ ..] => {
+            let count = body.iter().take_while(|byte| byte.is_ascii_graphic()).count();
+            let end =
+                [&b"\x07"[..], b"\x1b\\"].into_iter().find(|end| body[count..].starts_with(end));
+            (5 + count + end.map_or(0, <[u8]>::len), background(&source[5..5 + count]))
+        }
         [0x1b, b'O', last @ b'A'..=b'Z', ..] => (3, sequence("", *last)),
         [0x1b] | [0x1b, 0x1b, ..] => (1, Some(Input::Key(Chord::plain(KeyCode::Esc)))),
         [0x1b, ..] => {
@@ -109,6 +119,7 @@ fn sequence(parameters: &str, last: u8) -> Option<Input> {
     match (parameters.bytes().next(), last) {
         (Some(b'?'), b'u') => Some(Input::Enhanced),
         (Some(b'?'), b'c') => Some(Input::Identified),
+        (Some(b'?'), b'n') if parameters.starts_with("?997;") => Some(Input::NewScheme),
         (Some(b'<'), _) => {
             let field = |index| parameters[1..].split(';').nth(index)?.parse().ok();
             mouse(field(0)?, last, field(1)?, field(2)?)
@@ -116,6 +127,15 @@ fn sequence(parameters: &str, last: u8) -> Option<Input> {
         (None, b'I' | b'O') => Some(Input::Focus(last == b'I')),
         _ => key::sequence(parameters, last),
     }
+}
+
+/// Reads X11's `rgb:RRRR/GGGG/BBBB`, in which a channel has one to four digits.
+fn background(colour: &str) -> Option<Input> {
+    let mut channels = colour.split_once(':')?.1.split('/').map(|digits| {
+        let value = u16::from_str_radix(digits, 16).ok().filter(|_| digits.len() <= 4)?;
+        u8::try_from(u32::from(value) * 255 / ((1 << (4 * digits.len())) - 1)).ok()
+    });
+    Some(Input::Background([channels.next()??, channels.next()??, channels.next()??]))
 }
 
 fn mouse(button: u32, last: u8, column: u32, row: u32) -> Option<Input> {
@@ -171,6 +191,16 @@ mod tests {
         assert_eq!(decode(b"\x1b[200~red\r\x1b[Ablue\r\x1b[201~"), [paste("red\r\x1b[Ablue\r")]);
         assert_eq!(decode(b"hi\r"), [Input::Text("hi".into()), ENTER]);
         assert_eq!(decode(b"a\rb\r"), [paste("a\rb"), ENTER]);
+    }
+
+    #[test]
+    fn the_background_is_read_among_keys_with_either_ending() {
+        let text = |text: &str| Input::Text(text.into());
+        for reply in ["\x1b]11;rgb:ffff/8080/0000\x1b\\", "\x1b]11;rgba:f/80/000/ffff\x07"] {
+            let inputs = [text("a"), Input::Background([255, 128, 0]), text("b")];
+            assert_eq!(decode(format!("a{reply}b").as_bytes()), inputs);
+        }
+        assert_eq!(decode(b"\x1b]11;nonsense\x07b"), [text("b")]);
     }
 
     proptest! {

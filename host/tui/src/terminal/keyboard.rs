@@ -51,5 +51,9 @@ fn is_cut_short(burst: &[u8]) -> bool {
     let in_sequence = memchr::memmem::rfind(tail, b"\x1b[")
         .is_some_and(|at| tail[at + 2..].iter().all(|byte| (0x20..0x40).contains(byte)));
     let in_character = tail.utf8_chunks().last().is_some_and(|chunk| !chunk.invalid().is_empty());
-    in_sequence || in_character || tail.ends_with(b"\x1bO")
+    let in_reply = memchr::memmem::rfind(tail, b"\x1b]1").is_some_and(|at| {
+        let body = &tail[at + 2..];
+        body.strip_suffix(b"\x1b").unwrap_or(body).iter().all(u8::is_ascii_graphic)
+    });
+    in_sequence || in_reply || in_character || tail.ends_with(b"\x1bO")
 }

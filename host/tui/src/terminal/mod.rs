@@ -5,6 +5,7 @@ mod full;
 mod inline;
 mod key;
 mod keyboard;
+mod links;
 pub(crate) mod modes;
 mod paint;
 mod signals;
@@ -19,6 +20,7 @@ pub(crate) use decode::{Input, Mouse, decode};
 pub(crate) use full::FullScreen;
 pub(crate) use inline::InlineScreen;
 pub(crate) use keyboard::read_burst;
+pub(crate) use links::Links;
 pub(crate) use paint::Painter;
 pub(crate) use signals::Signals;
 

@@ -19,6 +19,8 @@ const SAVED_TITLE: Mode = ("\x1b[22;0t", "\x1b]2;\x1b\\\x1b[23;0t");
 /// Unambiguous keys with their alternates. Releases are never asked for.
 const ENHANCED_KEYS: Mode = ("\x1b[>5u", "\x1b[<u");
 const FOCUS: Mode = ("\x1b[?1004h", "\x1b[?1004l");
+/// Reports of a change between light and dark.
+const SCHEME: Mode = ("\x1b[?2031h", "\x1b[?2031l");
 const PASTE: Mode = ("\x1b[?2004h", "\x1b[?2004l");
 
 /// Dropping it restores the terminal.
@@ -34,7 +36,7 @@ impl Modes {
     pub(crate) fn new(full_screen: bool, mouse: bool, title: bool, mailbox: Mailbox) -> Self {
         let optional = [(full_screen, ALTERNATE_SCREEN), (mouse, MOUSE), (title, SAVED_TITLE)];
         let optional = optional.into_iter().filter_map(|(wanted, mode)| wanted.then_some(mode));
-        let modes = optional.chain([ENHANCED_KEYS, FOCUS, PASTE]).collect();
+        let modes = optional.chain([ENHANCED_KEYS, FOCUS, SCHEME, PASTE]).collect();
 
         let undo = Arc::new(Mutex::new(None));
         let (shared, screen) = (undo.clone(), std::thread::current().id());

@@ -6,8 +6,9 @@ use ratatui::buffer::{Buffer, CellWidth};
 use ratatui::layout::Rect;
 use ratatui::style::{Color, Modifier, Style};
 
+use super::links::Links;
 use crate::text::Row;
-use crate::theme::{self, Colours};
+use crate::theme::{self, Palette};
 
 const ATTRIBUTES: [(Modifier, &str); 6] = [
     (Modifier::BOLD, ";1"),
@@ -17,19 +18,43 @@ const ATTRIBUTES: [(Modifier, &str); 6] = [
     (Modifier::REVERSED, ";7"),
     (Modifier::CROSSED_OUT, ";9"),
 ];
-const PALETTE: [Color; 6] =
-    [Color::Red, Color::Green, Color::Yellow, Color::Blue, Color::Magenta, Color::Cyan];
+/// The terminal's sixteen colours, in order.
+const NAMED: [Color; 16] = [
+    Color::Black,
+    Color::Red,
+    Color::Green,
+    Color::Yellow,
+    Color::Blue,
+    Color::Magenta,
+    Color::Cyan,
+    Color::Gray,
+    Color::DarkGray,
+    Color::LightRed,
+    Color::LightGreen,
+    Color::LightYellow,
+    Color::LightBlue,
+    Color::LightMagenta,
+    Color::LightCyan,
+    Color::White,
+];
+/// What the codes for a colour of text, and for one behind it, count from.
+const FOREGROUND: usize = 30;
+const BACKGROUND: usize = 40;
 
 /// Collects a frame's output. Between calls the terminal's style is the plain one.
 pub(crate) struct Painter {
     pub output: String,
-    colours: Colours,
+    pub palette: Palette,
+    /// A tint is carried to the edge with spaces. Erasing in its colour does not work everywhere,
+    /// but leaves nothing in the terminal's history to be copied, or rewrapped by a resize.
+    pub pads_tints: bool,
+    links: Links,
     style: Style,
 }
 
 impl Painter {
-    pub(crate) fn new(colours: Colours) -> Self {
-        Self { output: String::new(), colours, style: theme::PLAIN }
+    pub(crate) fn new(palette: Palette, links: Links) -> Self {
+        Self { output: String::new(), palette, pads_tints: false, links, style: theme::PLAIN }
     }
 
     /// Adds control sequences. Outside text must come as a row.
@@ -40,9 +65,26 @@ impl Painter {
     /// Writes `row` where the cursor is.
     pub(crate) fn write(&mut self, row: &Row, columns: usize) {
         let clipped = (row.width() > columns).then(|| row.clipped(columns));
-        for (text, style) in clipped.as_ref().unwrap_or(row).spans() {
+        let row = clipped.as_ref().unwrap_or(row);
+        for ((text, style), link) in row.spans().zip(row.links()) {
             self.set_style(style);
-            self.output.push_str(text);
+            match link.and_then(|target| self.links.address(target)) {
+                Some(url) => self.control(format_args!("\x1b]8;;{url}\x1b\\{text}\x1b]8;;\x1b\\")),
+                None => self.output.push_str(text),
+            }
+        }
+        if row.fill().is_some() && row.width() < columns {
+            self.erase_after(row, columns);
+        }
+        self.set_style(theme::PLAIN);
+    }
+
+    /// Leaves only `row`'s tint from its end, where the cursor is, up to column `end` at least.
+    fn erase_after(&mut self, row: &Row, end: usize) {
+        self.set_style(Style { bg: row.fill().map(|tint| tint.colour()), ..theme::PLAIN });
+        match self.pads_tints && self.style.bg.is_some() {
+            true => self.output.extend(std::iter::repeat_n(' ', end - row.width())),
+            false => self.output.push_str("\x1b[K"),
         }
         self.set_style(theme::PLAIN);
     }
@@ -59,12 +101,20 @@ impl Painter {
     pub(crate) fn repaint(&mut self, old: &Row, new: &Row, columns: usize) {
         // Comparing cells costs more than it saves where the text has merely scrolled.
         let begins_alike = old.text().bytes().take(4).eq(new.text().bytes().take(4));
-        if !begins_alike || self.patch(old, new, columns).is_none() {
+        // ratatui's cells know of no links.
+        let may_patch = begins_alike
+            && old.fill() == new.fill()
+            && old.links().chain(new.links()).all(|link| link.is_none());
+        let is_patched = may_patch && self.patch(old, new, columns).is_some();
+        if !is_patched {
             self.output.push('\r');
             self.write(new, columns);
         }
-        if new.width() < old.width().min(columns) {
-            self.control(format_args!("\x1b[{}G\x1b[K", new.width() + 1));
+        let is_erased = !is_patched && new.fill().is_some();
+        let old_end = if old.fill() == new.fill() { old.width() } else { columns };
+        if !is_erased && new.width() < old_end.min(columns) {
+            self.control(format_args!("\x1b[{}G", new.width() + 1));
+            self.erase_after(new, old_end.min(columns));
         }
     }
 
@@ -89,8 +139,9 @@ impl Painter {
             if cursor != Some(column) {
                 self.control(format_args!("\x1b[{}G", column + 1));
             }
-            let colour = Some(cell.fg).filter(|colour| *colour != Color::Reset);
-            self.set_style(Style { fg: colour, ..theme::PLAIN.add_modifier(cell.modifier) });
+            let [fg, bg] =
+                [cell.fg, cell.bg].map(|colour| Some(colour).filter(|it| *it != Color::Reset));
+            self.set_style(Style { fg, bg, ..theme::PLAIN.add_modifier(cell.modifier) });
             self.output.push_str(cell.symbol());
             cursor = Some(column.saturating_add(cell.symbol().cell_width()));
         }
@@ -98,19 +149,32 @@ impl Painter {
         Some(())
     }
 
-    fn set_style(&mut self, mut style: Style) {
-        style.fg.take_if(|_| self.colours == Colours::None);
+    fn set_style(&mut self, style: Style) {
+        let style = self.palette.resolve(style);
         if std::mem::replace(&mut self.style, style) == style {
             return;
         }
         self.output.push_str("\x1b[0");
         let set = ATTRIBUTES.iter().filter(|(modifier, _)| style.add_modifier.contains(*modifier));
         self.output.extend(set.map(|(_, code)| *code));
-        if let Some(Color::Rgb(red, green, blue)) = style.fg {
-            self.control(format_args!(";38;2;{red};{green};{blue}"));
-        } else if let Some(index) = PALETTE.iter().position(|colour| Some(*colour) == style.fg) {
-            self.control(format_args!(";{}", 31 + index));
-        }
+        self.add_colour(style.fg, FOREGROUND);
+        self.add_colour(style.bg, BACKGROUND);
         self.output.push('m');
+    }
+
+    fn add_colour(&mut self, colour: Option<Color>, base: usize) {
+        let index = match colour {
+            Some(Color::Rgb(red, green, blue)) => {
+                return self.control(format_args!(";{};2;{red};{green};{blue}", base + 8));
+            }
+            Some(Color::Indexed(index)) => Some(usize::from(index)),
+            named => NAMED.iter().position(|known| Some(*known) == named),
+        };
+        match index {
+            Some(index @ ..8) => self.control(format_args!(";{}", base + index)),
+            Some(index @ 8..16) => self.control(format_args!(";{}", base + 60 + index - 8)),
+            Some(index) => self.control(format_args!(";{};5;{index}", base + 8)),
+            None => {}
+        }
     }
 }

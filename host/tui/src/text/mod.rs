@@ -3,11 +3,13 @@
 mod row;
 mod wrap;
 
+use std::ops::Range;
+
 use unicode_segmentation::UnicodeSegmentation;
 use unicode_width::UnicodeWidthStr;
 
 pub(crate) use row::Row;
-pub(crate) use wrap::{Breaks, flow, wrap, wrap_within};
+pub(crate) use wrap::{Breaks, cut_to, flow, hang, wrap, wrap_within};
 
 /// Each grapheme's offset, text and width. Control characters must be dealt with by the caller.
 fn graphemes(text: &str) -> impl Iterator<Item = (usize, &str, usize)> {
@@ -27,8 +29,21 @@ fn graphemes(text: &str) -> impl Iterator<Item = (usize, &str, usize)> {
     })
 }
 
+/// The lines of `text[range]`, without their endings, and where each starts.
+pub(crate) fn lines(text: &str, range: Range<usize>) -> impl Iterator<Item = (usize, &str)> {
+    text[range.clone()].split_inclusive('\n').scan(range.start, |next, line| {
+        let at = std::mem::replace(next, *next + line.len());
+        Some((at, line.lines().next().unwrap_or_default()))
+    })
+}
+
 /// The start of `text`'s first line, short enough to lay out in every frame.
 pub(crate) fn first_line(text: &str) -> &str {
     let start = &text[..text.floor_char_boundary(2048)];
     start.trim_start().lines().next().unwrap_or_default()
+}
+
+/// `$1.26`, or `$0.0042` where cents would say too little.
+pub(crate) fn dollars(cost: f64) -> String {
+    format!("${cost:.0$}", if cost < 0.1 { 4 } else { 2 })
 }

@@ -4,12 +4,13 @@
 //! holding the view through a resize all work in those offsets.
 
 use std::ops::Range;
+use std::rc::Rc;
 
 use ratatui::style::Style;
 use tellin_base::sanitise;
 
 use super::graphemes;
-use crate::theme;
+use crate::theme::{self, Role};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Row {
@@ -18,6 +19,8 @@ pub(crate) struct Row {
     width: usize,
     /// The next row carries on the same line, so a terminal may be left to wrap it.
     pub continued: bool,
+    /// The tint from the end of the text to the right edge.
+    fill: Option<Role>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -26,6 +29,8 @@ struct Run {
     style: Style,
     /// Empty for decoration. Unless it is as long as `text`, the run stands for it as a whole.
     source: Range<usize>,
+    /// An address or a path.
+    link: Option<Rc<str>>,
 }
 
 impl Run {
@@ -43,6 +48,10 @@ impl Row {
         Self::default().with(text, style)
     }
 
+    pub(crate) fn blank(width: usize) -> Self {
+        Self::new(&" ".repeat(width), theme::PLAIN)
+    }
+
     pub(crate) fn with(mut self, text: &str, style: Style) -> Self {
         self.push(text, style);
         self
@@ -55,7 +64,7 @@ impl Row {
 
     /// Adds `text`, which shows the bytes at `source`.
     pub(crate) fn push_source(&mut self, text: &str, style: Style, source: Range<usize>) {
-        let whole = Run { text: 0..text.len(), style, source };
+        let whole = Run { text: 0..text.len(), style, source, link: None };
         let mut safe_from = 0;
         if text.bytes().all(|byte| matches!(byte, b' '..=b'~')) {
             self.width += text.len();
@@ -85,13 +94,41 @@ impl Row {
         if !text.is_empty() || !source.is_empty() {
             let start = self.text.len();
             self.text.push_str(text);
-            self.runs.push(Run { text: start..self.text.len(), style, source });
+            self.runs.push(Run { text: start..self.text.len(), style, source, link: None });
         }
+    }
+
+    /// Adds a part of another row's `run`.
+    fn add_part(&mut self, text: &str, run: &Run, style: Style, source: Range<usize>) {
+        let start = self.text.len();
+        self.text.push_str(text);
+        self.runs.push(Run { text: start..self.text.len(), style, source, link: run.link.clone() });
+    }
+
+    /// Makes all of the row lead to `target`.
+    pub(crate) fn linked(mut self, target: &str) -> Self {
+        let target = Rc::<str>::from(target);
+        for run in &mut self.runs {
+            run.link = Some(target.clone());
+        }
+        self
+    }
+
+    /// Puts the row on a tint that reaches the right edge. What has a tint of its own keeps it.
+    pub(crate) fn on(mut self, tint: Role) -> Self {
+        for run in &mut self.runs {
+            run.style.bg.get_or_insert(tint.colour());
+        }
+        Self { fill: Some(tint), ..self }
+    }
+
+    pub(crate) fn fill(&self) -> Option<Role> {
+        self.fill
     }
 
     pub(crate) fn append(&mut self, other: &Row) {
         for run in &other.runs {
-            self.add(&other.text[run.text.clone()], run.style, run.source.clone());
+            self.add_part(&other.text[run.text.clone()], run, run.style, run.source.clone());
         }
         self.width += other.width;
     }
@@ -101,6 +138,7 @@ impl Row {
         let mut row = self.clone();
         row.append(other);
         row.continued = other.continued && self.width == 0;
+        row.fill = other.fill.or(self.fill);
         row
     }
 
@@ -120,18 +158,26 @@ impl Row {
         self.runs.iter().map(|run| (&self.text[run.text.clone()], run.style))
     }
 
+    /// Where each of the spans leads.
+    pub(crate) fn links(&self) -> impl Iterator<Item = Option<&str>> {
+        self.runs.iter().map(|run| run.link.as_deref())
+    }
+
     /// Whether the terminal would show both alike, whatever their sources.
     pub(crate) fn looks_like(&self, other: &Row) -> bool {
-        self.continued == other.continued && self.spans().eq(other.spans())
+        self.continued == other.continued
+            && self.fill == other.fill
+            && self.spans().eq(other.spans())
+            && self.links().eq(other.links())
     }
 
     /// The part between two grapheme boundaries of `text()`, which is `width` wide.
     pub(super) fn slice(&self, range: Range<usize>, width: usize) -> Row {
-        let mut row = Row { width, ..Row::default() };
+        let mut row = Row { width, fill: self.fill, ..Row::default() };
         let first = self.runs.partition_point(|run| run.text.end <= range.start);
         for run in self.runs[first..].iter().take_while(|run| run.text.start < range.end) {
             let part = run.text.start.max(range.start)..run.text.end.min(range.end);
-            row.add(&self.text[part.clone()], run.style, run.source_of(part));
+            row.add_part(&self.text[part.clone()], run, run.style, run.source_of(part));
         }
         row
     }
@@ -153,7 +199,10 @@ impl Row {
         match width {
             _ if self.width <= width => self,
             0 => Row::default(),
-            _ => self.clipped(width - 1).with("…", theme::DIM),
+            _ => {
+                let dots = Style { bg: self.fill.map(Role::colour), ..theme::DIM };
+                self.clipped(width - 1).with("…", dots)
+            }
         }
     }
 
@@ -163,8 +212,8 @@ impl Row {
         sources.filter(|s| !s.is_empty()).reduce(|a, b| a.start.min(b.start)..a.end.max(b.end))
     }
 
-    /// Each grapheme's text, columns, style and source.
-    fn cells(&self) -> impl Iterator<Item = (&str, Range<usize>, Style, Range<usize>)> {
+    /// Each grapheme's text, columns, run and source.
+    fn cells(&self) -> impl Iterator<Item = (&str, Range<usize>, &Run, Range<usize>)> {
         let mut column = 0;
         let parts = self.runs.iter().flat_map(|run| {
             graphemes(&self.text[run.text.clone()]).map(move |grapheme| (run, grapheme))
@@ -173,7 +222,7 @@ impl Row {
             let start = run.text.start + at;
             column += width;
             let source = run.source_of(start..start + grapheme.len());
-            (grapheme, column - width..column, run.style, source)
+            (grapheme, column - width..column, run, source)
         })
     }
 
@@ -196,20 +245,21 @@ impl Row {
 
     /// Adds `extra` to the style of whatever shows the source's `range`.
     pub(crate) fn marked(&self, range: &Range<usize>, extra: Style) -> Row {
-        let mut row = Row { width: self.width, ..Row::default() };
-        for (grapheme, _, style, source) in self.cells() {
+        let mut row = Row { width: self.width, fill: self.fill, ..Row::default() };
+        for (grapheme, _, run, source) in self.cells() {
             let inside = source.start < range.end && range.start < source.end;
-            row.add(grapheme, if inside { style.patch(extra) } else { style }, source);
+            let style = if inside { run.style.patch(extra) } else { run.style };
+            row.add_part(grapheme, run, style, source);
         }
         row
     }
 
     /// The row without what shows the source before `offset`.
     pub(crate) fn starting_at(&self, offset: usize) -> Row {
-        let mut row = Row::default();
-        for (grapheme, columns, style, source) in self.cells() {
+        let mut row = Row { fill: self.fill, ..Row::default() };
+        for (grapheme, columns, run, source) in self.cells() {
             if source.is_empty() || source.end > offset {
-                row.add(grapheme, style, source);
+                row.add_part(grapheme, run, run.style, source);
                 row.width += columns.len();
             }
         }

@@ -3,6 +3,7 @@
 use ratatui::style::Style;
 
 use super::{Row, graphemes};
+use crate::theme;
 
 /// Where a line may break.
 #[derive(Clone, Copy, PartialEq)]
@@ -45,6 +46,23 @@ pub(crate) fn wrap(line: Row, width: usize, breaks: Breaks) -> Vec<Row> {
     }
     if start < line.text().len() {
         rows.push(line.slice(start..line.text().len(), used));
+    }
+    rows
+}
+
+/// `line` behind `lead`, with its further rows behind `gutter`, which is as wide.
+pub(crate) fn hang(lead: &Row, gutter: &Row, line: Row, width: usize) -> Vec<Row> {
+    let rows = wrap(line, width.saturating_sub(lead.width()).max(1), Breaks::Words);
+    let margins = std::iter::once(lead).chain(std::iter::repeat(gutter));
+    margins.zip(&rows).map(|(margin, row)| margin.before(row)).collect()
+}
+
+/// Keeps `height` of the rows, and ends them in an ellipsis if there were more.
+pub(crate) fn cut_to(mut rows: Vec<Row>, height: usize, width: usize) -> Vec<Row> {
+    if rows.len() > height {
+        rows.truncate(height);
+        let last = rows.pop().map(|last| last.with("…", theme::DIM).shortened(width));
+        rows.extend(last);
     }
     rows
 }

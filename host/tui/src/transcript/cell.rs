@@ -5,15 +5,21 @@ use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::Arc;
 
-use tellin_events::{AssistantMessage, Block, Card, Level, Source, UiNotice, UserMessage};
+use ratatui::style::Style;
+use tellin_base::text::counted;
+use tellin_events::{
+    AssistantMessage, Block, Card, Content, Level, SHELL, Source, UiNotice, UserMessage,
+};
 
 use super::cells::Presentation;
 use super::header::Header;
+use super::summary::Summary;
+use super::thought;
 use super::tool::Call;
 use crate::document::{Format, Setting};
 use crate::settings::ToolOutput;
-use crate::text::Row;
-use crate::theme;
+use crate::text::{Row, first_line, hang};
+use crate::theme::{self, Role};
 
 /// A longer prompt is folded, as tool output is.
 const PROMPT_ROWS: usize = 24;
@@ -35,11 +41,14 @@ pub(crate) enum Cell {
     },
     /// A dim line from tellin itself.
     Aside(String),
+    /// A question's own words, with no blank row before them.
+    Words(String, Style),
+    Summary(Summary),
 }
 
 pub(crate) enum Speech {
     Streaming(String),
-    /// Cut off by the user's leaving.
+    /// No more will come, though the reply is not whole.
     Stopped(String),
     Logged(Arc<AssistantMessage>, Range<usize>),
 }
@@ -52,14 +61,8 @@ pub(crate) struct Look {
     pub head: Vec<Row>,
     /// How to draw the cell's text, if it shows.
     pub body: Option<Setting>,
-    pub fold: Option<Fold>,
-}
-
-/// Shows only this many rows of a long text.
-#[derive(Clone, Copy)]
-pub(crate) struct Fold {
-    pub rows: usize,
-    pub from_end: bool,
+    /// Shows only this many rows of it.
+    pub fold: Option<usize>,
 }
 
 impl Cell {
@@ -82,7 +85,9 @@ impl Cell {
                 _ => message.shown().into(),
             },
             Self::Speech { text: Speech::Streaming(text) | Speech::Stopped(text), .. }
-            | Self::Aside(text) => text.into(),
+            | Self::Aside(text)
+            | Self::Words(text, _) => text.into(),
+            Self::Summary(summary) => summary.text().into(),
             Self::Speech { text: Speech::Logged(message, blocks), .. } => {
                 let texts = message.blocks[blocks.clone()].iter().filter_map(speech_of);
                 texts.map(|(_, text)| Cow::from(text)).reduce(|a, b| a + b).unwrap_or_default()
@@ -103,85 +108,135 @@ impl Cell {
         }
     }
 
-    /// `unfolded` shows the whole of a cell that would be folded or hidden.
-    pub(crate) fn look(&self, shown: &Presentation, unfolded: bool) -> Look {
-        let detail = if unfolded { ToolOutput::Expanded } else { shown.tool_output };
-        let mut look = match self {
-            Self::User(message) => user_look(message),
-            Self::Header(header) => {
-                Look { gap: true, head: header.rows(shown.now, shown.width), ..Look::default() }
+    /// Whether a finished turn that is folded does without it.
+    pub(super) fn is_detail(&self) -> bool {
+        match self {
+            Self::Speech { reasoning: false, text: Speech::Logged(reply, _) } => {
+                reply.calls().next().is_some()
             }
-            Self::Speech { reasoning: false, .. } => Look::of(Format::Markdown, theme::PLAIN),
-            Self::Speech { .. } if shown.fold_reasoning && !unfolded => {
-                let note = format!("Reasoning is folded · {} shows it", shown.reasoning_key);
-                let head = (!self.text().is_empty()).then(|| Row::new(&note, theme::DIM));
-                Look { head: head.into_iter().collect(), ..Look::default() }
+            Self::Speech { reasoning, .. } => *reasoning,
+            Self::Header(_) | Self::Call(_) | Self::Output(_) => true,
+            Self::User(message) => !matches!(message.source, Source::User | Source::Plugin(_)),
+            _ => false,
+        }
+    }
+
+    /// `is_expanded` shows all of the cell. A header gives its date unless it is that of `earlier`.
+    pub(super) fn look(&self, shown: &Presentation, is_expanded: bool, earlier: i64) -> Look {
+        let width = shown.width;
+        let head = |head| Look { head, ..Look::default() };
+        match self {
+            Self::User(message) => user_look(message, width, is_expanded),
+            Self::Header(header) => Look { gap: true, ..head(header.rows(shown, earlier)) },
+            Self::Speech { reasoning: true, .. } if !is_expanded => {
+                head(thought::rows(&self.text(), self.is_open(), width))
             }
-            Self::Speech { .. } => Look::of(Format::Markdown, theme::DIM.patch(theme::ITALIC)),
-            Self::Call(call) => call.look(),
-            Self::Output(_) if detail == ToolOutput::Hidden => Look::default(),
-            Self::Output(call) => call.output_look(),
+            Self::Speech { reasoning, .. } => {
+                let style = if *reasoning { theme::THOUGHT } else { theme::PLAIN };
+                let body =
+                    Setting { has_bare_code: shown.is_inline, ..setting(Format::Markdown, style) };
+                Look { body: Some(body), ..Look::default() }
+            }
+            Self::Call(call) => call.look(width, is_expanded),
+            Self::Output(_) if shown.tool_output == ToolOutput::Hidden && !is_expanded => {
+                Look::default()
+            }
+            Self::Output(call) => call.output_look(width, is_expanded),
             Self::Notice(notice) => notice_look(notice),
-            Self::Card { plugin, title, card } => {
-                let format = match card_format(card) {
-                    // A slash command answers in sentences.
-                    Format::Verbatim if title.starts_with('/') => Format::Words,
-                    format => format,
-                };
-                let mut look = Look::of(format, theme::PLAIN);
-                look.head.extend((!title.is_empty()).then(|| Row::new(title, theme::BOLD)));
-                if let Card::Diff { path, .. } = card {
-                    look.head.push(Row::new(path, theme::BOLD));
-                }
-                Look { gap: true, ..look }.under(plugin.as_deref())
+            Self::Card { plugin, title, card } => card_look(plugin.as_deref(), title, card, width),
+            Self::Aside(_) => Look::apart(setting(Format::Words, theme::DIM)),
+            Self::Words(_, style) => {
+                Look { body: Some(setting(Format::Words, *style)), ..Look::default() }
             }
-            Self::Aside(_) => Look { gap: true, ..Look::of(Format::Words, theme::DIM) },
-        };
-        look.fold.take_if(|_| detail == ToolOutput::Expanded);
-        look
+            Self::Summary(summary) => Look { gap: true, ..head(summary.rows(shown, is_expanded)) },
+        }
     }
 }
 
 impl Look {
-    pub(crate) fn of(format: Format, style: ratatui::style::Style) -> Self {
-        Self { body: Some(Setting { format, style, ..Setting::default() }), ..Self::default() }
-    }
-
-    /// Marks every row as a plugin's, so that none can pass for the host's or the model's.
-    fn under(mut self, plugin: Option<&str>) -> Self {
-        let (Some(plugin), Some(body)) = (plugin, &mut self.body) else { return self };
-        body.gutter = plugin_bar();
-        let name = plugin_bar().with(&format!("plugin {plugin}"), theme::PLUGIN);
-        match self.head.first_mut() {
-            Some(title) => *title = name.with(" · ", theme::DIM).before(title),
-            None => self.head.push(name),
-        }
-        self.head[1..].iter_mut().for_each(|row| *row = plugin_bar().before(row));
-        self
+    fn apart(body: Setting) -> Self {
+        Self { gap: true, body: Some(body), ..Self::default() }
     }
 }
 
+fn setting(format: Format, style: Style) -> Setting {
+    Setting { format, style, gutter: margin(), ..Setting::default() }
+}
+
+/// Text starts here. What stands to the left of it says whose the row is, and no text can.
+pub(crate) fn margin() -> Row {
+    Row::blank(2)
+}
+
+/// What a program or a tool has printed stands behind this.
+pub(super) fn output_gutter() -> Row {
+    margin().with("│ ", theme::DIM)
+}
+
+/// Marks a row as a plugin's, so that it cannot pass for the host's or the model's.
 pub(crate) fn plugin_bar() -> Row {
     Row::new("│ ", theme::PLUGIN)
 }
 
-fn user_look(message: &UserMessage) -> Look {
-    let fold = Some(Fold { rows: PROMPT_ROWS, from_end: false });
-    let style = if message.source == Source::User { theme::PLAIN } else { theme::DIM };
-    let mut look = Look { gap: true, fold, ..Look::of(Format::Words, style) };
+fn plugin_name(plugin: &str) -> Row {
+    plugin_bar().with(&format!("plugin {plugin}"), theme::PLUGIN)
+}
+
+fn user_look(message: &UserMessage, width: usize, is_expanded: bool) -> Look {
+    let mut body = setting(Format::Words, theme::DIM);
+    let mut head = Vec::new();
     match &message.source {
-        Source::User => look.head.push(Row::new("You", theme::ACCENT.patch(theme::BOLD))),
-        Source::Plugin(plugin) => {
-            look.head.push(Row::new("to the model", theme::DIM));
-            return look.under(Some(plugin));
+        Source::User => {
+            let lead = Row::new("You  ", theme::HEADING);
+            let images =
+                message.content.iter().filter(|it| matches!(it, Content::Image { .. })).count();
+            let attached = format!("▣ {} attached", counted(images, "image"));
+            body = Setting {
+                gutter: Row::blank(lead.width()),
+                lead: Some(lead),
+                trailer: (images > 0).then(|| Row::new(&attached, theme::ACCENT)),
+                tint: Some(Role::Band),
+                ..Setting::default()
+            };
         }
-        Source::Shell | Source::Host | Source::Other(_) => {
-            look.head.push(Row::new("Told to the model", theme::DIM));
-            look.fold = Some(Fold { rows: 2, from_end: false });
+        Source::Plugin(plugin) => {
+            head.push(plugin_name(plugin).with(" · to the model", theme::DIM));
+            body.gutter = plugin_bar();
         }
         Source::Instructions(_) => {}
+        Source::Shell | Source::Host | Source::Other(_) => {
+            let title = margin().with("▸ Told to the model", theme::DIM);
+            if !is_expanded {
+                let title =
+                    title.with(": ", theme::DIM).with(first_line(&message.shown()), theme::DIM);
+                return Look { gap: true, head: vec![title.shortened(width)], ..Look::default() };
+            }
+            head.push(title);
+        }
     }
-    look
+    Look { head, fold: (!is_expanded).then_some(PROMPT_ROWS), ..Look::apart(body) }
+}
+
+fn card_look(plugin: Option<&str>, title: &str, card: &Card, width: usize) -> Look {
+    let format = match card_format(card) {
+        // A slash command answers in sentences.
+        Format::Verbatim if title.starts_with('/') => Format::Words,
+        format => format,
+    };
+    let gutter = if plugin.is_some() { plugin_bar() } else { margin() };
+    let mut head = Vec::new();
+    match plugin.map(plugin_name) {
+        Some(name) if title.is_empty() => head.push(name),
+        Some(name) => head.push(name.with(" · ", theme::DIM).with(title, theme::BOLD)),
+        None if title.is_empty() => {}
+        None => head.extend(hang(&gutter, &gutter, Row::new(title, theme::BOLD), width)),
+    }
+    if let Card::Diff { path, .. } = card {
+        head.extend(hang(&gutter, &gutter, Row::new(path, theme::HEADING).linked(path), width));
+    }
+    let is_shell = plugin.is_none() && title.starts_with(SHELL);
+    let gutter = if is_shell { output_gutter() } else { gutter };
+    Look { head, ..Look::apart(Setting { gutter, ..setting(format, theme::PLAIN) }) }
 }
 
 fn notice_look(notice: &UiNotice) -> Look {
@@ -190,13 +245,15 @@ fn notice_look(notice: &UiNotice) -> Look {
         Level::Warning => ("! ", theme::WARNING),
         Level::Error => ("✗ ", theme::BAD),
     };
-    let look = Look { gap: true, ..Look::of(Format::Words, style) };
-    let mut look = look.under(notice.plugin.as_deref());
-    if let Some(body) = &mut look.body {
-        body.lead = Some(body.gutter.clone().with(mark, style.patch(theme::BOLD)));
-        body.gutter.push(&" ".repeat(mark.chars().count()), theme::PLAIN);
-    }
-    look
+    let mut body = setting(Format::Words, style);
+    let mark = Row::new(mark, style.patch(theme::BOLD));
+    let Some(plugin) = &notice.plugin else {
+        body.lead = Some(mark).filter(|mark| mark.width() > 0);
+        return Look::apart(body);
+    };
+    body.gutter = plugin_bar().before(&Row::blank(mark.width()));
+    body.lead = Some(plugin_bar().before(&mark));
+    Look { head: vec![plugin_name(plugin)], ..Look::apart(body) }
 }
 
 /// Whether a block is reasoning, and its text, unless it is a call.
@@ -210,7 +267,10 @@ pub(super) fn speech_of(block: &Block) -> Option<(bool, &str)> {
 
 pub(super) fn card_text(card: &Card) -> Cow<'_, str> {
     match card {
-        Card::Text(text) | Card::Markdown(text) | Card::Diff { unified: text, .. } => text.into(),
+        Card::Text(text)
+        | Card::Markdown(text)
+        | Card::Code { text, .. }
+        | Card::Diff { unified: text, .. } => text.into(),
         Card::Other(_) => Card::UNKNOWN.into(),
         Card::Table { header, rows } => {
             let record = |cells: &Vec<String>| {
@@ -226,7 +286,8 @@ pub(super) fn card_format(card: &Card) -> Format {
     match card {
         Card::Text(_) | Card::Other(_) => Format::Verbatim,
         Card::Markdown(_) => Format::Markdown,
-        Card::Diff { .. } => Format::Diff,
+        Card::Code { language, .. } => Format::Code(language.clone()),
+        Card::Diff { path, .. } => Format::Diff { path: path.clone(), is_brief: false },
         Card::Table { .. } => Format::Table,
     }
 }

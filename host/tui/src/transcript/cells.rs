@@ -5,16 +5,17 @@
 
 use std::borrow::Cow;
 use std::cell::RefCell;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use tellin_base::text::counted;
 
-use super::cell::{Cell, Speech};
+use super::cell::{Cell, Look, Speech};
 use super::chapters::Chapters;
+use super::folding::Folding;
 use crate::document::{Document, Highlighter, Rows, share};
 use crate::settings::ToolOutput;
-use crate::text::{Breaks, Row, wrap};
+use crate::text::Row;
 use crate::theme;
 
 /// How many cells keep their rows.
@@ -30,7 +31,8 @@ pub(crate) struct Presentation {
     pub tool_output: ToolOutput,
     pub fold_reasoning: bool,
     pub expand_key: String,
-    pub reasoning_key: String,
+    pub is_inline: bool,
+    pub has_colour: bool,
     pub highlighter: Rc<RefCell<Highlighter>>,
 }
 
@@ -43,7 +45,7 @@ pub(crate) struct CellId {
 }
 
 impl CellId {
-    pub(super) fn next(self) -> Self {
+    pub(crate) fn next(self) -> Self {
         Self { nth: self.nth + 1, ..self }
     }
 }
@@ -72,6 +74,8 @@ pub(crate) struct Point {
 struct Laid {
     head: Rows,
     body: Option<Document>,
+    /// The highlighter's generation, while the head's colours are still to come.
+    awaits_colour: Option<u64>,
 }
 
 pub(super) struct Slot {
@@ -95,7 +99,7 @@ pub(crate) struct Cells {
     pub(super) shown: Presentation,
     /// The id of the next cell.
     end: CellId,
-    unfolded: BTreeSet<CellId>,
+    pub(super) folding: Folding,
     /// The cells that may have rows, oldest first.
     laid: Vec<CellId>,
     /// Changes whenever places do.
@@ -109,14 +113,15 @@ impl Cells {
             chapters: None,
             shown,
             end: CellId::default(),
-            unfolded: BTreeSet::new(),
+            folding: Folding::default(),
             laid: Vec::new(),
             edition: 0,
         }
     }
 
-    pub(crate) fn is_empty(&mut self) -> bool {
-        self.slots.is_empty() && self.before(self.end).is_none()
+    /// Of the cells in memory.
+    pub(crate) fn has_only_notices(&self) -> bool {
+        self.slots.values().all(|slot| matches!(slot.cell, Cell::Notice(_)))
     }
 
     #[cfg(test)]
@@ -205,13 +210,6 @@ impl Cells {
         slot.cell = cell;
     }
 
-    pub(crate) fn unfold(&mut self, id: CellId) {
-        if self.unfolded.insert(id) {
-            self.change(id);
-            self.edition += 1;
-        }
-    }
-
     pub(crate) fn shown(&self) -> &Presentation {
         &self.shown
     }
@@ -236,11 +234,6 @@ impl Cells {
         self.edition += 1;
     }
 
-    /// Folds again whatever a search unfolded.
-    pub(crate) fn refold(&mut self) {
-        self.unfolded.clear();
-    }
-
     fn forget(&mut self, count: usize) {
         for id in self.laid.drain(..count) {
             self.slots.entry(id).and_modify(|slot| slot.laid = None);
@@ -248,7 +241,9 @@ impl Cells {
     }
 
     fn laid(&mut self, id: CellId) -> Option<&mut Laid> {
-        if self.slot(id)?.laid.is_none() {
+        let generation = self.shown.highlighter.borrow().generation();
+        let is_stale = |laid: &Laid| laid.awaits_colour.is_some_and(|then| then != generation);
+        if self.slot(id)?.laid.as_deref().is_none_or(is_stale) {
             self.lay(id);
         }
         let Slot { cell, laid, .. } = self.slots.get_mut(&id)?;
@@ -269,17 +264,56 @@ impl Cells {
             }
             self.laid.push(id);
         }
-        let before = self.before(id);
-        // Speech stands apart from earlier speech, and from a notice that it might pass for.
-        let apart = matches!(self.get(id), Some(Cell::Speech { .. }))
-            && before.and_then(|before| self.get(before)).is_some_and(|cell| {
-                matches!(cell, Cell::Speech { .. } | Cell::Notice(_)) && !cell.text().is_empty()
-            });
+        let look = self.look(id).unwrap_or_default();
         if let Some(slot) = self.slots.get_mut(&id) {
-            let unfolded = self.unfolded.contains(&id);
-            let laid = lay_out(&slot.cell, &self.shown, unfolded, before.is_none(), apart);
-            slot.laid = Some(Box::new(laid));
+            slot.laid = Some(Box::new(lay_out(&slot.cell, look, &self.shown)));
         }
+    }
+
+    /// How a cell is drawn among its neighbours.
+    fn look(&mut self, id: CellId) -> Option<Look> {
+        if self.is_folded_away(id) {
+            return None;
+        }
+        let has_ended = matches!(self.get(id)?, Cell::Header(header) if header.has_ended());
+        let earlier = has_ended.then(|| self.time_before(id)).flatten().unwrap_or(self.shown.now);
+        let is_expanded = self.is_expanded(id);
+        let mut look = self.slots.get(&id)?.cell.look(&self.shown, is_expanded, earlier);
+        let Some(before) = self.before(id) else { return Some(Look { gap: false, ..look }) };
+
+        let follows_more = self.is_expanded(before);
+        let follows_output = matches!(self.get(before)?, Cell::Output(_))
+            && (self.parts(before) > 1 || !self.rows(before, 0).is_empty());
+        let follows_folded = self.is_folded_away(before);
+        look.gap = match (&self.slots.get(&before)?.cell, &self.slots.get(&id)?.cell) {
+            _ if follows_folded => look.gap || look.body.is_some(),
+            // Steps of one row each read as one list.
+            (Cell::Output(_), Cell::Header(header)) => header.speaks || follows_output,
+            (Cell::Speech { reasoning: true, .. }, Cell::Speech { .. }) if !follows_more => false,
+            // Speech stands apart from earlier speech, and from a notice that it might pass for.
+            (before @ (Cell::Speech { .. } | Cell::Notice(_)), Cell::Speech { .. }) => {
+                !before.text().is_empty()
+            }
+            _ => look.gap,
+        };
+        Some(look)
+    }
+
+    /// The time of the header before this cell.
+    fn time_before(&mut self, mut id: CellId) -> Option<i64> {
+        loop {
+            id = self.before(id)?;
+            if let Cell::Header(header) = self.get(id)?
+                && !header.brief
+            {
+                return Some(header.time());
+            }
+        }
+    }
+
+    /// Whether the cell's head will be laid out again when its colours come.
+    pub(super) fn awaits_colour(&mut self, id: CellId) -> bool {
+        self.laid(id).is_some_and(|laid| laid.awaits_colour.is_some())
     }
 
     /// The cell's text in pieces, unless it is folded or hidden.
@@ -312,7 +346,7 @@ impl Cells {
             found.extend(wanted.map(|(row, content)| (Place { row, ..at }, content.clone())));
             next = match at.part + 1 {
                 part if part < self.parts(at.cell) => Some(Place { part, row: 0, ..at }),
-                _ => self.after(at.cell).map(Place::start_of),
+                _ => self.shown_next_to(at.cell, true).map(Place::start_of),
             };
         }
         found
@@ -324,7 +358,7 @@ impl Cells {
         while count > at.row {
             count -= at.row;
             if at.part == 0 {
-                let before = self.before(at.cell).filter(|before| *before >= floor);
+                let before = self.shown_next_to(at.cell, false).filter(|before| *before >= floor);
                 let Some(before) = before else { return Place::start_of(floor) };
                 at.cell = before;
                 at.part = self.parts(before);
@@ -344,30 +378,26 @@ impl Cells {
     }
 }
 
-fn lay_out(cell: &Cell, shown: &Presentation, unfolded: bool, first: bool, apart: bool) -> Laid {
-    let (look, width) = (cell.look(shown, unfolded), shown.width);
-    let gutter = look.body.as_ref().map(|body| body.gutter.clone()).unwrap_or_default();
-    let gap = (look.gap && !first || apart).then(Row::default);
-    let titles = look.head.into_iter().flat_map(|row| match gutter.width() {
-        // A wrapped row would start without the gutter.
-        0 => wrap(row, width, Breaks::Words),
-        _ => vec![row.shortened(width)],
-    });
-    let mut head = share(gap.into_iter().chain(titles));
+fn lay_out(cell: &Cell, look: Look, shown: &Presentation) -> Laid {
+    let width = shown.width;
+    let gap = look.gap.then(Row::default);
+    let head = share(gap.into_iter().chain(look.head.into_iter().map(|row| row.shortened(width))));
+    let Some(setting) = look.body else { return Laid { head, body: None, awaits_colour: None } };
+    let gutter = setting.gutter.clone();
     let text = cell.text();
-    let mut body = look.body.map(|setting| Document::new(&text, setting, width));
-    if let Some(fold) = look.fold
-        && let Some(mut body) = body.take()
-    {
-        let highlighter = &mut shown.highlighter.borrow_mut();
-        let (mut rows, whole) = body.excerpt(fold.rows, fold.from_end, highlighter);
-        if !whole {
-            let lines = counted(text.lines().count(), "line");
-            let note = format!("… {lines} in all · {} expands", shown.expand_key);
-            let note = Rc::new(gutter.with(&note, theme::DIM).shortened(width));
-            rows.insert(if fold.from_end { 0 } else { rows.len() }, note);
-        }
-        head = head.iter().cloned().chain(rows).collect();
+    let mut body = Document::new(&text, setting, width);
+    let Some(fold) = look.fold else { return Laid { head, body: Some(body), awaits_colour: None } };
+
+    let highlighter = &mut shown.highlighter.borrow_mut();
+    let (mut rows, whole) = body.excerpt(fold, highlighter);
+    if !whole {
+        let lines = counted(text.lines().count(), "line");
+        let note = format!("… {lines} in all · {} expands", shown.expand_key);
+        rows.push(Rc::new(gutter.with(&note, theme::DIM).shortened(width)));
     }
-    Laid { head, body }
+    Laid {
+        head: head.iter().cloned().chain(rows).collect(),
+        body: None,
+        awaits_colour: body.lacks_colours().then(|| highlighter.generation()),
+    }
 }

@@ -68,7 +68,7 @@ impl Ledger {
             Some((_, header)) if header.brief => {
                 let shown = transcript.cells.shown();
                 timing.push(Row::default());
-                timing.extend(Header { brief: false, ..header }.rows(shown.now, shown.width));
+                timing.extend(Header { brief: false, ..header }.rows(shown, shown.now));
             }
             Some((index, _)) => stops = &stops[..stops.partition_point(|(_, m)| m.cell <= index)],
             None => {}
@@ -133,6 +133,7 @@ impl Ledger {
                     return pending;
                 }
                 pending.rows.extend_from_slice(&cells.rows(cell, 0));
+                ready &= !cells.awaits_colour(cell);
             }
             let only_grows = matches!(cells.get(cell), Some(Cell::Speech { .. }));
             movable &= !is_open || only_grows;

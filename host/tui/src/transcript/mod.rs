@@ -3,11 +3,15 @@
 mod cell;
 mod cells;
 mod chapters;
+mod digest;
+mod folding;
 mod header;
 mod ledger;
 mod past;
 mod search;
 mod selection;
+mod summary;
+mod thought;
 mod tool;
 mod viewport;
 
@@ -15,20 +19,21 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use tellin_events::{
-    AssistantChunk, AssistantMessage, Body, ChunkKind, CommandDone, CommandRun, Event, Level,
-    LlmRetry, Outcome, Progress, SessionResume, Source, StepTiming, ToolCall, ToolResult, TurnEnd,
+    AssistantChunk, AssistantMessage, Body, Card, ChunkKind, CommandDone, CommandRun, Event, Level,
+    LlmRetry, Outcome, Progress, SessionResume, Source, ToolCall, ToolResult, TurnChanges, TurnEnd,
     UiNotice,
 };
 use tellin_session::Pages;
 
 use cell::Speech;
-pub(crate) use cell::{Cell, plugin_bar};
+pub(crate) use cell::{Cell, margin, plugin_bar};
 pub(crate) use cells::{CellId, Cells, Point, Presentation};
 use chapters::Chapters;
 use header::Header;
 pub(crate) use ledger::{Ledger, Page};
-pub(crate) use search::find;
+pub(crate) use search::{Found, Hunt};
 pub(crate) use selection::Selection;
+use summary::Summary;
 use tool::{Call, State};
 pub(crate) use viewport::Viewport;
 
@@ -53,12 +58,21 @@ pub(crate) struct Transcript {
     commands: HashMap<u64, Arc<CommandRun>>,
     /// For each `!` command that has said something and still runs, the first of its two cells.
     shells: HashMap<u64, CellId>,
+    /// What the turn that is about to end has changed.
+    changes: Option<Arc<TurnChanges>>,
 }
 
 impl Transcript {
     pub(crate) fn new(shown: Presentation) -> Self {
-        let (calls, commands, shells) = Default::default();
-        Self { cells: Cells::new(shown), step: None, reply: None, calls, commands, shells }
+        Self {
+            cells: Cells::new(shown),
+            step: None,
+            reply: None,
+            calls: HashMap::new(),
+            commands: HashMap::new(),
+            shells: HashMap::new(),
+            changes: None,
+        }
     }
 
     /// The transcript of a session whose log holds its past before `seq`. Only the end is read now.
@@ -84,11 +98,7 @@ impl Transcript {
     pub(crate) fn stop(&mut self) {
         let streamed = self.step.as_mut().map(|step| std::mem::take(&mut step.speech));
         for index in streamed.into_iter().flatten() {
-            if let Some(Cell::Speech { text, .. }) = self.cells.change(index)
-                && let Speech::Streaming(said) = text
-            {
-                *text = Speech::Stopped(std::mem::take(said));
-            }
+            stop_speech(&mut self.cells, index);
         }
         for first in std::mem::take(&mut self.shells).into_values() {
             self.set_state(first, &State::Abandoned);
@@ -109,7 +119,7 @@ impl Transcript {
             Body::UserMessage(message) if message.source == Source::Shell => {}
             Body::UserMessage(message) => self.push(Cell::User(message.clone())),
             Body::StepStart(_) => {
-                let header = Header { timing: StepTiming::start(event.time), brief: false };
+                let header = Header::start(event.time);
                 let header = self.cells.push(Cell::Header(header), Some(self.cells.end()));
                 self.step =
                     Some(Step { header, speech: Vec::new(), streaming: None, has_gap: false });
@@ -127,7 +137,9 @@ impl Transcript {
             }
             Body::ToolResult(result) => self.result(result),
             Body::LlmRetry(retry) => self.push(retry_notice(retry, was_written)),
-            Body::TurnEnd(end) => ending(end).into_iter().for_each(|cell| self.push(cell)),
+            Body::TurnStart(_) => self.cells.begin_turn(),
+            Body::TurnEnd(end) => self.end_turn(end),
+            Body::SessionResume(_) => self.cells.end_turn(),
             Body::CompactSummary(_) => {
                 self.push(Cell::Aside("… earlier context was compacted …".into()));
             }
@@ -139,7 +151,7 @@ impl Transcript {
             }
             Body::CommandRun(run) => drop(self.commands.insert(run.id, run.clone())),
             Body::CommandDone(done) => self.command(done),
-            Body::TurnChanges(changes) => self.push(Cell::Aside(changes.summary())),
+            Body::TurnChanges(changes) => self.changes = Some(changes.clone()),
             Body::UiNotice(notice) => self.push(Cell::Notice(notice.clone())),
             Body::UiCard(card) => {
                 let tellin_events::UiCard { plugin, title, card } = (**card).clone();
@@ -156,6 +168,42 @@ impl Transcript {
 
     fn push(&mut self, cell: Cell) {
         self.cells.push(cell, self.running_header());
+    }
+
+    fn end_turn(&mut self, end: &TurnEnd) {
+        let totals = end.totals.filter(|totals| totals.steps > 0);
+        let changes = self.changes.take();
+        let has_summary = totals.is_some() || changes.is_some();
+        let summary = has_summary.then_some(Cell::Summary(Summary { totals, changes }));
+        for cell in ending(end).into_iter().chain(summary) {
+            self.push(cell);
+        }
+        self.cells.end_turn();
+    }
+
+    /// Shows all of a card again at the end, for inline mode, which cannot change what it has written.
+    pub(crate) fn repeat_in_full(&mut self, id: CellId) {
+        let copies = match self.cells.get(id) {
+            Some(Cell::Call(call)) if !call.is_running() => {
+                vec![Cell::Call(call.clone()), Cell::Output(call.clone())]
+            }
+            Some(cell @ Cell::Speech { .. }) if !cell.is_open() => {
+                vec![Cell::Speech { reasoning: true, text: Speech::Stopped(cell.text().into()) }]
+            }
+            _ => return self.cells.expand(id, true),
+        };
+        self.show(Cell::Aside("In full:".into()));
+        for copy in copies {
+            let id = self.show(copy);
+            self.cells.expand(id, true);
+        }
+    }
+
+    /// Notes that the running step has something to say.
+    fn speak(&mut self) {
+        if let Some((id, header)) = self.running().filter(|(_, header)| !header.speaks) {
+            self.set_header(id, Header { speaks: true, ..header });
+        }
     }
 
     /// Shows no more of the running step's reply until all of it has come.
@@ -229,7 +277,8 @@ impl Transcript {
             self.cells.remove(cell);
         }
         if header.brief && progress != Progress::Discarded {
-            self.cells.push(Cell::Header(Header { brief: false, ..header }), Some(index));
+            self.cells
+                .push(Cell::Header(Header { brief: false, speaks: true, ..header }), Some(index));
         }
         for first in self.calls.values().copied().collect::<Vec<_>>() {
             self.set_state(first, &State::Abandoned);
@@ -238,8 +287,18 @@ impl Transcript {
     }
 
     fn chunk(&mut self, chunk: &AssistantChunk) {
+        if chunk.kind == ChunkKind::Text {
+            self.speak();
+        }
         let Some(step) = &mut self.step else { return };
-        let is_new = step.streaming.replace(chunk.kind) != Some(chunk.kind);
+        let before = step.streaming.replace(chunk.kind);
+        let is_new = before != Some(chunk.kind);
+        if is_new
+            && before == Some(ChunkKind::Reasoning)
+            && let Some(&thought) = step.speech.last()
+        {
+            stop_speech(&mut self.cells, thought);
+        }
         if chunk.kind == ChunkKind::ToolCall {
             return;
         }
@@ -265,6 +324,9 @@ impl Transcript {
         for run in message.blocks.chunk_by(|a, b| speech_kind(a) == speech_kind(b)) {
             end += run.len();
             let Some(reasoning) = speech_kind(&run[0]) else { continue };
+            if !reasoning {
+                self.speak();
+            }
             let text = Speech::Logged(message.clone(), end - run.len()..end);
             let cell = Cell::Speech { reasoning, text };
             let alike = streamed.iter().position(|&index| {
@@ -335,7 +397,12 @@ impl Transcript {
             self.cells.remove(first);
             self.cells.remove(first.next());
         }
-        if let Some(card) = done.output.clone() {
+        if let Some(mut card) = done.output.clone() {
+            if run.is_shell()
+                && let Card::Text(output) = &mut card
+            {
+                *output = digest::plain(output.as_str().into()).into_owned();
+            }
             let sign = if run.is_shell() { "" } else { "/" };
             let title = format!("{sign}{} {}", run.name, first_line(&run.args)).trim().into();
             self.push(Cell::Card { plugin: run.plugin.clone(), title, card });
@@ -344,6 +411,14 @@ impl Transcript {
             let notice = UiNotice { plugin: run.plugin.clone(), level: Level::Error, text };
             self.push(Cell::Notice(Arc::new(notice)));
         }
+    }
+}
+
+fn stop_speech(cells: &mut Cells, id: CellId) {
+    if let Some(Cell::Speech { text, .. }) = cells.change(id)
+        && let Speech::Streaming(said) = text
+    {
+        *text = Speech::Stopped(std::mem::take(said));
     }
 }
 

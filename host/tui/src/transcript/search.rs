@@ -5,29 +5,58 @@ use std::ops::Range;
 use super::cells::{CellId, Cells, Point};
 use super::selection::Selection;
 
-/// The nearest match that starts before `from`, or after it, in the cells from `floor` on.
-/// `None` comes before everything.
-pub(crate) fn find(
-    cells: &mut Cells,
-    floor: CellId,
-    query: &str,
+/// How much one slice of a search reads, in bytes. Keys are heard between slices.
+const SLICE: usize = 256 << 10;
+/// What a cell counts for besides its text.
+const CELL_COST: usize = 256;
+
+/// A search for the nearest match that starts before a point, or after it.
+pub(crate) struct Hunt {
+    /// `None` comes before everything.
     from: Option<Point>,
-    backwards: bool,
-) -> Option<Selection> {
-    let mut cell = from.map_or(floor, |from| from.cell.max(floor));
-    while cell >= floor {
-        cells.trim();
-        let point = |offset| Point { cell, offset };
-        let found = match (&cells.text(cell), backwards) {
-            (text, true) => matches(text, query).rfind(|range| Some(point(range.start)) < from),
-            (text, false) => matches(text, query).find(|range| Some(point(range.start)) > from),
-        };
-        if let Some(range) = found {
-            return Some(Selection { start: point(range.start), end: point(range.end) });
-        }
-        cell = if backwards { cells.before(cell) } else { cells.after(cell) }?;
+    pub backwards: bool,
+    /// The cell to read next.
+    cell: CellId,
+}
+
+pub(crate) enum Found {
+    Match(Selection),
+    Nothing,
+    NotYet,
+}
+
+impl Hunt {
+    pub(crate) fn new(from: Option<Point>, backwards: bool) -> Self {
+        Self { from, backwards, cell: from.map(|from| from.cell).unwrap_or_default() }
     }
-    None
+
+    /// Reads one slice further, in the cells from `floor` on.
+    pub(crate) fn advance(&mut self, cells: &mut Cells, floor: CellId, query: &str) -> Found {
+        let from = self.from;
+        let mut read = 0;
+        while read < SLICE {
+            let cell = self.cell.max(floor);
+            let point = |offset| Point { cell, offset };
+            let text = cells.text(cell);
+            read += text.len() + CELL_COST;
+            let found = match self.backwards {
+                true => matches(&text, query).rfind(|range| Some(point(range.start)) < from),
+                false => matches(&text, query).find(|range| Some(point(range.start)) > from),
+            };
+            if let Some(range) = found {
+                return Found::Match(Selection {
+                    start: point(range.start),
+                    end: point(range.end),
+                });
+            }
+            let next = if self.backwards { cells.before(cell) } else { cells.after(cell) };
+            match next.filter(|next| *next >= floor) {
+                Some(next) => self.cell = next,
+                None => return Found::Nothing,
+            }
+        }
+        Found::NotYet
+    }
 }
 
 fn matches(text: &str, query: &str) -> impl DoubleEndedIterator<Item = Range<usize>> {

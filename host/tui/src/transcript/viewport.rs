@@ -78,7 +78,7 @@ impl Viewport {
         let place = cells.locate(point);
         let shown = cells.rows(place.cell, place.part).get(place.row).and_then(|row| row.source());
         if !shown.is_some_and(|shown| shown.contains(&point.offset)) {
-            cells.unfold(point.cell);
+            cells.expand(point.cell, true);
         }
         let place = cells.locate(point);
         let top = cells.back(place, self.height / 2, self.floor);

@@ -8,7 +8,7 @@ fn approval(rig: &mut Rig, id: u64, command: &str) {
     let approval = json!({
         "title": "Run this command outside the sandbox?",
         "reason": "It needs the network.",
-        "detail": [{"text": command}],
+        "detail": [{"code": {"language": "bash", "text": command}}],
         "scope": command,
         "call": "1",
     });
@@ -126,6 +126,30 @@ fn a_list_of_thousands_is_filtered_by_label_and_detail() {
     assert_eq!(rig.keys("qqq\r"), []);
     rig.shows("0 of 5000");
     assert_eq!(rig.keys("\x15PARS\r"), [Effect::Answer(2, Answer::Choice(7))]);
+}
+
+#[test]
+fn a_picker_starts_on_the_current_choice_and_marks_it() {
+    let mut rig = Rig::new();
+    let choices: Vec<_> =
+        (0..40).map(|n| json!({"label": format!("m{n}"), "detail": ""})).collect();
+    for (current, picked) in [(30, 30), (99, 0)] {
+        let select = json!({"title": "Model", "choices": choices, "current": current});
+        rig.emit("ask/open", json!({"id": 1, "question": {"select": select}}));
+        assert_eq!(rig.screen().contains("› m30 ✓\n  ↑ 20 more  ↓ 9 more"), current == picked);
+        assert_eq!(rig.keys("\r"), [Effect::Answer(1, Answer::Choice(picked))]);
+    }
+}
+
+#[test]
+fn an_approval_colours_its_command_and_gives_each_answer_one_button() {
+    let mut rig = Rig::sized(60, 24);
+    approval(&mut rig, 1, &format!("echo 'quoted'\nNo\n{}", "word ".repeat(30)));
+    rig.receive_until(|rig| rig.cell_of("quoted").fgcolor() == vt100::Color::Idx(2));
+    let rows = rig.rows();
+    let first = rows.iter().position(|row| row == "  ○ Yes").unwrap();
+    let buttons = rows[first..first + 5].iter().map(|row| row.chars().take(4).collect::<String>());
+    assert!(buttons.eq(["  ○ ", "  ○ ", "    ", "  ○ ", "  ○ "]), "{rows:#?}");
 }
 
 #[test]

@@ -21,7 +21,7 @@ fn whole_step(rig: &mut Rig) {
 
 #[test]
 fn a_turn_looks_as_designed() {
-    let mut rig = Rig::sized(80, 24);
+    let mut rig = Rig::sized(100, 24);
     let model = json!({"model": "deepseek/deepseek-flash", "effort": "high", "window": 100_000});
     rig.emit("model/select", model);
     let total = json!({"input": 12_400, "output": 910, "cache_read": 11_000});
@@ -71,11 +71,58 @@ fn the_end_of_a_step_freezes_its_header_with_the_local_time() {
     let mut rig = Rig::new();
     whole_step(&mut rig);
     let instant = jiff::Timestamp::from_millisecond(rig.clock.now()).unwrap();
-    let time = jiff::tz::TimeZone::system().to_datetime(instant).to_string().replace('T', " ");
+    let time = jiff::tz::TimeZone::system().to_datetime(instant).strftime("%H:%M:%S");
     rig.wait(5000);
-    let figures = "Model wait 0.8s · Thinking 3.2s · Response 0.4s · Tools 1.1s";
-    let header = format!("Assistant · {figures} · Completed {}\n", &time[..19]);
-    assert!(rig.terminal.screen().contents().contains(&header), "{}", rig.screen());
+    let figures = "  Assistant · Model wait 0.8s · Thinking 3.2s · Response 0.4s · Tools 1.1s";
+    let header = format!("{figures:<102}Completed {time}");
+    assert!(rig.terminal.screen().rows(0, u16::MAX).any(|row| row == header), "{}", rig.screen());
+}
+
+#[test]
+fn the_date_shows_where_it_differs_from_the_header_before_or_from_today() {
+    const DAY_MS: i64 = 24 * 3_600_000;
+    let dated = |rig: &Rig| {
+        let rows = rig.terminal.screen().rows(0, u16::MAX);
+        let times = rows.filter_map(|row| Some(row.split_once("Completed ")?.1.to_owned()));
+        times.map(|time| time.starts_with("2027-")).collect::<Vec<_>>()
+    };
+    let mut rig = Rig::new();
+    rig.exchange("go", "one");
+    rig.clock.advance(DAY_MS);
+    rig.exchange("go", "two");
+    rig.exchange("go", "three");
+    assert_eq!(dated(&rig), [false, true, false]);
+    rig.resize(110, 24);
+    assert_eq!(dated(&rig), [true, true, false]);
+}
+
+#[test]
+fn four_long_buckets_and_a_date_take_one_row_at_100_columns() {
+    let mut rig = Rig::sized(100, 24);
+    rig.prompt("go");
+    for kind in ["reasoning", "text"] {
+        rig.clock.advance(72_000);
+        rig.begin(kind, "a");
+    }
+    rig.clock.advance(72_000);
+    rig.bash("1", "make");
+    rig.clock.advance(72_000);
+    rig.end_step();
+    rig.clock.advance(24 * 3_600_000);
+    rig.resize(99, 24);
+    rig.resize(100, 24);
+    let [header] = &rig.headers()[..] else { panic!("{}", rig.screen()) };
+    assert!(header.ends_with("Tools 1m12.0s · Completed TIME"), "{header}");
+}
+
+#[test]
+fn a_header_is_dim_but_for_a_slow_bucket() {
+    let mut rig = Rig::new();
+    whole_step(&mut rig);
+    for fast in ["Assistant", "Model wait 0.8s", "Response", "Tools", "Completed"] {
+        assert!(rig.cell_of(fast).dim() && !rig.cell_of(fast).bold(), "{fast}");
+    }
+    assert_eq!(rig.cell_of("Thinking 3.2s").fgcolor(), vt100::Color::Idx(3));
 }
 
 #[test]
@@ -117,8 +164,8 @@ fn empty_and_tool_only_steps_keep_their_headers() {
     rig.reply(&[]);
     rig.end_step();
     let headers = [
-        "Assistant · Model wait 0.0s · Tools 0.0s · Completed DATE TIME",
-        "Assistant · Model wait 0.0s · Completed DATE TIME",
+        "Assistant · Model wait 0.0s · Tools 0.0s · Completed TIME",
+        "Assistant · Model wait 0.0s · Completed TIME",
     ];
     assert_eq!(rig.headers(), headers);
     assert_eq!(rig.resumed().headers(), headers);
@@ -131,7 +178,7 @@ fn a_retry_takes_the_output_and_its_header_and_leaves_one_notice() {
     rig.wait(3000);
     rig.begin("text", "half an ans");
     rig.retry();
-    assert_eq!(rig.rows()[..5], ["You", "go", "", "! Retrying (2/5): Slow down.", ""]);
+    assert_eq!(rig.rows()[..4], ["You  go", "", "! Retrying (2/5): Slow down.", ""]);
     assert!(rig.headers().is_empty());
     rig.wait(7000);
     rig.step();
@@ -147,12 +194,12 @@ fn a_header_that_scrolled_off_is_pinned_live_and_frozen() {
     rig.prompt("go");
     rig.begin("text", &numbered(60));
     rig.wait(1500);
-    assert_eq!(rig.rows()[0], "Assistant · Model wait 0.0s · Response 1.5s");
+    assert_eq!(rig.rows()[0], "  Assistant · Model wait 0.0s · Response 1.5s");
     rig.finish(&numbered(60));
     rig.exchange("next", &numbered(30));
-    assert_eq!(rig.rows()[0], "Assistant · Model wait 0.0s · Response 0.0s · Completed DATE TIME");
+    assert_eq!(rig.rows()[0], "  Assistant · Model wait 0.0s · Response 0.0s · Completed TIME");
     rig.keys(&PAGE_UP.repeat(2));
-    assert_eq!(rig.rows()[0], "Assistant · Model wait 0.0s · Response 1.5s · Completed DATE TIME");
+    assert_eq!(rig.rows()[0], "  Assistant · Model wait 0.0s · Response 1.5s · Completed TIME");
     rig.keys(&PAGE_UP.repeat(9));
-    assert_eq!((&*rig.rows()[0], rig.headers().len()), ("You", 1));
+    assert_eq!((&*rig.rows()[0], rig.headers().len()), ("You  go", 1));
 }

@@ -3,11 +3,11 @@
 use super::*;
 
 fn numbers(history: &[String]) -> String {
-    history.iter().filter(|row| row.starts_with("line ")).map(|row| format!("{row}\n")).collect()
+    beginning(history.to_vec(), "line ").into_iter().map(|row| row + "\n").collect()
 }
 
 fn headers(rig: &mut Rig) -> Vec<String> {
-    rig.history().into_iter().filter(|row| row.starts_with("Assistant")).collect()
+    beginning(rig.history(), "Assistant")
 }
 
 #[test]
@@ -20,7 +20,7 @@ fn a_step_that_fits_is_written_once_frozen() {
         rig.wait(200);
         rig.finish("short");
     }
-    let header = "Assistant · Model wait 0.5s · Response 0.2s · Completed DATE TIME";
+    let header = "Assistant · Model wait 0.5s · Response 0.2s · Completed TIME";
     assert_eq!(headers(&mut rig), [header; 10]);
 }
 
@@ -38,7 +38,7 @@ fn a_tall_step_leaves_a_brief_header_and_keeps_time_below() {
     assert_eq!(headers(&mut rig), [brief, full]);
     rig.finish(&numbered(300));
     rig.exchange("next", "short");
-    assert_eq!(headers(&mut rig)[..2], [brief.into(), format!("{full} · Completed DATE TIME")]);
+    assert_eq!(headers(&mut rig)[..2], [brief.into(), format!("{full} · Completed TIME")]);
     assert_eq!(numbers(&rig.history()), numbered(300));
     assert_eq!(rig.output.matches("line ").count(), 300);
     for forbidden in ["\x1b[2J", "\x1b[3J", "\x1b[H", "\x1b[6n", "\x1b[r"] {
@@ -117,8 +117,8 @@ fn a_running_tool_stays_live_and_is_written_when_it_ends() {
     rig.result("1", &numbered(40));
     rig.end_step();
     let history = rig.history();
-    assert_eq!(numbers(&history), "line 36\nline 37\nline 38\nline 39\nline 40\n");
-    assert_eq!(history.iter().filter(|row| row.starts_with("● bash  make")).count(), 1);
+    assert_eq!(numbers(&history), "line 38\nline 39\nline 40\n");
+    assert_eq!(history.iter().filter(|row| row.starts_with("● bash make")).count(), 1);
 }
 
 #[test]

@@ -1,5 +1,7 @@
 //! Drives the whole front end on a manual clock, and reads its output through an emulator.
 
+mod cards;
+mod colours;
 mod dialogs;
 mod forms;
 mod headers;
@@ -9,6 +11,8 @@ mod prompting;
 mod reading;
 mod robustness;
 mod status;
+mod turns;
+mod welcome;
 
 use std::num::NonZeroU16;
 use std::os::fd::AsFd;
@@ -29,6 +33,8 @@ const HINT: &str = "Enter sends steering, Esc cancels";
 const UP: &str = "\x1b[A";
 const DOWN: &str = "\x1b[B";
 const ESC: &str = "\x1b";
+const DARK: &str = "\x1b]11;rgb:0000/0000/0000\x1b\\";
+const LIGHT: &str = "\x1b]11;rgb:ffff/ffff/ffff\x07";
 const PAGE_UP: &str = "\x1b[5~";
 const PAGE_DOWN: &str = "\x1b[6~";
 
@@ -77,7 +83,7 @@ impl Rig {
         let mailbox = Mailbox::new().unwrap();
         let folder = tempfile::tempdir().unwrap();
         let mut rig = Self {
-            display: Display::new(&settings, around.colours, Size { columns, rows }),
+            display: Display::new(&settings, &around, Size { columns, rows }),
             app: App::new(&settings, around, &mailbox),
             mailbox,
             clock: ManualClock::default(),
@@ -139,6 +145,7 @@ impl Rig {
     /// Types `bytes` in one burst, and gives what the app then asks for.
     fn keys(&mut self, bytes: &str) -> Vec<Effect> {
         for input in terminal::decode(bytes.as_bytes()) {
+            self.display.hear(&input, &mut self.app);
             self.app.input(input, self.clock.now());
         }
         self.draw();
@@ -175,7 +182,12 @@ impl Rig {
 
     /// Another process, resuming this one's log.
     fn resumed(&self) -> Self {
-        let mut rig = Self::sized(self.display.size.columns, self.display.size.rows);
+        self.resumed_with(json!({}))
+    }
+
+    fn resumed_with(&self, settings: Value) -> Self {
+        let Size { columns, rows } = self.display.size;
+        let mut rig = Self::with(columns, rows, settings, surroundings());
         rig.replay(&self.events);
         rig
     }
@@ -211,6 +223,21 @@ impl Rig {
         let (subject, input) = (["command"], json!({"command": command}));
         let call = json!({"id": id, "name": "bash", "kind": "execute", "subject": subject, "input": input});
         self.emit("tool/call", call);
+    }
+
+    /// A finished call whose subject is its `path`.
+    fn call(&mut self, name: &str, kind: &str, path: &str, mut result: Value) {
+        let input = json!({"path": path});
+        let call =
+            json!({"id": "1", "name": name, "kind": kind, "subject": ["path"], "input": input});
+        self.emit("tool/call", call);
+        result["id"] = "1".into();
+        self.emit("tool/result", result);
+    }
+
+    fn edit(&mut self, path: &str, unified: &str) {
+        let card = json!({"diff": {"path": path, "unified": unified}});
+        self.call("edit", "edit", path, json!({"content": [], "card": card, "status": "+1 -1"}));
     }
 
     fn result(&mut self, id: &str, text: &str) {
@@ -285,8 +312,30 @@ impl Rig {
         self.terminal.screen().cell(self.prompt_row() as u16, 7).unwrap()
     }
 
+    /// Where `text` first shows: its row and column.
+    #[track_caller]
+    fn place_of(&self, text: &str) -> (u16, u16) {
+        self.shows(text);
+        let mut rows = self.terminal.screen().rows(0, u16::MAX).enumerate();
+        let found = rows.find_map(|(y, row)| Some((y, row[..row.find(text)?].chars().count())));
+        found.map(|(y, x)| (y as u16, x as u16)).unwrap()
+    }
+
+    #[track_caller]
+    fn cell_of(&self, text: &str) -> &vt100::Cell {
+        let (row, column) = self.place_of(text);
+        self.terminal.screen().cell(row, column).unwrap()
+    }
+
+    #[track_caller]
+    fn click(&mut self, text: &str) -> Vec<Effect> {
+        let (row, column) = self.place_of(text);
+        let place = format!("\x1b[<0;{};{}", column + 1, row + 1);
+        self.keys(&format!("{place}M{place}m"))
+    }
+
     fn headers(&self) -> Vec<String> {
-        self.rows().into_iter().filter(|row| row.starts_with("Assistant")).collect()
+        beginning(self.rows(), "Assistant")
     }
 
     /// The terminal's progress bit.
@@ -305,11 +354,24 @@ impl Rig {
     }
 }
 
+/// Writes the time in a header as `TIME`, after one joint whatever the width.
 fn mask(row: &str) -> String {
-    match row.trim_end().split_once("Completed 2027-01-0") {
-        Some((before, time)) if time.len() == 10 => format!("{before}Completed DATE TIME"),
-        _ => row.trim_end().into(),
+    let row = row.trim_end();
+    let ending = ["Completed ", "Interrupted"].into_iter().find_map(|word| row.rfind(word));
+    let is_header = row.starts_with("  Assistant") || row.trim_start().starts_with("Completed ");
+    match ending.filter(|_| is_header).map(|at| row.split_at(at)) {
+        Some((figures, ending)) => {
+            let ending = if ending == "Interrupted" { ending } else { "Completed TIME" };
+            format!("{} · {ending}", figures.trim_end_matches([' ', '·']))
+        }
+        None => row.into(),
     }
+}
+
+/// The rows that begin with `start` behind any margin or gutter, without those.
+fn beginning(rows: Vec<String>, start: &str) -> Vec<String> {
+    let texts = rows.iter().map(|row| row.trim_start_matches([' ', '│']));
+    texts.filter(|text| text.starts_with(start)).map(str::to_owned).collect()
 }
 
 /// `line 1` to `line N`, each with its line break.

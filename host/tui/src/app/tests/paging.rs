@@ -55,13 +55,13 @@ fn old_cells_go_and_are_scrolled_to_searched_and_copied_all_the_same() {
     rig.exchange("first", "an old answer");
     rig.app.notice("Only the screen knows this".into());
     rig.draw();
-    let start = rig.rows()[..7].to_vec();
+    let start = rig.rows()[..6].to_vec();
     long_turn(&mut rig, 1..=400);
     assert!(rig.app.transcript.cells.in_memory() < 100);
 
     rig.keys(TOP);
-    assert_eq!(rig.rows()[..7], start);
-    rig.keys("\x1b[<0;1;5M");
+    assert_eq!(rig.rows()[..6], start);
+    rig.keys("\x1b[<0;1;4M");
     rig.keys(&"\x1b[<65;1;1M".repeat(600));
     let [Effect::Copy(copied)] = &rig.keys("\x1b[<32;1;9M\x1b[<0;1;9m")[..] else { panic!() };
     assert!(copied.starts_with("an old answer\nOnly the screen knows this\nFrom 1\nSaid 1.\n"));
@@ -130,7 +130,7 @@ fn any_session_reads_the_same_live_from_its_log_and_resumed() {
             rig.draw();
         }
         let expected = pages_upwards(&mut whole);
-        assert!(expected.len() > 10 && rig.app.transcript.cells.in_memory() < 200);
+        assert!(expected.len() > 5 && rig.app.transcript.cells.in_memory() < 200);
         assert_eq!(pages_upwards(&mut rig), expected, "seed {seed}");
         let mut resumed = rig.resumed();
         assert_eq!(pages_upwards(&mut resumed), expected, "seed {seed}");
@@ -159,8 +159,8 @@ fn inline_mode_writes_each_step_once_and_keeps_none() {
     let mut resumed = Rig::inline(100, 20);
     resumed.replay(&rig.events);
     for mut rig in [rig, resumed] {
-        let lines = rig.history().into_iter().filter(|row| row.starts_with("line "));
-        assert_eq!(lines.map(|row| row + "\n").collect::<String>(), numbered(300));
+        let lines = beginning(rig.history(), "Said ").into_iter();
+        assert!(lines.eq((1..=300).map(|number| format!("Said {number}."))));
         assert!(rig.app.transcript.cells.in_memory() < MOST_CELLS);
     }
 }
@@ -201,11 +201,11 @@ fn a_screen_that_falls_far_behind_queues_little_and_misses_nothing() {
     for event in &source.events[sent..] {
         rig.app.receive(Message::Live(event.clone()));
         rig.draw();
-        assert!(!rig.rows().contains(&"the end.".into()));
+        assert!(!rig.rows().contains(&"  the end.".into()));
     }
     rig.shows("The start, the end.");
-    let lines = rig.history().into_iter().filter(|row| row.starts_with("line "));
-    assert_eq!(lines.map(|row| row + "\n").collect::<String>(), numbered(900));
+    let lines = beginning(rig.history(), "Said ").into_iter();
+    assert!(lines.eq((1..=900).map(|number| format!("Said {number}."))));
 }
 
 #[test]

@@ -66,7 +66,7 @@ fn newline_keys_work_and_can_be_rebound() {
     rig.shows("Ctrl+S sends steering");
     rig.app.receive(Message::Command(ScreenCommand::Help, String::new()));
     rig.draw();
-    assert!(rig.rows().iter().any(|row| row.starts_with("Ctrl+S") && row.contains("Send;")));
+    assert!(rig.rows().iter().any(|row| row.starts_with("  Ctrl+S") && row.contains("Send;")));
     rig.lacks("Search the transcript");
 }
 

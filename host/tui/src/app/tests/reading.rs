@@ -15,23 +15,6 @@ fn highlighted(rig: &Rig) -> String {
 }
 
 #[test]
-fn tool_output_cycles_between_collapsed_expanded_and_hidden() {
-    let mut rig = Rig::sized(80, 24);
-    rig.prompt("go");
-    rig.bash("1", "seq 9");
-    rig.emit("tool/output", json!({"id": "1", "text": "so far"}));
-    rig.shows("so far");
-    rig.result("1", &numbered(9));
-    rig.shows("● bash  seq 9\n… 9 lines in all · Ctrl+O expands\nline 5\n");
-    rig.keys("\x0f");
-    rig.shows("● bash  seq 9\nline 1\n");
-    rig.keys("\x0f");
-    rig.shows("● bash  seq 9\n\n");
-    rig.keys("\x0f");
-    rig.shows("expands");
-}
-
-#[test]
 fn a_diff_and_an_error_can_be_told_without_colour() {
     for colours in [Colours::True, Colours::None] {
         let mut rig = Rig::with(40, 24, json!({}), Surroundings { colours, ..surroundings() });
@@ -46,21 +29,10 @@ fn a_diff_and_an_error_can_be_told_without_colour() {
             "turn/end",
             json!({"turn": 1, "outcome": "failed", "error": "The key was refused."}),
         );
-        rig.shows("● edit  a.rs\n@@ -1 +1 @@\n-old\n+new\n\n✗ The key was refused.");
-        assert_eq!(rig.output.contains("\x1b[0;32m+new"), colours == Colours::True);
+        rig.shows("● edit a.rs\n    1 - old\n    1 + new\n\n✗ The key was refused.");
+        assert_eq!(rig.cell_of("new").fgcolor() == vt100::Color::Idx(2), colours == Colours::True);
         assert_eq!(rig.output.contains("\x1b[0;31m"), colours == Colours::True);
     }
-}
-
-#[test]
-fn reasoning_folds() {
-    let mut rig = Rig::new();
-    rig.prompt("go");
-    rig.keys("\x14");
-    rig.begin("reasoning", "a thought");
-    rig.shows("Reasoning is folded · Ctrl+T shows it");
-    rig.keys("\x14");
-    rig.shows("a thought");
 }
 
 #[test]
@@ -69,12 +41,34 @@ fn code_shows_at_once_and_is_coloured_later() {
     rig.prompt("go");
     rig.begin("text", "```rust\nlet a = \"one\nlines\";");
     rig.shows("let a");
-    let colour = |rig: &Rig, row| rig.terminal.screen().cell(row, 0).unwrap().fgcolor();
-    assert_eq!(colour(&rig, 5), vt100::Color::Default);
-    rig.receive_until(|rig| colour(rig, 5) == vt100::Color::Idx(5));
+    let colour = |rig: &Rig, text| rig.cell_of(text).fgcolor();
+    assert_eq!(colour(&rig, "let a"), vt100::Color::Default);
+    rig.receive_until(|rig| colour(rig, "let a") == vt100::Color::Idx(5));
     rig.delta("text", "\nlet b");
-    assert_eq!(colour(&rig, 6), vt100::Color::Idx(2));
-    rig.receive_until(|rig| colour(rig, 7) == vt100::Color::Idx(5));
+    assert_eq!(colour(&rig, "lines"), vt100::Color::Idx(2));
+    rig.receive_until(|rig| colour(rig, "let b") == vt100::Color::Idx(5));
+}
+
+#[test]
+fn addresses_and_paths_are_links_and_nothing_else_is() {
+    let mut rig = Rig::new();
+    let answer = "See [docs](https://a.test/x), https://b.test/y. In `src/a b.rs`, `src/a.rs:12` and \
+        (docs/c.md), `~/notes/b.md`, ~/d/e.md and/or [this](javascript:alert(1)) [that](<https://c.test/\x07&#27;>).";
+    rig.exchange("go", answer);
+    rig.call("read", "read", "c d.rs", json!({"content": []}));
+    let opened = rig.output.split("\x1b]8;;").skip(1).filter_map(|rest| rest.split('\x1b').next());
+    let opened: std::collections::BTreeSet<_> = opened.filter(|url| !url.is_empty()).collect();
+    let expected = [
+        "file:///home/you/app/c%20d.rs",
+        "file:///home/you/app/docs/c.md",
+        "file:///home/you/app/src/a.rs",
+        "file:///home/you/notes/b.md",
+        "https://a.test/x",
+        "https://b.test/y",
+        "https://c.test/",
+    ];
+    assert_eq!(opened, expected.into());
+    rig.shows("See docs (https://a.test/x), https://b.test/y. In");
 }
 
 #[test]
@@ -90,13 +84,13 @@ fn the_view_holds_still_while_output_arrives_and_through_a_resize() {
     rig.shows("Ctrl+End goes to the end");
     for columns in [50, 33, 70, 100] {
         rig.resize(columns, 24);
-        rig.shows(&before[2][..5]);
+        rig.shows(&before[2][..7]);
     }
     assert_eq!(rig.rows(), before);
     rig.keys("\x1b[1;5F");
     rig.shows("line 500");
     rig.keys("\x1b[1;5H");
-    assert_eq!(rig.rows()[0], "You");
+    assert_eq!(rig.rows()[0], "You  go");
 }
 
 #[test]
@@ -124,10 +118,10 @@ fn dragging_copies_the_source_without_gutters_or_added_breaks() {
     let (item, code) = (format!("an **item** {}end", "that wraps ".repeat(8)), "x".repeat(100));
     let answer = format!("- {item}\n\n```\n\t{code}\n```");
     rig.exchange("go", &answer);
-    assert_eq!(drag(&mut rig, (1, 5), (80, 6)), [Effect::Copy(item)]);
+    assert_eq!(drag(&mut rig, (1, 4), (80, 5)), [Effect::Copy(item)]);
     assert!(highlighted(&rig).starts_with("an item that"));
-    assert_eq!(drag(&mut rig, (80, 10), (1, 9)), [Effect::Copy(format!("\t{code}"))]);
-    assert_eq!(drag(&mut rig, (1, 1), (4, 5)), [Effect::Copy("go\n- an".into())]);
+    assert_eq!(drag(&mut rig, (80, 8), (1, 7)), [Effect::Copy(format!("\t{code}"))]);
+    assert_eq!(drag(&mut rig, (1, 1), (6, 4)), [Effect::Copy("go\n- an".into())]);
     rig.app.receive(Message::Command(ScreenCommand::Copy, String::new()));
     assert_eq!(rig.app.effects, [Effect::Copy(answer)]);
 }

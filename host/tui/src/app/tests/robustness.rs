@@ -18,12 +18,22 @@ fn show_everywhere(rig: &mut Rig, text: &str) {
     rig.emit("tool/call", json!({"id": "1", "name": text, "input": {text: text}}));
     rig.emit("tool/output", json!({"id": "1", "text": text}));
     rig.emit("tool/result", json!({"id": "1", "content": [], "card": table, "status": text}));
+    rig.edit(text, &format!("@@ -1 +1 @@\n-{text}\n+{text}a\n{text}"));
+    rig.call(
+        text,
+        "execute",
+        text,
+        json!({"content": [{"text": text}], "is_error": true, "status": text}),
+    );
+    rig.begin("reasoning", text);
     rig.emit("ui/notice", json!({"plugin": text, "level": "error", "text": text}));
     rig.emit("ui/panel", json!({"plugin": text, "key": "", "card": {"markdown": text}}));
     rig.emit("ui/footer", json!({"plugin": text, "key": "", "text": text}));
     rig.emit("ui/draft", json!({"text": text}));
     rig.queue(1, text);
-    rig.keys(&[UP, "\x1b[D", DOWN, "\x17", PAGE_UP, "\x0f", "\x13a", UP, "\x1b[27u"].concat());
+    rig.keys(
+        &[UP, "\x1b[D", DOWN, "\x17", PAGE_UP, "\x1bo", "\x0f", "\x13a", UP, "\x1b[27u"].concat(),
+    );
     rig.keys("\x1b[<0;2;1M\x1b[<32;9;3M\x1b[<0;9;3m");
     let select = json!({"select": {"title": text, "choices": [{"label": text, "detail": text}]}});
     let confirm = json!({"confirm": {"title": text, "detail": [table]}});
@@ -42,6 +52,7 @@ fn without_own_sequences(output: &str) -> String {
             );
             &rest[1..]
         }
+        [b']', b'8', b';', b';', url @ ..] if url.iter().all(u8::is_ascii_graphic) => "",
         [] | [b'\\', ..] | [b']', b'2', b';', ..] | b"]9;4;3" => part,
         _ => panic!("a foreign sequence: {part:?}"),
     });
@@ -65,10 +76,16 @@ proptest! {
     #[test]
     fn patched_rows_end_up_as_freshly_drawn_ones(text in "[a-c 山川\n*`é]{0,60}") {
         let mut rig = Rig::sized(24, 20);
+        rig.keys(DARK);
         show_everywhere(&mut rig, &text);
-        let patched = rig.rows();
+        let tints = |rig: &Rig| {
+            let places = (0..20).flat_map(|row| (0..24).map(move |column| (row, column)));
+            let cells = places.filter_map(|(row, column)| rig.terminal.screen().cell(row, column));
+            cells.filter(|cell| !cell.is_wide_continuation()).map(vt100::Cell::bgcolor).collect::<Vec<_>>()
+        };
+        let patched = (rig.rows(), tints(&rig));
         rig.resize(24, 20);
-        prop_assert_eq!(patched, rig.rows());
+        prop_assert_eq!(patched, (rig.rows(), tints(&rig)));
     }
 }
 

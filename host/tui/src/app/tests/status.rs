@@ -337,9 +337,8 @@ fn compaction_ends_in_a_marker_or_a_warning() {
     rig.emit("compact/end", json!({"turn": null}));
     rig.wait(300);
     let marker = "… earlier context was compacted …";
-    assert_eq!(rig.screen().replacen(marker, "", 1), before);
-    let row = rig.rows().iter().position(|row| row == marker).unwrap();
-    assert!(rig.terminal.screen().cell(row as u16, 0).unwrap().dim());
+    assert_eq!(rig.screen().replacen(&format!("  {marker}"), "", 1), before);
+    assert!(rig.cell_of(marker).dim());
 }
 
 #[test]
