@@ -19,6 +19,7 @@ mod permissions;
 mod plugins;
 mod plugins_cli;
 mod prompts;
+mod provider_keys;
 mod providers;
 mod redaction;
 mod resuming;

@@ -27,6 +27,7 @@ impl Hosts {
             servers: launch.mcp_servers().0,
         };
         if let Some((_, app)) = self.0.iter().find(|(other, _)| *other == origin) {
+            launch.providers.watch_secrets(app.toolbox.sandbox.secret_sink());
             return app.host.clone();
         }
         let app = launch.start(true);

@@ -192,6 +192,7 @@ impl Launch {
             std::env::consts::OS
         )];
         system_prompt.extend_from_slice(&options.append_system_prompt);
+        providers.watch_secrets(sandbox.secret_sink());
         let host = Host::new(Config {
             system_prompt: system_prompt.join("\n\n"),
             tools: options.tools.clone(),

@@ -12,6 +12,7 @@ pub mod private;
 pub mod sanitise;
 pub mod stored;
 pub mod text;
+pub mod variables;
 mod watch;
 
 pub use error::{Error, Result};

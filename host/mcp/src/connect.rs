@@ -27,7 +27,7 @@ use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe;
 
 use crate::server::Server;
-use crate::settings::{Address, expand};
+use crate::settings::Address;
 
 pub(crate) type Client = RunningService<RoleClient, Listener>;
 
@@ -112,7 +112,10 @@ impl Server {
     }
 
     fn expand(&self, text: &str) -> Result<String> {
-        expand(text, self.sandbox.inherited())
+        let environment = self.sandbox.inherited();
+        tellin_base::variables::expand(text, |name| {
+            Some(environment.get(std::ffi::OsStr::new(name))?.to_str()?.to_owned())
+        })
     }
 
     fn spawn(self: &Arc<Self>, command: &str) -> Result<(Process, (pipe::Receiver, pipe::Sender))> {

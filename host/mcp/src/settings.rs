@@ -1,13 +1,11 @@
 //! How MCP servers are described: `[mcp.NAME]` in the settings, and a project's `.mcp.json`.
 
 use std::collections::BTreeMap;
-use std::ffi::OsStr;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 use tellin_base::{Result, error};
-use tellin_sandbox::Environment;
 
 /// An MCP server: a `command` to start, or a `url` to reach. In these, and in `args`, `env` and
 /// `headers`, `${NAME}` and `${NAME:-default}` stand for environment variables.
@@ -172,25 +170,6 @@ impl McpServer {
     }
 }
 
-/// Fills in `${NAME}` and `${NAME:-default}`. A variable's value is never expanded again.
-pub(crate) fn expand(text: &str, environment: &Environment) -> Result<String> {
-    let (mut expanded, mut rest) = (String::new(), text);
-    while let Some((before, after)) = rest.split_once("${")
-        && let Some((inside, after)) = after.split_once('}')
-    {
-        let (name, default) =
-            inside.split_once(":-").map_or((inside, None), |(name, default)| (name, Some(default)));
-        let value = environment.get(OsStr::new(name)).and_then(|value| value.to_str());
-        let value = value.filter(|value| default.is_none() || !value.is_empty()).or(default);
-        expanded += before;
-        expanded += value.ok_or_else(
-            || error!("the variable {name} is not set."; "Set it, or write ${{{name}:-default}}"),
-        )?;
-        rest = after;
-    }
-    Ok(expanded + rest)
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -214,12 +193,5 @@ mod tests {
             ["the server \"bad\" is left out: \"args\" must be a list in square brackets"]
         );
         assert!(parse_mcp_json("{\n\"a\": 1,\n}").problems[0].contains("line 3"));
-    }
-
-    #[test]
-    fn variables_are_filled_in_once() {
-        let environment = Environment::from([("A".into(), "${B}".into())]);
-        assert_eq!(expand("${A} ${B:-b} $A ${", &environment).unwrap(), "${B} b $A ${");
-        assert!(expand("${B}", &environment).unwrap_err().to_string().contains("B is not set"));
     }
 }

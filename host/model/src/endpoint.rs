@@ -1,14 +1,16 @@
-//! One provider's server: its address, its key, and the only place where that key is used.
+//! One provider's server: its address, and the only place where requests to it are made.
 
 use std::time::Duration;
 
-use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderValue};
-use reqwest::{Method, Response};
+use bytes::Bytes;
+use reqwest::Response;
+use reqwest::header::CONTENT_TYPE;
 use serde_json::Value;
 use tellin_base::http;
 use tokio::time::timeout;
 use url::{Position, Url};
 
+use crate::access::{Access, Headers};
 use crate::dialect::Dialect;
 use crate::failure::{Failure, Kind, page_words};
 use crate::{Api, ModelError, ProviderSettings};
@@ -16,15 +18,12 @@ use crate::{Api, ModelError, ProviderSettings};
 const LARGEST_ERROR: usize = 64 << 10;
 const LARGEST_DOCUMENT: usize = 32 << 20;
 
-/// Not `Debug`, since it holds the key.
 pub(crate) struct Endpoint {
     pub name: String,
     pub base: Url,
     pub api: Api,
     pub dialect: &'static Dialect,
-    pub key: Option<String>,
-    /// How the user gives this provider a key.
-    pub key_hint: String,
+    pub access: Access,
     pub settings: ProviderSettings,
 }
 
@@ -86,32 +85,55 @@ impl Endpoint {
         url
     }
 
-    /// Posts `body`, or gets without one. Any status but success is a failure.
-    pub(crate) async fn send(&self, url: Url, body: Option<Vec<u8>>) -> Result<Response, Failure> {
-        let client = http::client(&url).map_err(Failure::from_transport)?;
-        let mut request = match body {
-            Some(body) => client.post(url).header(CONTENT_TYPE, "application/json").body(body),
-            None => client.request(Method::GET, url),
+    /// Posts `body`, or gets without one. Any status but success is a failure. `patience` is for
+    /// the response's headers: the time that our own take to get does not count.
+    pub(crate) async fn send(
+        &self,
+        url: Url,
+        body: Option<Bytes>,
+        patience: Duration,
+    ) -> Result<Response, Failure> {
+        let source = &self.access.source;
+        let headers = source.headers(None).await?;
+        match self.send_with(&headers, &url, &body, patience).await {
+            Err(failure) if failure.may_be_stale_key() => {
+                let fresh = source.headers(Some(&headers)).await?;
+                if fresh == headers {
+                    return Err(failure);
+                }
+                self.send_with(&fresh, &url, &body, patience).await
+            }
+            outcome => outcome,
+        }
+    }
+
+    async fn send_with(
+        &self,
+        headers: &Headers,
+        url: &Url,
+        body: &Option<Bytes>,
+        patience: Duration,
+    ) -> Result<Response, Failure> {
+        let client = http::client(url).map_err(Failure::from_transport)?;
+        let mut request = match body.clone() {
+            Some(body) => {
+                client.post(url.clone()).header(CONTENT_TYPE, "application/json").body(body)
+            }
+            None => client.get(url.clone()),
         };
         if self.api == Api::Anthropic {
             request = request.header("anthropic-version", "2023-06-01");
         }
-        if let Some(key) = &self.key {
-            let (name, value) = match self.api {
-                Api::Anthropic => ("x-api-key", key.clone()),
-                _ => (AUTHORIZATION.as_str(), format!("Bearer {key}")),
-            };
-            let mut value = HeaderValue::try_from(value)
-                .map_err(|_| Failure::new(Kind::Key, "the key has a line break in it"))?;
-            value.set_sensitive(true);
-            request = request.header(name, value);
-        }
-        let mut response = request.send().await.map_err(Failure::from_transport)?;
-        if response.status().is_success() {
-            return Ok(response);
-        }
-        let body = read_up_to(&mut response, LARGEST_ERROR).await.unwrap_or_default();
-        Err(Failure::from_response(response.status().as_u16(), response.headers(), &body))
+        let request = request.headers(self.access.encode(&self.name, headers)?);
+        let exchange = async {
+            let mut response = request.send().await.map_err(Failure::from_transport)?;
+            if response.status().is_success() {
+                return Ok(response);
+            }
+            let body = read_up_to(&mut response, LARGEST_ERROR).await.unwrap_or_default();
+            Err(Failure::from_response(response.status().as_u16(), response.headers(), &body))
+        };
+        timeout(patience, exchange).await.map_err(|_| late(patience))?
     }
 
     /// A request whose answer is one JSON document.
@@ -121,29 +143,26 @@ impl Endpoint {
         body: Option<Value>,
         patience: Duration,
     ) -> Result<Value, Failure> {
-        let exchange = async {
-            let body = body.map(|body| body.to_string().into_bytes());
-            let mut response = self.send(url, body).await?;
-            let bytes = read_up_to(&mut response, LARGEST_DOCUMENT).await;
-            let bytes = bytes.map_err(Failure::from_transport)?;
-            serde_json::from_slice(&bytes).map_err(|_| {
-                Failure::new(Kind::NotAStream, page_words(&String::from_utf8_lossy(&bytes)))
-            })
-        };
-        let late = |_| Failure::new(Kind::TimedOut, format!("no answer within {patience:?}"));
-        timeout(patience, exchange).await.map_err(late)?
+        let body = body.map(|body| body.to_string().into());
+        let mut response = self.send(url, body, patience).await?;
+        let bytes = timeout(patience, read_up_to(&mut response, LARGEST_DOCUMENT)).await;
+        let bytes = bytes.map_err(|_| late(patience))?.map_err(Failure::from_transport)?;
+        serde_json::from_slice(&bytes).map_err(|_| {
+            Failure::new(Kind::NotAStream, page_words(&String::from_utf8_lossy(&bytes)))
+        })
     }
 
-    /// The message for a person. Servers echo keys, so the key is taken out.
+    /// The message for a person, without the key.
     pub(crate) fn explain(&self, mut failure: Failure) -> ModelError {
-        // Shorter ones are placeholders such as `none`, which would match ordinary words.
-        if let Some(key) = self.key.as_ref().filter(|key| key.len() >= 8) {
-            failure.words = failure.words.replace(key, "[key]");
-        }
+        failure.words = self.access.secrets.remove_from(&failure.words);
         // Without the user, password and query, which can be secrets too.
         let place = &self.base[Position::BeforeHost..Position::AfterPath];
-        failure.explain(&self.name, &format!("{}://{place}", self.base.scheme()), &self.key_hint)
+        failure.explain(&self.name, &format!("{}://{place}", self.base.scheme()), &self.access.hint)
     }
+}
+
+fn late(patience: Duration) -> Failure {
+    Failure::new(Kind::TimedOut, format!("no response within {patience:?}"))
 }
 
 async fn read_up_to(response: &mut Response, limit: usize) -> reqwest::Result<Vec<u8>> {

@@ -61,6 +61,14 @@ pub(crate) enum Kind {
     NotAStream,
     Empty,
     Unusable,
+    /// The request's headers could not be had. The words are a whole message.
+    Unsent(Fault),
+}
+
+impl From<ModelError> for Failure {
+    fn from(error: ModelError) -> Failure {
+        Failure::new(Kind::Unsent(error.fault), error.message)
+    }
 }
 
 impl Failure {
@@ -149,6 +157,11 @@ impl Failure {
         Failure { retry_after: wait_in_prose(&all), ..Failure::new(kind, words) }
     }
 
+    /// Whether a newer key might pass. AWS answers an expired one with 403.
+    pub(crate) fn may_be_stale_key(&self) -> bool {
+        self.status == Some(401) || self.status == Some(403) && self.words.contains("expired")
+    }
+
     /// Whether the server may be objecting to some part of the request.
     pub(crate) fn may_be_refusal(&self) -> bool {
         match self.status {
@@ -169,6 +182,7 @@ impl Failure {
             Kind::Broken => "connection lost",
             Kind::Empty => "empty reply",
             Kind::Overflow => return Fault::Overflow,
+            Kind::Unsent(fault) => return fault,
             _ => return Fault::Permanent,
         };
         Fault::Transient { reason, retry_after: self.retry_after }
@@ -178,6 +192,7 @@ impl Failure {
     pub(crate) fn explain(&self, who: &str, place: &str, key_hint: &str) -> ModelError {
         const AGAIN: &str = "Try again, or choose another model with /model.";
         let (what, next) = match self.kind {
+            Kind::Unsent(fault) => return ModelError { fault, message: self.words.clone() },
             Kind::Key => (format!("{who} refused access"), key_hint),
             Kind::Quota => (format!("{who} has no credit left"), "Add credit, or use /model."),
             Kind::NotFound => (
@@ -229,7 +244,7 @@ impl Failure {
 }
 
 impl ModelError {
-    pub(crate) fn permanent(message: impl Into<String>) -> ModelError {
+    pub fn permanent(message: impl Into<String>) -> ModelError {
         ModelError { fault: Fault::Permanent, message: message.into() }
     }
 }

@@ -3,6 +3,7 @@
 //! [`Providers`] opens a [`Model`] by name. Behind it, `remote` makes the requests, `history`
 //! prepares and caches their messages, and each of the three protocols only encodes and decodes.
 
+mod access;
 mod anthropic;
 mod arguments;
 mod calls;
@@ -28,6 +29,7 @@ mod settings;
 mod stream;
 mod surrogates;
 
+pub use access::{HeaderSource, Headers};
 pub use demo::demo;
 pub use dialect::{HostedProvider, hosted_providers, local_servers};
 pub use model::*;

@@ -81,7 +81,7 @@ pub struct ModelError {
     pub message: String,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Fault {
     /// Worth another attempt. `reason` is a few words for the status line, such as `rate limited`.
     Transient {

@@ -6,7 +6,6 @@ use serde_json::Value;
 use tellin_base::http;
 use tellin_events::{AssistantMessage, Usage};
 use tokio::sync::OnceCell;
-use tokio::time::timeout;
 
 use crate::catalogue::{self, Facts};
 use crate::dialect::{Dialect, LoadedWindow};
@@ -98,7 +97,7 @@ impl Remote {
         // llama.cpp answers 503 while it loads its model.
         let is_down = |failure: &Failure| match failure.kind {
             Kind::Overloaded => http::is_loopback(&endpoint.base),
-            kind => matches!(kind, Kind::Refused | Kind::Unreachable),
+            kind => matches!(kind, Kind::Refused | Kind::Unreachable | Kind::Unsent(_)),
         };
         let models = match discovery::list(endpoint, discovery::PATIENCE).await {
             Ok(models) => models,
@@ -233,12 +232,14 @@ impl Remote {
         reply: &mut Reply<'_>,
     ) -> Result<(), Failure> {
         let endpoint = &self.endpoint;
-        let late = |_| {
-            let words = format!("no response within {:?} (response_timeout)", deadlines.response);
-            Failure::new(Kind::TimedOut, words)
-        };
-        let sending = endpoint.send(endpoint.url(endpoint.api.path()), Some(body));
-        let response = timeout(deadlines.response, sending).await.map_err(late)??;
+        let url = endpoint.url(endpoint.api.path());
+        let sent = endpoint.send(url, Some(body.into()), deadlines.response).await;
+        let response = sent.map_err(|mut failure| {
+            if failure.kind == Kind::TimedOut {
+                failure.words += " (response_timeout)";
+            }
+            failure
+        })?;
         self.learned.lock().has_answered = true;
         let mut decoder = endpoint.api.protocol().decoder();
         stream::read(response.bytes_stream(), deadlines, &mut *decoder, reply).await

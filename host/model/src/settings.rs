@@ -17,6 +17,10 @@ pub struct ProviderSettings {
     pub dialect: Option<String>,
     /// The environment variable that holds the key.
     pub api_key_env: Option<String>,
+    /// A program and its arguments, which print the key. It runs again when the key is refused.
+    pub api_key_command: Option<Vec<String>>,
+    /// More headers for each request. `${NAME}` stands for a variable, and `${key}` for the key.
+    pub headers: BTreeMap<String, String>,
     /// The context window of its models, in tokens. Otherwise discovered.
     pub context_window: Option<u64>,
     /// How long Claude's prompt cache lasts: `5m` (the default), or `1h`, for which writes cost more.

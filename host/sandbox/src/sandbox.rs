@@ -171,6 +171,17 @@ impl Sandbox {
         })
     }
 
+    /// Takes the names and values of secrets that only tellin has seen, such as a provider's
+    /// token, and has them masked. It does not keep the sandbox alive.
+    pub fn secret_sink(&self) -> impl Fn(&str, &str) + Send + Sync + use<> {
+        let workspace = Arc::downgrade(&self.0);
+        move |name, value| {
+            if let Some(workspace) = workspace.upgrade() {
+                Sandbox(workspace).secrets().add(name, value);
+            }
+        }
+    }
+
     pub fn git(&self) -> &Arc<GitGuard> {
         self.0.git.get_or_init(|| {
             let config_home = self.inherited().get(std::ffi::OsStr::new("XDG_CONFIG_HOME"));

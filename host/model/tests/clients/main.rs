@@ -6,6 +6,7 @@ mod dialects;
 mod discovery;
 mod failures;
 mod fuzz;
+mod headers;
 mod history;
 mod images;
 mod keys;

@@ -126,6 +126,15 @@ impl Secrets {
         self.0.survey.include(path, &|path, holds| self.learn(path, holds));
     }
 
+    pub(crate) fn add(&self, name: &str, value: &str) {
+        let is_distinctive = judge::is_distinctive(value);
+        self.0.vault.lock().add([Secret {
+            name: name.into(),
+            value: value.into(),
+            is_distinctive,
+        }]);
+    }
+
     pub fn mask<'a>(&self, text: &'a str) -> Cow<'a, str> {
         match &self.places(text)[..] {
             [] => text.into(),

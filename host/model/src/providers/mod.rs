@@ -1,16 +1,17 @@
 //! The providers that the user has: built-in ones, those in the settings, and their keys.
 
+mod resolve;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::join_all;
 use parking_lot::Mutex;
-use url::Url;
 
+use crate::access::{HeaderSource, KeyCommand, SentSecrets, secret_variables};
 use crate::catalogue::Facts;
-use crate::dialect::{DIALECTS, Dialect, PLAIN};
-use crate::endpoint::{Endpoint, parse_base};
+use crate::endpoint::Endpoint;
 use crate::failure::Kind;
 use crate::remote::Remote;
 use crate::{Api, Model, ModelError, Offer, ProviderSettings, demo, discovery, hosted_providers};
@@ -19,18 +20,22 @@ use crate::{Api, Model, ModelError, Offer, ProviderSettings, demo, discovery, ho
 const CUSTOM: &str = "custom";
 const CUSTOM_KEY: &str = "TELLIN_API_KEY";
 
-type Environment = dyn Fn(&str) -> Option<String> + Send + Sync;
+pub(crate) type Environment = dyn Fn(&str) -> Option<String> + Send + Sync;
 
 /// A cheap handle: clones share their providers and keys.
 #[derive(Clone)]
 pub struct Providers {
     environment: Arc<Environment>,
     known: Arc<Mutex<Known>>,
+    secrets: Arc<SentSecrets>,
 }
 
+#[derive(Default)]
 struct Known {
     settings: BTreeMap<String, ProviderSettings>,
     keys: BTreeMap<String, String>,
+    sources: BTreeMap<String, Arc<dyn HeaderSource>>,
+    commands: BTreeMap<String, Arc<KeyCommand>>,
 }
 
 impl Providers {
@@ -40,8 +45,16 @@ impl Providers {
         environment: impl Fn(&str) -> Option<String> + Send + Sync + 'static,
         stored_keys: BTreeMap<String, String>,
     ) -> Providers {
-        let known = Known { settings: lower_names(settings), keys: lower_names(stored_keys) };
-        Providers { environment: Arc::new(environment), known: Arc::new(Mutex::new(known)) }
+        let known = Known {
+            settings: lower_names(settings),
+            keys: lower_names(stored_keys),
+            ..Known::default()
+        };
+        Providers {
+            environment: Arc::new(environment),
+            known: Arc::new(Mutex::new(known)),
+            secrets: Arc::default(),
+        }
     }
 
     /// Opens `provider/id`, without I/O. A provider's name alone means its default model, or
@@ -67,19 +80,47 @@ impl Providers {
     ) -> Result<Arc<dyn Model>, ModelError> {
         let settings =
             ProviderSettings { base_url: Some(url.to_owned()), api, ..Default::default() };
-        {
-            let mut known = self.known.lock();
-            known.settings.insert(CUSTOM.to_owned(), settings);
-            // It was stored for whichever address had this name then.
-            known.keys.remove(CUSTOM);
-        }
+        self.set_provider(CUSTOM, settings);
+        // It was stored for whichever address had this name then.
+        self.known.lock().keys.remove(CUSTOM);
         let id = id.unwrap_or_default();
         self.open(&format!("{CUSTOM}/{}", id.strip_prefix("custom/").unwrap_or(id)))
     }
 
     /// Adds or replaces a provider, as when the user has just entered its address.
     pub fn set_provider(&self, name: &str, settings: ProviderSettings) {
-        self.known.lock().settings.insert(name.to_lowercase(), settings);
+        self.replace(name, settings, None);
+    }
+
+    /// Adds or replaces a provider whose headers all come from `source`. It is sent no other key,
+    /// whatever its name, address or settings.
+    pub fn set_provider_with_source(
+        &self,
+        name: &str,
+        settings: ProviderSettings,
+        source: Arc<dyn HeaderSource>,
+    ) {
+        self.replace(name, settings, Some(source));
+    }
+
+    fn replace(
+        &self,
+        name: &str,
+        settings: ProviderSettings,
+        source: Option<Arc<dyn HeaderSource>>,
+    ) {
+        let name = name.to_lowercase();
+        let mut known = self.known.lock();
+        known.commands.remove(&name);
+        known.sources.remove(&name);
+        known.sources.extend(source.map(|source| (name.clone(), source)));
+        known.settings.insert(name, settings);
+    }
+
+    /// Tells `watcher` a name and the value of each key or token before it is first sent. Only
+    /// the first watcher counts.
+    pub fn watch_secrets(&self, watcher: impl Fn(&str, &str) + Send + Sync + 'static) {
+        self.secrets.watcher.get_or_init(|| Box::new(watcher));
     }
 
     /// Uses a key that the user has just entered, for the models opened from now on.
@@ -150,7 +191,7 @@ impl Providers {
     pub fn key_variables(&self) -> Vec<String> {
         let built_in = hosted_providers().into_iter().map(|hosted| hosted.key_variable);
         let mut names: BTreeSet<_> = built_in.chain([CUSTOM_KEY]).map(str::to_owned).collect();
-        names.extend(self.known.lock().settings.values().filter_map(|s| s.api_key_env.clone()));
+        names.extend(self.known.lock().settings.values().flat_map(secret_variables));
         names.into_iter().collect()
     }
 
@@ -169,95 +210,6 @@ impl Providers {
     fn describe(&self, provider: &str, id: &str, listed: Facts) -> Result<Offer, ModelError> {
         Ok(Remote::new(self.endpoint(provider)?, Some(id)).into_offer(listed))
     }
-
-    fn endpoint(&self, name: &str) -> Result<Endpoint, ModelError> {
-        let name = name.to_lowercase();
-        let known = self.known.lock();
-        let built_in = Dialect::named(&name);
-        let settings = known.settings.get(&name).cloned();
-        let Some(settings) = settings.or(built_in.map(|_| ProviderSettings::default())) else {
-            let configured = known.settings.keys().filter(|name| Dialect::named(name).is_none());
-            let names: Vec<&str> = configured.map(|name| &**name).chain(dialect_names()).collect();
-            return Err(ModelError::permanent(format!(
-                "There is no provider \"{name}\". Write a model as PROVIDER/ID, with one of {}, \
-                 or add [providers.{name}] to config.toml.",
-                names.join(", ")
-            )));
-        };
-        let (base, api) = address(&name, &settings, built_in)?;
-        let resident = DIALECTS.iter().find(|dialect| {
-            Url::parse(dialect.base_url).is_ok_and(|home| home.origin() == base.origin())
-        });
-        let dialect = match &settings.dialect {
-            Some(wanted) => Dialect::named(wanted).ok_or_else(|| {
-                ModelError::permanent(format!(
-                    "There is no dialect \"{wanted}\" for [providers.{name}]. Use one of {}.",
-                    dialect_names().collect::<Vec<_>>().join(", ")
-                ))
-            })?,
-            None if base.port() == Some(11434) => Dialect::named("ollama").unwrap_or(&PLAIN),
-            None => built_in.or(resident.filter(|d| d.hosted.is_some())).unwrap_or(&PLAIN),
-        };
-
-        // A hosted provider's key goes to its own host only, whatever the table is called.
-        let host = resident.and_then(|dialect| Some((dialect.name, dialect.hosted?.0)));
-        let moved =
-            built_in.is_some_and(|d| d.hosted.is_some() && host.map(|h| h.0) != Some(d.name));
-        let variable = settings.api_key_env.as_deref().or(host.map(|(_, variable)| variable));
-        let variable = variable.or((name == CUSTOM).then_some(CUSTOM_KEY));
-        let stored = known.keys.get(&name).filter(|_| !moved);
-        let stored = stored.or_else(|| known.keys.get(host?.0)).cloned();
-        let candidates = [variable.and_then(|variable| (self.environment)(variable)), stored];
-        let mut keys = candidates.into_iter().flatten().map(|key| key.trim().to_owned());
-        let key = keys.find(|key| !key.is_empty());
-        let key_hint = match variable {
-            // A key pasted where its variable's name belongs must not be shown.
-            Some(variable) if !is_variable_name(variable) => format!(
-                "api_key_env in [providers.{name}] must name an environment variable, not hold a key."
-            ),
-            Some(variable) => format!("Set {variable} to a valid key."),
-            None => format!("Name the key's variable with api_key_env in [providers.{name}]."),
-        };
-        if key.is_none() && (host.is_some() || settings.api_key_env.is_some()) {
-            return Err(ModelError::permanent(format!("There is no key for {name}. {key_hint}")));
-        }
-        Ok(Endpoint {
-            name,
-            base,
-            api: api.unwrap_or(dialect.api),
-            dialect,
-            key,
-            key_hint,
-            settings,
-        })
-    }
-}
-
-fn address(
-    name: &str,
-    settings: &ProviderSettings,
-    built_in: Option<&Dialect>,
-) -> Result<(Url, Option<Api>), ModelError> {
-    let parsed = match (&settings.base_url, built_in) {
-        (Some(text), _) => parse_base(text, settings.api),
-        (None, Some(dialect)) => Url::parse(dialect.base_url).ok().map(|url| (url, settings.api)),
-        (None, None) => None,
-    };
-    parsed.ok_or_else(|| {
-        ModelError::permanent(format!(
-            "The provider \"{name}\" needs a base URL that starts with http:// or https://, \
-             such as http://127.0.0.1:8080/v1."
-        ))
-    })
-}
-
-fn dialect_names<'a>() -> impl Iterator<Item = &'a str> {
-    DIALECTS.iter().map(|dialect| dialect.name)
-}
-
-fn is_variable_name(text: &str) -> bool {
-    let is_mixed_case = text != text.to_uppercase() && text != text.to_lowercase();
-    !is_mixed_case && text.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
 }
 
 fn lower_names<T>(map: BTreeMap<String, T>) -> BTreeMap<String, T> {
