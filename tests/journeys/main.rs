@@ -21,6 +21,7 @@ mod plugins_cli;
 mod prompts;
 mod provider_keys;
 mod providers;
+mod recipes;
 mod redaction;
 mod resuming;
 mod run;

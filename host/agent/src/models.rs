@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use tellin_base::{Result, error};
-use tellin_events::ModelSelect;
+use tellin_events::{Level, ModelSelect};
 use tellin_model::{Model, ModelInfo};
 
 use crate::Session;
@@ -29,11 +29,14 @@ impl Session {
     }
 
     pub fn set_model(&self, model: Arc<dyn Model>) {
-        {
+        let ModelInfo { name, efforts, .. } = model.info();
+        let dropped = {
             let mut selection = self.0.selection.lock();
-            let efforts = model.info().efforts;
-            selection.effort.take_if(|effort| !efforts.contains(effort));
             (selection.model, selection.ceiling) = (Some(model.clone()), None);
+            selection.effort.take_if(|effort| !efforts.contains(effort))
+        };
+        if let Some(effort) = dropped {
+            self.notice(Level::Warning, ModelInfo::lacks_effort(&name, &effort, &efforts));
         }
         self.announce_model();
         let session = self.clone();

@@ -144,8 +144,8 @@ impl Session {
         }
         if let Some(model) = setup.model {
             session.set_model(model);
-            session.set_effort(setup.effort);
         }
+        session.set_effort(setup.effort);
         session.set_mode(mode);
         host.admit(&session);
         session.take_in_waiting_prompts();

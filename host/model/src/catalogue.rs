@@ -18,6 +18,7 @@ pub(crate) struct Facts {
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Efforts {
+    /// Empty for a model that is known not to reason.
     Levels(Vec<String>),
     /// The model takes a number of thinking tokens, for which [`BUDGETS`] has names.
     Budget,
@@ -42,6 +43,11 @@ impl Facts {
             efforts: self.efforts.or(other.efforts),
             prices: self.prices.or(other.prices),
         }
+    }
+
+    /// Whether a request with this effort is to ask for reasoning.
+    pub(crate) fn reasons(&self, effort: Option<&str>) -> bool {
+        effort.is_some() || !self.effort_names().is_empty()
     }
 
     pub(crate) fn effort_names(&self) -> Vec<String> {
@@ -93,6 +99,10 @@ fn rows(provider: &str) -> impl Iterator<Item = (&'static str, &'static str)> {
     CATALOGUE.lines().filter_map(move |line| of_provider(line)?.split_once('\t'))
 }
 
+pub(crate) fn ids(provider: &str) -> impl Iterator<Item = &'static str> {
+    rows(provider).map(|(id, _)| id)
+}
+
 pub(crate) fn look_up(provider: &str, id: &str) -> Option<Facts> {
     let (_, row) = rows(provider).find(|(known, _)| *known == id)?;
     let mut columns = row.split('\t');
@@ -101,7 +111,7 @@ pub(crate) fn look_up(provider: &str, id: &str) -> Option<Facts> {
         max_output: columns.next()?.parse().ok(),
         images: Some(columns.next()? == "images"),
         efforts: match columns.next()? {
-            "-" => None,
+            "-" => Some(Efforts::levels([])),
             "budget" => Some(Efforts::Budget),
             levels => Some(Efforts::levels(levels.split(','))),
         },

@@ -16,6 +16,9 @@ pub(crate) struct Dialect {
     pub efforts: &'static [&'static str],
     pub effort_field: EffortField,
     pub output_limit_field: &'static str,
+    /// The output limit for a model of which none is known, where the server's own is too low.
+    pub usual_output: Option<u64>,
+    pub most_tools: usize,
     /// Whether usage must be asked for with `stream_options`.
     pub stream_options: bool,
     /// Whether it takes `prompt_cache_key` on Chat Completions.
@@ -28,6 +31,8 @@ pub(crate) struct Dialect {
     pub demands_reply_to_results: bool,
     /// It routes to other vendors: Claude needs cache marks, and its own trimming is turned off.
     pub router: bool,
+    /// A subscription pays, through a sign-in. It takes no output limit, and tools only in a group.
+    pub is_plan: bool,
     pub images: Limits,
 }
 
@@ -68,17 +73,20 @@ pub(crate) const PLAIN: Dialect = Dialect {
     efforts: &["low", "medium", "high"],
     effort_field: EffortField::Flat,
     output_limit_field: "max_tokens",
+    usual_output: None,
+    most_tools: usize::MAX,
     stream_options: true,
     cache_key: false,
     demands_reasoning: false,
     demands_signature: false,
     demands_reply_to_results: false,
     router: false,
+    is_plan: false,
     images: Limits::UNKNOWN,
 };
 
 /// The hosted ones are in the order in which their keys choose the default model.
-pub(crate) static DIALECTS: [Dialect; 11] = [
+pub(crate) static DIALECTS: [Dialect; 12] = [
     Dialect {
         name: "anthropic",
         base_url: "https://api.anthropic.com/v1",
@@ -101,6 +109,7 @@ pub(crate) static DIALECTS: [Dialect; 11] = [
         base_url: "https://api.deepseek.com",
         hosted: Some(("DEEPSEEK_API_KEY", "deepseek-flash")),
         effort_field: EffortField::Switch,
+        usual_output: Some(32_768),
         demands_reasoning: true,
         images: Limits::DEEPSEEK,
         ..PLAIN
@@ -128,6 +137,7 @@ pub(crate) static DIALECTS: [Dialect; 11] = [
         hosted: Some(("MISTRAL_API_KEY", "mistral-large-latest")),
         stream_options: false,
         cache_key: true,
+        usual_output: Some(32_768),
         demands_reply_to_results: true,
         images: Limits::MISTRAL,
         ..PLAIN
@@ -138,7 +148,17 @@ pub(crate) static DIALECTS: [Dialect; 11] = [
         hosted: Some(("GROQ_API_KEY", "openai/gpt-oss-120b")),
         stream_options: false,
         output_limit_field: "max_completion_tokens",
+        usual_output: Some(32_768),
+        most_tools: 128,
         images: Limits::GROQ,
+        ..PLAIN
+    },
+    Dialect {
+        name: "chatgpt",
+        base_url: "https://api.openai.com/v1",
+        api: Api::Responses,
+        is_plan: true,
+        images: Limits::OPENAI,
         ..PLAIN
     },
     Dialect {
@@ -178,6 +198,11 @@ impl Dialect {
         DIALECTS.iter().find(|dialect| dialect.name.eq_ignore_ascii_case(name))
     }
 
+    /// Whether its servers load models themselves.
+    pub(crate) fn is_local(&self) -> bool {
+        self.loaded_window != LoadedWindow::Fixed
+    }
+
     pub(crate) fn is_plain(&self) -> bool {
         self.name == PLAIN.name
     }
@@ -202,7 +227,7 @@ pub fn hosted_providers() -> Vec<HostedProvider> {
 
 /// The names of the built-in providers that run on this machine.
 pub fn local_servers() -> Vec<String> {
-    let local = DIALECTS.iter().filter(|dialect| dialect.hosted.is_none());
+    let local = DIALECTS.iter().filter(|dialect| dialect.is_local());
     local.map(|dialect| dialect.name.to_owned()).collect()
 }
 

@@ -25,6 +25,16 @@ const WINDOW_FIELDS: [&str; 6] = [
     "/max_context_length",
 ];
 
+const OUTPUT_FIELDS: [&str; 4] = [
+    "/max_output_tokens",
+    "/max_completion_tokens",
+    "/max_tokens",
+    "/top_provider/max_completion_tokens",
+];
+
+/// Every effort that an API takes, lowest first.
+const EFFORTS: [&str; 7] = ["none", "minimal", "low", "medium", "high", "xhigh", "max"];
+
 /// Parts of the ids of models that cannot hold a conversation.
 const NOT_FOR_CHAT: [&str; 8] =
     ["embed", "whisper", "-tts", "tts-", "dall-e", "moderation", "rerank", "transcribe"];
@@ -47,7 +57,9 @@ pub(crate) async fn list(endpoint: &Endpoint, patience: Duration) -> Result<Vec<
         }
         let page = endpoint.fetch(url, None, patience).await?;
         // Ollama without models writes null, and some servers send the bare array.
-        let Some(entries) = page.get("data").or(page.is_array().then_some(&page)) else {
+        let of_plan = page.get("models").filter(|_| endpoint.dialect.is_plan);
+        let Some(entries) = page.get("data").or(of_plan).or(page.is_array().then_some(&page))
+        else {
             return Err(Failure::new(Kind::NotAStream, "its answer has no list of models"));
         };
         models.extend(items(entries).filter_map(|entry| listed(entry, endpoint.dialect)));
@@ -60,7 +72,9 @@ pub(crate) async fn list(endpoint: &Endpoint, patience: Duration) -> Result<Vec<
 }
 
 fn listed(entry: &Value, dialect: &Dialect) -> Option<Listed> {
-    let id = entry["id"].as_str()?;
+    // A ChatGPT plan's list has a form of its own.
+    let slug = entry["slug"].as_str().filter(|_| entry["visibility"] == "list");
+    let id = slug.or(entry["id"].as_str())?;
     let id = if dialect.demands_signature { id.trim_start_matches("models/") } else { id };
     if NOT_FOR_CHAT.iter().any(|word| id.contains(word)) {
         return None;
@@ -68,9 +82,10 @@ fn listed(entry: &Value, dialect: &Dialect) -> Option<Listed> {
     let number = |path: &&str| entry.pointer(path)?.as_u64().filter(|&tokens| tokens > 0);
     let abilities = &entry["capabilities"];
     let modalities = entry["architecture"]["input_modalities"].as_array();
+    let modalities = modalities.or(entry["input_modalities"].as_array());
     let facts = Facts {
         window: WINDOW_FIELDS.iter().find_map(number),
-        max_output: ["/max_tokens", "/top_provider/max_completion_tokens"].iter().find_map(number),
+        max_output: OUTPUT_FIELDS.iter().find_map(number),
         images: (abilities["image_input"]["supported"].as_bool())
             .or(abilities["vision"].as_bool())
             .or(modalities.map(|kinds| kinds.iter().any(|kind| kind == "image"))),
@@ -85,9 +100,20 @@ fn listed(entry: &Value, dialect: &Dialect) -> Option<Listed> {
 fn efforts(entry: &Value, dialect: &Dialect) -> Option<Efforts> {
     let abilities = &entry["capabilities"];
     let has = |ability: &Value| ability["supported"] == true;
-    if has(&abilities["thinking"]["types"]["adaptive"]) {
-        let all = ["low", "medium", "high", "xhigh", "max"];
-        Some(Efforts::levels(all.into_iter().filter(|level| has(&abilities["effort"][level]))))
+    let those = |is_taken: &dyn Fn(&str) -> bool| {
+        Some(Efforts::levels(EFFORTS.into_iter().filter(|level| is_taken(level))))
+    };
+    let routed = &entry["reasoning"];
+    if let Some(listed) = routed.get("supported_efforts") {
+        // OpenRouter writes null where it takes them all.
+        those(&|level| match level {
+            "none" => routed["mandatory"] != true,
+            level => listed.is_null() || items(listed).any(|name| name == level),
+        })
+    } else if let Some(listed) = entry["supported_reasoning_levels"].as_array() {
+        those(&|level| listed.iter().any(|item| item["effort"] == level))
+    } else if has(&abilities["thinking"]["types"]["adaptive"]) {
+        those(&|level| has(&abilities["effort"][level]))
     } else if has(&abilities["thinking"]["types"]["enabled"]) {
         Some(Efforts::Budget)
     } else {
@@ -124,7 +150,8 @@ pub(crate) async fn ollama_abilities(endpoint: &Endpoint, dialect: &Dialect, id:
         endpoint.fetch(url, Some(json!({ "model": id })), PATIENCE).await.unwrap_or_default();
     let Some(abilities) = shown["capabilities"].as_array() else { return Facts::default() };
     let can = |name: &str| abilities.iter().any(|ability| ability == name);
-    let efforts = can("thinking").then(|| Efforts::levels(dialect.efforts.iter().copied()));
+    let efforts =
+        Some(Efforts::levels(dialect.efforts.iter().copied().filter(|_| can("thinking"))));
     Facts { images: Some(can("vision")), efforts, ..Facts::default() }
 }
 

@@ -14,8 +14,36 @@ use crate::protocol::{Items, Protocol, Target};
 
 /// A prompt, or a reply with the results of its calls.
 pub(crate) enum Entry<'a> {
-    User { parts: Vec<Part<'a>>, after_results: bool },
-    Assistant { said: Vec<Said<'a>>, results: Vec<Outcome<'a>> },
+    User {
+        parts: Vec<Part<'a>>,
+        /// The server demands an answer in words between it and what comes before.
+        needs_answer_first: bool,
+    },
+    Assistant {
+        said: Vec<Said<'a>>,
+        results: Vec<Outcome<'a>>,
+        /// Likewise between the results and a message that holds their images.
+        needs_answer_last: bool,
+    },
+}
+
+/// What the history ends in.
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Ending {
+    #[default]
+    Answer,
+    Prompt,
+    Results,
+}
+
+impl Entry<'_> {
+    fn ending(&self) -> Ending {
+        match self {
+            Entry::User { .. } => Ending::Prompt,
+            Entry::Assistant { results, .. } if results.is_empty() => Ending::Answer,
+            Entry::Assistant { .. } => Ending::Results,
+        }
+    }
 }
 
 /// Text is never blank.
@@ -85,6 +113,9 @@ struct Conditions {
     dialect: &'static str,
     /// How many leading messages go without their reasoning and signatures.
     unsigned: usize,
+    /// A prompt may not directly follow a result, or another prompt.
+    answers_results: bool,
+    answers_prompts: bool,
 }
 
 /// The latest request's history, encoded. The next one usually only adds to it.
@@ -94,8 +125,8 @@ pub(crate) struct Encoded {
     /// Holding these keeps their addresses from being reused.
     messages: Vec<Message>,
     images: Vec<Placed>,
-    /// After each entry: how many messages and bytes there are so far.
-    marks: Vec<(usize, usize)>,
+    /// After each entry: how many messages and bytes there are so far, and what they end in.
+    marks: Vec<(usize, usize, Ending)>,
     items: Items,
 }
 
@@ -108,20 +139,26 @@ impl Encoded {
         request: &Request,
         images: Vec<Placed>,
         unsigned: usize,
+        alternates: bool,
     ) -> &[u8] {
         let messages = request.messages;
-        let conditions =
-            Conditions { model: target.name.clone(), dialect: target.dialect.name, unsigned };
+        let conditions = Conditions {
+            model: target.name.clone(),
+            dialect: target.dialect.name,
+            unsigned,
+            answers_results: alternates || target.dialect.demands_reply_to_results,
+            answers_prompts: alternates,
+        };
         let same = self.messages.iter().zip(messages).take_while(|(a, b)| is_same(a, b)).count();
         let same = if conditions == self.conditions { same } else { 0 };
         let changed = self.images.iter().zip(&images).find(|(old, new)| old != new);
         let same = changed.map_or(same, |(old, new)| same.min(old.message).min(new.message));
         self.images = images;
-        self.marks.truncate(self.marks.partition_point(|&(count, _)| count <= same));
-        if self.marks.last().is_some_and(|&(count, _)| is_result(messages.get(count))) {
+        self.marks.truncate(self.marks.partition_point(|&(count, ..)| count <= same));
+        if self.marks.last().is_some_and(|&(count, ..)| is_result(messages.get(count))) {
             self.marks.pop();
         }
-        let (mut done, bytes) = self.marks.last().copied().unwrap_or_default();
+        let (mut done, bytes, mut ending) = self.marks.last().copied().unwrap_or_default();
         self.conditions = conditions;
         self.items.0.truncate(bytes);
         self.messages.truncate(done);
@@ -130,11 +167,12 @@ impl Encoded {
         let source = Source { request, conditions: &self.conditions, images: &self.images };
         while done < messages.len() {
             let results = messages[done + 1..].iter().take_while(|m| is_result(Some(m))).count();
-            if let Some(entry) = source.entry(done, results) {
+            if let Some(entry) = source.entry(done, results, ending) {
+                ending = entry.ending();
                 protocol.write_entry(target.dialect, &entry, &mut self.items);
             }
             done += 1 + results;
-            self.marks.push((done, self.items.0.len()));
+            self.marks.push((done, self.items.0.len(), ending));
         }
         &self.items.0
     }
@@ -161,12 +199,17 @@ struct Source<'a> {
 
 impl<'a> Source<'a> {
     /// The message at `index`, with the `results` that follow it. Nothing, if it says nothing.
-    fn entry(&self, index: usize, results: usize) -> Option<Entry<'a>> {
+    fn entry(&self, index: usize, results: usize, after: Ending) -> Option<Entry<'a>> {
         let messages = self.request.messages;
         match &messages[index] {
             Message::User(message) => {
                 let parts = self.parts(index, &message.content, "(empty)");
-                Some(Entry::User { parts, after_results: is_result(messages[..index].last()) })
+                let needs_answer_first = match after {
+                    Ending::Answer => false,
+                    Ending::Prompt => self.conditions.answers_prompts,
+                    Ending::Results => self.conditions.answers_results,
+                };
+                Some(Entry::User { parts, needs_answer_first })
             }
             Message::Assistant(message) => {
                 self.reply(index, message, &messages[index + 1..][..results])
@@ -209,7 +252,7 @@ impl<'a> Source<'a> {
         while matches!(said.last()?, Said::Reasoning { .. }) {
             said.pop();
         }
-        Some(Entry::Assistant { said, results })
+        Some(Entry::Assistant { said, results, needs_answer_last: self.conditions.answers_results })
     }
 
     /// The result that is the message at `index`.

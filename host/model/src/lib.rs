@@ -1,7 +1,8 @@
 //! Models: one streaming interface over every provider.
 //!
-//! [`Providers`] opens a [`Model`] by name. Behind it, `remote` makes the requests, `history`
-//! prepares and caches their messages, and each of the three protocols only encodes and decodes.
+//! [`Providers`] opens a [`Model`] by name. Behind it, `remote` knows the model, `exchange` makes
+//! the requests, `history` prepares and caches their messages, `recovery` gets round refusals, and
+//! each of the three protocols only encodes and decodes.
 
 mod access;
 mod anthropic;
@@ -13,18 +14,21 @@ mod demo;
 mod dialect;
 mod discovery;
 mod endpoint;
+mod exchange;
 mod failure;
+mod family;
 mod history;
 mod images;
 mod model;
 mod prompt_cache;
 mod protocol;
 mod providers;
-mod refusals;
+mod recovery;
 mod remote;
 mod reply;
 mod responses;
 pub mod retry;
+mod schema;
 mod settings;
 mod stream;
 mod surrogates;

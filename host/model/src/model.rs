@@ -15,7 +15,7 @@ pub struct Request<'a> {
     /// How many leading messages predate the latest compaction, rewrite or change of prefix.
     /// Signatures in those were made over a history that no longer exists.
     pub rewritten: usize,
-    /// One of the model's `efforts`; `None` leaves the provider's default.
+    /// `None` leaves the provider's default, and so does one that the model is known to lack.
     pub effort: Option<&'a str>,
     /// The estimated size of this request in tokens, for clamping the output limit.
     pub input_tokens: u64,
@@ -23,7 +23,7 @@ pub struct Request<'a> {
     pub cache_key: &'a str,
     /// Reads an image's bytes by its hash.
     pub blob: &'a (dyn Fn(&str) -> io::Result<Vec<u8>> + Sync),
-    /// Tells the user that an image was scaled down or left out, once for each.
+    /// Tells the user what the request had to do without, once for each thing.
     pub notice: &'a (dyn Fn(Level, String) + Sync),
     /// Told what the provider counted of an attempt that fails or is dropped.
     pub wasted: &'a (dyn Fn(Usage) + Sync),
@@ -44,6 +44,17 @@ pub struct ModelInfo {
     pub scripted: bool,
     /// Known only for Claude.
     pub cache: Option<crate::CacheLifetime>,
+}
+
+impl ModelInfo {
+    /// What the user is told when the effort that they chose is not one of a model's `efforts`.
+    pub fn lacks_effort(name: &str, effort: &str, efforts: &[String]) -> String {
+        let next = match efforts {
+            [] => "It has no known levels.".to_owned(),
+            efforts => format!("/effort takes {}.", efforts.join(", ")),
+        };
+        format!("{name} has no effort \"{effort}\", so the provider's default applies. {next}")
+    }
 }
 
 /// A model to choose from.

@@ -11,6 +11,7 @@ use crate::catalogue::Facts;
 use crate::dialect::Dialect;
 use crate::failure::{Failure, Kind};
 use crate::history::Entry;
+use crate::recovery::FEWEST_OUTPUT_TOKENS;
 use crate::reply::Reply;
 use crate::{Api, Request, anthropic, chat, responses};
 
@@ -18,14 +19,23 @@ pub(crate) trait Protocol: Sync {
     /// The request's field that holds the history.
     fn history_field(&self) -> &'static str;
 
-    /// All of the request's other fields, as an object.
-    fn fields(&self, target: &Target, request: &Request) -> Value;
+    /// All of the request's other fields, as an object. The output limit stays within `ceiling`.
+    fn fields(
+        &self,
+        target: &Target,
+        request: &Request,
+        tools: Vec<Offered>,
+        ceiling: Option<u64>,
+    ) -> Value;
 
     /// Writes what comes before the history's entries.
     fn write_preamble(&self, _system: &str, _out: &mut Items) {}
 
     /// Writes one entry. The result may depend on earlier entries, never on later ones.
     fn write_entry(&self, dialect: &Dialect, entry: &Entry, out: &mut Items);
+
+    /// Asks for all up to the end of the last message written to be cached.
+    fn mark_for_cache(&self, _out: &mut Items, _mark: &Value) {}
 
     fn decoder(&self) -> Box<dyn Decoder>;
 }
@@ -54,9 +64,12 @@ pub(crate) struct Target {
     pub id: String,
     /// `provider/id`.
     pub name: String,
+    /// Behind a gateway of which nothing is known, that of the model's maker.
     pub dialect: &'static Dialect,
+    pub is_behind_gateway: bool,
+    pub is_claude: bool,
     pub facts: Facts,
-    /// The output limit in the settings. Without one, the server's own applies where it has one.
+    /// The output limit in the settings.
     pub output_limit: Option<u64>,
     /// Where requests ask for Claude's prompt cache.
     pub cache: crate::CacheLifetime,
@@ -64,10 +77,16 @@ pub(crate) struct Target {
 
 impl Target {
     /// Cuts an output limit down to the room that the input leaves, since servers count both.
-    pub(crate) fn fit(&self, limit: u64, request: &Request) -> u64 {
+    pub(crate) fn fit(
+        &self,
+        limit: Option<u64>,
+        ceiling: Option<u64>,
+        request: &Request,
+    ) -> Option<u64> {
+        let limit = limit.into_iter().chain(ceiling).min()?;
         let input = request.input_tokens.saturating_add(request.input_tokens / 20);
         let room = self.facts.window.map_or(u64::MAX, |window| window.saturating_sub(input));
-        limit.min(room.max(1024))
+        Some(limit.min(room.max(FEWEST_OUTPUT_TOKENS)))
     }
 }
 
@@ -80,43 +99,37 @@ impl Items {
         serde_json::to_writer(&mut self.0, item).expect("request types have only string keys");
         self.0.push(b',');
     }
+
+    /// Adds `cache_control` to the object whose closing brace begins the last element's `ending`.
+    pub(crate) fn add_cache_control(&mut self, ending: &str, mark: &Value) {
+        debug_assert!(self.0.ends_with(ending.as_bytes()));
+        self.0.truncate(self.0.len() - ending.len());
+        self.0.extend(format!(",\"cache_control\":{mark}{ending}").bytes());
+    }
+}
+
+/// A tool, with its schema as this server takes it.
+pub(crate) struct Offered<'a> {
+    pub spec: &'a ToolSpec,
+    pub schema: Value,
 }
 
 /// Adds the tools, if there are any. `shape` gives each one's name, description and schema the
 /// protocol's form.
 pub(crate) fn set_tools(
     fields: &mut Value,
-    request: &Request,
+    tools: Vec<Offered>,
     schema_field: &str,
-    shape: fn(Value) -> Value,
+    shape: impl Fn(Value) -> Value,
 ) {
-    let described = |tool: &ToolSpec| {
-        let mut spec = json!({ "name": tool.name, "description": tool.description });
-        spec[schema_field] = object_schema(tool);
-        shape(spec)
+    let described = |Offered { spec, schema }: Offered| {
+        let mut tool = json!({ "name": spec.name, "description": spec.description });
+        tool[schema_field] = schema;
+        shape(tool)
     };
-    if !request.prefix.tools.is_empty() {
-        fields["tools"] = request.prefix.tools.iter().map(described).collect();
+    if !tools.is_empty() {
+        fields["tools"] = tools.into_iter().map(described).collect();
     }
-}
-
-/// A tool's schema in the form that every API takes: an object that lists its properties.
-fn object_schema(tool: &ToolSpec) -> Value {
-    let mut schema = tool.parameters.as_object().cloned().unwrap_or_default();
-    // The agent still checks the input against the whole schema.
-    let mut properties = schema.get("properties").and_then(Value::as_object).cloned();
-    for combinator in ["anyOf", "oneOf", "allOf"] {
-        let Some(Value::Array(branches)) = schema.shift_remove(combinator) else { continue };
-        for (name, property) in
-            branches.iter().filter_map(|b| b["properties"].as_object()).flatten()
-        {
-            properties.get_or_insert_default().entry(name).or_insert_with(|| property.clone());
-        }
-    }
-    schema.shift_remove("$schema");
-    schema.insert("type".into(), "object".into());
-    schema.insert("properties".into(), properties.unwrap_or_default().into());
-    schema.into()
 }
 
 /// A JSON string that is copied only if it has escapes. An absent or null one is empty.

@@ -1,37 +1,34 @@
-//! A model behind an HTTP API: one attempt at a request, and what the server has taught us.
+//! A model behind an HTTP API: what is known of it, and whether its settings can be applied.
+
+use std::sync::OnceLock;
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
-use serde_json::Value;
 use tellin_base::http;
-use tellin_events::{AssistantMessage, Usage};
+use tellin_events::AssistantMessage;
 use tokio::sync::OnceCell;
 
 use crate::catalogue::{self, Facts};
 use crate::dialect::{Dialect, LoadedWindow};
 use crate::endpoint::{Deadlines, Endpoint};
+use crate::exchange::{Exchange, Memory};
 use crate::failure::{Failure, Kind};
-use crate::history::Encoded;
-use crate::images::{Images, Limits, Placed};
-use crate::protocol::{Items, Target};
-use crate::refusals::Refusals;
-use crate::reply::Reply;
-use crate::{Api, Model, ModelError, ModelInfo, OnDelta, Request, discovery, stream};
+use crate::protocol::Target;
+use crate::{Model, ModelError, ModelInfo, OnDelta, Request, discovery, family};
 
 pub(crate) struct Remote {
     endpoint: Endpoint,
     learned: Mutex<Learned>,
     discovered: OnceCell<()>,
-    history: Mutex<Encoded>,
-    images: Images,
+    memory: Memory,
 }
 
 struct Learned {
     id: Option<String>,
     dialect: &'static Dialect,
     facts: Facts,
-    refusals: Refusals,
-    has_answered: bool,
+    /// Found once, since that reads all of a maker's rows.
+    relative: OnceLock<Option<family::Relative>>,
 }
 
 impl Remote {
@@ -40,38 +37,49 @@ impl Remote {
             id: id.map(str::to_owned),
             dialect: endpoint.dialect,
             facts: Facts::default(),
-            refusals: Refusals::default(),
-            has_answered: false,
+            relative: OnceLock::new(),
         });
-        Remote {
-            endpoint,
-            learned,
-            discovered: OnceCell::new(),
-            history: Mutex::default(),
-            images: Images::default(),
-        }
+        Remote { endpoint, learned, discovered: OnceCell::new(), memory: Memory::default() }
     }
 
-    /// Settings come first, then discovery, then the catalogue.
+    fn set_facts(&self, id: &str) -> Facts {
+        let settings = &self.endpoint.settings;
+        let mut set = Facts::from(settings.models.get(id).cloned().unwrap_or_default());
+        set.window = set.window.or(settings.context_window).filter(|&tokens| tokens > 0);
+        set
+    }
+
+    /// Settings come first, then discovery, then the catalogue, then the model's family.
     fn target(&self) -> Target {
         let learned = self.learned.lock();
-        let (settings, dialect) = (&self.endpoint.settings, learned.dialect);
+        let mut dialect = learned.dialect;
         let id = learned.id.clone().unwrap_or_default();
-        let mut set = Facts::from(settings.models.get(&id).cloned().unwrap_or_default());
-        set.window = set.window.or(settings.context_window).filter(|&tokens| tokens > 0);
+        let set = self.set_facts(&id);
         let output_limit = set.max_output;
-        let known = catalogue::look_up(dialect.name, &id).unwrap_or_default();
-        let mut listed = learned.facts.clone().or(known);
-        if id.contains("claude") {
-            listed.prices = listed.prices.map(|prices| settings.cache.reprice(prices));
+        let is_claude = id.to_lowercase().contains("claude") && !dialect.is_local();
+        let mut is_behind_gateway = false;
+        let known = catalogue::look_up(dialect.name, &id).or_else(|| {
+            // What a local server calls GPT or Claude is some open model.
+            let relative = learned.relative.get_or_init(|| family::relative(&id)).as_ref();
+            let relative = relative.filter(|_| !dialect.is_local())?;
+            if dialect.is_plain() {
+                dialect = relative.maker;
+                is_behind_gateway = true;
+            }
+            Some(relative.facts.clone())
+        });
+        let cache = self.endpoint.settings.cache;
+        let mut listed = learned.facts.clone().or(known.unwrap_or_default());
+        if is_claude {
+            listed.prices = listed.prices.map(|prices| cache.reprice(prices));
         }
         let mut facts = set.or(listed);
-        if dialect.loaded_window != LoadedWindow::Fixed {
+        if dialect.is_local() {
             // No setting makes room that the server did not allocate.
             facts.window = facts.window.into_iter().chain(learned.facts.window).min();
         }
         let name = format!("{}/{id}", self.endpoint.name);
-        Target { id, name, dialect, facts, output_limit, cache: settings.cache }
+        Target { id, name, dialect, is_behind_gateway, is_claude, facts, output_limit, cache }
     }
 
     /// The model as a picker shows it, given what the server's list says of it.
@@ -87,11 +95,14 @@ impl Remote {
     }
 
     async fn ask_server(&self) -> Result<(), Failure> {
-        let (endpoint, before) = (&self.endpoint, self.target());
+        let endpoint = &self.endpoint;
+        let before = self.target();
+        let mut dialect = endpoint.dialect;
         // An unknown server nearby may have loaded less than the settings say.
-        let is_nearby = before.dialect.is_plain() && endpoint.base.scheme() == "http";
-        let is_fixed = before.dialect.loaded_window == LoadedWindow::Fixed && !is_nearby;
-        if !before.id.is_empty() && before.facts.window.is_some() && is_fixed {
+        let is_nearby = dialect.is_plain() && endpoint.base.scheme() == "http";
+        let is_known = self.set_facts(&before.id).window.is_some()
+            || catalogue::look_up(dialect.name, &before.id).is_some();
+        if !before.id.is_empty() && is_known && !dialect.is_local() && !is_nearby {
             return Ok(());
         }
         // llama.cpp answers 503 while it loads its model.
@@ -118,7 +129,6 @@ impl Remote {
             _ => before.id,
         };
         let mut facts = listed.map(|listed| listed.facts.clone()).unwrap_or_default();
-        let mut dialect = before.dialect;
         if dialect.is_plain() {
             dialect = models.iter().find_map(|model| model.dialect).unwrap_or(dialect);
         }
@@ -129,8 +139,7 @@ impl Remote {
             facts = discovery::ollama_abilities(endpoint, dialect, &id).await;
         }
         facts.window = discovery::loaded_window(endpoint, dialect, &id).await.or(facts.window);
-        let mut learned = self.learned.lock();
-        (learned.id, learned.dialect, learned.facts) = (Some(id), dialect, facts);
+        *self.learned.lock() = Learned { id: Some(id), dialect, facts, relative: OnceLock::new() };
         Ok(())
     }
 
@@ -141,108 +150,27 @@ impl Remote {
         facts.window = window.or(facts.window);
     }
 
-    /// Everything but the history.
-    fn fields(&self, target: &Target, request: &Request) -> Value {
-        let efforts = target.facts.effort_names();
-        let effort = request.effort.filter(|effort| efforts.iter().any(|known| known == effort));
-        let mut fields =
-            self.endpoint.api.protocol().fields(target, &Request { effort, ..*request });
-        self.learned.lock().refusals.strip(&mut fields);
-        fields
-    }
-
-    fn is_claude(&self, target: &Target) -> bool {
-        self.endpoint.api == Api::Anthropic || target.id.contains("claude")
-    }
-
-    fn image_limits(&self, target: &Target) -> Limits {
-        let limits = match self.is_claude(target) {
-            true => Limits::claude(target.facts.window),
-            false => target.dialect.images,
-        };
-        if target.facts.images == Some(false) { Limits { count: 0, ..limits } } else { limits }
-    }
-
-    fn body(
-        &self,
-        target: &Target,
-        request: &Request,
-        fields: &Value,
-        images: Vec<Placed>,
-    ) -> Vec<u8> {
-        let protocol = self.endpoint.api.protocol();
-        let mut unsigned = self.learned.lock().refusals.unsigned(request);
-        if self.is_claude(target) {
-            unsigned = unsigned.max(request.rewritten);
+    /// Tells the user of each setting that cannot be applied, and gives the effort that can.
+    fn check_settings<'a>(&self, target: &Target, request: &Request<'a>) -> Option<&'a str> {
+        let Target { name, facts, .. } = target;
+        let tell = |text| self.memory.tell(request, text);
+        if let Some((set, loaded)) = self.set_facts(&target.id).window.zip(facts.window)
+            && set > loaded
+        {
+            tell(format!(
+                "context_window is {set}, but {name} is loaded with {loaded} tokens. Raise that in the server."
+            ));
         }
-        let mut body = Items::default();
-        body.push(fields);
-        body.0.truncate(body.0.len() - "},".len());
-        body.0.extend(format!(",\"{}\":[", protocol.history_field()).bytes());
-        protocol.write_preamble(&request.prefix.system, &mut body);
-        // A one-off question must not evict the conversation.
-        let (mut conversation, mut one_off) = (self.history.lock(), Encoded::default());
-        let cache = if request.messages.len() > 1 { &mut *conversation } else { &mut one_off };
-        let history = cache.update(protocol, target, request, images, unsigned);
-        let mut body = body.0;
-        body.reserve_exact(history.len() + 2);
-        body.extend_from_slice(history);
-        body.pop_if(|last| *last == b',');
-        body.extend_from_slice(b"]}");
-        body
-    }
-
-    /// Makes the request, and again at once without whatever part of it the server refuses.
-    async fn exchange(
-        &self,
-        target: &Target,
-        request: &Request<'_>,
-        deadlines: Deadlines,
-        reply: &mut Reply<'_>,
-    ) -> Result<(), Failure> {
-        let mut images = self.images.of(request, &target.name, self.image_limits(target));
-        loop {
-            let fields = self.fields(target, request);
-            let plan = images.plan().await;
-            if plan.alters_history && self.is_claude(target) {
-                self.learned.lock().refusals.unsign(request);
-            }
-            let body = self.body(target, request, &fields, plan.placed);
-            let size = body.len();
-            tracing::debug!(model = target.name, bytes = size, "request");
-            let failure = match self.send(body, deadlines, reply).await {
-                Ok(()) => {
-                    images.accepted();
-                    return Ok(());
-                }
-                Err(failure) if reply.size > 0 => return Err(failure),
-                Err(failure) => failure,
-            };
-            let is_learned = self.learned.lock().refusals.learn(&failure, request, &fields);
-            if !is_learned && !images.refused(&failure, size).await {
-                return Err(failure);
-            }
+        if target.output_limit.is_some() && target.dialect.is_plan {
+            tell(format!("{name} takes no output limit, so max_output_tokens does not apply."));
         }
-    }
-
-    async fn send(
-        &self,
-        body: Vec<u8>,
-        deadlines: Deadlines,
-        reply: &mut Reply<'_>,
-    ) -> Result<(), Failure> {
-        let endpoint = &self.endpoint;
-        let url = endpoint.url(endpoint.api.path());
-        let sent = endpoint.send(url, Some(body.into()), deadlines.response).await;
-        let response = sent.map_err(|mut failure| {
-            if failure.kind == Kind::TimedOut {
-                failure.words += " (response_timeout)";
-            }
-            failure
-        })?;
-        self.learned.lock().has_answered = true;
-        let mut decoder = endpoint.api.protocol().decoder();
-        stream::read(response.bytes_stream(), deadlines, &mut *decoder, reply).await
+        let effort = request.effort?;
+        // Where the levels are unknown, the server is the judge.
+        if facts.efforts.is_none() || facts.effort_names().iter().any(|known| known == effort) {
+            return Some(effort);
+        }
+        tell(ModelInfo::lacks_effort(name, effort, &facts.effort_names()));
+        None
     }
 
     async fn attempt(
@@ -252,45 +180,25 @@ impl Remote {
     ) -> Result<AssistantMessage, Failure> {
         let endpoint = &self.endpoint;
         self.discover_once().await?;
-        let target = self.target();
+        let mut target = self.target();
         let loads = target.dialect.loaded_window;
-        let is_local = loads != LoadedWindow::Fixed || http::is_loopback(&endpoint.base);
+        let is_local = target.dialect.is_local() || http::is_loopback(&endpoint.base);
         let deadlines = Deadlines::new(&endpoint.settings, is_local);
         if loads == LoadedWindow::Ollama {
             // Loading also undoes another client's choice of window, as the request itself would.
             discovery::ollama_load(endpoint, &target.id, deadlines.response).await;
             self.refresh_window(&target).await;
-            check_ollama_window(self.target().facts.window, request)?;
+            target = self.target();
+            check_ollama_window(target.facts.window, request)?;
         }
-        let reply = Reply::new(&request.prefix.tools, on_delta);
-        let mut metered = Metered { reply, target: &target, wasted: request.wasted };
-        self.exchange(&target, request, deadlines, &mut metered.reply).await?;
+        let request = &Request { effort: self.check_settings(&target, request), ..*request };
+        let exchange =
+            Exchange { endpoint, memory: &self.memory, target: &target, request, deadlines };
+        let message = exchange.run(on_delta).await?;
         if loads == LoadedWindow::LmStudio {
             self.refresh_window(&target).await;
         }
-        let message = metered.reply.finish(&target.name)?;
-        Ok(AssistantMessage { usage: metered.take_usage(), ..message })
-    }
-}
-
-/// A reply whose usage is reported however its attempt ends.
-struct Metered<'a, 'b> {
-    reply: Reply<'a>,
-    target: &'b Target,
-    wasted: &'b (dyn Fn(Usage) + Sync),
-}
-
-impl Metered<'_, '_> {
-    fn take_usage(&mut self) -> Option<Usage> {
-        let usage = self.reply.usage.take()?;
-        let cost = usage.cost.or(self.target.facts.prices.map(|prices| prices.cost(&usage)));
-        Some(Usage { cost, ..usage })
-    }
-}
-
-impl Drop for Metered<'_, '_> {
-    fn drop(&mut self) {
-        self.take_usage().map(self.wasted);
+        Ok(message)
     }
 }
 
@@ -309,8 +217,8 @@ fn check_ollama_window(window: Option<u64>, request: &Request) -> Result<(), Fai
 #[async_trait]
 impl Model for Remote {
     fn info(&self) -> ModelInfo {
-        let Target { id, name, facts, cache, .. } = self.target();
-        let cache = id.contains("claude").then_some(cache);
+        let Target { id, name, facts, cache, is_claude, .. } = self.target();
+        let cache = is_claude.then_some(cache);
         let name = if id.is_empty() { self.endpoint.name.clone() } else { name };
         ModelInfo {
             name,
@@ -331,9 +239,10 @@ impl Model for Remote {
         on_delta: OnDelta<'_>,
     ) -> Result<AssistantMessage, ModelError> {
         self.attempt(&request, on_delta).await.map_err(|mut failure| {
-            tracing::debug!(kind = ?failure.kind, status = failure.status, "request failed");
+            let Failure { kind, status, code, param, .. } = &failure;
+            tracing::debug!(?kind, status, code, param, "request failed");
             // A server that has answered may be restarting. Any other was never started.
-            if failure.kind == Kind::Refused && self.learned.lock().has_answered {
+            if failure.kind == Kind::Refused && *self.memory.has_answered.lock() {
                 failure.kind = Kind::Unreachable;
             }
             self.endpoint.explain(failure)

@@ -21,6 +21,12 @@ pub(crate) struct Reply<'a> {
     pub tools: &'a [ToolSpec],
     /// Set once an event has held a stand-in for half a surrogate pair.
     pub has_halves: bool,
+    /// Whether the caller has been given any text.
+    pub has_shown: bool,
+    /// It stopped at the end of the context window, not at the output limit.
+    pub is_window_full: bool,
+    /// The provider's explanation of a refusal.
+    pub why_declined: Option<String>,
     drafts: Vec<Draft>,
     on_delta: OnDelta<'a>,
 }
@@ -86,8 +92,18 @@ pub(crate) fn too_many_calls() -> Failure {
 
 impl<'a> Reply<'a> {
     pub(crate) fn new(tools: &'a [ToolSpec], on_delta: OnDelta<'a>) -> Self {
-        let drafts = Vec::new();
-        Reply { stop: None, usage: None, size: 0, tools, has_halves: false, drafts, on_delta }
+        Reply {
+            stop: None,
+            usage: None,
+            size: 0,
+            tools,
+            has_halves: false,
+            has_shown: false,
+            is_window_full: false,
+            why_declined: None,
+            drafts: Vec::new(),
+            on_delta,
+        }
     }
 
     /// Begins a block and returns its index.
@@ -116,6 +132,7 @@ impl<'a> Reply<'a> {
             draft.last_piece = draft.text.len();
             draft.text.push_str(text);
             self.size += text.len();
+            self.has_shown = true;
             (self.on_delta)(draft.kind, text);
         }
     }
@@ -198,8 +215,10 @@ impl<'a> Reply<'a> {
         match stop {
             _ if ids.len() > MOST_CALLS => Err(too_many_calls()),
             _ if !ids.is_empty() || message.blocks.iter().any(has_text) => Ok(message),
-            Stop::Refusal => unusable("the model or the provider's filter declined to answer"),
-            Stop::Length if message.blocks.is_empty() => {
+            Stop::Refusal => {
+                Err(Failure::new(Kind::Declined, self.why_declined.take().unwrap_or_default()))
+            }
+            Stop::Length if message.blocks.is_empty() || self.is_window_full => {
                 Err(Failure::new(Kind::Overflow, "it left no room for a reply"))
             }
             Stop::Length => unusable("reasoning used up the output limit; a lower effort may help"),

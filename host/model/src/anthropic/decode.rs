@@ -31,6 +31,7 @@ struct Delta<'a> {
     signature: Text<'a>,
     partial_json: Text<'a>,
     stop_reason: Text<'a>,
+    stop_details: Option<Box<Value>>,
 }
 
 #[derive(Default)]
@@ -58,6 +59,11 @@ impl Decoder for Events {
             "message_start" => self.count(&event.message.unwrap_or_default()["usage"], reply),
             "message_delta" => {
                 self.count(&event.usage.unwrap_or_default(), reply);
+                let details = delta.stop_details.as_deref().unwrap_or(&Value::Null);
+                let why = details["explanation"].as_str().or(details["category"].as_str());
+                reply.why_declined =
+                    why.map(str::to_owned).filter(|_| details["type"] == "refusal");
+                reply.is_window_full |= &*delta.stop_reason == "model_context_window_exceeded";
                 reply.stop = match &*delta.stop_reason {
                     "" => reply.stop,
                     "max_tokens" | "model_context_window_exceeded" => Some(Stop::Length),

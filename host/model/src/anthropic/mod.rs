@@ -11,7 +11,7 @@ use crate::Request;
 use crate::catalogue::{BUDGETS, Efforts};
 use crate::dialect::Dialect;
 use crate::history::{Entry, Outcome, Part, Said};
-use crate::protocol::{Decoder, Items, Protocol, Target, set_tools, text};
+use crate::protocol::{Decoder, Items, Offered, Protocol, Target, set_tools, text};
 
 /// The API demands a limit. This one is for a model of which nothing is known.
 const DEFAULT_OUTPUT: u64 = 8192;
@@ -66,8 +66,15 @@ impl Protocol for Anthropic {
         "messages"
     }
 
-    fn fields(&self, target: &Target, request: &Request) -> Value {
-        let limit = target.fit(target.facts.max_output.unwrap_or(DEFAULT_OUTPUT), request);
+    fn fields(
+        &self,
+        target: &Target,
+        request: &Request,
+        tools: Vec<Offered>,
+        ceiling: Option<u64>,
+    ) -> Value {
+        let limit = target.fit(target.facts.max_output.or(Some(DEFAULT_OUTPUT)), ceiling, request);
+        let limit = limit.unwrap_or(DEFAULT_OUTPUT);
         let cached = target.cache.mark();
         // The mark at the top follows the end of the history. The one on the system prompt lets
         // that and the tools outlive a compaction and serve other conversations.
@@ -79,10 +86,11 @@ impl Protocol for Anthropic {
             fields["system"] = json!([{ "type": "text", "text": system, "cache_control": cached }]);
         }
         match (&target.facts.efforts, request.effort) {
-            (Some(Efforts::Levels(_)), Some("none")) => {
+            (_, effort) if !target.facts.reasons(effort) => {}
+            (Some(Efforts::Levels(_)) | None, Some("none")) => {
                 fields["thinking"] = json!({ "type": "disabled" })
             }
-            (Some(Efforts::Levels(_)), effort) => {
+            (Some(Efforts::Levels(_)) | None, effort) => {
                 fields["thinking"] = json!({ "type": "adaptive", "display": "summarized" });
                 if let Some(effort) = effort {
                     fields["output_config"] = json!({ "effort": effort });
@@ -90,14 +98,21 @@ impl Protocol for Anthropic {
             }
             (Some(Efforts::Budget), Some(effort)) => {
                 let wanted = BUDGETS.iter().find(|(name, _)| *name == effort);
-                let budget = wanted.map_or(0, |(_, tokens)| *tokens).min(limit / 2);
-                if budget >= SMALLEST_BUDGET {
+                let budget =
+                    wanted.map_or(0, |(_, tokens)| *tokens).min(limit / 2).max(SMALLEST_BUDGET);
+                if budget < limit {
                     fields["thinking"] = json!({ "type": "enabled", "budget_tokens": budget });
                 }
             }
             _ => {}
         }
-        set_tools(&mut fields, request, "input_schema", |tool| tool);
+        set_tools(&mut fields, tools, "input_schema", |mut tool| {
+            // Otherwise each argument comes whole, and a long one is minutes of silence.
+            if target.is_claude {
+                tool["eager_input_streaming"] = true.into();
+            }
+            tool
+        });
         fields
     }
 
@@ -106,7 +121,7 @@ impl Protocol for Anthropic {
             Entry::User { parts, .. } => {
                 out.push(&Message { role: "user", content: parts.iter().map(part).collect() });
             }
-            Entry::Assistant { said, results } => {
+            Entry::Assistant { said, results, .. } => {
                 let content = said.iter().filter_map(reply_block).collect();
                 out.push(&Message { role: "assistant", content });
                 if !results.is_empty() {
@@ -115,6 +130,11 @@ impl Protocol for Anthropic {
                 }
             }
         }
+    }
+
+    fn mark_for_cache(&self, out: &mut Items, mark: &Value) {
+        // The end of a block, of its message's content and of that message.
+        out.add_cache_control("}]},", mark);
     }
 
     fn decoder(&self) -> Box<dyn Decoder> {

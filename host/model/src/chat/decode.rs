@@ -38,6 +38,7 @@ struct Delta<'a> {
     reasoning_content: Text<'a>,
     reasoning: Text<'a>,
     reasoning_details: Option<Vec<Value>>,
+    thinking_blocks: Option<Vec<Value>>,
     tool_calls: Option<Vec<CallDelta<'a>>>,
 }
 
@@ -64,6 +65,8 @@ pub(super) struct Chunks {
     calls: Calls,
     /// OpenRouter's `reasoning_details`, and the block that will carry them.
     details: Vec<Value>,
+    /// Claude's own blocks, as LiteLLM passes them on.
+    thinking_blocks: Vec<Value>,
     first_reasoning: Option<usize>,
     refused: bool,
 }
@@ -97,7 +100,11 @@ impl Decoder for Chunks {
         }
         reply.stop = match &*choice.finish_reason {
             "" => reply.stop,
-            "length" | "model_length" => Some(Stop::Length),
+            "length" => Some(Stop::Length),
+            "model_length" | "model_context_window_exceeded" => {
+                reply.is_window_full = true;
+                Some(Stop::Length)
+            }
             reason if self.refused || reason.starts_with("content_filter") => Some(Stop::Refusal),
             reason @ ("error" | "insufficient_system_resource" | "network_error" | "abort") => {
                 return Err(Failure::new(Kind::Server, format!("it stopped with \"{reason}\"")));
@@ -110,9 +117,14 @@ impl Decoder for Chunks {
     fn flush(&mut self, reply: &mut Reply) {
         self.think_tags.flush(reply);
         self.calls.flush(reply);
-        if let Some(index) = self.first_reasoning.filter(|_| !self.details.is_empty()) {
-            reply.draft(index).opaque =
-                Some(json!({ "details": std::mem::take(&mut self.details) }));
+        let Some(index) = self.first_reasoning else { return };
+        self.thinking_blocks.retain(is_sealed);
+        for (name, parts) in
+            [("thinking_blocks", &mut self.thinking_blocks), ("details", &mut self.details)]
+        {
+            if !parts.is_empty() {
+                reply.draft(index).opaque = Some(json!({ name: std::mem::take(parts) }));
+            }
         }
     }
 }
@@ -127,6 +139,9 @@ impl Chunks {
         }
         for detail in delta.reasoning_details.iter().flatten().filter(|detail| detail.is_object()) {
             self.detail(detail, reply);
+        }
+        for block in delta.thinking_blocks.iter().flatten().filter(|block| block.is_object()) {
+            self.thinking_block(block, reply);
         }
         match delta.content.map(RawValue::get) {
             Some(parts) if parts.starts_with('[') => self.parts(&parse(parts)?, reply),
@@ -152,8 +167,31 @@ impl Chunks {
             for thought in items(&part["thinking"]) {
                 self.reason("content", text(&thought["text"]), reply);
             }
+            if let Some(index) = self.first_reasoning.filter(|_| part["signature"].is_string())
+                && let Some(opaque) = &mut reply.draft(index).opaque
+            {
+                opaque["signature"] = part["signature"].clone();
+            }
             self.think_tags.push(text(&part["text"]), reply);
         }
+    }
+
+    /// Joins the fragments of a block, which ends with its signature. That may come with all of
+    /// the text again.
+    fn thinking_block(&mut self, fragment: &Value, reply: &mut Reply) {
+        self.first_reasoning.get_or_insert_with(|| reply.open(ChunkKind::Reasoning));
+        reply.size += fragment.to_string().len();
+        let is_open = |last: &&mut Value| !is_sealed(last) && fragment["type"] == "thinking";
+        let Some(last) = self.thinking_blocks.last_mut().filter(is_open) else {
+            return self.thinking_blocks.push(fragment.clone());
+        };
+        let more = text(&fragment["thinking"]);
+        match &mut last["thinking"] {
+            Value::String(so_far) if is_sealed(fragment) && so_far == more => {}
+            Value::String(so_far) => so_far.push_str(more),
+            other => *other = more.into(),
+        }
+        last["signature"] = fragment["signature"].clone();
     }
 
     /// Joins the fragments of a readable detail. An encrypted one comes whole.
@@ -198,7 +236,15 @@ impl Chunks {
     }
 }
 
+fn is_sealed(block: &Value) -> bool {
+    !text(&block["signature"]).is_empty() || block["data"].is_string()
+}
+
 fn read_usage(usage: &Value) -> Usage {
+    let dollars = |value: &Value| value.as_f64().filter(|dollars| *dollars >= 0.0);
+    // With the user's own key, OpenRouter's cost is only its fee.
+    let upstream = dollars(&usage["cost_details"]["upstream_inference_cost"]);
+    let upstream = upstream.filter(|_| usage["is_byok"] == true).unwrap_or_default();
     let details = &usage["prompt_tokens_details"];
     let input = count(&usage["prompt_tokens"]);
     Usage {
@@ -208,6 +254,6 @@ fn read_usage(usage: &Value) -> Usage {
             .max(count(&usage["total_tokens"]).saturating_sub(input)),
         cache_read: count(&details["cached_tokens"]).max(count(&usage["prompt_cache_hit_tokens"])),
         cache_write: count(&details["cache_write_tokens"]),
-        cost: usage["cost"].as_f64().filter(|dollars| *dollars >= 0.0),
+        cost: dollars(&usage["cost"]).map(|fee| fee + upstream),
     }
 }

@@ -1,7 +1,8 @@
 //! OpenAI Chat Completions, in all its dialects: the request.
 //!
 //! A reasoning block's opaque data says how it goes back: `{"field": NAME}` for the field that
-//! it came in, and `{"details": […]}` for OpenRouter. A call's is Gemini's `extra_content`.
+//! it came in, with Mistral's `signature`; `{"details": […]}` for OpenRouter; and
+//! `{"thinking_blocks": […]}` for Claude behind LiteLLM. A call's is Gemini's `extra_content`.
 
 mod decode;
 mod think_tags;
@@ -14,7 +15,10 @@ use serde_json::{Value, json};
 use crate::Request;
 use crate::dialect::{Dialect, EffortField};
 use crate::history::{Entry, Outcome, Part, Said, data_url, join};
-use crate::protocol::{Decoder, Items, Protocol, Target, set_tools};
+use crate::protocol::{Decoder, Items, Offered, Protocol, Target, set_tools};
+
+/// In tokens. A higher limit only reserves credit and quota that no reply uses.
+const LONGEST_USUAL_REPLY: u64 = 128_000;
 
 pub(crate) struct Chat;
 
@@ -30,6 +34,8 @@ struct Message<'a> {
     reasoning: Option<Cow<'a, str>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     reasoning_details: Option<&'a Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    thinking_blocks: Option<&'a Value>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     tool_calls: Vec<Call<'a>>,
 }
@@ -73,14 +79,24 @@ impl Protocol for Chat {
         "messages"
     }
 
-    fn fields(&self, target: &Target, request: &Request) -> Value {
+    fn fields(
+        &self,
+        target: &Target,
+        request: &Request,
+        tools: Vec<Offered>,
+        ceiling: Option<u64>,
+    ) -> Value {
         let dialect = target.dialect;
         let mut fields = json!({ "model": target.id, "stream": true });
-        if dialect.stream_options {
+        if dialect.stream_options || target.is_behind_gateway {
             fields["stream_options"] = json!({ "include_usage": true });
         }
-        if let Some(limit) = target.output_limit {
-            fields[dialect.output_limit_field] = target.fit(limit, request).into();
+        // Without one, some servers stop after 2,048 tokens.
+        let usual =
+            target.facts.max_output.or(dialect.usual_output).filter(|_| !dialect.is_local());
+        let limit = target.output_limit.or(usual.map(|tokens| tokens.min(LONGEST_USUAL_REPLY)));
+        if let Some(limit) = target.fit(limit, ceiling, request) {
+            fields[dialect.output_limit_field] = limit.into();
         }
         if dialect.cache_key {
             fields["prompt_cache_key"] = request.cache_key.into();
@@ -88,14 +104,16 @@ impl Protocol for Chat {
         if dialect.router {
             // It would cut the middle out of a request that does not fit.
             fields["plugins"] = json!([{ "id": "context-compression", "enabled": false }]);
-            if target.id.contains("claude") {
-                fields["cache_control"] = target.cache.mark();
-            }
+            // It keeps a conversation with one host, and so with one cache.
+            fields["session_id"] = request.cache_key.into();
+        }
+        if target.is_claude {
+            fields["cache_control"] = target.cache.mark();
         }
         if let Some(effort) = request.effort {
             set_effort(&mut fields, dialect.effort_field, effort);
         }
-        set_tools(&mut fields, request, "parameters", |tool| {
+        set_tools(&mut fields, tools, "parameters", |tool| {
             Value::from_iter([("type", "function".into()), ("function", tool)])
         });
         fields
@@ -109,12 +127,18 @@ impl Protocol for Chat {
 
     fn write_entry(&self, dialect: &Dialect, entry: &Entry, out: &mut Items) {
         match entry {
-            Entry::User { parts, after_results } => write_user(dialect, parts, *after_results, out),
-            Entry::Assistant { said, results } => {
+            Entry::User { parts, needs_answer_first } => {
+                write_user(dialect, parts, *needs_answer_first, out)
+            }
+            Entry::Assistant { said, results, needs_answer_last } => {
                 out.push(&assistant(dialect, said));
-                write_results(dialect, results, out);
+                write_results(dialect, results, *needs_answer_last, out);
             }
         }
+    }
+
+    fn mark_for_cache(&self, out: &mut Items, mark: &Value) {
+        out.add_cache_control("},", mark);
     }
 
     fn decoder(&self) -> Box<dyn Decoder> {
@@ -141,9 +165,9 @@ fn set_effort(fields: &mut Value, field: EffortField, effort: &str) {
     }
 }
 
-fn write_user(dialect: &Dialect, parts: &[Part], after_results: bool, out: &mut Items) {
-    if after_results && dialect.demands_reply_to_results {
-        out.push(&Message::text("assistant", "(Results received.)"));
+fn write_user(dialect: &Dialect, parts: &[Part], needs_answer_first: bool, out: &mut Items) {
+    if needs_answer_first {
+        out.push(&assistant(dialect, &[Said::Text { text: "(Received.)", opaque: &Value::Null }]));
     }
     if !parts.iter().any(Part::is_image) {
         return out.push(&Message::text("user", Part::text_of(parts)));
@@ -162,7 +186,7 @@ fn user_part(part: &Part) -> Value {
 }
 
 /// A result can hold only text, so its images follow in a message from the user.
-fn write_results(dialect: &Dialect, results: &[Outcome], out: &mut Items) {
+fn write_results(dialect: &Dialect, results: &[Outcome], needs_answer: bool, out: &mut Items) {
     let mut images = Vec::new();
     for Outcome { id, parts, .. } in results {
         out.push(&Message {
@@ -173,7 +197,7 @@ fn write_results(dialect: &Dialect, results: &[Outcome], out: &mut Items) {
     }
     if !images.is_empty() {
         images.insert(0, Part::Text("The images from those results:"));
-        write_user(dialect, &images, true, out);
+        write_user(dialect, &images, needs_answer, out);
     }
 }
 
@@ -187,10 +211,13 @@ fn assistant<'a>(dialect: &Dialect, said: &'a [Said]) -> Message<'a> {
     };
     let mut message = Message { role: "assistant", ..Message::default() };
     let mut texts = Vec::new();
+    let mut signature = None;
     for block in said {
         match block {
             Said::Reasoning { opaque, .. } => {
                 message.reasoning_details = message.reasoning_details.or(opaque.get("details"));
+                message.thinking_blocks = message.thinking_blocks.or(opaque.get("thinking_blocks"));
+                signature = opaque.get("signature").or(signature);
             }
             Said::Text { text, .. } => texts.push(*text),
             Said::Call { id, name, arguments, opaque } => message.tool_calls.push(Call {
@@ -203,8 +230,11 @@ fn assistant<'a>(dialect: &Dialect, said: &'a [Said]) -> Message<'a> {
     let text = join(texts.into_iter(), "");
     message.content = match reasoning_in("content") {
         Some(thought) => {
-            let thought =
+            let mut thought =
                 json!({ "type": "thinking", "thinking": [{ "type": "text", "text": thought }] });
+            if let Some(signature) = signature {
+                thought["signature"] = signature.clone();
+            }
             let text = (!text.is_empty()).then(|| user_part(&Part::Text(&text)));
             Content::Parts([thought].into_iter().chain(text).collect())
         }

@@ -6,7 +6,7 @@ mod picture;
 mod refusal;
 mod selection;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{HashMap, HashSet, VecDeque};
 use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
@@ -14,7 +14,7 @@ use tellin_events::{Content, Message};
 
 pub(crate) use limits::Limits;
 use picture::{Outline, Picture};
-use selection::Selection;
+pub(crate) use selection::Selection;
 
 use crate::Request;
 
@@ -116,6 +116,8 @@ struct Lessons {
     limits: Option<Limits>,
     /// By hash.
     refused: HashSet<String>,
+    /// The search that an attempt left for the next one.
+    trials: VecDeque<Vec<String>>,
 }
 
 /// An image in a request.

@@ -37,7 +37,8 @@ pub(super) enum Complaint {
 
 impl Complaint {
     pub(super) fn of(failure: &Failure) -> Option<Self> {
-        let words = failure.words.to_lowercase();
+        let code = failure.code.replace('_', " ");
+        let words = format!("{code} {}", failure.words.to_lowercase());
         let says = |phrases: &[&str]| phrases.iter().any(|phrase| words.contains(phrase));
         let names_images = says(&IMAGE_WORDS);
         let has_unit = words.split(|c: char| !c.is_alphabetic()).any(|word| UNITS.contains(&word));

@@ -44,7 +44,8 @@ impl<'a> Selection<'a> {
         lessons: &'a Mutex<Lessons>,
     ) -> Self {
         let limits = lessons.lock().limits.unwrap_or(limits);
-        Self { request, model, images, limits, is_lowered: false, trials: VecDeque::new(), lessons }
+        let trials = std::mem::take(&mut lessons.lock().trials);
+        Self { request, model, images, limits, is_lowered: false, trials, lessons }
     }
 
     /// What to send for each image. Each is read and scaled only when its fit has changed.
@@ -85,6 +86,15 @@ impl<'a> Selection<'a> {
             image.remembered.lock().is_accepted = true;
         }
         self.tell();
+    }
+
+    /// Leaves the next plan to the next attempt.
+    pub(crate) fn postpone(&mut self) {
+        let mut lessons = self.lessons.lock();
+        lessons.trials = std::mem::take(&mut self.trials);
+        if self.is_lowered {
+            lessons.limits = Some(self.limits);
+        }
     }
 
     /// Whether another plan may get past this failure of a request of `size` bytes.

@@ -1,6 +1,7 @@
 //! The providers that the user has: built-in ones, those in the settings, and their keys.
 
 mod resolve;
+mod variables;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -64,9 +65,9 @@ impl Providers {
         if provider == demo::PROVIDER {
             return Ok(demo());
         }
-        let endpoint = self.endpoint(provider)?;
-        let default = endpoint.dialect.hosted.map(|(_, model)| model);
-        let id = Some(id).filter(|id| !id.is_empty()).or(default);
+        let id = Some(id).filter(|id| !id.is_empty());
+        let endpoint = self.endpoint_for(provider, id)?;
+        let id = id.or(endpoint.dialect.hosted.map(|(_, model)| model));
         Ok(Arc::new(Remote::new(endpoint, id)))
     }
 
@@ -190,7 +191,8 @@ impl Providers {
     /// Every environment variable that may hold a key, so that commands never inherit one.
     pub fn key_variables(&self) -> Vec<String> {
         let built_in = hosted_providers().into_iter().map(|hosted| hosted.key_variable);
-        let mut names: BTreeSet<_> = built_in.chain([CUSTOM_KEY]).map(str::to_owned).collect();
+        let mut names: BTreeSet<_> =
+            built_in.chain([CUSTOM_KEY, variables::ANTHROPIC_TOKEN]).map(str::to_owned).collect();
         names.extend(self.known.lock().settings.values().flat_map(secret_variables));
         names.into_iter().collect()
     }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use url::Url;
 
-use super::{CUSTOM, CUSTOM_KEY, Known, Providers};
+use super::{CUSTOM, CUSTOM_KEY, Known, Providers, variables};
 use crate::access::{Access, Configured, Key, KeyCommand};
 use crate::dialect::{DIALECTS, Dialect, PLAIN};
 use crate::endpoint::{Endpoint, parse_base};
@@ -12,11 +12,19 @@ use crate::{Api, ModelError, ProviderSettings};
 
 impl Providers {
     pub(super) fn endpoint(&self, name: &str) -> Result<Endpoint, ModelError> {
+        self.endpoint_for(name, None)
+    }
+
+    pub(super) fn endpoint_for(
+        &self,
+        name: &str,
+        model: Option<&str>,
+    ) -> Result<Endpoint, ModelError> {
         let name = name.to_lowercase();
         let mut known = self.known.lock();
         let built_in = Dialect::named(&name);
         let settings = known.settings.get(&name).cloned();
-        let Some(settings) = settings.or(built_in.map(|_| ProviderSettings::default())) else {
+        let Some(mut settings) = settings.or(built_in.map(|_| ProviderSettings::default())) else {
             let configured = known.settings.keys().filter(|name| Dialect::named(name).is_none());
             let names: Vec<&str> = configured.map(|name| &**name).chain(dialect_names()).collect();
             return Err(ModelError::permanent(format!(
@@ -25,7 +33,15 @@ impl Providers {
                 names.join(", ")
             )));
         };
-        let (base, api) = address(&name, &settings, built_in)?;
+        let variable = built_in
+            .and_then(|own| variables::apply(&mut settings, own, model, &*self.environment));
+        let (base, api) = address(&settings, built_in).ok_or_else(|| {
+            let origin = variable.map_or(format!("The provider \"{name}\""), str::to_owned);
+            ModelError::permanent(format!(
+                "{origin} needs a base URL that starts with http:// or https://, \
+                 such as http://127.0.0.1:8080/v1."
+            ))
+        })?;
         let dialect = dialect(&name, &settings, &base)?;
         let api = api.unwrap_or(dialect.api);
         let access = self.access(&mut known, &name, &settings, &base, api)?;
@@ -109,22 +125,11 @@ impl Providers {
     }
 }
 
-fn address(
-    name: &str,
-    settings: &ProviderSettings,
-    built_in: Option<&Dialect>,
-) -> Result<(Url, Option<Api>), ModelError> {
-    let parsed = match (&settings.base_url, built_in) {
-        (Some(text), _) => parse_base(text, settings.api),
-        (None, Some(dialect)) => Url::parse(dialect.base_url).ok().map(|url| (url, settings.api)),
-        (None, None) => None,
-    };
-    parsed.ok_or_else(|| {
-        ModelError::permanent(format!(
-            "The provider \"{name}\" needs a base URL that starts with http:// or https://, \
-             such as http://127.0.0.1:8080/v1."
-        ))
-    })
+fn address(settings: &ProviderSettings, built_in: Option<&Dialect>) -> Option<(Url, Option<Api>)> {
+    match &settings.base_url {
+        Some(text) => parse_base(text, settings.api),
+        None => Some((Url::parse(built_in?.base_url).ok()?, settings.api)),
+    }
 }
 
 fn dialect(

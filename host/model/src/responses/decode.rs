@@ -172,14 +172,6 @@ impl Events {
     }
 
     fn end(&self, how: &str, ending: &Ending, reply: &mut Reply) -> Result<(), Failure> {
-        reply.stop = Some(match how {
-            "failed" => return Err(Failure::from_event(&ending.error)),
-            _ if self.refused || ending.incomplete_details["reason"] == "content_filter" => {
-                Stop::Refusal
-            }
-            "incomplete" => Stop::Length,
-            _ => Stop::Done,
-        });
         let (usage, details) = (&ending.usage, &ending.usage["input_tokens_details"]);
         reply.usage = usage.is_object().then(|| Usage {
             input: count(&usage["input_tokens"]),
@@ -187,6 +179,14 @@ impl Events {
             cache_read: count(&details["cached_tokens"]),
             cache_write: count(&details["cache_write_tokens"]),
             cost: None,
+        });
+        reply.stop = Some(match how {
+            "failed" => return Err(Failure::from_event(&ending.error)),
+            _ if self.refused || ending.incomplete_details["reason"] == "content_filter" => {
+                Stop::Refusal
+            }
+            "incomplete" => Stop::Length,
+            _ => Stop::Done,
         });
         Ok(())
     }

@@ -13,7 +13,10 @@ use serde_json::{Value, json};
 use crate::Request;
 use crate::dialect::Dialect;
 use crate::history::{Entry, Part, Said, data_url};
-use crate::protocol::{Decoder, Items, Protocol, Target, set_tools};
+use crate::protocol::{Decoder, Items, Offered, Protocol, Target, set_tools};
+
+/// The group that holds all tools, where the server demands one.
+const NAMESPACE: &str = "tellin";
 
 pub(crate) struct Responses;
 
@@ -34,6 +37,8 @@ enum Item<'a> {
         #[serde(skip_serializing_if = "Option::is_none")]
         id: Option<&'a str>,
         call_id: &'a str,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        namespace: Option<&'static str>,
         name: &'a str,
         arguments: &'a str,
     },
@@ -63,7 +68,13 @@ impl Protocol for Responses {
         "input"
     }
 
-    fn fields(&self, target: &Target, request: &Request) -> Value {
+    fn fields(
+        &self,
+        target: &Target,
+        request: &Request,
+        tools: Vec<Offered>,
+        ceiling: Option<u64>,
+    ) -> Value {
         let mut fields = json!({
             "model": target.id,
             "stream": true,
@@ -73,25 +84,33 @@ impl Protocol for Responses {
         if !request.prefix.system.is_empty() {
             fields["instructions"] = request.prefix.system.as_str().into();
         }
-        if let Some(limit) = target.output_limit {
-            fields["max_output_tokens"] = target.fit(limit, request).into();
+        let limit = target.fit(target.output_limit, ceiling, request);
+        if let Some(limit) = limit.filter(|_| !target.dialect.is_plan) {
+            fields["max_output_tokens"] = limit.into();
         }
-        if target.facts.efforts.is_some() {
+        // A model of which nothing is known is most likely new, and so reasons. If not, it refuses.
+        let is_unknown = target.facts.efforts.is_none() && !target.dialect.is_local();
+        if is_unknown || target.facts.reasons(request.effort) {
             fields["include"] = json!(["reasoning.encrypted_content"]);
             fields["reasoning"] = json!({ "summary": "auto" });
             if let Some(effort) = request.effort {
                 fields["reasoning"]["effort"] = effort.into();
             }
         }
-        set_tools(&mut fields, request, "parameters", |mut tool| {
+        set_tools(&mut fields, tools, "parameters", |mut tool| {
             // Strict mode would make every optional parameter required.
             (tool["type"], tool["strict"]) = ("function".into(), false.into());
             tool
         });
+        if let Some(tools) = fields.get_mut("tools").filter(|_| target.dialect.is_plan) {
+            *tools = json!([{
+                "type": "namespace", "name": NAMESPACE, "description": "Your tools", "tools": tools.take(),
+            }]);
+        }
         fields
     }
 
-    fn write_entry(&self, _: &Dialect, entry: &Entry, out: &mut Items) {
+    fn write_entry(&self, dialect: &Dialect, entry: &Entry, out: &mut Items) {
         match entry {
             Entry::User { parts, .. } => {
                 out.push(&Item::Message {
@@ -102,8 +121,8 @@ impl Protocol for Responses {
                     content: pieces(parts),
                 });
             }
-            Entry::Assistant { said, results } => {
-                write_reply(said, out);
+            Entry::Assistant { said, results, .. } => {
+                write_reply(dialect, said, out);
                 for result in results {
                     let output = match result.parts.iter().any(Part::is_image) {
                         true => Output::Pieces(pieces(&result.parts)),
@@ -120,7 +139,7 @@ impl Protocol for Responses {
     }
 }
 
-fn write_reply(said: &[Said], out: &mut Items) {
+fn write_reply(dialect: &Dialect, said: &[Said], out: &mut Items) {
     // An item's id is refused unless the reasoning that led to it is there too.
     let mut has_reasoning = false;
     for block in said {
@@ -144,6 +163,7 @@ fn write_reply(said: &[Said], out: &mut Items) {
             Said::Call { id, name, arguments, opaque } => out.push(&Item::FunctionCall {
                 id: opaque["id"].as_str().filter(|_| has_reasoning),
                 call_id: id,
+                namespace: dialect.is_plan.then_some(NAMESPACE),
                 name,
                 arguments: arguments.get(),
             }),

@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use serde_json::json;
 use tellin_events::*;
 use tellin_model::*;
-use tellin_testkit::ModelServer;
+use tellin_testkit::{Habit, ModelServer, Reply, ServerOptions, Vendor};
 
 pub(crate) struct Conversation {
     pub prefix: Arc<RequestPrefix>,
@@ -105,6 +105,11 @@ impl Conversation {
         reply
     }
 
+    /// What the user has been told so far, a line each.
+    pub(crate) fn told(&self) -> String {
+        self.notices.lock().join("\n")
+    }
+
     pub(crate) fn streamed(&self, kind: ChunkKind) -> String {
         self.deltas.iter().filter(|(of, _)| *of == kind).map(|(_, text)| text.as_str()).collect()
     }
@@ -130,4 +135,17 @@ pub(crate) fn open_with(
 
 pub(crate) fn open(server: &ModelServer, api: Api) -> Arc<dyn Model> {
     open_with(server, "local/mock", json!({ "api": api.name() }))
+}
+
+/// A strict server that greets whenever its script is empty.
+pub(crate) fn server_with(vendor: Vendor, habits: &[Habit]) -> ModelServer {
+    let server =
+        ModelServer::with(ServerOptions { vendor, habits: habits.to_vec(), ..Default::default() });
+    server.respond_with(|_| Reply::new().text("Hi"));
+    server
+}
+
+/// The body of the server's latest request.
+pub(crate) fn last_sent(server: &ModelServer) -> serde_json::Value {
+    server.requests().last().unwrap().json()
 }

@@ -9,7 +9,7 @@ use serde_json::json;
 
 use super::render::Renderer;
 use super::script::{Ending, Reply, Step};
-use super::{Protocol, Recorded, Shared, strict};
+use super::{Protocol, Recorded, Shared, habits, strict};
 
 /// A long reply starts to flow once this much of it is ready.
 const BATCH: usize = 32 << 10;
@@ -66,12 +66,13 @@ impl Connection<'_> {
         let reply = reply.or_else(|| responder.map(|responder| responder(&request)));
         let reply = reply.unwrap_or_else(|| Reply::error(400, "the script has no reply left"));
         let options = &self.shared.options;
+        let reply = if options.strict { habits::shape(reply, options, &request) } else { reply };
         self.play(&reply, Renderer::new(protocol, options, &request, number), number)
     }
 
     fn look_up(&self, request: Recorded) -> Reply {
         let mut state = self.shared.state.lock();
-        let model = json!({ "id": "mock", "context_length": self.shared.options.window });
+        let model = habits::listed_model(&self.shared.options);
         let reply = match state.routes.get(&request.path) {
             _ if !self.has_key(&request) => Reply::error(401, "Invalid key"),
             Some(document) if document.is_null() => Reply::error(404, "no such path"),
@@ -97,13 +98,13 @@ impl Connection<'_> {
             return Some(Reply::error(401, &format!("Incorrect API key provided: {given}")));
         }
         if let Some(most) = options.overflow_above.filter(|&most| tokens > most) {
-            let words =
-                format!("This model's maximum context length is {most} tokens, not {tokens}");
-            return Some(Reply::error(400, &words));
+            return Some(habits::overflow(options, most, tokens));
         }
-        let problem = options.strict.then(|| strict::check(protocol, options, request))?.err()?;
-        self.shared.state.lock().rejections.push(problem.clone());
-        Some(Reply::error(400, &problem))
+        if let Err(problem) = options.strict.then(|| strict::check(protocol, options, request))? {
+            self.shared.state.lock().rejections.push(problem.clone());
+            return Some(Reply::error(400, &problem));
+        }
+        habits::refusal(options, request)
     }
 
     fn play(&mut self, reply: &Reply, mut renderer: Renderer, number: usize) -> io::Result<()> {
@@ -206,5 +207,6 @@ fn given_key(request: &Recorded) -> Option<&str> {
     let bearer =
         request.headers.get("authorization").and_then(|value| value.strip_prefix("Bearer "));
     let own = request.headers.get("x-api-key").map(String::as_str);
-    if request.headers.contains_key("anthropic-version") { own } else { bearer }
+    let azure = request.headers.get("api-key").map(String::as_str);
+    own.filter(|_| request.headers.contains_key("anthropic-version")).or(azure).or(bearer)
 }

@@ -2,6 +2,7 @@
 //! Messages, by the request's path, and by default it is as strict as the real APIs.
 
 mod connection;
+mod habits;
 mod images;
 mod render;
 mod script;
@@ -16,6 +17,7 @@ use std::time::{Duration, Instant};
 use parking_lot::{Condvar, Mutex, MutexGuard};
 use serde_json::Value;
 
+pub use habits::Habit;
 pub use images::SentImage;
 pub use script::Reply;
 
@@ -36,6 +38,8 @@ pub struct ServerOptions {
     pub key: Option<String>,
     pub images: bool,
     pub vendor: Vendor,
+    /// What only some accounts, gateways and models do.
+    pub habits: Vec<Habit>,
     /// Keep only the latest request's body. Those of a long session add up to gigabytes.
     pub forgetful: bool,
 }
@@ -51,6 +55,7 @@ impl Default for ServerOptions {
             key: None,
             images: true,
             vendor: Vendor::Plain,
+            habits: Vec::new(),
             forgetful: false,
         }
     }

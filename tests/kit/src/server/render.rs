@@ -3,7 +3,9 @@
 use serde_json::{Value, json};
 
 use super::script::{Ending, Reply, Step};
-use super::{Protocol, Recorded, ServerOptions, Vendor, strict};
+use super::{Habit, Protocol, Recorded, ServerOptions, Vendor, strict};
+
+const WINDOW_FULL: &str = "model_context_window_exceeded";
 
 #[derive(Clone, Copy, PartialEq)]
 enum Kind {
@@ -22,6 +24,15 @@ struct Block {
     around_delta: (String, String),
 }
 
+impl Block {
+    fn write_delta(&self, text: &str, out: &mut Vec<u8>) {
+        let (before, after) = &self.around_delta;
+        out.extend_from_slice(before.as_bytes());
+        serde_json::to_writer(&mut *out, text).expect("a Vec takes any bytes");
+        out.extend_from_slice(after.as_bytes());
+    }
+}
+
 pub(super) struct Renderer {
     pub out: Vec<u8>,
     protocol: Protocol,
@@ -29,6 +40,9 @@ pub(super) struct Renderer {
     number: usize,
     /// What signatures are bound to.
     binding: String,
+    /// A call's arguments come whole, at its end.
+    buffers_arguments: bool,
+    has_own_key: bool,
     input_tokens: u64,
     output_bytes: usize,
     started: bool,
@@ -53,6 +67,9 @@ impl Renderer {
             vendor: options.vendor,
             number,
             binding: body.map(|body| strict::binding(&body, usize::MAX)).unwrap_or_default(),
+            buffers_arguments: options.habits.contains(&Habit::BuffersArguments)
+                && !request.holds(r#""eager_input_streaming":true"#),
+            has_own_key: options.habits.contains(&Habit::OwnKey),
             input_tokens: request.body.len() as u64 / 4,
             output_bytes: 0,
             started: false,
@@ -105,10 +122,9 @@ impl Renderer {
         let block = self.open.as_mut().expect("a block was just begun");
         block.text.push_str(text);
         self.output_bytes += text.len();
-        let (before, after) = &block.around_delta;
-        self.out.extend_from_slice(before.as_bytes());
-        serde_json::to_writer(&mut self.out, text).expect("a Vec takes any bytes");
-        self.out.extend_from_slice(after.as_bytes());
+        if kind != Kind::Call || !self.buffers_arguments {
+            block.write_delta(text, &mut self.out);
+        }
         if self.vendor == Vendor::OpenRouter && kind == Kind::Reasoning {
             let detail = json!({ "type": "reasoning.text", "index": 0, "text": text });
             self.event(chunk(json!({ "reasoning_details": [detail] }), None));
@@ -200,12 +216,20 @@ impl Renderer {
     }
 
     fn close(&mut self) {
-        let Some(Block { kind, id, tool, text, .. }) = self.open.take() else { return };
+        let Some(block) = self.open.take() else { return };
+        if block.kind == Kind::Call && self.buffers_arguments {
+            block.write_delta(&block.text, &mut self.out);
+        }
+        let Block { kind, id, tool, text, .. } = block;
         let (index, seal) = (self.blocks, strict::seal(&text));
         match self.protocol {
             Protocol::Chat if kind == Kind::Reasoning && self.vendor == Vendor::OpenRouter => {
                 let detail = json!({ "type": "reasoning.text", "index": 0, "signature": seal });
                 self.event(chunk(json!({ "reasoning_details": [detail] }), None));
+            }
+            Protocol::Chat if kind == Kind::Reasoning && self.vendor == Vendor::Mistral => {
+                let part = json!({ "type": "thinking", "thinking": [], "signature": seal });
+                self.event(chunk(json!({ "content": [part] }), None));
             }
             Protocol::Chat => {}
             Protocol::Anthropic => {
@@ -229,8 +253,11 @@ impl Renderer {
     pub(super) fn end(&mut self, reply: &Reply) {
         let way = match &reply.ending {
             Ending::Early | Ending::Drop => return,
-            Ending::Error(message) => {
-                let error = json!({ "type": "server_error", "message": message });
+            Ending::Error(code, message) => {
+                let error = match code {
+                    Some(code) => json!({ "code": code, "message": message }),
+                    None => json!({ "type": "server_error", "message": message }),
+                };
                 return self.event(match self.protocol {
                     Protocol::Chat => json!({ "error": error }),
                     Protocol::Responses => {
@@ -247,7 +274,8 @@ impl Renderer {
         let [input, output, cached] = reply.usage.unwrap_or(counted);
         let (chat, anthropic, incomplete) = match way {
             Ending::Length => ("length", "max_tokens", Some("max_output_tokens")),
-            Ending::Refusal => ("content_filter", "refusal", Some("content_filter")),
+            Ending::WindowFull => (WINDOW_FULL, WINDOW_FULL, Some("max_output_tokens")),
+            Ending::Refusal(_) => ("content_filter", "refusal", Some("content_filter")),
             _ if self.calls > 0 && self.vendor != Vendor::Gemini => {
                 ("tool_calls", "tool_use", None)
             }
@@ -256,14 +284,25 @@ impl Renderer {
         match self.protocol {
             Protocol::Chat => {
                 self.event(chunk(json!({}), Some(chat)));
-                self.event(json!({ "choices": [], "usage": {
+                let mut usage = json!({
                     "prompt_tokens": input, "completion_tokens": output,
                     "prompt_tokens_details": { "cached_tokens": cached },
-                }}));
+                });
+                if self.has_own_key {
+                    let dollars = (input + output) as f64 / 1e6;
+                    usage["is_byok"] = true.into();
+                    usage["cost"] = (dollars / 20.0).into();
+                    usage["cost_details"] = json!({ "upstream_inference_cost": dollars });
+                }
+                self.event(json!({ "choices": [], "usage": usage }));
                 self.out.extend(b"data: [DONE]\n\n");
             }
             Protocol::Anthropic => {
-                self.event(json!({ "type": "message_delta", "delta": { "stop_reason": anthropic }, "usage": {
+                let mut delta = json!({ "stop_reason": anthropic });
+                if let Ending::Refusal(Some(why)) = way {
+                    delta["stop_details"] = json!({ "type": "refusal", "explanation": why });
+                }
+                self.event(json!({ "type": "message_delta", "delta": delta, "usage": {
                     "input_tokens": input - cached, "output_tokens": output, "cache_read_input_tokens": cached,
                 }}));
                 self.event(json!({ "type": "message_stop" }));

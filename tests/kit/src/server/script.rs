@@ -34,8 +34,12 @@ pub(super) enum Ending {
     #[default]
     Complete,
     Length,
-    Refusal,
-    Error(String),
+    /// With the explanation that Anthropic gives.
+    Refusal(Option<String>),
+    /// A code, if any, and a message.
+    Error(Option<String>, String),
+    /// At the end of the context window.
+    WindowFull,
     Early,
     Drop,
 }
@@ -120,12 +124,20 @@ impl Reply {
     }
 
     pub fn refuse(self) -> Self {
-        Self { ending: Ending::Refusal, ..self }
+        Self { ending: Ending::Refusal(None), ..self }
+    }
+
+    pub fn refuse_because(self, explanation: &str) -> Self {
+        Self { ending: Ending::Refusal(Some(explanation.to_owned())), ..self }
     }
 
     /// Ends with an error event inside the successful response.
     pub fn fail(self, message: &str) -> Self {
-        Self { ending: Ending::Error(message.to_owned()), ..self }
+        Self { ending: Ending::Error(None, message.to_owned()), ..self }
+    }
+
+    pub fn fail_with(self, code: &str, message: &str) -> Self {
+        Self { ending: Ending::Error(Some(code.to_owned()), message.to_owned()), ..self }
     }
 
     /// Ends the body properly, but without the protocol's last events.

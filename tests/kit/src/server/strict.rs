@@ -25,16 +25,76 @@ pub(super) fn seal(text: &str) -> String {
     format!("sealed{:x}", hasher.finish())
 }
 
-/// What Anthropic binds a signature to: the system prompt, the tools and the earlier messages.
+/// What Anthropic binds a signature to: the system prompt, the tools and the earlier messages,
+/// wherever their cache marks are.
 pub(super) fn binding(body: &Value, messages: usize) -> String {
     let earlier = list(&body["messages"]).iter().take(messages);
     seal(
         &[&body["system"], &body["tools"]]
             .into_iter()
             .chain(earlier)
-            .map(Value::to_string)
+            .map(|part| without_marks(part.clone()).to_string())
             .collect::<String>(),
     )
+}
+
+fn without_marks(mut value: Value) -> Value {
+    let inner: Vec<&mut Value> = match &mut value {
+        Value::Object(fields) => {
+            fields.shift_remove("cache_control");
+            fields.values_mut().collect()
+        }
+        Value::Array(items) => items.iter_mut().collect(),
+        _ => Vec::new(),
+    };
+    for part in inner {
+        *part = without_marks(part.take());
+    }
+    value
+}
+
+/// A request's tools in any protocol, each with its schema.
+pub(super) fn tools(body: &Value) -> Vec<(&str, &Value)> {
+    let listed = list(&body["tools"]).iter().flat_map(|tool| match &tool["tools"] {
+        Value::Array(group) => group.as_slice(),
+        _ => std::slice::from_ref(tool),
+    });
+    let described = listed.map(|tool| tool.get("function").unwrap_or(tool));
+    described
+        .map(|tool| (text(&tool["name"]), tool.get("input_schema").unwrap_or(&tool["parameters"])))
+        .collect()
+}
+
+/// Whether this holds for the value or any within it.
+pub(super) fn holds_within(value: &Value, holds: &impl Fn(&Value) -> bool) -> bool {
+    let fields = value.as_object().into_iter().flat_map(|fields| fields.values());
+    holds(value) || fields.chain(list(value)).any(|inner| holds_within(inner, holds))
+}
+
+fn check_schema(protocol: Protocol, place: usize, name: &str, schema: &Value) -> Verdict {
+    let is_plain = ["anyOf", "oneOf", "allOf"].iter().all(|word| schema.get(word).is_none());
+    demand!(schema["type"] == "object" && is_plain, "the schema of {name} is not a plain object");
+    let has_odd_name = |schema: &Value| {
+        let mut names = schema["properties"].as_object().into_iter().flat_map(|all| all.keys());
+        names.any(|name| !is_identifier(&name.replace('.', "_")))
+    };
+    if protocol == Protocol::Anthropic {
+        demand!(
+            !holds_within(schema, &|schema| schema["items"].is_array()),
+            "tools.{place}.custom.input_schema: JSON schema is invalid. It must match draft 2020-12"
+        );
+        demand!(
+            !holds_within(schema, &has_odd_name),
+            "tools.{place}.custom.input_schema.properties: Property keys should match the pattern"
+        );
+    } else {
+        demand!(
+            !holds_within(schema, &|schema| schema["type"] == "array"
+                && !schema["items"].is_object()),
+            "Invalid schema for function '{name}': array schema missing items"
+        );
+    }
+    Ok(())
 }
 
 pub(super) fn check(protocol: Protocol, options: &ServerOptions, request: &Recorded) -> Verdict {
@@ -43,20 +103,17 @@ pub(super) fn check(protocol: Protocol, options: &ServerOptions, request: &Recor
     demand!(body["stream"] == true, "this server only streams");
     demand!(body.get("tools").is_none() || !list(&body["tools"]).is_empty(), "tools is empty");
     let mut names = HashSet::new();
-    for tool in list(&body["tools"]) {
-        let tool = tool.get("function").unwrap_or(tool);
-        let (name, schema) =
-            (text(&tool["name"]), tool.get("input_schema").unwrap_or(&tool["parameters"]));
+    for (place, (name, schema)) in tools(&body).into_iter().enumerate() {
         demand!(
             is_identifier(name) && names.insert(name),
             "the tool name {name:?} is invalid or repeated"
         );
-        let is_plain = ["anyOf", "oneOf", "allOf"].iter().all(|word| schema.get(word).is_none());
-        demand!(
-            schema["type"] == "object" && is_plain,
-            "the schema of {name} is not a plain object"
-        );
+        check_schema(protocol, place, name, schema)?;
     }
+    demand!(
+        options.vendor != Vendor::Groq || names.len() <= 128,
+        "'tools' : maximum number of items is 128"
+    );
     let has_image =
         [r#""image_url":"#, r#""type":"image""#].iter().any(|mark| request.text().contains(mark));
     demand!(options.images || !has_image, "this model does not support image input");
@@ -163,6 +220,12 @@ fn chat_reply<'a>(
         demand!(
             detail["signature"] == seal(text(&detail["text"])),
             "invalid signature in a detail"
+        );
+    }
+    for part in list(&message["content"]).iter().filter(|part| part["type"] == "thinking") {
+        demand!(
+            part["signature"] == seal(text(&part["thinking"][0]["text"])),
+            "a thinking chunk lacks its signature"
         );
     }
     for (position, call) in calls.iter().enumerate() {
@@ -308,7 +371,7 @@ fn responses(body: &Value) -> Verdict {
     pending.settled()
 }
 
-fn list(value: &Value) -> &[Value] {
+pub(super) fn list(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
 }
 

@@ -1,5 +1,7 @@
 //! Turns what went wrong into a fault to act on and a message for a person.
 
+mod classify;
+
 use std::error::Error;
 use std::io;
 use std::time::{Duration, SystemTime};
@@ -7,29 +9,10 @@ use std::time::{Duration, SystemTime};
 use reqwest::header::HeaderMap;
 use serde_json::Value;
 
+use self::classify::classify;
 use crate::{Fault, ModelError};
 
 const LONGEST_QUOTE: usize = 600;
-
-const OVERFLOW_WORDS: &[&str] = &[
-    "context_length_exceeded",
-    "exceed_context_size_error",
-    "request_too_large",
-    "prompt is too long",
-    "prompt too long",
-    "input is too long",
-    "exceed context limit",
-    "exceeds the context window",
-    "exceeds the available context size",
-    "context size has been exceeded",
-    "context window exceed",
-    "maximum context length",
-    "maximum prompt length",
-    "input token count",
-    "reduce the length",
-    "too large for model with",
-    "greater than the context length",
-];
 
 /// Why an attempt failed. The endpoint that knows the provider's name makes it a [`ModelError`].
 #[derive(Debug)]
@@ -38,6 +21,10 @@ pub(crate) struct Failure {
     /// The provider's or the system's own words.
     pub words: String,
     pub status: Option<u16>,
+    /// The error's code and type, in lower case.
+    pub code: Box<str>,
+    /// The part of the request that it names, such as `reasoning.summary` or `tools.2.name`.
+    pub param: Box<str>,
     pub retry_after: Option<Duration>,
 }
 
@@ -45,9 +32,19 @@ pub(crate) struct Failure {
 pub(crate) enum Kind {
     Key,
     Quota,
+    /// A subscription's allowance is used up.
+    PlanLimit,
+    /// The account has no subscription that covers the request.
+    NoPlan,
     NotFound,
     Overflow,
     Rejected,
+    /// The model or the provider's filter objects to the content.
+    Declined,
+    /// The server checks the model's calls itself, and one was invalid.
+    BadCall,
+    /// A refusal that came after part of the reply, and that the next request gets round.
+    Mended,
     Redirected,
     RateLimited,
     Overloaded,
@@ -73,7 +70,14 @@ impl From<ModelError> for Failure {
 
 impl Failure {
     pub(crate) fn new(kind: Kind, words: impl Into<String>) -> Failure {
-        Failure { kind, words: words.into(), status: None, retry_after: None }
+        Failure {
+            kind,
+            words: words.into(),
+            status: None,
+            code: Box::default(),
+            param: Box::default(),
+            retry_after: None,
+        }
     }
 
     /// A response whose status is not success.
@@ -84,8 +88,7 @@ impl Failure {
         }
         let error = serde_json::from_slice(body)
             .unwrap_or_else(|_| Value::String(page_words(&String::from_utf8_lossy(body))));
-        let mut failure = Failure::classify(Some(status), &error);
-        failure.status = Some(status);
+        let mut failure = classify(Some(status), &error);
         let millis = header("retry-after-ms").and_then(|text| seconds(text, 1e-3));
         let told = millis.or_else(|| header("retry-after").and_then(retry_after));
         failure.retry_after = told.or(failure.retry_after);
@@ -101,7 +104,7 @@ impl Failure {
 
     /// An error inside a successful response.
     pub(crate) fn from_event(error: &Value) -> Failure {
-        Failure::classify(None, error)
+        classify(None, error)
     }
 
     pub(crate) fn from_transport(error: reqwest::Error) -> Failure {
@@ -123,38 +126,10 @@ impl Failure {
         Failure::new(kind, words)
     }
 
-    fn classify(status: Option<u16>, body: &Value) -> Failure {
-        let body = body.get(0).unwrap_or(body);
-        let error = body.get("error").filter(|error| !error.is_null()).unwrap_or(body);
-        let stated =
-            [error, &error["message"], &error["detail"]].into_iter().find_map(Value::as_str);
-        let mut words = stated.map_or_else(|| error.to_string(), str::to_owned);
-        // OpenRouter keeps the words of the vendor behind it here.
-        if let Some(upstream) = error["metadata"]["raw"].as_str() {
-            words = format!("{words}: {upstream}");
-        }
-        let all = format!("{words} {} {}", error["type"], error["code"]).to_lowercase();
-        let says = |phrases: &[&str]| phrases.iter().any(|phrase| all.contains(phrase));
-        let status = status.or_else(|| u16::try_from(error["code"].as_u64()?).ok());
-        let kind = match status {
-            _ if says(&["insufficient_quota", "credit balance is too low"]) => Kind::Quota,
-            Some(402) => Kind::Quota,
-            Some(401 | 403) => Kind::Key,
-            Some(429) => Kind::RateLimited,
-            // With a rate limit, this says that the request can never pass, however long we wait.
-            Some(413) => Kind::Overflow,
-            _ if says(&["rate limit", "rate_limit", "too many requests"]) => Kind::RateLimited,
-            _ if says(OVERFLOW_WORDS) => Kind::Overflow,
-            _ if says(&["authentication_error", "valid api key", "api key not valid"]) => Kind::Key,
-            Some(404 | 405) => Kind::NotFound,
-            Some(503 | 529) => Kind::Overloaded,
-            _ if says(&["overloaded"]) => Kind::Overloaded,
-            Some(408 | 409) => Kind::Server,
-            Some(300..=499 | 501) => Kind::Rejected,
-            None if says(&["invalid_"]) => Kind::Rejected,
-            _ => Kind::Server,
-        };
-        Failure { retry_after: wait_in_prose(&all), ..Failure::new(kind, words) }
+    /// Whether its words hold any of these, in whatever case.
+    pub(crate) fn says(&self, phrases: &[&str]) -> bool {
+        let words = self.words.to_lowercase();
+        phrases.iter().any(|phrase| words.contains(phrase))
     }
 
     /// Whether a newer key might pass. AWS answers an expired one with 403.
@@ -164,12 +139,9 @@ impl Failure {
 
     /// Whether the server may be objecting to some part of the request.
     pub(crate) fn may_be_refusal(&self) -> bool {
-        match self.status {
-            // llama.cpp refuses images with a 500, and OpenRouter with a 404.
-            Some(400 | 404 | 415 | 422 | 500) => self.kind != Kind::Overflow,
-            Some(_) => false,
-            None => matches!(self.kind, Kind::Rejected | Kind::Server),
-        }
+        // llama.cpp refuses images with a 500, and OpenRouter with a 404.
+        matches!(self.kind, Kind::Rejected | Kind::NotFound | Kind::Server)
+            && matches!(self.status, None | Some(400 | 404 | 415 | 422 | 500))
     }
 
     pub(crate) fn fault(&self) -> Fault {
@@ -181,6 +153,8 @@ impl Failure {
             Kind::TimedOut => "timed out",
             Kind::Broken => "connection lost",
             Kind::Empty => "empty reply",
+            Kind::BadCall => "invalid tool call",
+            Kind::Mended => "request adjusted",
             Kind::Overflow => return Fault::Overflow,
             Kind::Unsent(fault) => return fault,
             _ => return Fault::Permanent,
@@ -195,6 +169,20 @@ impl Failure {
             Kind::Unsent(fault) => return ModelError { fault, message: self.words.clone() },
             Kind::Key => (format!("{who} refused access"), key_hint),
             Kind::Quota => (format!("{who} has no credit left"), "Add credit, or use /model."),
+            Kind::PlanLimit => (
+                format!("Your {who} plan's usage limit is reached"),
+                "It is shared with other apps, and tellin may have a cap of its own: see both, and \
+                 when they reset, at https://chatgpt.com/settings/usage. Then use /retry, or switch \
+                 with /model.",
+            ),
+            Kind::NoPlan => (
+                format!("This {who} account or workspace cannot use its plan in tellin"),
+                "Run `tellin login chatgpt --new-account` with one that can, or use /model.",
+            ),
+            Kind::Declined => {
+                (format!("{who} declined to answer"), "Use /rewind, and try other words.")
+            }
+            Kind::BadCall => (format!("The model at {who} made an invalid tool call"), AGAIN),
             Kind::NotFound => (
                 format!("{who} at {place} has no such model or path"),
                 "Check the model's id, base_url and api.",
@@ -203,7 +191,7 @@ impl Failure {
                 format!("The request is too large for {who}"),
                 "Use /compact, /new or a model with a larger window.",
             ),
-            Kind::Rejected => (
+            Kind::Rejected | Kind::Mended => (
                 format!("{who} rejected the request"),
                 "Check the provider's settings, or choose another model with /model.",
             ),
@@ -232,14 +220,19 @@ impl Failure {
             Kind::Unusable => (format!("{who} gave no usable reply"), AGAIN),
         };
         let status = self.status.map(|status| format!(" (HTTP {status})")).unwrap_or_default();
+        let message = format!("{what}{status}{} {next}", self.quote());
+        ModelError { fault: self.fault(), message }
+    }
+
+    /// Its words on one line, as the end of a sentence.
+    pub(crate) fn quote(&self) -> String {
         let words = self.words.split_whitespace().collect::<Vec<_>>().join(" ");
-        let quote = match words.char_indices().nth(LONGEST_QUOTE) {
+        match words.char_indices().nth(LONGEST_QUOTE) {
             Some((end, _)) => format!(": {}…", &words[..end]),
             None if words.is_empty() => ".".to_owned(),
             None if words.ends_with(['.', '!', '?']) => format!(": {words}"),
             None => format!(": {words}."),
-        };
-        ModelError { fault: self.fault(), message: format!("{what}{status}{quote} {next}") }
+        }
     }
 }
 
@@ -291,39 +284,6 @@ mod tests {
     fn failure(status: u16, headers: &[(&'static str, &str)], body: &str) -> Failure {
         let headers = headers.iter().map(|(k, v)| (k.parse().unwrap(), v.parse().unwrap()));
         Failure::from_response(status, &headers.collect(), body.as_bytes())
-    }
-
-    #[test]
-    fn each_providers_errors_are_told_apart() {
-        let cases = [
-            (400, r#"{"error":{"message":"x","code":"context_length_exceeded"}}"#, Kind::Overflow),
-            (
-                400,
-                r#"{"type":"error","error":{"message":"prompt is too long: 9 > 8"}}"#,
-                Kind::Overflow,
-            ),
-            (
-                400,
-                r#"[{"error":{"code":400,"message":"The input token count (9) exceeds"}}]"#,
-                Kind::Overflow,
-            ),
-            (
-                400,
-                r#"{"object":"error","message":"too large for model with 8 maximum"}"#,
-                Kind::Overflow,
-            ),
-            (429, r#"{"error":{"message":"Rate limit: reduce the length"}}"#, Kind::RateLimited),
-            (429, r#"{"error":{"message":"x","code":"insufficient_quota"}}"#, Kind::Quota),
-            (402, r#"{"error":{"message":"Insufficient Balance","code":null}}"#, Kind::Quota),
-            (401, r#"{"detail":"Unauthorized"}"#, Kind::Key),
-            (404, r#"{"error":"model 'x' not found"}"#, Kind::NotFound),
-            (529, "", Kind::Overloaded),
-            (502, "<html><title>Bad Gateway</title></html>", Kind::Server),
-            (422, r#"{"detail":[{"msg":"extra"}]}"#, Kind::Rejected),
-        ];
-        for (status, body, kind) in cases {
-            assert_eq!(failure(status, &[], body).kind, kind, "{body}");
-        }
     }
 
     #[test]

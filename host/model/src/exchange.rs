@@ -1,0 +1,219 @@
+//! One attempt at a request: it is sent, and sent again at once in whatever form gets round the
+//! server's refusal.
+
+use std::collections::HashSet;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use serde_json::Value;
+use tellin_events::{AssistantMessage, Level, Usage};
+
+use crate::endpoint::{Deadlines, Endpoint};
+use crate::failure::{Failure, Kind};
+use crate::history::Encoded;
+use crate::images::{Images, Limits, Placed};
+use crate::protocol::{Items, Target};
+use crate::recovery::{Lessons, Sent};
+use crate::reply::Reply;
+use crate::{Api, OnDelta, Request, stream};
+
+/// Enough for the searches for a bad image and a bad schema together.
+const MOST_REFUSALS: usize = 80;
+
+/// What lasts from one of a model's attempts to the next.
+#[derive(Default)]
+pub(crate) struct Memory {
+    lessons: Mutex<Lessons>,
+    history: Mutex<Encoded>,
+    images: Images,
+    told: Mutex<HashSet<String>>,
+    pub has_answered: Mutex<bool>,
+}
+
+impl Memory {
+    /// Warns the user, unless they have had these words before.
+    pub(crate) fn tell(&self, request: &Request, text: String) {
+        if self.told.lock().insert(text.clone()) {
+            (request.notice)(Level::Warning, text);
+        }
+    }
+}
+
+pub(crate) struct Exchange<'a> {
+    pub endpoint: &'a Endpoint,
+    pub memory: &'a Memory,
+    pub target: &'a Target,
+    pub request: &'a Request<'a>,
+    pub deadlines: Deadlines,
+}
+
+impl Exchange<'_> {
+    pub(crate) async fn run(&self, on_delta: OnDelta<'_>) -> Result<AssistantMessage, Failure> {
+        let Exchange { memory, target, request, .. } = *self;
+        let mut lessons = memory.lessons.lock().clone();
+        let mut images = memory.images.of(request, &target.name, self.image_limits());
+        let mut refusals = 0;
+        loop {
+            let plan = images.plan().await;
+            if plan.alters_history && self.binds_signatures() {
+                lessons.unsign(request);
+                memory.lessons.lock().unsign(request);
+            }
+            let (fields, mark) = self.fields(&lessons);
+            let body = self.body(&lessons, &fields, mark.as_ref(), plan.placed);
+            let bytes = body.len();
+            tracing::debug!(model = target.name, bytes, "request");
+            let reply = Reply::new(&request.prefix.tools, &mut *on_delta);
+            let mut metered = Metered { reply, target, wasted: request.wasted };
+            let Err(failure) = self.send(body, &mut metered.reply).await else {
+                images.accepted();
+                self.keep(lessons);
+                return self.finish(metered);
+            };
+            let words = self.endpoint.access.secrets.remove_from(&failure.words);
+            let failure = Failure { words: words.clone(), ..failure };
+            refusals += 1;
+            if refusals == MOST_REFUSALS {
+                return Err(failure);
+            }
+            let sent = Sent {
+                api: self.endpoint.api,
+                target,
+                request,
+                fields: &fields,
+                has_cache_marks: mark.is_some(),
+                bytes,
+            };
+            lessons.mend(failure, &sent, &mut images).await?;
+            if metered.reply.has_shown {
+                // Only the caller can take back what has been shown, so it makes the next request.
+                images.postpone();
+                self.keep(lessons);
+                let retry_after = Some(Duration::ZERO);
+                return Err(Failure { retry_after, ..Failure::new(Kind::Mended, words) });
+            }
+        }
+    }
+
+    fn keep(&self, mut lessons: Lessons) {
+        for text in lessons.settle(self.target, self.request) {
+            self.memory.tell(self.request, text);
+        }
+        *self.memory.lessons.lock() = lessons;
+    }
+
+    fn finish(&self, mut metered: Metered) -> Result<AssistantMessage, Failure> {
+        let model = &self.target.name;
+        let message = metered.reply.finish(model)?;
+        if let Some(why) = metered.reply.why_declined.take() {
+            (self.request.notice)(Level::Warning, format!("{model} declined to go on: {why}"));
+        }
+        Ok(AssistantMessage { usage: metered.take_usage(), ..message })
+    }
+
+    fn binds_signatures(&self) -> bool {
+        self.endpoint.api == Api::Anthropic || self.target.is_claude
+    }
+
+    fn image_limits(&self) -> Limits {
+        let Target { facts, dialect, .. } = self.target;
+        let limits =
+            if self.binds_signatures() { Limits::claude(facts.window) } else { dialect.images };
+        if facts.images == Some(false) { Limits { count: 0, ..limits } } else { limits }
+    }
+
+    /// Everything but the history, and the mark for a cache that must be asked for within that.
+    fn fields(&self, lessons: &Lessons) -> (Value, Option<Value>) {
+        let Exchange { target, request, .. } = *self;
+        let protocol = self.endpoint.api.protocol();
+        let tools = lessons.offer(&request.prefix.tools, target);
+        let ceiling = lessons.output_ceiling(request);
+        let mut fields = protocol.fields(target, request, tools, ceiling);
+        let mark = fields.get("cache_control").cloned();
+        lessons.apply(&mut fields, request);
+        if lessons.takes_no_cache_marks {
+            crate::recovery::remove_field(&mut fields, "system.*.cache_control");
+            return (fields, None);
+        }
+        // Gateways and clouds may not know the mark at the top, and not all of them say so.
+        let needs_marks = fields.get("cache_control").is_none()
+            || self.endpoint.api == Api::Chat && !target.dialect.router;
+        (fields, mark.filter(|_| needs_marks))
+    }
+
+    fn body(
+        &self,
+        lessons: &Lessons,
+        fields: &Value,
+        mark: Option<&Value>,
+        images: Vec<Placed>,
+    ) -> Vec<u8> {
+        let Exchange { target, request, .. } = *self;
+        let protocol = self.endpoint.api.protocol();
+        let mut unsigned = lessons.unsigned(request);
+        if self.binds_signatures() {
+            unsigned = unsigned.max(request.rewritten);
+        }
+        let mut body = Items::default();
+        body.push(fields);
+        body.0.truncate(body.0.len() - "},".len());
+        body.0.extend(format!(",\"{}\":[", protocol.history_field()).bytes());
+        let start = body.0.len();
+        protocol.write_preamble(&request.prefix.system, &mut body);
+        let mark_last = |body: &mut Items| {
+            if let Some(mark) = mark.filter(|_| body.0.len() > start) {
+                protocol.mark_for_cache(body, mark);
+            }
+        };
+        mark_last(&mut body);
+        // A one-off question must not evict the conversation.
+        let mut conversation = self.memory.history.lock();
+        let mut one_off = Encoded::default();
+        let cache = if request.messages.len() > 1 { &mut *conversation } else { &mut one_off };
+        let history = cache.update(protocol, target, request, images, unsigned, lessons.alternates);
+        // With room for the mark and the closing brackets, so that it is not copied again.
+        body.0.reserve_exact(history.len() + 64);
+        body.0.extend_from_slice(history);
+        mark_last(&mut body);
+        let mut body = body.0;
+        body.pop_if(|last| *last == b',');
+        body.extend_from_slice(b"]}");
+        body
+    }
+
+    async fn send(&self, body: Vec<u8>, reply: &mut Reply<'_>) -> Result<(), Failure> {
+        let Exchange { endpoint, deadlines, .. } = *self;
+        let url = endpoint.url(endpoint.api.path());
+        let sent = endpoint.send(url, Some(body.into()), deadlines.response).await;
+        let response = sent.map_err(|mut failure| {
+            if failure.kind == Kind::TimedOut {
+                failure.words += " (response_timeout)";
+            }
+            failure
+        })?;
+        *self.memory.has_answered.lock() = true;
+        let mut decoder = endpoint.api.protocol().decoder();
+        stream::read(response.bytes_stream(), deadlines, &mut *decoder, reply).await
+    }
+}
+
+/// A reply whose usage is reported however its request ends.
+struct Metered<'a, 'b> {
+    reply: Reply<'a>,
+    target: &'b Target,
+    wasted: &'b (dyn Fn(Usage) + Sync),
+}
+
+impl Metered<'_, '_> {
+    fn take_usage(&mut self) -> Option<Usage> {
+        let usage = self.reply.usage.take()?;
+        let cost = usage.cost.or(self.target.facts.prices.map(|prices| prices.cost(&usage)));
+        Some(Usage { cost, ..usage })
+    }
+}
+
+impl Drop for Metered<'_, '_> {
+    fn drop(&mut self) {
+        self.take_usage().map(self.wasted);
+    }
+}
