@@ -30,14 +30,27 @@ fn main() -> Result<(), Box<dyn Error>> {
     let mut deflater = DeflateEncoder::new(fs::File::create(&runtime)?, Compression::new(3));
     io::copy(&mut fs::File::open(root.join("dist/runtime.wasm"))?, &mut deflater)?;
     deflater.finish()?;
-    for (name, path) in [
-        ("DEFLATED_RUNTIME", runtime),
-        ("PRELUDE", root.join("js/prelude.js")),
-        ("FILES", root.join("js/files.js")),
-        ("WEB", root.join("js/web.js")),
-    ] {
-        writeln!(code, "pub(crate) static {name}: Embedded = {};", embed(&path)?)?;
+    writeln!(code, "pub(crate) static DEFLATED_RUNTIME: Embedded = {};", embed(&runtime)?)?;
+
+    let mut modules = Vec::new();
+    for entry in fs::read_dir(root.join("js"))? {
+        modules.push(entry?.path());
     }
+    modules.retain(|path| path.extension().is_some_and(|ending| ending == "js"));
+    modules.sort();
+    let mut hasher = DefaultHasher::new();
+    hasher.write(&fs::read(&runtime)?);
+    code += "static RUNTIME_MODULES: &[(&str, &str)] = &[\n";
+    for path in modules {
+        writeln!(
+            code,
+            "    ({:?}, include_str!({path:?})),",
+            path.file_stem().unwrap_or_default()
+        )?;
+        hasher.write(&fs::read(path)?);
+    }
+    code += "];\n";
+    writeln!(code, "pub(crate) const SCRIPT_FINGERPRINT: &str = \"{:016x}\";", hasher.finish())?;
     Ok(fs::write(out.join("embedded.rs"), code)?)
 }
 

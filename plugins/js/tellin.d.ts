@@ -13,19 +13,20 @@ interface Tellin {
   readonly settings: Record<string, any>;
   /** Whether the user has cancelled the current call. */
   cancelled(): boolean;
+  /** Throws `cancelled` if the user cancels meanwhile. */
   sleep(ms: number): Promise<void>;
 
   /** Adds `/name`. The handler is given the rest of the line, and what it returns is shown. */
   command(
     name: string,
     spec: Tellin.CommandSpec,
-    run: (args: string) => Tellin.Awaitable<Tellin.Card | void>,
+    run: (args: string, call: Tellin.Call) => Tellin.Awaitable<Tellin.Card | void>,
   ): void;
   /** Adds a tool for the model. The input has been checked against `parameters`. */
   tool<Input = any>(
     name: string,
     spec: Tellin.ToolSpec,
-    run: (input: Input, call: { id: string }) => Tellin.Awaitable<string | Tellin.ToolOutput>,
+    run: (input: Input, call: Tellin.Call & { id: string }) => Tellin.Awaitable<string | Tellin.ToolOutput>,
   ): void;
   /** Subscribes to a kind, a family such as `turn/*`, or `*`. Content is empty without `session`. */
   on<P extends Tellin.Pattern>(pattern: P, handler: (event: Tellin.Event<P>) => unknown): void;
@@ -81,7 +82,7 @@ interface Tellin {
     /** The history as the model sees it now. Needs `session`. */
     messages(): Tellin.Message[];
   };
-  /** Needs `agent`. Nothing here waits for the work that it starts: the outcome comes as events. */
+  /** Needs `agent`. Nothing here but `spawn` waits for the work that it starts: the outcome comes as events. */
   readonly agent: {
     /** Sends a prompt; `context` adds it to the next request without causing one. */
     send(content: Tellin.Content | Tellin.Content[], delivery?: Tellin.Data.Delivery): void;
@@ -95,6 +96,19 @@ interface Tellin {
     tools(): { name: string; description: string; readOnly: boolean; active: boolean }[];
     /** Limits this session's model to these tools, or lifts this plugin's limit. Limits add up. */
     setActiveTools(names?: string[]): void;
+    /** Has a child agent do a task, with a fresh context and never more rights than its parent. */
+    spawn(assignment: Tellin.Assignment): Promise<Tellin.Report>;
+    /** Shows the user a child's transcript. */
+    show(id: string): void;
+    /** How many agents are above the one that this call is for: 0 in the user's own session. */
+    depth(): number;
+  };
+  /** Needs `agent`. Each call is guarded, approved, logged and shown as the model's are. */
+  readonly tools: {
+    /** A call that fails or is denied gives `isError`. */
+    call(name: string, input?: unknown, options?: Tellin.Abortable): Promise<Tellin.ToolOutput & { text: string }>;
+    /** Runs the body of an async function in a fresh instance that has only `tools.NAME(input)`. */
+    script(code: string, options?: Tellin.Abortable): Promise<Tellin.ToolOutput & { text: string }>;
   };
   /** Needs `model`. A request outside the conversation, booked to the plugin. */
   readonly model: {
@@ -105,6 +119,7 @@ interface Tellin {
       messages?: { role: Tellin.Message["role"]; content: Tellin.Content | Tellin.Content[] }[];
       /** A last message from the user. */
       prompt?: string;
+      signal?: AbortSignal;
     }): Promise<{ text: string; usage?: Tellin.Usage }>;
   };
   /** Needs `read` or `write` for the path, which is relative to the workspace. */
@@ -115,8 +130,14 @@ interface Tellin {
   exec(
     program: string,
     args?: string[],
-    options?: { cwd?: string; stdin?: string | Uint8Array; timeoutMs?: number },
+    options?: Tellin.ProgramOptions & { stdin?: string | Uint8Array; timeoutMs?: number },
   ): Promise<{ exitCode?: number; stdout: string; stderr: string }>;
+  /** As `exec`, for a program that stays alive. It ends with this instance, and with the session. */
+  spawn(
+    program: string,
+    args?: string[],
+    options?: Tellin.ProgramOptions & { /** Confines it as in `read-only` mode. */ readOnly?: boolean },
+  ): Tellin.Program;
 }
 
 declare namespace Tellin {
@@ -134,7 +155,7 @@ declare namespace Tellin {
     write?: string[];
     /** Hosts for `fetch`, such as `api.github.com`, `*.example.com` or `localhost:8080`. */
     http?: string[];
-    /** Programs, by name or absolute path. */
+    /** Programs, by name, by absolute path or by their path in the workspace. They reach `http` too. */
     exec?: string[];
     /** Environment variables, each by its whole name. For a key, prefer `secrets`. */
     env?: string[];
@@ -187,6 +208,83 @@ declare namespace Tellin {
     subject?: string | [what: string, where: string];
     /** What the tool does with its subject. */
     kind?: Data.ToolKind;
+    /**
+     * The tool is read-only itself, and changes things only through `t.tools` and `t.agent.spawn`,
+     * where each call is cleared by itself. It says how neighbouring calls of it run.
+     */
+    delegates?: "in-order" | "side-by-side";
+  }
+
+  /** A running command or tool call. */
+  interface Call {
+    /** Aborts when the user cancels. */
+    readonly signal: AbortSignal;
+    /**
+     * For a promise that other code settles, such as a program's reader: after it `t` acts for
+     * this call again, and a cancel rejects it.
+     */
+    follow<T>(promise: Promise<T>): Promise<T>;
+  }
+
+  interface Abortable {
+    signal?: AbortSignal;
+  }
+
+  interface ProgramOptions extends Abortable {
+    /** A folder of the workspace. */
+    cwd?: string;
+    /** Added to what a command has. */
+    env?: Record<string, string | undefined>;
+  }
+
+  /** A program waits while nobody reads what it prints. */
+  interface Program {
+    readonly stdin: { write(data: string | Uint8Array): Promise<void>; close(): Promise<void> };
+    readonly stdout: Reader;
+    readonly stderr: Reader;
+    /** The exit status, or 128 plus the signal that ended it. */
+    readonly exited: Promise<number>;
+    /** Ends it and all that it started. */
+    kill(): void;
+  }
+
+  interface Reader extends AsyncIterable<Uint8Array> {
+    /** The next chunk, or nothing at the end. */
+    read(): Promise<Uint8Array | undefined>;
+    lines(): AsyncIterable<string>;
+    /** All the rest. */
+    text(): Promise<string>;
+    close(): void;
+  }
+
+  interface Assignment extends Abortable {
+    prompt: string;
+    /** What the user is shown, such as `explorer`. */
+    name?: string;
+    /** Follows the usual system prompt. */
+    system?: string;
+    /** By default all of the parent's. */
+    tools?: string[];
+    /** `provider/id`; by default the parent's. */
+    model?: string;
+    /** It has `read-only` mode, and only the tools that can keep to that. */
+    readOnly?: boolean;
+    /** By default 100, and at most 1000. */
+    maxSteps?: number;
+    /** US dollars. It holds where the model's price is known. */
+    maxCost?: number;
+    /** It outlasts the call that starts it, and the turn. */
+    background?: boolean;
+  }
+
+  interface Report {
+    id: string;
+    outcome: Data.Outcome;
+    /** Its last words, which are its answer if it completed. */
+    text: string;
+    error?: string;
+    steps: number;
+    usage: Usage;
   }
 
   interface ToolCall {
@@ -346,9 +444,18 @@ declare const URLSearchParams: new (init?: string | Tellin.PairsInit) => URLSear
 type Headers = Tellin.PairList;
 declare const Headers: new (init?: Tellin.PairsInit) => Headers;
 
-declare class AbortSignal {
-  private constructor();
-  static timeout(ms: number): AbortSignal;
+interface AbortSignal {
+  readonly aborted: boolean;
+  readonly reason: any;
+  throwIfAborted(): void;
+  addEventListener(type: "abort", listener: () => void): void;
+  removeEventListener(type: "abort", listener: () => void): void;
+}
+declare const AbortSignal: { timeout(ms: number): AbortSignal };
+
+declare class AbortController {
+  readonly signal: AbortSignal;
+  abort(reason?: unknown): void;
 }
 
 interface Response {
@@ -357,13 +464,14 @@ interface Response {
   /** After redirects. */
   readonly url: string;
   readonly headers: Headers;
+  readonly body: AsyncIterable<Uint8Array>;
   text(): Promise<string>;
   json(): Promise<any>;
   bytes(): Promise<Uint8Array>;
   arrayBuffer(): Promise<ArrayBuffer>;
 }
 
-/** Needs `http` for the host, and for the host of every redirect. The body is read whole. */
+/** Needs `http` for the host, and for the host of every redirect. */
 declare function fetch(
   url: string | URL,
   options?: {
@@ -395,6 +503,10 @@ declare namespace Tellin.Data {
     "assistant/message": AssistantMessage;
     "tool/call": ToolCall;
     "tool/result": ToolResult;
+    "inner/call": InnerCall;
+    "inner/result": InnerResult;
+    "child/start": ChildStart;
+    "child/end": ChildEnd;
     "llm/retry": LlmRetry;
     "llm/usage": LlmUsage;
     "compact/start": CompactStart;
@@ -420,6 +532,8 @@ declare namespace Tellin.Data {
     "mode/select": ModeSelect;
     "turn/cancel": TurnCancel;
     "tool/output": ToolOutput;
+    "child/event": ChildEvent;
+    "child/show": ChildShow;
     "job/count": JobCount;
     "checkpoint/state": CheckpointState;
     "checkpoint/wait": CheckpointWait;
@@ -672,6 +786,44 @@ declare namespace Tellin.Data {
     };
   };
 
+  /** A plugin calls a tool. The call is validated, guarded and approved as the model's are. */
+  type InnerCall = {
+    plugin: string;
+    /** The call of the plugin's own tool, if one is running. */
+    within?: string | null;
+    call: ToolCall;
+  };
+
+  /** The one result of an `inner/call`. Long text is cut here, but not for the plugin. */
+  type InnerResult = {
+    result: ToolResult;
+  };
+
+  /** A child agent begins. Its log is `ID.jsonl` among this session's blobs. */
+  type ChildStart = {
+    id: string;
+    plugin: string;
+    /** The tool call that started it, if one did. */
+    within?: string | null;
+    /** What the user is shown, such as `explorer`. */
+    name: string;
+    /** The start of its prompt. */
+    task: string;
+    /** `provider/id`. */
+    model: string;
+    /** It may outlast the call and the turn. */
+    background?: boolean;
+  };
+
+  type ChildEnd = {
+    id: string;
+    outcome: Outcome;
+    error?: string | null;
+    steps: number;
+    /** Already in this session's totals, as `plugin/usage`. */
+    usage: Usage;
+  };
+
   /** A request failed and will be made again. If a step is open, this discards it and its output, and it gets no `step/end`. */
   type LlmRetry = {
     /** The coming retry, from 1 to `max`. */
@@ -766,6 +918,8 @@ declare namespace Tellin.Data {
     before: string | null;
     after: string | null;
     covered?: boolean;
+    /** A child agent makes the change, so this session's model has not seen it. */
+    by_child?: boolean;
   };
 
   /** The `file/change` events with these `seq`s were undone. */
@@ -899,6 +1053,17 @@ declare namespace Tellin.Data {
     text: string;
   };
 
+  /** Something happened in a running child. Of its deltas one a second comes, without its text. */
+  type ChildEvent = {
+    id: string;
+    event: any;
+  };
+
+  /** The user is to be shown a child's transcript. */
+  type ChildShow = {
+    id: string;
+  };
+
   /** The number of background jobs changed. */
   type JobCount = {
     running: number;
@@ -925,6 +1090,8 @@ declare namespace Tellin.Data {
     id: number;
     /** The plugin that asks. Plugins cannot ask for approvals. */
     plugin?: string | null;
+    /** The id of the child agent that waits for the answer. */
+    child?: string | null;
     question: Question;
     /** When it closes by itself, in epoch milliseconds. */
     deadline?: number | null;

@@ -1,5 +1,8 @@
 // The parts of the web platform that script plugins have, as tellin.d.ts describes them.
 
+import { perform } from "./calls.js";
+import { lazily } from "./host.js";
+
 /** @typedef {[string, string][]} Pairs */
 /** @typedef {Iterable<readonly [string, unknown]> | Record<string, unknown>} PairsInit */
 
@@ -237,38 +240,76 @@ class URL {
   }
 }
 
-/** Only a deadline can end a request: nothing else in the plugin runs while it waits. */
 class AbortSignal {
-  _deadline = Infinity;
+  aborted = false;
+  /** @type {unknown} */
+  reason;
+  /** @type {Set<() => void>} */
+  #listeners = new Set();
 
   /** @param {number} ms */
   static timeout(ms) {
-    return Object.assign(new AbortSignal(), { _deadline: Date.now() + ms });
+    const signal = new AbortSignal();
+    const reason = Object.assign(new Error(`It took more than ${ms} ms.`), {
+      name: "TimeoutError",
+    });
+    setTimeout(() => signal._abort(reason), ms);
+    return signal;
+  }
+
+  /** @param {string} _type @param {() => void} listener */
+  addEventListener(_type, listener) {
+    this.#listeners.add(listener);
+  }
+
+  /** @param {string} _type @param {() => void} listener */
+  removeEventListener(_type, listener) {
+    this.#listeners.delete(listener);
+  }
+
+  throwIfAborted() {
+    if (this.aborted) throw this.reason;
+  }
+
+  /** @param {unknown} reason */
+  _abort(reason) {
+    if (this.aborted) return;
+    this.aborted = true;
+    this.reason = reason;
+    for (const listener of this.#listeners) listener();
+  }
+}
+
+class AbortController {
+  signal = new AbortSignal();
+
+  /** @param {unknown} [reason] */
+  abort(reason = Object.assign(new Error("It was aborted."), { name: "AbortError" })) {
+    this.signal._abort(reason);
   }
 }
 
 class Response {
-  #body;
-
-  /** @param {Uint8Array} body @param {{status: number, url: string, headers: Pairs}} head */
+  /** @param {import("./pipes.js").Reader} body @param {{status: number, url: string, headers: Pairs}} head */
   constructor(body, { status, url, headers }) {
-    this.#body = body;
+    this.body = body;
     this.status = status;
     this.ok = status >= 200 && status < 300;
     this.url = url;
     this.headers = new Headers(headers);
   }
 
-  async bytes() {
-    return this.#body;
+  /** @returns {Promise<Uint8Array>} */
+  bytes() {
+    return lazily("pipes").gather(this.body);
   }
 
   async arrayBuffer() {
-    return this.#body.buffer;
+    return (await this.bytes()).buffer;
   }
 
-  async text() {
-    return new TextDecoder().decode(this.#body);
+  text() {
+    return this.body.text();
   }
 
   async json() {
@@ -289,14 +330,14 @@ async function fetch(url, { method = "GET", headers, body, signal } = {}) {
       body instanceof URLSearchParams ? "application/x-www-form-urlencoded" : "text/plain";
     sent.set("content-type", `${type};charset=UTF-8`);
   }
-  const response = native("http.fetch", {
+  const request = {
     method: method.toUpperCase(),
     url: String(url),
     headers: [...sent],
     body: isBinary ? bytesOf(body) : body?.toString(),
-    timeoutMs: signal && Math.max(signal._deadline - Date.now(), 1),
-  });
-  return new Response(response.body, response);
+  };
+  const head = await perform("http.open", [request], signal);
+  return new Response(lazily("pipes").readerOf(head.body, signal), head);
 }
 
 const crypto = {
@@ -321,5 +362,15 @@ const crypto = {
 /** @param {typeof native} bridge */
 export default function install(bridge) {
   native = bridge;
-  return { AbortSignal, Headers, TextDecoder, TextEncoder, URL, URLSearchParams, crypto, fetch };
+  return {
+    AbortController,
+    AbortSignal,
+    Headers,
+    TextDecoder,
+    TextEncoder,
+    URL,
+    URLSearchParams,
+    crypto,
+    fetch,
+  };
 }

@@ -1,6 +1,7 @@
 //! Questions for the user. They go out as events, and any front end may answer.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 use tellin_base::{Result, error};
@@ -51,7 +52,10 @@ impl HostCore {
             id
         };
         let open = OpenQuestion { host: self, id, emit };
-        (open.emit)(AskOpen { id, plugin: plugin.map(str::to_owned), question, deadline }.into());
+        (open.emit)(
+            AskOpen { id, plugin: plugin.map(str::to_owned), child: None, question, deadline }
+                .into(),
+        );
         answer.await.unwrap_or(Answer::No(None))
     }
 }
@@ -88,10 +92,21 @@ impl Session {
         question: Question,
         deadline: Option<i64>,
     ) -> Answer {
-        let asked = self.0.host.ask(plugin, question, deadline, |body| {
-            self.emit(body);
-        });
+        let asked = self.0.host.ask(plugin, question, deadline, |body| self.emit_question(body));
         self.closing().run_until_cancelled(asked).await.unwrap_or(Answer::No(None))
+    }
+
+    /// A child's question is put in the user's session, and names the child there.
+    fn emit_question(&self, mut body: Body) {
+        let known_to_root = self.lineage().filter(|it| it.parent().is_some()).last();
+        if let (Body::AskOpen(ask), Some(child)) = (&mut body, known_to_root) {
+            let ask = Arc::make_mut(ask);
+            ask.child = Some(child.id().into());
+            if let Question::Approval(approval) = &mut ask.question {
+                approval.call = child.brief().and_then(|brief| brief.within.clone());
+            }
+        }
+        self.root().emit(body);
     }
 
     /// Answers an `ask/open`. A question that has closed meanwhile ignores it.
@@ -111,7 +126,7 @@ impl Session {
     /// remembers that answer themselves.
     pub async fn decide(&self, approval: Approval) -> Result<Answer> {
         let scope = approval.scope.clone().filter(|_| !approval.lasting);
-        if scope.as_ref().is_some_and(|scope| self.0.approved.lock().contains(scope)) {
+        if scope.as_ref().is_some_and(|scope| self.root().0.approved.lock().contains(scope)) {
             return Ok(Answer::Yes);
         }
         if !self.can_ask() {
@@ -122,7 +137,7 @@ impl Session {
         }
         match self.ask(None, Question::Approval(approval)).await {
             Answer::YesForSession => {
-                self.0.approved.lock().extend(scope);
+                self.root().0.approved.lock().extend(scope);
                 Ok(Answer::YesForSession)
             }
             yes @ (Answer::Yes | Answer::YesForProject | Answer::YesEverywhere) => Ok(yes),

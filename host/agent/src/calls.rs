@@ -11,38 +11,45 @@ use tellin_session::call_input;
 use tokio_util::sync::CancellationToken;
 
 use crate::arguments::{Callable, respelled};
+use crate::inner::Handed;
 use crate::repetition::Trace;
 use crate::rewriting::note_of_change;
 use crate::room::Room;
 use crate::work::contained;
-use crate::{CallContext, Session, Tool, Verdict};
+use crate::{CallContext, Delegation, Session, Tool, Verdict};
 
-const MAX_PARALLEL_CALLS: usize = 16;
+pub(crate) const MAX_PARALLEL_CALLS: usize = 16;
 
 /// How long hooks that follow a call may still take once the turn is cancelled.
 const HOOK_GRACE: Duration = Duration::from_millis(500);
 
-/// Gives each of the reply's calls exactly one result. Neighbouring reads run in parallel, and
-/// everything else in call order.
+/// Gives each of the reply's calls exactly one result. Neighbouring reads run in parallel, as do
+/// neighbouring calls that hand work on side by side, and everything else in call order.
 pub(crate) async fn run_all(
     session: &Session,
     reply: &AssistantMessage,
     cancel: &CancellationToken,
 ) -> Vec<Trace> {
     let room = Room::for_results(session, reply.calls().count());
-    let (mut reads, mut traces) = (FuturesUnordered::new(), Vec::new());
+    let (mut running, mut traces) = (FuturesUnordered::new(), Vec::new());
+    let mut running_kind = None;
     for call in reply.calls() {
         let callable = find(session, call.1, reply.stop);
-        let is_read = callable.as_ref().is_ok_and(|callable| callable.tool.read_only());
-        let others = if is_read { MAX_PARALLEL_CALLS - 1 } else { 0 };
-        while reads.len() > others {
-            traces.extend(reads.next().await);
+        let tool = callable.as_ref().ok().map(|callable| &*callable.tool);
+        let kind = tool.filter(|tool| overlaps(*tool)).map(Tool::delegation);
+        let joins = kind.is_some() && kind == running_kind;
+        while running.len() > if joins { MAX_PARALLEL_CALLS - 1 } else { 0 } {
+            traces.extend(running.next().await);
         }
-        let running = run(session, call, callable, &room, cancel);
-        if is_read { reads.push(running) } else { traces.push(running.await) }
+        running_kind = kind;
+        running.push(run(session, call, callable, &room, cancel));
     }
-    traces.extend(reads.collect::<Vec<_>>().await);
+    traces.extend(running.collect::<Vec<_>>().await);
     traces
+}
+
+pub(crate) fn overlaps(tool: &dyn Tool) -> bool {
+    tool.read_only() && tool.delegation() != Some(Delegation::InOrder)
 }
 
 impl Session {
@@ -54,7 +61,7 @@ impl Session {
     }
 }
 
-fn find(session: &Session, name: &str, stop: Stop) -> Result<Arc<Callable>> {
+pub(crate) fn find(session: &Session, name: &str, stop: Stop) -> Result<Arc<Callable>> {
     match stop {
         Stop::Done => {}
         Stop::Length => {
@@ -76,11 +83,30 @@ fn find(session: &Session, name: &str, stop: Stop) -> Result<Arc<Callable>> {
 
 async fn run(
     session: &Session,
-    (id, name, arguments): (&str, &str, &str),
+    written: (&str, &str, &str),
     callable: Result<Arc<Callable>>,
     room: &Room,
     cancel: &CancellationToken,
 ) -> Trace {
+    let (call, valid) = accept(session, written, callable, cancel).await;
+    session.emit(call.clone());
+    let was_run = valid.is_ok();
+    let limits = Limits { room: room.page(), depth: 0, only_reading: None };
+    let result = carry_out(session, &call, valid, limits, cancel).await;
+    let trace = Trace::of(&call, &result, was_run);
+    let mut content = room.fit(session, result.content);
+    content.extend(note_of_change(&call));
+    session.emit(ToolResult { id: call.id, content, ..result });
+    trace
+}
+
+/// The call as it is logged, and its tool if the arguments fit that.
+pub(crate) async fn accept(
+    session: &Session,
+    (id, name, arguments): (&str, &str, &str),
+    callable: Result<Arc<Callable>>,
+    cancel: &CancellationToken,
+) -> (ToolCall, Result<Arc<Callable>>) {
     let (id, name, input) = (id.into(), name.into(), call_input(arguments));
     let mut call = ToolCall { id, name, input, ..ToolCall::default() };
     let valid = callable.and_then(|callable| {
@@ -94,31 +120,42 @@ async fn run(
         }
         invalid => invalid,
     };
-    session.emit(call.clone());
-    let was_run = valid.is_ok();
-    let result = match valid {
-        Err(reason) => refused("not run", reason),
-        Ok(callable) => {
-            let context = CallContext {
-                session: session.clone(),
-                id: call.id.clone(),
-                cancel: cancel.clone(),
-                read_only: callable.tool.read_only(),
-                approved: false,
-                answer: None,
-                only_reading: None,
-                room: room.page(),
-                prepared: None,
-            };
-            let outcome = contained(clear_and_run(&*callable.tool, &call, context)).await;
-            outcome.unwrap_or_else(ToolResult::error)
-        }
+    (call, valid)
+}
+
+/// What a call takes from where it is made.
+pub(crate) struct Limits {
+    pub room: usize,
+    /// How many calls it is within.
+    pub depth: usize,
+    pub only_reading: Option<Error>,
+}
+
+pub(crate) async fn carry_out(
+    session: &Session,
+    call: &ToolCall,
+    valid: Result<Arc<Callable>>,
+    Limits { room, depth, only_reading }: Limits,
+    cancel: &CancellationToken,
+) -> ToolResult {
+    let callable = match valid {
+        Ok(callable) => callable,
+        Err(reason) => return refused("not run", reason),
     };
-    let trace = Trace::of(&call, &result, was_run);
-    let mut content = room.fit(session, result.content);
-    content.extend(note_of_change(&call));
-    session.emit(ToolResult { id: call.id, content, ..result });
-    trace
+    let tool = &*callable.tool;
+    let context = CallContext {
+        session: session.clone(),
+        id: call.id.clone(),
+        cancel: cancel.clone(),
+        read_only: tool.read_only(),
+        approved: false,
+        answer: None,
+        only_reading,
+        room,
+        prepared: None,
+        handed: Handed::new(depth, tool.read_only() && tool.delegation().is_none(), cancel),
+    };
+    contained(clear_and_run(tool, call, context)).await.unwrap_or_else(ToolResult::error)
 }
 
 fn refused(status: &str, reason: Error) -> ToolResult {
@@ -130,6 +167,7 @@ async fn clear_and_run(tool: &dyn Tool, call: &ToolCall, mut context: CallContex
     let result = match cancel.run_until_cancelled(clear(tool, call, &mut context)).await {
         Some(Ok(())) if !cancel.is_cancelled() => {
             let result = tool.run(call.input.clone(), &context).await;
+            context.handed.end().await;
             for hooks in context.session.hooks().iter().filter(|_| !context.read_only) {
                 with_grace(&cancel, hooks.after_change(&context.session)).await;
             }

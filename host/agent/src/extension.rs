@@ -12,6 +12,7 @@ use tellin_events::{
 };
 use tokio_util::sync::CancellationToken;
 
+use crate::inner::Handed;
 use crate::{Seat, Session};
 
 /// Receives events, each with its session. All but `ready` run under that session's journal's
@@ -73,6 +74,7 @@ pub struct CallContext {
     /// The most bytes of text that the result should hold, for the room in the context window.
     pub room: usize,
     pub(crate) prepared: Option<Prepared>,
+    pub(crate) handed: Arc<Handed>,
 }
 
 impl CallContext {
@@ -92,6 +94,13 @@ impl CallContext {
     }
 }
 
+/// How calls of a tool that hands its work on follow each other.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Delegation {
+    InOrder,
+    SideBySide,
+}
+
 #[async_trait]
 pub trait Tool: Send + Sync {
     fn spec(&self) -> &ToolSpec;
@@ -99,6 +108,12 @@ pub trait Tool: Send + Sync {
     /// It changes nothing, so neighbouring calls of this kind run in parallel.
     fn read_only(&self) -> bool {
         false
+    }
+
+    /// It is read-only itself, but the calls and children that it starts, each cleared by itself,
+    /// need not be.
+    fn delegation(&self) -> Option<Delegation> {
+        None
     }
 
     /// It can hold a call to [`CallContext::mode`], so a guard that wants only reading lets it run.
@@ -196,6 +211,9 @@ pub trait Hooks: Send + Sync {
 
     /// A turn is over, however it went, and `turn/end` comes next. A cancel is as for `after_change`.
     async fn turn_ending(&self, _session: &Session) {}
+
+    /// A child of this session that ran in the background has ended.
+    async fn background_ended(&self, _session: &Session) {}
 
     /// Can only restrict: a pass does not spare the call any other check.
     async fn guard(&self, _call: &ToolCall, _context: &CallContext) -> Verdict {

@@ -162,9 +162,11 @@ impl Registrar {
         Registrar { host: self.host.clone(), owner }
     }
 
-    /// The open sessions, oldest first.
+    /// The open sessions that are no children, oldest first.
     pub fn sessions(&self) -> Vec<Session> {
-        self.host.upgrade().map(|host| host.sessions()).unwrap_or_default()
+        let mut sessions = self.host.upgrade().map(|host| host.sessions()).unwrap_or_default();
+        sessions.retain(|session| session.parent().is_none());
+        sessions
     }
 
     /// Sends `subscriber` the events of every session, open now or later.

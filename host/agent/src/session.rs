@@ -152,12 +152,6 @@ impl Session {
         Ok(session)
     }
 
-    /// Opens a session that works for this one: it never has more rights, and is cancelled and
-    /// closed with it.
-    pub fn open_child(&self, files: Opened) -> Result<Session> {
-        Session::open(&self.0.host, files, self.setup(), Some(self.clone()))
-    }
-
     /// What a session that follows from this one starts with.
     pub(crate) fn setup(&self) -> Setup {
         let model = self.selected().ok().map(|(model, _)| model);

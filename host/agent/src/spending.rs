@@ -44,6 +44,18 @@ impl Fold for Spending {
 impl Session {
     /// Fails if no further request may be made.
     pub(crate) fn check_spending(&self) -> Result<()> {
+        for session in self.lineage() {
+            let budget = session.brief().and_then(|brief| brief.max_cost);
+            let spent = || session.snapshot().usage.cost.unwrap_or_default();
+            if let Some(budget) = budget.filter(|budget| spent() >= *budget) {
+                return Err(error!("Stopped at ${:.4}, past its budget of ${budget}.", spent()));
+            }
+            session.check_max_cost()?;
+        }
+        Ok(())
+    }
+
+    fn check_max_cost(&self) -> Result<()> {
         let Some(limit) = self.config().max_cost else { return Ok(()) };
         let is_free = self.model().is_some_and(|model| model.scripted);
         match self.fold(|spent: &Spending| (spent.dollars, spent.is_incomplete)) {

@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use tellin_agent::{Hooks, Reception, Registrar, Session};
 use tellin_base::text::{counted, shorten};
 use tellin_events::{Content, Message, UserMessage};
-use tellin_tools::{Exec, Toolbox};
+use tellin_tools::{Exec, Program, Toolbox};
 use tokio::task::JoinHandle;
 
 use crate::folders::Folders;
@@ -38,7 +38,9 @@ struct Coming(Mutex<Option<JoinHandle<Option<String>>>>);
 impl Hooks for Situation {
     /// The note is made while the turn waits for plugins and for the model's server.
     fn turn_started(&self, _: u32, session: &Session) {
-        let making = tokio::spawn(note(self.toolbox.clone(), session.clone()));
+        // A child has its task from one who knows the repository's state.
+        let toolbox = self.toolbox.clone().filter(|_| session.parent().is_none());
+        let making = tokio::spawn(note(toolbox, session.clone()));
         *session.local::<Coming>().0.lock() = Some(making);
     }
 
@@ -71,15 +73,16 @@ async fn note(toolbox: Option<Toolbox>, session: Session) -> Option<String> {
 
 /// Confined, since a repository's configuration can name programs for git to run.
 async fn status(toolbox: &Toolbox, session: &Session) -> Option<String> {
+    let argv = ["git", "--no-optional-locks", "status", "--porcelain", "--branch"];
     let exec = Exec {
-        argv: ["git", "--no-optional-locks", "status", "--porcelain", "--branch"]
-            .map(Into::into)
-            .into(),
-        cwd: None,
+        program: Program {
+            argv: argv.map(Into::into).into(),
+            read_only: true,
+            ..Program::default()
+        },
         stdin: Vec::new(),
         timeout: PATIENCE,
         max_output: MOST_STATUS_BYTES,
-        read_only: true,
     };
     let output = toolbox.exec(session, exec).await.ok().filter(|output| output.code == 0)?;
     describe(&String::from_utf8_lossy(&output.stdout), output.truncated)

@@ -6,13 +6,13 @@ use crate::Result;
 use url::{Host, Url};
 
 /// `example.com`, `*.example.com` or `*`, with or without a port.
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct HostPattern {
     hosts: Hosts,
     port: Option<u16>,
 }
 
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 enum Hosts {
     One(Host),
     /// Names with this ending, which begins with a dot.

@@ -249,6 +249,9 @@ data! {
         pub after: Option<String>,
         #[serde(default, skip_serializing_if = "is_default")]
         pub covered: bool,
+        /// A child agent makes the change, so this session's model has not seen it.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub by_child: bool,
     }
 
     /// The `file/change` events with these `seq`s were undone.

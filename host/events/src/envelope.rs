@@ -6,7 +6,7 @@ use serde::de::{self, Deserialize, DeserializeSeed, Deserializer, IgnoredAny, Ma
 use serde::ser::{Serialize, SerializeStruct, Serializer};
 use serde_json::Value;
 
-use crate::{changes::*, conversation::*, lifecycle::*, ui::*};
+use crate::{changes::*, conversation::*, delegation::*, lifecycle::*, ui::*};
 
 /// Something that happened. Cloning is cheap: the data is shared.
 #[derive(Clone, Debug, PartialEq)]
@@ -121,6 +121,10 @@ vocabulary! {
         "assistant/message" => AssistantMessage,
         "tool/call" => ToolCall,
         "tool/result" => ToolResult,
+        "inner/call" => InnerCall,
+        "inner/result" => InnerResult,
+        "child/start" => ChildStart,
+        "child/end" => ChildEnd,
         "llm/retry" => LlmRetry,
         "llm/usage" => LlmUsage,
         "compact/start" => CompactStart,
@@ -148,6 +152,8 @@ vocabulary! {
         "mode/select" => ModeSelect,
         "turn/cancel" => TurnCancel,
         "tool/output" => ToolOutput,
+        "child/event" => ChildEvent,
+        "child/show" => ChildShow,
         "job/count" => JobCount,
         "checkpoint/state" => CheckpointState,
         "checkpoint/wait" => CheckpointWait,

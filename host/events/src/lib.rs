@@ -15,6 +15,7 @@ macro_rules! data {
 mod changes;
 mod content;
 mod conversation;
+mod delegation;
 mod envelope;
 mod form;
 mod lifecycle;
@@ -25,6 +26,7 @@ mod ui;
 pub use changes::*;
 pub use content::*;
 pub use conversation::*;
+pub use delegation::*;
 pub use envelope::*;
 pub use form::*;
 pub use lifecycle::*;

@@ -68,6 +68,9 @@ data! {
         /// The plugin that asks. Plugins cannot ask for approvals.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         pub plugin: Option<String>,
+        /// The id of the child agent that waits for the answer.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub child: Option<String>,
         pub question: Question,
         /// When it closes by itself, in epoch milliseconds.
         #[serde(default, skip_serializing_if = "Option::is_none")]

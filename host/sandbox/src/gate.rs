@@ -40,11 +40,13 @@ pub struct Allowance {
     /// Resolved folders that it can also write to in `workspace` mode. What is protected in them
     /// stays so.
     pub writable: Vec<PathBuf>,
+    /// Set in its environment. They do not change which program is started.
+    pub variables: Vec<(String, String)>,
 }
 
 impl Default for Allowance {
     fn default() -> Self {
-        Self { gate: Arc::new(Shut), writable: Vec::new() }
+        Self { gate: Arc::new(Shut), writable: Vec::new(), variables: Vec::new() }
     }
 }
 

@@ -100,6 +100,9 @@ impl Sandbox {
             }
         };
         let program = find_program(name, &env, cwd)?;
+        env.extend(
+            allowance.variables.into_iter().map(|(name, value)| (name.into(), value.into())),
+        );
         let confinement = confinement.as_ref();
         let launch = Launch { program: &program, args, env: &env, cwd, stdio, confinement };
         self.0.supervisor.spawn(launch, watch)

@@ -1,9 +1,11 @@
-//! A session's images and before-images, each stored once under its hash.
+//! A session's images and before-images, each stored once under its hash, and its children's logs.
 
 use std::path::PathBuf;
 use std::{fs, io};
 
 use tellin_base::private::{self, Survives};
+
+use crate::Store;
 
 #[derive(Clone, Debug)]
 pub struct Blobs {
@@ -14,6 +16,11 @@ impl Blobs {
     /// The folder is made by the first `put`.
     pub fn at(folder: PathBuf) -> Self {
         Self { folder }
+    }
+
+    /// The logs of the session's children lie here too, so that they are forked and deleted with it.
+    pub fn children(&self) -> Store {
+        Store::at(self.folder.clone())
     }
 
     /// The name under which `put` stores these bytes.

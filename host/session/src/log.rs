@@ -144,7 +144,10 @@ impl Drop for Log {
 }
 
 fn says_something(body: &Body) -> bool {
-    matches!(body, Body::UserQueued(_) | Body::UserMessage(_) | Body::SessionName(_))
+    matches!(
+        body,
+        Body::UserQueued(_) | Body::UserMessage(_) | Body::SessionName(_) | Body::ChildStart(_)
+    )
 }
 
 fn create(path: &Path) -> io::Result<File> {

@@ -1,13 +1,29 @@
 //! Closes what a dead process left open, by adding records.
 
 use serde_json::Value;
-use tellin_events::{Body, Message, Outcome, SessionResume, ToolCall, ToolResult, TurnEnd};
+use tellin_events::{
+    Body, ChildEnd, InnerResult, Message, Outcome, SessionResume, ToolCall, ToolResult, TurnEnd,
+    Usage,
+};
 
 use crate::State;
+
+const UNKNOWN: (&str, &str) = (
+    "Outcome unknown: tellin stopped during this call. Check its effects before repeating it.",
+    "outcome unknown",
+);
 
 /// The records to append on opening a log that led to this state. Nothing is run again.
 pub fn resumption(state: &State) -> Vec<Body> {
     let mut records = vec![SessionResume {}.into()];
+    for id in &state.inner_calls {
+        records.push(InnerResult { result: failed(id, UNKNOWN) }.into());
+    }
+    for id in state.children.iter().cloned() {
+        let outcome = Outcome::Interrupted;
+        records
+            .push(ChildEnd { id, outcome, error: None, steps: 0, usage: Usage::default() }.into());
+    }
     records.extend(missing_results(state));
     if state.turn_is_open {
         records.push(
@@ -30,11 +46,8 @@ pub fn missing_results(state: &State) -> Vec<Body> {
         if !history.unanswered().iter().any(|open| open == id) {
             continue;
         }
-        let (text, status) = if state.begun.iter().any(|begun| begun == id) {
-            (
-                "Outcome unknown: tellin stopped during this call. Check its effects before repeating it.",
-                "outcome unknown",
-            )
+        let fate = if state.begun.iter().any(|begun| begun == id) {
+            UNKNOWN
         } else {
             let spec = history.prefix().tools.iter().find(|spec| spec.name == name);
             let call = ToolCall {
@@ -48,10 +61,13 @@ pub fn missing_results(state: &State) -> Vec<Body> {
             records.push(call.into());
             ("Not run: tellin stopped before this call began.", "not run")
         };
-        let status = Some(status.into());
-        records.push(ToolResult { id: id.into(), status, ..ToolResult::error(text) }.into());
+        records.push(failed(id, fate).into());
     }
     records
+}
+
+fn failed(id: &str, (text, status): (&str, &str)) -> ToolResult {
+    ToolResult { id: id.into(), status: Some(status.into()), ..ToolResult::error(text) }
 }
 
 /// A call's arguments as `tool/call` records them: parsed, or as text where they are not JSON.

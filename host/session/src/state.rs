@@ -28,6 +28,9 @@ pub struct State {
     pub mode: Option<Mode>,
     /// The ids of the latest reply's calls that have begun.
     pub begun: Vec<String>,
+    /// The ids of the inner calls and of the children that have yet to end.
+    pub inner_calls: Vec<String>,
+    pub children: Vec<String>,
 }
 
 impl State {
@@ -55,6 +58,10 @@ impl State {
                 self.spend(reply.usage);
             }
             Body::ToolCall(call) => self.begun.push(call.id.clone()),
+            Body::InnerCall(inner) => self.inner_calls.push(inner.call.id.clone()),
+            Body::InnerResult(inner) => self.inner_calls.retain(|id| *id != inner.result.id),
+            Body::ChildStart(child) => self.children.push(child.id.clone()),
+            Body::ChildEnd(child) => self.children.retain(|id| *id != child.id),
             Body::LlmUsage(spent) => self.spend(Some(spent.usage)),
             Body::CompactSummary(summary) => self.spend(summary.usage),
             Body::PluginUsage(spent) => self.spend(Some(spent.usage)),

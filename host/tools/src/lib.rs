@@ -12,6 +12,6 @@ mod undo;
 
 pub use files::result_path_prefix;
 pub use rights::WebRequest;
-pub use shell::{Exec, ExecOutput};
+pub use shell::{Exec, ExecOutput, ExitStatus, Pipes, Program};
 pub use toolbox::Toolbox;
 pub use undo::Collector;

@@ -20,6 +20,7 @@ pub struct Toolbox {
     pub(crate) allowed: Allowed,
     /// What the user was told of each change to git's files that was put back.
     pub(crate) put_back: Arc<Mutex<Vec<String>>>,
+    pub(crate) changing: Arc<Mutex<()>>,
     pub(crate) checkpoints: Arc<undo::Checkpoints>,
 }
 
@@ -27,7 +28,7 @@ impl Toolbox {
     /// `checkpoints` is a folder that the sandbox protects.
     pub fn new(sandbox: Sandbox, checkpoints: PathBuf, allowed: Allowed) -> Self {
         let checkpoints = Arc::new(undo::Checkpoints::at(checkpoints));
-        Self { sandbox, allowed, put_back: Arc::default(), checkpoints }
+        Self { sandbox, allowed, put_back: Arc::default(), changing: Arc::default(), checkpoints }
     }
 
     /// Registers the seven tools, the user's shell lines, `/mode`, `/permissions` and undo.

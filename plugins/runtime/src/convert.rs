@@ -6,7 +6,8 @@ use rquickjs::{Array, Ctx, Error, Exception, Function, IntoJs, Object, Result, T
 
 use crate::bindings::exports::tellin::plugin::guard::Verdict;
 use crate::bindings::tellin::plugin::{
-    agent, exec, files, http, model, permissions, register, session, state, types,
+    agent, calls, children, exec, files, http, model, permissions, programs, register, session,
+    state, types,
 };
 
 pub trait Js: Sized {
@@ -204,9 +205,13 @@ records! {
     files::Entry { name kind size }
     files::Metadata { kind size modified mode }
     http::Request { method url headers body timeout_ms }
-    http::Response { status url headers body }
+    http::Head { status url headers body }
     exec::Command { program args cwd stdin timeout_ms }
     exec::Output { exit_code stdout stderr }
+    programs::Launch { program args cwd env read_only }
+    programs::Program { stdin stdout stderr exit }
+    children::Assignment { name prompt system tools model read_only max_steps max_cost background }
+    children::Report { id outcome text error steps usage }
 }
 
 macro_rules! variants {
@@ -238,6 +243,10 @@ variants! {
     types::Content { Text "text" Image "image" Other "other" }
     types::Card { Text "text" Markdown "markdown" Diff "diff" Table "table" Other "other" }
     Verdict { Deny "deny" Ask "ask"; Pass }
+    calls::Reply {
+        Deny "deny" Ask "ask" Card "card" Choices "choices" Output "output" Text "text" Other "other";
+        Nothing
+    }
 }
 
 macro_rules! enums {

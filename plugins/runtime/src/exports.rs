@@ -1,7 +1,7 @@
 //! The WIT's exports, each passed to the prelude's handler of the same name.
 
 use crate::bindings::exports::tellin::plugin::{
-    commands, events, guard, lifecycle, summarizer, tools, transform,
+    commands, events, guard, lifecycle, overlap, summarizer, tools, transform,
 };
 use crate::bindings::tellin::plugin::host;
 use crate::bindings::tellin::plugin::types::{
@@ -35,8 +35,12 @@ impl commands::Guest for Script {
     }
 
     fn complete(name: String, args: String) -> Vec<Choice> {
-        let choices = prelude!(complete(name, args));
-        choices.inspect_err(|error| host::log(Level::Error, error)).unwrap_or_default()
+        let choices: Result<Option<_>, _> = prelude!(complete(name, args));
+        choices
+            .inspect_err(|error| host::log(Level::Error, error))
+            .ok()
+            .flatten()
+            .unwrap_or_default()
     }
 }
 
@@ -79,5 +83,15 @@ impl transform::Guest for Script {
 impl summarizer::Guest for Script {
     fn summarize(messages: Vec<Message>, keep: Option<String>) -> Result<Option<String>, String> {
         prelude!(summarize(messages, keep))
+    }
+}
+
+impl overlap::Guest for Script {
+    fn on_ready(task: u32) -> Result<(), String> {
+        prelude!(onReady(task))
+    }
+
+    fn on_cancel(call: u64) -> Result<(), String> {
+        prelude!(onCancel(call))
     }
 }

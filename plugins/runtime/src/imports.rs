@@ -6,8 +6,8 @@ use rquickjs::{Ctx, Exception, Result, Value};
 
 use crate::bindings::tellin::plugin::types::{Card, Choice, Content, Level};
 use crate::bindings::tellin::plugin::{
-    agent, clock, environment, exec, files, host, http, model, permissions, register, session,
-    state, ui,
+    agent, calls, children, clock, environment, exec, files, host, http, model, permissions, pipes,
+    programs, register, scripts, session, state, tasks, tool_calls, ui,
 };
 use crate::bindings::tellin::script::sources;
 use crate::convert::{Js, part, throw};
@@ -39,6 +39,8 @@ pub fn call<'js>(ctx: Ctx<'js>, name: String, args: Rest<Value<'js>>) -> Result<
         "register.tool"(spec: register::ToolSpec) => register::tool(&spec);
         "register.toolSubject"(name: String, kind: register::ToolKind, subject: Vec<String>) =>
             register::tool_subject(&name, kind, &subject);
+        "register.toolDelegates"(name: String, side_by_side: bool) =>
+            register::tool_delegates(&name, side_by_side);
         "register.subscribe"(pattern: String) => register::subscribe(&pattern);
         "register.guard"() => register::guard();
         "register.inputTransform"() => register::input_transform();
@@ -62,10 +64,14 @@ pub fn call<'js>(ctx: Ctx<'js>, name: String, args: Rest<Value<'js>>) -> Result<
         "host.cancelled"() => host::cancelled();
         "host.random"() => host::random().to_le_bytes().to_vec();
 
-        "clock.sleep"(ms: u32) => clock::sleep(ms).map_err(raise)?;
-        "clock.setTimer"(id: u32, ms: u32, repeat: bool) =>
-            clock::set_timer(id, ms, repeat).map_err(raise)?;
-        "clock.clearTimer"(id: u32) => clock::clear_timer(id);
+        "clock.startSleep"(ms: u32) => clock::start_sleep(ms).map_err(raise)?;
+        "tasks.finish"(task: u32) => tasks::finish(task).map_err(raise)?;
+        "tasks.cancel"(task: u32) => tasks::cancel(task);
+        "calls.current"() => calls::current();
+        "calls.enter"(call: u64) => calls::enter(call);
+        "calls.later"() => calls::later().map_err(raise)?;
+        "calls.answer"(call: u64, reply: calls::Reply) => calls::answer(call, Ok(&reply));
+        "calls.fail"(call: u64, error: String) => calls::answer(call, Err(&error));
 
         "ui.notice"(level: Level, text: String) => ui::notice(level, &text).map_err(raise)?;
         "ui.show"(title: String, card: Card) => ui::show(&title, &card).map_err(raise)?;
@@ -73,10 +79,14 @@ pub fn call<'js>(ctx: Ctx<'js>, name: String, args: Rest<Value<'js>>) -> Result<
         "ui.footer"(key: String, text: Option<String>) =>
             ui::footer(&key, text.as_deref()).map_err(raise)?;
         "ui.progress"(text: String) => ui::progress(&text).map_err(raise)?;
-        "ui.select"(title: String, choices: Vec<Choice>) =>
-            ui::select(&title, &choices).map_err(raise)?;
-        "ui.confirm"(title: String, detail: Vec<Card>) => ui::confirm(&title, &detail).map_err(raise)?;
-        "ui.input"(title: String) => ui::input(&title).map_err(raise)?;
+        "ui.startSelect"(title: String, choices: Vec<Choice>) =>
+            ui::start_select(&title, &choices).map_err(raise)?;
+        "ui.finishSelect"(task: u32) => ui::finish_select(task).map_err(raise)?;
+        "ui.startConfirm"(title: String, detail: Vec<Card>) =>
+            ui::start_confirm(&title, &detail).map_err(raise)?;
+        "ui.finishConfirm"(task: u32) => ui::finish_confirm(task).map_err(raise)?;
+        "ui.startInput"(title: String) => ui::start_input(&title).map_err(raise)?;
+        "ui.finishInput"(task: u32) => ui::finish_input(task).map_err(raise)?;
 
         "state.get"(scope: state::Scope, key: String) => state::get(scope, &key).map_err(raise)?;
         "state.set"(scope: state::Scope, key: String, value: Option<String>) =>
@@ -100,7 +110,21 @@ pub fn call<'js>(ctx: Ctx<'js>, name: String, args: Rest<Value<'js>>) -> Result<
         "agent.setActiveTools"(names: Option<Vec<String>>) =>
             agent::set_active_tools(names.as_deref()).map_err(raise)?;
 
-        "model.complete"(request: model::Request) => model::complete(&request).map_err(raise)?;
+        "toolCalls.startCall"(name: String, input: String) =>
+            tool_calls::start_call(&name, &input).map_err(raise)?;
+        "toolCalls.finishCall"(task: u32) => tool_calls::finish_call(task).map_err(raise)?;
+        "children.startChild"(assignment: children::Assignment) =>
+            children::start_child(&assignment).map_err(raise)?;
+        "children.finishChild"(task: u32) => children::finish_child(task).map_err(raise)?;
+        "children.show"(id: String) => children::show(&id).map_err(raise)?;
+        "children.depth"() => children::depth();
+        "scripts.startScript"(code: String) => scripts::start_script(&code).map_err(raise)?;
+        "scripts.finishScript"(task: u32) => scripts::finish_script(task).map_err(raise)?;
+
+        "model.startComplete"(request: model::Request) =>
+            model::start_complete(&request).map_err(raise)?;
+        "model.finishComplete"(task: u32) => model::finish_complete(task).map_err(raise)?;
+
         "files.read"(path: String) => files::read(&path).map_err(raise)?;
         "files.write"(path: String, data: Vec<u8>) => files::write(&path, &data).map_err(raise)?;
         "files.list"(path: String) => files::list(&path).map_err(raise)?;
@@ -119,8 +143,18 @@ pub fn call<'js>(ctx: Ctx<'js>, name: String, args: Rest<Value<'js>>) -> Result<
         "files.dataFolder"() => files::data_folder();
         "environment.variables"() => environment::variables();
 
-        "http.fetch"(request: http::Request) => http::fetch(&request).map_err(raise)?;
-        "exec.run"(command: exec::Command) => exec::run(&command).map_err(raise)?;
+        "http.startOpen"(request: http::Request) => http::start_open(&request).map_err(raise)?;
+        "http.finishOpen"(task: u32) => http::finish_open(task).map_err(raise)?;
+        "exec.startRun"(command: exec::Command, env: Vec<(String, String)>) =>
+            exec::start_run(&command, &env).map_err(raise)?;
+        "exec.finishRun"(task: u32) => exec::finish_run(task).map_err(raise)?;
+        "programs.spawn"(launch: programs::Launch) => programs::spawn(&launch).map_err(raise)?;
+        "programs.kill"(exit: u32) => programs::kill(exit);
+        "programs.finishExit"(task: u32) => programs::finish_exit(task).map_err(raise)?;
+        "pipes.startRead"(pipe: u32) => pipes::start_read(pipe).map_err(raise)?;
+        "pipes.finishRead"(task: u32) => pipes::finish_read(task).map_err(raise)?;
+        "pipes.startWrite"(pipe: u32, data: Vec<u8>) => pipes::start_write(pipe, &data).map_err(raise)?;
+        "pipes.close"(pipe: u32) => pipes::close(pipe);
 
         "script.entry"() => sources::entry();
         "script.runJobs"() => run_jobs(ctx)?;

@@ -18,7 +18,8 @@ impl Resolver for Modules {
         _: Option<ImportAttributes<'js>>,
     ) -> Result<String> {
         if importer.starts_with("tellin:") {
-            return Ok(specifier.to_owned());
+            let own = specifier.strip_prefix("./").and_then(|name| name.strip_suffix(".js"));
+            return Ok(own.map_or_else(|| specifier.to_owned(), |name| format!("tellin:{name}")));
         }
         resolve(importer, specifier).map_err(|why| {
             Exception::throw_message(

@@ -4,9 +4,11 @@ use std::cell::RefCell;
 use std::marker::PhantomData;
 
 use crate::bindings::exports::tellin::plugin::{
-    commands, events, guard, lifecycle, summarizer, tools, transform,
+    commands, events, guard, lifecycle, overlap, summarizer, tools, transform,
 };
-use crate::{Card, Choice, Event, Message, Plugin, Result, ToolCall, ToolOutput, Verdict, host};
+use crate::{
+    Card, Choice, Event, Message, Plugin, Result, ToolCall, ToolOutput, Verdict, host, later, task,
+};
 
 pub trait Init {
     const INIT: fn(&mut Plugin);
@@ -21,6 +23,7 @@ thread_local! {
 /// `None` from `call` means that nothing was registered for it.
 fn handle<T>(call: impl FnOnce(&mut Plugin) -> Option<Result<T>>) -> Result<T, String> {
     let result = PLUGIN.with_borrow_mut(call).ok_or("The plugin has no such handler.")?;
+    task::run();
     result.map_err(|error| error.message)
 }
 
@@ -107,5 +110,19 @@ impl<P> transform::Guest for Exports<P> {
 impl<P> summarizer::Guest for Exports<P> {
     fn summarize(messages: Vec<Message>, keep: Option<String>) -> Result<Option<String>, String> {
         handle(|plugin| Some(plugin.summarizer.as_mut()?(&messages, keep.as_deref())))
+    }
+}
+
+impl<P> overlap::Guest for Exports<P> {
+    fn on_ready(ready: u32) -> Result<(), String> {
+        task::mark_ready(ready);
+        task::run();
+        task::take_failure().map_err(|error| error.message)
+    }
+
+    fn on_cancel(call: u64) -> Result<(), String> {
+        later::cancel(call);
+        task::run();
+        Ok(())
     }
 }

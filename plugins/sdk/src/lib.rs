@@ -14,10 +14,12 @@
 
 mod error;
 mod exports;
+pub mod later;
 mod plugin;
 pub mod session;
 pub mod state;
 pub mod steps;
+pub mod task;
 mod values;
 
 #[doc(hidden)]
@@ -32,7 +34,9 @@ pub use bindings::tellin::plugin::types::{
     Card, Choice, Content, Diff, Error as HostError, Event, Image, Level, Message, Role, Table,
     ToolCall, ToolOutput, Usage,
 };
-pub use bindings::tellin::plugin::{agent, clock, exec, files, host, http, model, permissions, ui};
+pub use bindings::tellin::plugin::{
+    agent, children, clock, exec, files, host, http, model, permissions, ui,
+};
 pub use error::{Error, Result};
 #[doc(hidden)]
 pub use exports::{Exports, Init};

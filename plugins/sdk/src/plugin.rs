@@ -4,8 +4,9 @@ use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use serde::de::DeserializeOwned;
 
+use crate::bindings::tellin::plugin::calls::Reply;
 use crate::bindings::tellin::plugin::register::{self, CommandSpec, ToolKind};
-use crate::{Card, Choice, Event, Message, Output, Result, ToolCall, ToolOutput, Verdict};
+use crate::{Card, Choice, Event, Message, Output, Result, ToolCall, ToolOutput, Verdict, later};
 
 type Run = Box<dyn FnMut(&str) -> Result<Option<Card>>>;
 type Complete = Box<dyn FnMut(&str) -> Vec<Choice>>;
@@ -55,16 +56,30 @@ pub struct Tool {
     description: String,
     read_only: bool,
     subject: Option<(ToolKind, Vec<String>)>,
+    side_by_side: Option<bool>,
 }
 
 impl Tool {
     pub fn new(name: &str, description: &str) -> Self {
-        Tool { name: name.into(), description: description.into(), read_only: false, subject: None }
+        Tool {
+            name: name.into(),
+            description: description.into(),
+            read_only: false,
+            subject: None,
+            side_by_side: None,
+        }
     }
 
     /// Declares that the tool changes nothing but the plugin's own state and display.
     pub fn read_only(mut self) -> Self {
         self.read_only = true;
+        self
+    }
+
+    /// Declares that the tool is read-only itself, and changes things only through tool calls,
+    /// children and scripts. With `side_by_side`, neighbouring calls of such tools run at once.
+    pub fn delegates(mut self, side_by_side: bool) -> Self {
+        self.side_by_side = Some(side_by_side);
         self
     }
 
@@ -131,7 +146,7 @@ impl Plugin {
     /// Adds a tool with a JSON Schema that you wrote.
     pub fn tool_with_schema<I: DeserializeOwned, O: Into<ToolOutput>>(
         &mut self,
-        Tool { name, description, read_only, subject }: Tool,
+        Tool { name, description, read_only, subject, side_by_side }: Tool,
         schema: &str,
         mut run: impl FnMut(I) -> Result<O> + 'static,
     ) {
@@ -140,7 +155,39 @@ impl Plugin {
         if let Some((kind, parameters)) = subject {
             register::tool_subject(&spec.name, kind, &parameters);
         }
+        if let Some(side_by_side) = side_by_side {
+            register::tool_delegates(&spec.name, side_by_side);
+        }
         self.tools.push((spec.name, Box::new(move |call| run(call.input()?).map(O::into))));
+    }
+
+    /// As [`Plugin::command`], with a handler that awaits what [`later`] has. Other calls enter meanwhile.
+    pub fn async_command<O: Output, F: Future<Output = Result<O>> + 'static>(
+        &mut self,
+        command: Command,
+        mut run: impl FnMut(String) -> F + 'static,
+    ) {
+        self.command(command, move |args| {
+            let work = run(args.into());
+            later::answer(async { Ok(work.await?.into_card().map_or(Reply::Nothing, Reply::Card)) })
+        });
+    }
+
+    /// As [`Plugin::tool_with_schema`], with a handler that awaits what [`later`] has.
+    pub fn async_tool<
+        I: DeserializeOwned,
+        O: Into<ToolOutput>,
+        F: Future<Output = Result<O>> + 'static,
+    >(
+        &mut self,
+        tool: Tool,
+        schema: &str,
+        mut run: impl FnMut(I) -> F + 'static,
+    ) {
+        self.tool_with_schema(tool, schema, move |input| {
+            let work = run(input);
+            later::answer(async { Ok(Reply::Output(work.await?.into())) }).map(|()| String::new())
+        });
     }
 
     /// Subscribes to a kind such as `turn/end`, a family such as `turn/*`, or `*`.

@@ -159,6 +159,10 @@ impl Turn<'_> {
             if let Some(max) = self.session.config().max_steps.filter(|max| self.step >= *max) {
                 return Err(Halt::MaxSteps(max));
             }
+            if self.session.brief().is_some_and(|brief| self.step >= brief.max_steps) {
+                let spent = format!("Stopped after {} steps, which is its budget.", self.step);
+                return Err(Halt::Failed(spent.into()));
+            }
             self.unless_cancelled(self.ready()).await?;
         }
     }
@@ -309,6 +313,7 @@ impl Turn<'_> {
         for hooks in self.session.hooks() {
             sections.extend(hooks.prompt_section(self.session).await);
         }
+        sections.extend(self.session.brief().and_then(|brief| brief.system.clone()));
         sections.join("\n\n")
     }
 

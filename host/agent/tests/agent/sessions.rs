@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use serde_json::json;
-use tellin_agent::{CallContext, Hooks, Owner, Verdict};
+use tellin_agent::{Assignment, CallContext, Hooks, Owner, Verdict};
 use tellin_events::{Mode, ToolCall};
 
 use crate::rig::*;
@@ -50,7 +50,10 @@ async fn limits_on_tools_add_up_and_each_owner_lifts_only_its_own() {
 async fn a_child_has_no_more_rights_than_its_parent_and_ends_with_it() {
     let rig = Rig::new([]);
     let parent = rig.session();
-    let child = parent.open_child(rig.store().create()).unwrap();
+    let _held = rig.host.registrar(Owner::Files).loading("what keeps the child from finishing");
+    let task = Assignment { prompt: "Go.".into(), ..Assignment::default() };
+    let _running = parent.start_child(task, None).unwrap();
+    let child = rig.host.sessions().pop().unwrap();
     child.set_mode(Mode::Full);
     assert_eq!(child.mode(), Mode::Workspace);
     parent.set_mode(Mode::ReadOnly);

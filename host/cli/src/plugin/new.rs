@@ -48,14 +48,16 @@ const RUST: Files = kit!("Cargo.toml" <= "rust/manifest.toml", "src/lib.rs" <= "
 const MANIFESTS: Files =
     kit!("plugins/sdk/Cargo.toml" <= "sdk.toml", "host/events/Cargo.toml" <= "events.toml");
 const SDK: Files = kit!("sdk-src/" [
-    "error.rs" "exports.rs" "lib.rs" "plugin.rs" "session.rs" "state.rs" "steps.rs" "values.rs"
+    "error.rs" "exports.rs" "later.rs" "lib.rs" "plugin.rs" "session.rs" "state.rs" "steps.rs"
+    "task.rs" "values.rs"
 ]);
 const EVENTS: Files = kit!("events-src/" [
-    "changes.rs" "content.rs" "conversation.rs" "envelope.rs" "form.rs" "lib.rs" "lifecycle.rs" "line.rs"
-    "timing.rs" "ui.rs"
+    "changes.rs" "content.rs" "conversation.rs" "delegation.rs" "envelope.rs" "form.rs" "lib.rs"
+    "lifecycle.rs" "line.rs" "timing.rs" "ui.rs"
 ]);
-const WIT: Files =
-    kit!("wit/" ["environment.wit" "exports.wit" "imports.wit" "types.wit" "world.wit"]);
+const WIT: Files = kit!("wit/" [
+    "delegation.wit" "environment.wit" "exports.wit" "imports.wit" "overlap.wit" "types.wit" "world.wit"
+]);
 
 impl Language {
     /// The project's files, by the folder that they go in.

@@ -17,6 +17,8 @@ pub(crate) enum Call {
     TransformResult(wit::ToolCall, Box<wit::ToolOutput>),
     PromptSection,
     Summarize { messages: Vec<wit::Message>, keep: Option<String> },
+    Ready(u32),
+    Cancel(u64),
 }
 
 #[derive(Debug)]
@@ -50,6 +52,7 @@ impl Call {
             Call::Tool(_) => "tool",
             Call::Events { .. } => "subscriber",
             Call::Timer(_) => "timer",
+            Call::Ready(_) | Call::Cancel(_) => "background work",
             hook => hook.hook().map_or("", Hook::name),
         }
     }

@@ -93,6 +93,8 @@ fn without_content(body: &Body) -> Option<Body> {
             ToolResult { id: result.id.clone(), is_error: result.is_error, ..Default::default() }
                 .into()
         }
+        Body::ChildStart(child) => ChildStart { task: String::new(), ..(**child).clone() }.into(),
+        Body::ChildEnd(end) => ChildEnd { error: blank(&end.error), ..(**end).clone() }.into(),
         Body::CommandRun(run) => {
             let (name, plugin) = (run.name.clone(), run.plugin.clone());
             CommandRun { id: run.id, name, args: String::new(), plugin }.into()

@@ -37,6 +37,20 @@ pub(crate) const CHOICES: usize = 1000;
 pub(crate) const FIXTURES: usize = 8;
 pub(crate) const LOG_LINES: usize = 200;
 
+/// Calls whose answers have been put off.
+pub(crate) const OPEN_CALLS: usize = 256;
+/// Started, and not yet finished.
+pub(crate) const TASKS: usize = 1024;
+pub(crate) const PIPES: usize = 256;
+pub(crate) const CONNECTIONS: usize = 64;
+pub(crate) const PROGRAMS: usize = 16;
+pub(crate) const SCRIPTS: usize = 4;
+/// What tasks hold in the host: what they were given, and what waits to be taken.
+pub(crate) const HELD_BYTES: usize = 128 * MB;
+/// A tool call counts once more for each of these in its input.
+pub(crate) const CALL_BYTES: usize = 4 * KB;
+pub(crate) const VARIABLES: usize = 1000;
+
 pub(crate) const TIMERS: usize = 64;
 pub(crate) const SHORTEST_TIMER: Duration = Duration::from_millis(10);
 /// Of each scope.
@@ -92,6 +106,7 @@ pub(crate) struct Rates {
     /// Prompts, compactions and other steering.
     pub steering: Allowance,
     pub model_requests: Allowance,
+    pub inner_calls: Allowance,
     /// Dialogs that the user dismisses or declines.
     pub dismissals: Allowance,
     /// Bytes added to the session's log or to a tool's live output.
@@ -104,6 +119,7 @@ impl Default for Rates {
             messages: Allowance::new(50.0, 2.0),
             steering: Allowance::new(50.0, 1.0),
             model_requests: Allowance::new(50.0, 0.5),
+            inner_calls: Allowance::new(10_000.0, 10.0),
             dismissals: Allowance::new(5.0, 1.0 / 30.0),
             logged_bytes: Allowance::new(4.0 * MB as f64, 32.0 * KB as f64),
         }
@@ -184,6 +200,12 @@ mod tests {
                 format!("{IO_TIMEOUT:?}"),
                 "error",
             ),
+            ("Calls that wait for their answer", OPEN_CALLS.to_string(), "error"),
+            ("Unfinished tasks", format!("{TASKS}, holding {}", size(HELD_BYTES)), "error"),
+            ("Open pipes", PIPES.to_string(), "error"),
+            ("Requests at once", CONNECTIONS.to_string(), "the next waits"),
+            ("Programs at once", PROGRAMS.to_string(), "`exec` waits; `spawn` is an error"),
+            ("Isolated scripts at once", SCRIPTS.to_string(), "error"),
             ("Redirects", REDIRECTS.to_string(), "error"),
             ("A folder's entries", FOLDER_ENTRIES.to_string(), "error"),
             ("State, in each scope", size(STATE_BYTES), "error"),
@@ -192,7 +214,8 @@ mod tests {
             ("A menu's choices", CHOICES.to_string(), "error"),
             ("Notices and cards", rate(&rates.messages), "error"),
             ("Prompts and other steering", rate(&rates.steering), "error"),
-            ("Model requests", rate(&rates.model_requests), "error"),
+            ("Model requests and child agents", rate(&rates.model_requests), "error"),
+            ("Tool calls, with one more for each 4 KB of input", rate(&rates.inner_calls), "error"),
             ("Declined dialogs, between commands and tool calls", rate(&rates.dismissals), "error"),
             (
                 "Cards, prompts, progress and session state together",

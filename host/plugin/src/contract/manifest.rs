@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
+use tellin_agent::Delegation;
 use tellin_events::{CommandSpec, KINDS, ToolSpec};
 
 use crate::contract::permission::Permissions;
@@ -21,6 +22,7 @@ pub struct Manifest {
 pub struct PluginTool {
     pub spec: ToolSpec,
     pub read_only: bool,
+    pub delegation: Option<Delegation>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -67,8 +69,8 @@ impl Manifest {
             let key = command.key.as_ref().map(|key| format!(" ({key})")).unwrap_or_default();
             format!("command /{}{hint}{key}: {}", command.name, command.description)
         });
-        let tools = self.tools.iter().map(|PluginTool { spec, read_only }| {
-            let mark = if *read_only { " (read-only)" } else { "" };
+        let tools = self.tools.iter().map(|PluginTool { spec, read_only, delegation }| {
+            let mark = if *read_only && delegation.is_none() { " (read-only)" } else { "" };
             format!("tool {}{mark}: {}", spec.name, spec.description.lines().next().unwrap_or(""))
         });
         let events = self.subscriptions.iter().map(|pattern| format!("subscription {pattern}"));

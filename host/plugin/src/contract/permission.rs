@@ -97,8 +97,8 @@ impl Permission {
             }
             Self::Exec(program) => {
                 legible(program)?;
-                if program.contains('/') && !program.starts_with('/') {
-                    return Err(error!("the program {program} must be a name or an absolute path"));
+                if Path::new(program).components().any(|part| part == Component::ParentDir) {
+                    return Err(error!("the program {program} has `..` in it; write it in full"));
                 }
                 Ok(())
             }
@@ -166,7 +166,7 @@ Self::Other(_) => f.write_str("something that only a later release knows"),
                 "session: read the whole conversation, rewrite what the model sees, and block tool calls",
             ),
             Self::Agent => f.write_str(
-                "agent: prompt and steer the agent, which amounts to running any command inside the sandbox",
+                "agent: steer the agent, call its tools and start others at your cost, which amounts to running any command inside the sandbox",
             ),
             Self::Model => f.write_str("model: make model requests at your cost"),
             Self::Env(name) if tellin_sandbox::is_secret_name(name) => write!(
@@ -222,7 +222,7 @@ mod tests {
             Permission::Write(String::new()),
             Permission::Http("https://example.com/".into()),
             Permission::Env("AWS_*".into()),
-            Permission::Exec("./git".into()),
+            Permission::Exec("../git".into()),
         ] {
             assert!(bad.validate().is_err(), "{bad:?}");
         }

@@ -11,7 +11,7 @@ use crate::contract::permission::Permission;
 use crate::contract::wit::{self, Error};
 
 impl Guest {
-    fn steering(&mut self, action: &str) -> Result<&mut Link, Error> {
+    pub(super) fn steering(&mut self, action: &str) -> Result<&mut Link, Error> {
         let link = self.permitted(Permission::Agent, action)?;
         if !link.plugin.rates.lock().steering.take(1.0) {
             return Err(link.over_limit("steering the agent; it must slow down"));

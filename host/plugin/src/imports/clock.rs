@@ -6,7 +6,7 @@ use std::time::{Duration, SystemTime};
 use tellin_agent::Session;
 use tokio::time::Instant;
 
-use super::Guest;
+use super::{Guest, Task};
 use crate::contract::limits::{SHORTEST_TIMER, TIMERS};
 use crate::contract::{api::clock, wit::Error};
 
@@ -57,24 +57,33 @@ impl clock::Host for Guest {
         self.link()?.unless_cancelled(tokio::time::sleep(Duration::from_millis(ms.into()))).await
     }
 
+    fn start_sleep(&mut self, ms: u32) -> Result<u32, Error> {
+        self.start(Task::Idle, 0, |_| async move {
+            // A timer would round this up to its next tick.
+            if ms > 0 {
+                tokio::time::sleep(Duration::from_millis(ms.into())).await;
+            }
+            Ok(())
+        })
+    }
+
     fn set_timer(&mut self, id: u32, ms: u32, repeat: bool) -> Result<(), Error> {
+        let is_full = self.timers.0.len() >= TIMERS && !self.timers.0.contains_key(&id);
         let link = self.link()?;
-        if link.timers.0.len() >= TIMERS && !link.timers.0.contains_key(&id) {
+        if is_full {
             return Err(link.over_limit(&format!("timers, which is {TIMERS}")));
         }
         let delay = Duration::from_millis(ms.into()).max(SHORTEST_TIMER);
         let timer = Timer {
             due: Instant::now() + delay,
             period: repeat.then_some(delay),
-            session: link.session().clone(),
+            session: link.session().root().clone(),
         };
-        link.timers.0.insert(id, timer);
+        self.timers.0.insert(id, timer);
         Ok(())
     }
 
     fn clear_timer(&mut self, id: u32) {
-        if let Some(link) = &mut self.link {
-            link.timers.0.remove(&id);
-        }
+        self.timers.0.remove(&id);
     }
 }

@@ -1,15 +1,21 @@
 //! `http`: every hop is checked against the grant, and connects only to addresses that were checked.
 
+mod body;
+
 use std::net::SocketAddr;
 use std::time::Duration;
 
+use futures_util::StreamExt;
 use reqwest::header::{self, HeaderMap, HeaderName, HeaderValue};
 use reqwest::{Client, Method, StatusCode, redirect};
 use tellin_base::{Result, error};
+use tokio::sync::OwnedSemaphorePermit;
 use url::{Host, Origin, Url};
 
-use super::{Guest, Link};
-use crate::contract::api::http::{self, Request, Response};
+use self::body::{Concealer, chunks};
+use super::pipes::{Chunks, Pipe};
+use super::{Guest, Link, Task};
+use crate::contract::api::http::{self, Head, Request, Response};
 use crate::contract::limits::{BODY_BYTES, IO_TIMEOUT, REDIRECTS, label};
 use crate::contract::permission::Permission;
 use crate::contract::wit::Error;
@@ -91,19 +97,6 @@ fn authority(url: &Url, host: impl std::fmt::Display) -> String {
     url.port().map_or_else(|| host.to_string(), |port| format!("{host}:{port}"))
 }
 
-/// A server that echoes a request must not hand the plugin its secret.
-fn conceal(mut bytes: Vec<u8>, secrets: &[String]) -> Vec<u8> {
-    for secret in secrets {
-        let found: Vec<_> = memchr::memmem::find_iter(&bytes, secret).collect();
-        found.into_iter().for_each(|start| bytes[start..start + secret.len()].fill(b'*'));
-    }
-    bytes
-}
-
-fn conceal_text(bytes: &[u8], secrets: &[String]) -> String {
-    String::from_utf8_lossy(&conceal(bytes.into(), secrets)).into()
-}
-
 fn unreachable(url: &Url, error: reqwest::Error) -> Error {
     let cause = anyhow::Error::from(error.without_url());
     Error::Failed(format!(
@@ -112,20 +105,31 @@ fn unreachable(url: &Url, error: reqwest::Error) -> Error {
     ))
 }
 
+/// A response with no body yet, and that body.
+struct Opened(Response, Chunks);
+
 impl Link {
-    async fn client(&mut self, url: &Url) -> Result<Client, Error> {
-        let Some(host) = url.host().filter(|_| matches!(url.scheme(), "http" | "https")) else {
-            return Err(Error::Invalid("A URL must begin with http:// or https://.".into()));
-        };
+    /// Those of its `http` permissions.
+    pub(super) fn hosts(&self) -> Vec<HostPattern> {
         let patterns = self.manifest.permissions.iter().filter_map(|grant| match grant {
             Permission::Http(host) => HostPattern::parse(host).ok(),
             _ => None,
         });
-        let (patterns, name) = (patterns.collect::<Vec<_>>(), authority(url, &host));
+        patterns.collect()
+    }
+
+    async fn client(&self, url: &Url) -> Result<Client, Error> {
+        let Some(host) = url.host().filter(|_| matches!(url.scheme(), "http" | "https")) else {
+            return Err(Error::Invalid("A URL must begin with http:// or https://.".into()));
+        };
+        let patterns = self.hosts();
+        let name = authority(url, &host);
         if !patterns.iter().any(|pattern| pattern.covers(url)) {
             return Err(self.plugin.ungranted(&format!("reach {name}"), &Permission::Http(name)));
         }
-        if let Some(pinned) = self.client.as_ref().filter(|pinned| pinned.origin == url.origin()) {
+        if let Some(pinned) =
+            self.shares.client.lock().as_ref().filter(|pinned| pinned.origin == url.origin())
+        {
             return Ok(pinned.client.clone());
         }
         let addresses: Vec<SocketAddr> = match host {
@@ -148,7 +152,8 @@ impl Link {
         let builder = tellin_base::http::builder(url).redirect(redirect::Policy::none());
         let client = builder.resolve_to_addrs(&host.to_string(), &addresses).build();
         let client = client.map_err(|error| unreachable(url, error))?;
-        self.client = Some(PinnedClient { origin: url.origin(), client: client.clone() });
+        *self.shares.client.lock() =
+            Some(PinnedClient { origin: url.origin(), client: client.clone() });
         Ok(client)
     }
 
@@ -180,7 +185,8 @@ impl Link {
         Ok(headers)
     }
 
-    async fn fetch(&mut self, mut hop: Hop) -> Result<Response, Error> {
+    /// Gives the last response, and the secrets that were sent on the way to it.
+    async fn follow(&self, mut hop: Hop) -> Result<(reqwest::Response, Vec<String>), Error> {
         let mut secrets = Vec::new();
         for _ in 0..=REDIRECTS {
             let client = self.client(&hop.url).await?;
@@ -190,47 +196,94 @@ impl Link {
                 request = request.body(body.clone());
             }
             // The name may have moved, so a failure looks it up again.
-            let response = request.send().await.inspect_err(|_| self.client = None);
+            let response = request.send().await.inspect_err(|_| *self.shares.client.lock() = None);
             let response = response.map_err(|error| unreachable(&hop.url, error))?;
             if !hop.follow(&response) {
-                return self.receive(response, &secrets).await;
+                return Ok((response, secrets));
             }
         }
         Err(self.over_limit(&format!("redirects, which is {REDIRECTS}")))
     }
 
-    async fn receive(
-        &self,
-        mut response: reqwest::Response,
-        secrets: &[String],
-    ) -> Result<Response, Error> {
-        let (url, mut body) = (response.url().clone(), Vec::new());
-        while let Some(chunk) = response.chunk().await.map_err(|error| unreachable(&url, error))? {
-            self.within(body.len() + chunk.len(), BODY_BYTES, "a response")?;
-            body.extend_from_slice(&chunk);
-        }
-        let header = |(name, value): (&HeaderName, &HeaderValue)| {
-            (name.to_string(), conceal_text(value.as_bytes(), secrets))
+    async fn open(self, request: Request) -> Result<Opened, Error> {
+        let timeout = timeout_of(&request);
+        let hop = Hop::first(request).map_err(|error| Error::Invalid(error.into()))?;
+        let head = async {
+            let place = self.shares.connections.clone().acquire_owned().await;
+            Ok((place, self.follow(hop).await?))
         };
-        Ok(Response {
+        let (place, (response, secrets)) = self.in_time(timeout, head).await?;
+        let concealer = Concealer::new(secrets);
+        let header = |(name, value): (&HeaderName, &HeaderValue)| {
+            (name.to_string(), concealer.text(value.as_bytes()))
+        };
+        let head = Response {
             status: response.status().as_u16(),
-            url: conceal_text(url.as_str().as_bytes(), secrets),
+            url: concealer.text(response.url().as_str().as_bytes()),
             headers: response.headers().iter().map(header).collect(),
-            body: conceal(body, secrets),
+            body: Vec::new(),
+        };
+        Ok(Opened(head, chunks(self, response, concealer, timeout, place.ok())))
+    }
+
+    async fn fetch(self, request: Request) -> Result<(Response, OwnedSemaphorePermit), Error> {
+        let timeout = timeout_of(&request);
+        let whole = async {
+            let Opened(mut response, mut chunks) = self.clone().open(request).await?;
+            let mut held = self.hold(0)?;
+            while let Some(chunk) = chunks.next().await.transpose()? {
+                self.within(response.body.len() + chunk.len(), BODY_BYTES, "a response")?;
+                held.merge(self.hold(chunk.len())?);
+                response.body.extend(chunk);
+            }
+            Ok((response, held))
+        };
+        self.in_time(timeout, whole).await
+    }
+
+    async fn in_time<T>(
+        &self,
+        timeout: Duration,
+        work: impl Future<Output = Result<T, Error>>,
+    ) -> Result<T, Error> {
+        self.unless_cancelled(tokio::time::timeout(timeout, work)).await?.unwrap_or_else(|_| {
+            Err(Error::Limit(format!("The request took more than {} ms.", timeout.as_millis())))
         })
     }
 }
 
+fn timeout_of(request: &Request) -> Duration {
+    request.timeout_ms.map_or(IO_TIMEOUT, |ms| Duration::from_millis(ms.into()))
+}
+
+fn size_of_request(Request { method, url, headers, body, .. }: &Request) -> usize {
+    let headers =
+        headers.iter().map(|(name, value)| name.len() + value.len() + size_of::<[String; 2]>());
+    method.len() + url.len() + headers.sum::<usize>() + body.as_ref().map_or(0, Vec::len)
+}
+
 impl http::Host for Guest {
     async fn fetch(&mut self, request: Request) -> Result<Response, Error> {
-        let link = self.link()?;
-        let timeout = request.timeout_ms.map_or(IO_TIMEOUT, |ms| Duration::from_millis(ms.into()));
-        let hop = Hop::first(request).map_err(|error| Error::Invalid(error.into()))?;
-        let cancel = link.scope.cancel.clone().unwrap_or_default();
-        let outcome =
-            cancel.run_until_cancelled(tokio::time::timeout(timeout, link.fetch(hop))).await;
-        outcome.ok_or(Error::Cancelled)?.unwrap_or_else(|_| {
-            Err(Error::Limit(format!("The request took more than {} ms.", timeout.as_millis())))
-        })
+        Ok(self.link()?.clone().fetch(request).await?.0)
+    }
+
+    fn start_fetch(&mut self, request: Request) -> Result<u32, Error> {
+        self.link()?;
+        self.start(Task::Work, size_of_request(&request), |link| link.fetch(request))
+    }
+
+    async fn finish_fetch(&mut self, task: u32) -> Result<Response, Error> {
+        Ok(self.finish::<(Response, OwnedSemaphorePermit)>(task).await?.0)
+    }
+
+    fn start_open(&mut self, request: Request) -> Result<u32, Error> {
+        self.link()?;
+        self.start(Task::Work, size_of_request(&request), |link| link.open(request))
+    }
+
+    async fn finish_open(&mut self, task: u32) -> Result<Head, Error> {
+        let Opened(Response { status, url, headers, .. }, chunks) = self.finish(task).await?;
+        self.check_room_for_pipes(1)?;
+        Ok(Head { status, url, headers, body: self.pipes.add(Pipe::reading(chunks, Task::Work)) })
     }
 }

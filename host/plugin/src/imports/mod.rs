@@ -4,7 +4,9 @@
 //! the user's grant covers it. That is why running a stranger's `init` is safe.
 
 mod agent;
+mod calls;
 mod clock;
+mod delegation;
 mod denial;
 mod environment;
 mod exec;
@@ -13,26 +15,36 @@ mod host;
 mod http;
 mod model;
 mod own_files;
+mod pipes;
+mod programs;
 mod reach;
 mod register;
+mod scope;
 mod session;
 mod sources;
 mod state;
+mod tasks;
 mod ui;
 mod wasi;
 
 use std::sync::Arc;
 
-use tellin_agent::{CommandContext, Session};
+use parking_lot::Mutex;
+use tellin_agent::Session;
 use tellin_base::Result;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio_util::sync::CancellationToken;
 
+pub(crate) use calls::Calls;
 pub(crate) use clock::Timers;
+pub(crate) use delegation::Isolate;
 pub(crate) use reach::Granted;
+pub(crate) use scope::Scope;
 pub(crate) use sources::{Compiled, Modules};
+pub(crate) use tasks::{Signal, Task, Tasks};
 use wasi::Wasi;
 
-use crate::contract::limits::size;
+use crate::contract::limits::{CONNECTIONS, HELD_BYTES, PROGRAMS, SCRIPTS, size};
 use crate::contract::manifest::Manifest;
 use crate::contract::permission::Permission;
 use crate::contract::wit;
@@ -47,34 +59,51 @@ pub(crate) struct Guest {
     pub modules: Option<Modules>,
     /// The cause of the trap that is about to come.
     pub panic: Option<String>,
-    pub link: Option<Link>,
+    link: Option<Link>,
     pub files: files::Files,
+    pub timers: Timers,
+    pub calls: Calls,
+    pub tasks: Tasks,
+    pipes: pipes::Pipes,
     /// During `init`: what is registered so far, or the first thing that was wrong.
     draft: Option<Result<Manifest>>,
 }
 
-/// A running plugin's way out of its sandbox.
+/// A running plugin's way out of its sandbox. A task takes a copy along.
+#[derive(Clone)]
 pub(crate) struct Link {
     services: Arc<Services>,
     plugin: Arc<Plugin>,
     /// What was granted.
     manifest: Arc<Manifest>,
-    pub timers: Timers,
     pub scope: Scope,
-    client: Option<http::PinnedClient>,
+    shares: Arc<Shares>,
+    /// Runs an isolated script. Such a script has none itself, and no import but tool calls and time.
+    isolate: Option<Isolate>,
 }
 
-/// What holds for the current call only.
-pub(crate) struct Scope {
-    /// The session that the call is for, and that the imports act on.
-    pub session: Session,
-    pub cancel: Option<CancellationToken>,
-    /// The id of the tool call that is being run.
-    pub tool_call: Option<String>,
-    /// That tool promised to change nothing, and guards rely on it.
-    pub read_only: bool,
-    /// The user's command that is being run.
-    pub command: Option<CommandContext>,
+/// What an instance's tasks divide among them.
+struct Shares {
+    client: Mutex<Option<http::PinnedClient>>,
+    dialog: tokio::sync::Mutex<()>,
+    connections: Arc<Semaphore>,
+    programs: Arc<Semaphore>,
+    scripts: Arc<Semaphore>,
+    bytes: Arc<Semaphore>,
+}
+
+impl Default for Shares {
+    fn default() -> Self {
+        let of = |permits| Arc::new(Semaphore::new(permits));
+        Self {
+            client: Mutex::default(),
+            dialog: tokio::sync::Mutex::default(),
+            connections: of(CONNECTIONS),
+            programs: of(PROGRAMS),
+            scripts: of(SCRIPTS),
+            bytes: of(HELD_BYTES),
+        }
+    }
 }
 
 impl wit::Host for Guest {}
@@ -82,14 +111,17 @@ impl wit::Host for Guest {}
 impl Guest {
     pub(crate) fn new(plugin: Arc<Plugin>, modules: Option<Modules>) -> Self {
         let draft = Some(Ok(Manifest::default()));
-        let files = files::Files::default();
         Self {
             wasi: Wasi::new(plugin.clone()),
             plugin,
             modules,
             panic: None,
             link: None,
-            files,
+            files: files::Files::default(),
+            timers: Timers::default(),
+            calls: Calls::default(),
+            tasks: Tasks::default(),
+            pipes: pipes::Pipes::default(),
             draft,
         }
     }
@@ -99,12 +131,14 @@ impl Guest {
     }
 
     /// Gives the instance the permissions in `manifest`, for a call with this scope.
-    pub(crate) fn enter(
+    pub(crate) fn admit(
         &mut self,
         services: &Arc<Services>,
         manifest: &Arc<Manifest>,
+        isolate: Option<Isolate>,
         scope: Scope,
     ) {
+        self.calls.running = scope.id;
         match &mut self.link {
             Some(link) => link.scope = scope,
             None => {
@@ -112,15 +146,23 @@ impl Guest {
                     services: services.clone(),
                     plugin: self.plugin.clone(),
                     manifest: manifest.clone(),
-                    timers: Timers::default(),
                     scope,
-                    client: None,
+                    shares: Arc::default(),
+                    isolate,
                 });
             }
         }
     }
 
     fn link(&mut self) -> Result<&mut Link, Error> {
+        match self.bare_link()? {
+            link if link.isolate.is_some() => Ok(link),
+            _ => Err(Error::Denied("A script can do nothing but call tools.".into())),
+        }
+    }
+
+    /// For the few imports that an isolated script has too.
+    fn bare_link(&mut self) -> Result<&mut Link, Error> {
         self.link.as_mut().ok_or_else(|| {
             Error::Denied(format!(
                 "Plugin {} can only register things while it loads. Do this in a handler.",
@@ -140,6 +182,7 @@ impl Guest {
 }
 
 impl Link {
+    /// It may be a child agent's. What the user sees and what lasts belong to its root.
     fn session(&self) -> &Session {
         &self.scope.session
     }
@@ -161,10 +204,15 @@ impl Link {
 
     /// Waits for the user or a model, which is not held against the plugin's deadline.
     async fn excused<T>(&self, work: impl Future<Output = T>) -> Result<T, Error> {
-        self.plugin.excused.send_replace(true);
-        let outcome = self.unless_cancelled(work).await;
-        self.plugin.excused.send_replace(false);
-        outcome
+        let _excuse = self.scope.excuse();
+        self.unless_cancelled(work).await
+    }
+
+    /// Counts bytes that the host keeps for a task, for as long as the permit lives.
+    fn hold(&self, bytes: usize) -> Result<OwnedSemaphorePermit, Error> {
+        let bytes = u32::try_from(bytes).unwrap_or(u32::MAX);
+        let held = self.shares.bytes.clone().try_acquire_many_owned(bytes);
+        held.map_err(|_| self.over_limit(&format!("data in tasks, which is {}", size(HELD_BYTES))))
     }
 
     fn denied(&self, action: &str, why: &str) -> Error {

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use tellin_base::Result;
 use tellin_events::{AssistantMessage, Block, Content, Message, UserMessage};
-use tellin_session::Blobs;
+use tellin_session::{Blobs, message_tokens};
 
-use super::Guest;
+use super::{Guest, Link, Task};
 use crate::contract::api::model::{self, Reply, Request};
 use crate::contract::convert::content_in;
 use crate::contract::permission::Permission;
@@ -28,23 +28,31 @@ fn as_text(message: wit::Message, blobs: &Blobs) -> Result<Message> {
     Ok(Message::User(Arc::new(UserMessage { content, ..Default::default() })))
 }
 
-impl model::Host for Guest {
-    async fn complete(&mut self, request: Request) -> Result<Reply, Error> {
+impl Guest {
+    /// A request's messages, if the plugin may make it now.
+    fn cleared(&mut self, messages: Vec<wit::Message>) -> Result<Vec<Message>, Error> {
         let link = self.permitted(Permission::Model, "make a model request")?;
-        if request.messages.is_empty() {
+        if messages.is_empty() {
             return Err(Error::Invalid("A model request needs a message.".into()));
         }
         if !link.plugin.rates.lock().model_requests.take(1.0) {
             return Err(link.over_limit("model requests; it must slow down"));
         }
-        let session = link.session();
-        let messages =
-            request.messages.into_iter().map(|message| as_text(message, session.blobs()));
-        let mut messages = messages
-            .collect::<Result<Vec<_>, _>>()
-            .map_err(|error| Error::Invalid(error.into()))?;
-        let name = link.plugin.name();
-        let is_for_a_command = link.scope.command.is_some();
+        let messages = messages.into_iter().map(|it| as_text(it, link.session().blobs()));
+        messages.collect::<Result<_>>().map_err(|error| Error::Invalid(error.into()))
+    }
+}
+
+impl Link {
+    async fn complete(
+        self,
+        model: Option<String>,
+        system: String,
+        mut messages: Vec<Message>,
+    ) -> Result<Reply, Error> {
+        let session = self.session();
+        let name = self.plugin.name();
+        let is_for_a_command = self.scope.command.is_some();
         let reply = async {
             // What the user typed after the command may be in it.
             for message in messages.iter_mut().filter(|_| is_for_a_command) {
@@ -54,9 +62,32 @@ impl model::Host for Guest {
                         .await?;
                 }
             }
-            session.side_request(name, request.model.as_deref(), request.system, messages).await
+            session.side_request(name, model.as_deref(), system, messages).await
         };
-        let reply = link.excused(reply).await?.map_err(|error| Error::Failed(error.into()))?;
+        let reply = self.excused(reply).await?.map_err(|error| Error::Failed(error.into()))?;
         Ok(Reply { text: reply.text(), usage: reply.usage.map(Into::into) })
+    }
+}
+
+impl model::Host for Guest {
+    async fn complete(
+        &mut self,
+        Request { model, system, messages }: Request,
+    ) -> Result<Reply, Error> {
+        let messages = self.cleared(messages)?;
+        self.link()?.clone().complete(model, system, messages).await
+    }
+
+    fn start_complete(
+        &mut self,
+        Request { model, system, messages }: Request,
+    ) -> Result<u32, Error> {
+        let messages = self.cleared(messages)?;
+        let given = system.len() + 4 * messages.iter().map(message_tokens).sum::<u64>() as usize;
+        self.start(Task::Work, given, |link| link.complete(model, system, messages))
+    }
+
+    async fn finish_complete(&mut self, task: u32) -> Result<Reply, Error> {
+        self.finish(task).await
     }
 }

@@ -1,6 +1,7 @@
 //! `register` and `permissions`: building the manifest during `init`.
 
 use serde_json::Value;
+use tellin_agent::Delegation;
 use tellin_base::{Result, error};
 use tellin_events::{CommandSpec, ToolKind, ToolSpec};
 
@@ -104,7 +105,7 @@ impl register::Host for Guest {
                 error!("the parameters of {name} must be a JSON Schema of type \"object\"")
             })?;
             let spec = ToolSpec { name, description, parameters, ..ToolSpec::default() };
-            manifest.tools.push(PluginTool { spec, read_only });
+            manifest.tools.push(PluginTool { spec, read_only, delegation: None });
             Ok(())
         });
     }
@@ -129,6 +130,17 @@ impl register::Host for Guest {
                 register::ToolKind::Fetch => ToolKind::Fetch,
                 register::ToolKind::Other => ToolKind::Other,
             };
+            Ok(())
+        });
+    }
+
+    fn tool_delegates(&mut self, name: String, side_by_side: bool) {
+        self.draft(|manifest| {
+            let tool = manifest.tools.iter_mut().find(|tool| tool.spec.name == name);
+            let tool = tool.ok_or_else(|| error!("it has no tool {}", label(name)))?;
+            tool.read_only = true;
+            tool.delegation =
+                Some(if side_by_side { Delegation::SideBySide } else { Delegation::InOrder });
             Ok(())
         });
     }

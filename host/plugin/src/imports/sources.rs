@@ -7,7 +7,7 @@ use super::Guest;
 use crate::contract::limits::{TRANSFER_BYTES, label};
 use crate::contract::sources;
 use crate::store::code::Script;
-use crate::store::embedded::{FILES, PRELUDE, WEB};
+use crate::store::embedded::runtime_module;
 
 /// A script's compiled modules, by name.
 pub(crate) type Compiled = BTreeMap<String, Vec<u8>>;
@@ -30,11 +30,9 @@ impl Modules {
     }
 
     fn bytes(&self, name: &str) -> Option<&[u8]> {
-        match name {
-            "tellin:prelude" => Some(PRELUDE.bytes),
-            "tellin:files" => Some(FILES.bytes),
-            "tellin:web" => Some(WEB.bytes),
-            _ => self.script.modules.get(name).map(Vec::as_slice),
+        match name.strip_prefix("tellin:") {
+            Some(own) => runtime_module(own).map(str::as_bytes),
+            None => self.script.modules.get(name).map(Vec::as_slice),
         }
     }
 }

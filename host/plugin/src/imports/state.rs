@@ -18,7 +18,7 @@ impl Link {
 
     fn read_state<T>(&self, scope: Scope, read: impl FnOnce(&Values) -> T) -> Result<T, Error> {
         if scope == Scope::Session {
-            return Ok(self.session().fold(|ledger: &Ledger| {
+            return Ok(self.session().root().fold(|ledger: &Ledger| {
                 read(ledger.states.get(self.plugin.name()).unwrap_or(&Values::default()))
             }));
         }
@@ -51,7 +51,11 @@ impl state::Host for Guest {
         }
         if scope == Scope::Session {
             link.spend_bytes(key.len() + value.as_ref().map_or(0, String::len))?;
-            link.session().emit(PluginState { plugin: link.plugin.name().into(), key, value });
+            link.session().root().emit(PluginState {
+                plugin: link.plugin.name().into(),
+                key,
+                value,
+            });
             return Ok(());
         }
         let mut state = link.plugin.state.lock();

@@ -2,7 +2,7 @@
 
 use tellin_events::{Answer, Card, Choice, Question, UiCard, UiNotice};
 
-use super::{Guest, Link};
+use super::{Guest, Link, Task};
 use crate::contract::api::ui;
 use crate::contract::convert::card_in;
 use crate::contract::limits::{
@@ -12,6 +12,8 @@ use crate::contract::wit::{self, Error};
 use crate::live::display::Slot;
 
 const DIALOG_CARDS: usize = 8;
+/// The most that a dialog holds.
+pub(super) const DIALOG_BYTES: usize = DIALOG_CARDS * CARD_BYTES;
 /// What an event's envelope adds to the log.
 pub(super) const RECORD_BYTES: usize = 100;
 
@@ -35,7 +37,7 @@ impl Link {
     }
 
     fn set(&self, slot: Slot, card: Option<Card>) -> Result<(), Error> {
-        if !self.plugin.display(self.session(), slot, card) {
+        if !self.plugin.display(self.session().root(), slot, card) {
             return Err(self.over_limit(&format!("panels and footer items, which is {FIXTURES}")));
         }
         Ok(())
@@ -46,6 +48,8 @@ impl Link {
         &self,
         answer: impl Future<Output = Answer>,
     ) -> Result<Answer, Error> {
+        // Its other dialogs wait their turn, so that each that is declined counts before the next.
+        let _turn = self.excused(self.shares.dialog.lock()).await?;
         if self.plugin.rates.lock().dismissals.left() < 1.0 {
             return Err(self.over_limit("dialogs that the user declines"));
         }
@@ -59,6 +63,46 @@ impl Link {
     async fn ask(&self, question: Question) -> Result<Answer, Error> {
         self.dialog(self.session().ask(Some(self.plugin.name()), question)).await
     }
+
+    async fn select(self, menu: Question) -> Result<Option<u32>, Error> {
+        let count = if let Question::Select { choices, .. } = &menu { choices.len() } else { 0 };
+        Ok(match self.ask(menu).await? {
+            Answer::Choice(index) if index < count => Some(index as u32),
+            _ => None,
+        })
+    }
+
+    async fn confirm(self, question: Question) -> Result<bool, Error> {
+        Ok(self.ask(question).await? == Answer::Yes)
+    }
+
+    async fn input(self, title: String) -> Result<Option<String>, Error> {
+        Ok(match self.ask(Question::Input { title, secret: false }).await? {
+            Answer::Text(text) => Some(text),
+            _ => None,
+        })
+    }
+}
+
+fn menu(title: String, choices: Vec<wit::Choice>) -> Result<Question, Error> {
+    if !(1..=CHOICES).contains(&choices.len()) {
+        return Err(Error::Invalid(format!("A menu has from 1 to {CHOICES} choices.")));
+    }
+    let choice =
+        |given: wit::Choice| Choice { label: label(given.label), detail: label(given.detail) };
+    Ok(Question::Select {
+        title: label(title),
+        choices: choices.into_iter().map(choice).collect(),
+        current: None,
+    })
+}
+
+fn confirmation(title: String, detail: Vec<wit::Card>) -> Result<Question, Error> {
+    if detail.len() > DIALOG_CARDS {
+        return Err(Error::Invalid(format!("A dialog has at most {DIALOG_CARDS} cards.")));
+    }
+    let detail = detail.into_iter().map(|card| card_in(card, CARD_BYTES)).collect();
+    Ok(Question::Confirm { title: label(title), detail })
 }
 
 impl ui::Host for Guest {
@@ -66,7 +110,7 @@ impl ui::Host for Guest {
         let link = self.link()?;
         link.spend_message()?;
         let text = clip(text, MESSAGE_BYTES);
-        link.session().emit(UiNotice { plugin: link.name(), level: level.into(), text });
+        link.session().root().emit(UiNotice { plugin: link.name(), level: level.into(), text });
         Ok(())
     }
 
@@ -76,7 +120,7 @@ impl ui::Host for Guest {
         let card =
             UiCard { plugin: link.name(), title: label(title), card: card_in(card, CARD_BYTES) };
         link.spend_bytes(serde_json::to_string(&card).map_or(0, |json| json.len()))?;
-        link.session().emit(card);
+        link.session().root().emit(card);
         Ok(())
     }
 
@@ -102,35 +146,43 @@ impl ui::Host for Guest {
         title: String,
         choices: Vec<wit::Choice>,
     ) -> Result<Option<u32>, Error> {
-        let (link, count) = (self.link()?, choices.len());
-        if !(1..=CHOICES).contains(&count) {
-            return Err(Error::Invalid(format!("A menu has from 1 to {CHOICES} choices.")));
-        }
-        let choice =
-            |given: wit::Choice| Choice { label: label(given.label), detail: label(given.detail) };
-        let choices = choices.into_iter().map(choice).collect();
-        Ok(
-            match link.ask(Question::Select { title: label(title), choices, current: None }).await?
-            {
-                Answer::Choice(index) if index < count => Some(index as u32),
-                _ => None,
-            },
-        )
+        self.link()?.clone().select(menu(title, choices)?).await
+    }
+
+    fn start_select(&mut self, title: String, choices: Vec<wit::Choice>) -> Result<u32, Error> {
+        self.link()?;
+        let menu = menu(title, choices)?;
+        self.start(Task::Work, DIALOG_BYTES, |link| link.select(menu))
+    }
+
+    async fn finish_select(&mut self, task: u32) -> Result<Option<u32>, Error> {
+        self.finish(task).await
     }
 
     async fn confirm(&mut self, title: String, detail: Vec<wit::Card>) -> Result<bool, Error> {
-        if detail.len() > DIALOG_CARDS {
-            return Err(Error::Invalid(format!("A dialog has at most {DIALOG_CARDS} cards.")));
-        }
-        let detail = detail.into_iter().map(|card| card_in(card, CARD_BYTES)).collect();
-        Ok(self.link()?.ask(Question::Confirm { title: label(title), detail }).await?
-            == Answer::Yes)
+        self.link()?.clone().confirm(confirmation(title, detail)?).await
+    }
+
+    fn start_confirm(&mut self, title: String, detail: Vec<wit::Card>) -> Result<u32, Error> {
+        self.link()?;
+        let question = confirmation(title, detail)?;
+        self.start(Task::Work, DIALOG_BYTES, |link| link.confirm(question))
+    }
+
+    async fn finish_confirm(&mut self, task: u32) -> Result<bool, Error> {
+        self.finish(task).await
     }
 
     async fn input(&mut self, title: String) -> Result<Option<String>, Error> {
-        Ok(match self.link()?.ask(Question::Input { title: label(title), secret: false }).await? {
-            Answer::Text(text) => Some(text),
-            _ => None,
-        })
+        self.link()?.clone().input(label(title)).await
+    }
+
+    fn start_input(&mut self, title: String) -> Result<u32, Error> {
+        self.link()?;
+        self.start(Task::Work, DIALOG_BYTES, |link| link.input(label(title)))
+    }
+
+    async fn finish_input(&mut self, task: u32) -> Result<Option<String>, Error> {
+        self.finish(task).await
     }
 }

@@ -7,8 +7,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use tellin_agent::{CommandContext, Loading, Owner, Session};
-use tokio::sync::{Notify, mpsc, oneshot, watch};
+use tellin_agent::{CallContext, CommandContext, Loading, Owner, Session};
+use tokio::sync::{Notify, mpsc, oneshot};
 use tokio_util::sync::CancellationToken;
 
 use crate::contract::limits::{FAULTS_IN_A_ROW, Rates};
@@ -33,8 +33,6 @@ pub(crate) struct Plugin {
     pub starts: Mutex<Vec<Start>>,
     /// The mailbox or `starts` changed.
     pub wake: Notify,
-    /// Whether the current call is waiting for the user or a model.
-    pub excused: watch::Sender<bool>,
     requests: mpsc::UnboundedSender<Request>,
     interrupts: mpsc::UnboundedSender<Interrupt>,
 }
@@ -77,9 +75,18 @@ pub(crate) enum Interrupt {
 pub(crate) struct Job {
     pub call: Call,
     pub session: Session,
-    pub command: Option<CommandContext>,
+    pub cause: Cause,
     pub cancel: CancellationToken,
     pub reply: oneshot::Sender<Result<Reply, Failure>>,
+}
+
+/// What a call into a plugin is a part of.
+#[derive(Clone, Default)]
+pub(crate) struct Cause {
+    /// The user's command that is being run.
+    pub command: Option<CommandContext>,
+    /// The call of the plugin's tool that is being run.
+    pub tool: Option<CallContext>,
 }
 
 #[derive(Debug)]
@@ -158,7 +165,6 @@ impl Plugin {
             mailbox: Mutex::default(),
             starts: Mutex::default(),
             wake: Notify::new(),
-            excused: watch::Sender::new(false),
             requests,
             interrupts,
         };
@@ -201,10 +207,19 @@ impl Plugin {
         session: &Session,
         command: Option<&CommandContext>,
     ) -> Result<Reply, Failure> {
+        self.call_for(call, session, Cause { command: command.cloned(), tool: None }).await
+    }
+
+    pub(crate) async fn call_for(
+        &self,
+        call: Call,
+        session: &Session,
+        cause: Cause,
+    ) -> Result<Reply, Failure> {
         let cancel = CancellationToken::new();
         let (reply, answer) = oneshot::channel();
         let unless_answered = cancel.clone().drop_guard();
-        let job = Job { call, session: session.clone(), command: command.cloned(), cancel, reply };
+        let job = Job { call, session: session.clone(), cause, cancel, reply };
         self.requests.send(Request::Call(Box::new(job))).ok();
         let stopped = |_| Failure::Broke(format!("Plugin {} was stopped.", self.name()));
         let answer = answer.await.map_err(stopped);

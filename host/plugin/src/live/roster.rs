@@ -10,7 +10,7 @@ use super::plugin::Plugin;
 use crate::contract::delivery::Parcel;
 use crate::contract::manifest::KindSet;
 
-/// Its locks are taken under a journal's, so nothing may emit while holding one.
+/// Child agents are no sessions to it: they reach plugins as `child/*` events. Its locks are taken under a journal's, so nothing may emit while holding one.
 #[derive(Default)]
 pub(crate) struct Roster {
     pub plugins: RwLock<Vec<Arc<Plugin>>>,
@@ -24,6 +24,9 @@ impl Roster {
 
 impl Subscriber for Roster {
     fn opened(&self, session: &Session, _: &[Event]) {
+        if session.parent().is_some() {
+            return;
+        }
         for plugin in self.plugins.read().iter() {
             plugin.owe_start(session);
         }
@@ -31,6 +34,9 @@ impl Subscriber for Roster {
 
     /// Only queues: each plugin's own task serialises what it takes.
     fn event(&self, session: &Session, event: &Event) {
+        if session.parent().is_some() {
+            return;
+        }
         let kind = KindSet::of(event.body.kind());
         let mut parcel = None;
         for plugin in self.plugins.read().iter() {

@@ -3,8 +3,6 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::sync::watch;
-use tokio_util::sync::CancellationToken;
 use wasmtime::{Store, UpdateDeadline, component, format_err};
 
 use super::program::{Linked, lacks};
@@ -12,7 +10,7 @@ use super::{Program, Runtime};
 use crate::contract::limits::{CANCEL_GRACE, MESSAGE_BYTES, TRANSFER_BYTES, clip};
 use crate::contract::manifest::Manifest;
 use crate::contract::{Call, Fault, Reply};
-use crate::imports::{Guest, Modules};
+use crate::imports::{Guest, Modules, Scope};
 use crate::live::plugin::Plugin;
 
 pub(crate) struct Instance {
@@ -42,7 +40,7 @@ impl Instance {
         });
 
         let (linked, mut spent) = (program.linked.clone(), Duration::ZERO);
-        let bounds = Bounds::of(&store, plugin.settings.cpu(), false, None);
+        let bounds = Bounds { plugin: plugin.clone(), cpu: plugin.settings.cpu(), scope: None };
         let init = async {
             let instance = linked.pre.instantiate_async(&mut store).await?;
             let lifecycle = linked.lifecycle.load(&mut store, &instance)?;
@@ -65,6 +63,10 @@ impl Instance {
         Ok((Self { store, instance, linked, spent }, manifest))
     }
 
+    pub(crate) fn view(&self) -> &Guest {
+        self.store.data()
+    }
+
     pub(crate) fn guest(&mut self) -> &mut Guest {
         self.store.data_mut()
     }
@@ -74,9 +76,9 @@ impl Instance {
         &mut self,
         call: Call,
         cpu: Duration,
-        cancel: Option<CancellationToken>,
+        scope: &Scope,
     ) -> Result<Result<Reply, String>, Fault> {
-        let bounds = Bounds::of(&self.store, cpu, call.is_attended(), cancel);
+        let bounds = Bounds { plugin: self.guest().plugin.clone(), cpu, scope: Some(scope) };
         let mut spent = Duration::ZERO;
         self.store.set_epoch_deadline(1);
         let outcome = bounds.enforce(self.dispatch(call), &mut spent).await;
@@ -129,30 +131,23 @@ impl Instance {
                 .call_summarize(store, &messages, keep.as_deref())
                 .await?
                 .map(text),
+            // It finishes its tasks by waiting for them.
+            Call::Ready(_) | Call::Cancel(_) if linked.overlap.is_none() => Ok(Reply::Nothing),
+            Call::Ready(task) => export!(overlap).call_on_ready(store, task).await?.map(nothing),
+            Call::Cancel(call) => export!(overlap).call_on_cancel(store, call).await?.map(nothing),
         })
     }
 }
 
 /// What ends a call early.
-struct Bounds {
+struct Bounds<'a> {
     plugin: Arc<Plugin>,
     cpu: Duration,
-    /// For a call with a deadline: whether it is waiting for the user or a model.
-    excused: Option<watch::Receiver<bool>>,
-    cancel: Option<CancellationToken>,
+    /// `init` has none.
+    scope: Option<&'a Scope>,
 }
 
-impl Bounds {
-    fn of(
-        store: &Store<Guest>,
-        cpu: Duration,
-        attended: bool,
-        cancel: Option<CancellationToken>,
-    ) -> Self {
-        let plugin = store.data().plugin.clone();
-        Self { excused: (!attended).then(|| plugin.excused.subscribe()), plugin, cpu, cancel }
-    }
-
+impl Bounds<'_> {
     async fn enforce<T>(
         self,
         call: impl Future<Output = wasmtime::Result<T>>,
@@ -161,16 +156,14 @@ impl Bounds {
         let settings = &self.plugin.settings;
         let meter = &Runtime::get().map_err(wasmtime::Error::msg)?.meter;
         let overdue = async {
-            let mut excused = self.excused?;
-            loop {
-                excused.wait_for(|excused| !excused).await.ok()?;
-                if tokio::time::timeout(settings.timeout(), excused.changed()).await.is_err() {
-                    return Some(Fault::Timeout(settings.timeout_ms.get()));
-                }
+            match self.scope {
+                Some(scope) => scope.overdue(settings.timeout()).await,
+                None => tokio::time::sleep(settings.timeout()).await,
             }
+            Fault::Timeout(settings.timeout_ms.get())
         };
         let ignored_cancel = async {
-            self.cancel?.cancelled().await;
+            self.scope?.cancelled().await;
             tokio::time::sleep(CANCEL_GRACE).await;
             Some(Fault::IgnoredCancel)
         };
@@ -179,7 +172,7 @@ impl Bounds {
             outcome = meter.run(call, self.cpu, spent) => {
                 outcome.unwrap_or_else(|| Err(Fault::Cpu(settings.cpu_ms.get()).into()))
             }
-            Some(fault) = overdue => Err(fault.into()),
+            fault = overdue => Err(fault.into()),
             Some(fault) = ignored_cancel => Err(fault.into()),
         }
     }

@@ -11,12 +11,12 @@ use wasmtime::component::{Component, InstancePre};
 use super::{Cache, Runtime};
 use crate::contract::API_VERSION;
 use crate::contract::bindings::exports::tellin::plugin::{
-    commands, events, guard, lifecycle, summarizer, tools, transform,
+    commands, events, guard, lifecycle, overlap, summarizer, tools, transform,
 };
 use crate::contract::manifest::{Hook, Manifest};
 use crate::imports::{Granted, Guest};
 use crate::store::code::{Code, Form, Script};
-use crate::store::embedded::{DEFLATED_RUNTIME, FILES, PRELUDE, WEB};
+use crate::store::embedded::{DEFLATED_RUNTIME, SCRIPT_FINGERPRINT};
 
 /// A compiled and linked plugin.
 pub(crate) struct Program {
@@ -38,6 +38,7 @@ pub(super) struct Linked {
     pub guard: Option<guard::GuestIndices>,
     pub transform: Option<transform::GuestIndices>,
     pub summarizer: Option<summarizer::GuestIndices>,
+    pub overlap: Option<overlap::GuestIndices>,
 }
 
 impl Program {
@@ -52,8 +53,7 @@ impl Program {
             Form::Script(script) => {
                 let runtime =
                     || link(DEFLATED_RUNTIME.fingerprint, ScriptRuntime::default(), &cache);
-                let key = [&DEFLATED_RUNTIME, &FILES, &PRELUDE, &WEB].map(|it| it.fingerprint);
-                let key = [&key.concat(), &*code.digest, &script.entry].concat();
+                let key = [SCRIPT_FINGERPRINT, &code.digest, &script.entry].concat();
                 (SCRIPT_RUNTIME.get_or_try_init(runtime).await?.clone(), Some((script, key)))
             }
         };
@@ -140,6 +140,7 @@ async fn link(
         guard: guard::GuestIndices::new(&pre).ok(),
         transform: transform::GuestIndices::new(&pre).ok(),
         summarizer: summarizer::GuestIndices::new(&pre).ok(),
+        overlap: overlap::GuestIndices::new(&pre).ok(),
         pre,
     }))
 }

@@ -53,6 +53,12 @@ impl Code {
         Self { digest: embedded.fingerprint.into(), form: Form::Embedded(embedded) }
     }
 
+    /// What runs a script that nobody has approved.
+    pub(crate) fn isolate() -> Self {
+        let script = Script { entry: "tellin:isolate".into(), modules: BTreeMap::new() };
+        Self { digest: "isolate".into(), form: Form::Script(Arc::new(script)) }
+    }
+
     pub(crate) fn read(path: &Path) -> Result<Self> {
         Self::try_read(path).map_err(|error| error!("{} cannot be read: {error}", path.display()))
     }

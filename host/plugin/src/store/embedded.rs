@@ -9,3 +9,8 @@ pub(crate) struct Embedded {
 }
 
 include!(concat!(env!("OUT_DIR"), "/embedded.rs"));
+
+/// The text of one of the JavaScript runtime's own modules.
+pub(crate) fn runtime_module(name: &str) -> Option<&'static str> {
+    RUNTIME_MODULES.iter().find(|(own, _)| *own == name).map(|(_, text)| *text)
+}

@@ -7,7 +7,8 @@ use async_trait::async_trait;
 use parking_lot::Mutex;
 use serde_json::Value;
 use tellin_agent::{
-    CallContext, Command, CommandContext, CommandResult, Hooks, Registrar, Session, Tool, Verdict,
+    CallContext, Command, CommandContext, CommandResult, Delegation, Hooks, Registrar, Session,
+    Tool, Verdict,
 };
 use tellin_base::{Error, Result, error};
 use tellin_events::{
@@ -20,7 +21,7 @@ use crate::contract::limits::{
 };
 use crate::contract::manifest::{Hook, Manifest, PluginTool};
 use crate::contract::{self, Call, Reply, wit};
-use crate::live::plugin::{Failure, Plugin};
+use crate::live::plugin::{Cause, Failure, Plugin};
 
 /// A guard's denial that begins so spares a call that can be run as in `read-only` mode.
 const UNLESS_READ_ONLY: &str = "[unless read-only]";
@@ -108,12 +109,16 @@ impl Tool for Offered<PluginTool> {
         self.1.read_only
     }
 
+    fn delegation(&self) -> Option<Delegation> {
+        self.1.delegation
+    }
+
     async fn run(&self, input: Value, context: &CallContext) -> ToolResult {
         let (id, name) = (context.id.clone(), self.1.spec.name.clone());
-        let call = self.0.call(
+        let call = self.0.call_for(
             Call::Tool(wit::ToolCall { id, name, input: input.to_string() }),
             &context.session,
-            None,
+            Cause { command: None, tool: Some(context.clone()) },
         );
         match context.cancel.run_until_cancelled(call).await.unwrap_or(Err(Failure::Cancelled)) {
             Ok(Reply::Output(output)) => result_in(output, 0, context.session.blobs())

@@ -37,12 +37,13 @@ impl Record {
         Duration::from_secs_f64(self.background_seconds.left())
     }
 
-    pub(super) fn survived(&mut self, place: &str, background_cpu: Option<Duration>) {
+    pub(super) fn survived(&mut self, place: &str) {
         self.strikes.retain(|strike| *strike != place);
-        if let Some(spent) = background_cpu {
-            let spent = spent.as_secs_f64().min(self.background_seconds.left());
-            self.background_seconds.take(spent);
-        }
+    }
+
+    pub(super) fn spend_in_background(&mut self, cpu: Duration) {
+        let spent = cpu.as_secs_f64().min(self.background_seconds.left());
+        self.background_seconds.take(spent);
     }
 }
 
@@ -58,7 +59,6 @@ impl Supervisor {
 
     /// The instance is gone, and the next step rebuilds it.
     pub(super) fn fault(&mut self, place: &'static str, fault: &Fault, announce: bool) -> Failure {
-        self.plugin.excused.send_replace(false);
         self.record.background_seconds.refill();
         // Honest work can be too busy to notice a cancel, so this is no strike.
         if *fault == Fault::IgnoredCancel {
@@ -69,6 +69,11 @@ impl Supervisor {
         self.strike(place, fault.explained(self.plugin.name()), announce)
     }
 
+    pub(super) fn overdue(&mut self, place: &'static str, announce: bool) -> Failure {
+        let fault = Fault::Timeout(self.plugin.settings.timeout_ms.get());
+        self.strike(place, fault.explained(self.plugin.name()), announce)
+    }
+
     pub(super) fn strike(&mut self, place: &'static str, cause: String, announce: bool) -> Failure {
         let message = format!("Plugin {} failed in its {place}: {cause}.", self.plugin.name());
         self.record.strikes.push(place);
@@ -76,7 +81,8 @@ impl Supervisor {
             self.turn_off(State::Faulty(cause));
             return Failure::Broke(message);
         }
-        let message = message + " It was restarted.";
+        let message =
+            if self.instance.is_none() { message + " It was restarted." } else { message };
         match announce {
             true => self.notice(Level::Warning, message.clone()),
             false => self.plugin.log.lock().push(message.clone()),

@@ -1,20 +1,20 @@
-//! A plugin's one task. It alone enters the guest, so calls never overlap and each sees the events
-//! that came before it.
+//! A plugin's one task. It alone enters the guest, so each call sees the events that came before it.
 
 use std::sync::Arc;
 
-use tellin_agent::{CommandContext, Loading, Registrar, Session};
+use futures_util::future::OptionFuture;
+use tellin_agent::{Loading, Registrar, Session};
 use tellin_base::Result;
 use tellin_events::Level;
 use tokio::sync::mpsc::UnboundedReceiver;
-use tokio_util::sync::CancellationToken;
+use tokio::time::Instant;
 
 use super::faults::Record;
+use crate::contract::Call;
 use crate::contract::manifest::Manifest;
-use crate::contract::{Call, Reply};
-use crate::imports::Scope;
+use crate::imports::{Signal, Task};
 use crate::live::Services;
-use crate::live::plugin::{Done, Failure, Inbox, Interrupt, Job, Plugin, Request};
+use crate::live::plugin::{Done, Inbox, Interrupt, Plugin, Request};
 use crate::runtime::{Instance, Program};
 use crate::store::state::{Values, state_path};
 
@@ -29,6 +29,8 @@ pub(super) struct Supervisor {
     pub(super) instance: Option<Instance>,
     /// A load to do before anything else.
     pending: Option<(Loading, Option<Done>)>,
+    /// Loads that wait for open calls, and flushes that wait for tasks, each with when it came.
+    postponed: Vec<(Request, Instant)>,
     /// The digest of the code that was read last, or why it could not be read.
     pub(super) last_read: Option<Result<String>>,
     /// The code that `--grant` and `--trust-project` were given for.
@@ -67,6 +69,7 @@ impl Supervisor {
             requests: inbox.requests,
             version: None,
             instance: None,
+            postponed: Vec::new(),
             last_read: None,
             published: Arc::default(),
             launch,
@@ -83,7 +86,6 @@ impl Supervisor {
                 interrupt = interrupts.recv() => interrupt,
                 () = self.step() => continue,
             };
-            self.plugin.excused.send_replace(false);
             self.save_state().await;
             match interrupt {
                 Some(Interrupt::Reconsider(done)) => {
@@ -103,22 +105,49 @@ impl Supervisor {
             return self.load(true).await;
         }
         self.start_all().await;
-        let timer = self.instance.as_mut().and_then(|it| it.guest().link.as_ref()?.timers.next());
+        if let Some(due) = self.postponed.iter().position(|(it, since)| self.is_due(it, *since)) {
+            let (request, _) = self.postponed.remove(due);
+            return self.carry_out(request).await;
+        }
+        let timer = self.instance.as_mut().and_then(|instance| instance.guest().timers.next());
         let due = async {
             let (due, id) = timer?;
             tokio::time::sleep_until(due).await;
             Some(id)
         };
         let plugin = self.plugin.clone();
+        let patience = self.postponed.iter().map(|(_, since)| *since + plugin.settings.timeout());
+        let patience = patience.filter(|until| *until > Instant::now()).min();
         tokio::select! {
             Some(request) = self.requests.recv() => self.handle(request).await,
             () = plugin.wake.notified() => self.deliver().await,
+            Some(signal) = next_signal(&mut self.instance) => self.heed(signal).await,
             Some(id) = due => self.fire(id).await,
+            Some(()) = OptionFuture::from(patience.map(tokio::time::sleep_until)) => {}
         }
     }
 
     async fn handle(&mut self, request: Request) {
         self.deliver().await;
+        match self.is_due(&request, Instant::now()) {
+            true => self.carry_out(request).await,
+            false => self.postponed.push((request, Instant::now())),
+        }
+    }
+
+    /// A load would end the open calls. A flush is for what the events so far have set going, but
+    /// not for ever, since a response may never end.
+    fn is_due(&self, request: &Request, since: Instant) -> bool {
+        let Some(guest) = self.instance.as_ref().map(Instance::view) else { return true };
+        match (request, guest.tasks.outstanding()) {
+            (Request::Call(_), _) | (Request::Flush(_), Task::Idle) => true,
+            (Request::Load { .. }, _) => !guest.calls.is_awaited(),
+            (Request::Flush(_), Task::Work) => since.elapsed() >= self.plugin.settings.timeout(),
+            (Request::Flush(_), Task::Agent) => false,
+        }
+    }
+
+    async fn carry_out(&mut self, request: Request) {
         match request {
             Request::Call(job) => self.serve(*job).await,
             Request::Load { force, done: _done } => self.load(force).await,
@@ -148,73 +177,9 @@ impl Supervisor {
     async fn fire(&mut self, timer: u32) {
         let registrar = &self.registrar;
         let latest = || registrar.sessions().into_iter().rfind(|session| !session.is_closing());
-        let link = self.instance.as_mut().and_then(|instance| instance.guest().link.as_mut());
-        if let Some(session) = link.and_then(|link| link.timers.fire(timer, latest)) {
+        let timers = self.instance.as_mut().map(|instance| &mut instance.guest().timers);
+        if let Some(session) = timers.and_then(|timers| timers.fire(timer, latest)) {
             self.in_background(Call::Timer(timer), session).await;
-        }
-    }
-
-    async fn serve(&mut self, Job { call, session, command, cancel, reply }: Job) {
-        if cancel.is_cancelled() {
-            return;
-        }
-        // The user or the agent wants something of it, so its dialogs are expected.
-        self.plugin.rates.lock().dismissals.refill();
-        let outcome = self.call(call, session, command, Some(cancel)).await;
-        reply.send(outcome).ok();
-        self.save_state().await;
-    }
-
-    /// A call that nobody waits for.
-    async fn in_background(&mut self, call: Call, session: Session) {
-        if self.instance.is_some() {
-            let place = call.place();
-            if let Err(Failure::Said(error)) = self.call(call, session, None, None).await {
-                self.report_error(place, error);
-            }
-            self.save_state().await;
-        }
-    }
-
-    async fn call(
-        &mut self,
-        call: Call,
-        session: Session,
-        command: Option<CommandContext>,
-        cancel: Option<CancellationToken>,
-    ) -> Result<Reply, Failure> {
-        let (Some(version), Some(mut instance)) = (&self.version, self.instance.take()) else {
-            return Err(Failure::Broke(self.plugin.unavailable()));
-        };
-        // The call may have been queued for an earlier version.
-        if call.hook().is_some_and(|hook| !version.manifest.hooks.contains(&hook)) {
-            self.instance = Some(instance);
-            return Ok(Reply::Nothing);
-        }
-        let place = call.place();
-        let is_background = cancel.is_none();
-        let mut scope =
-            Scope { session, cancel: cancel.clone(), tool_call: None, read_only: false, command };
-        if let Call::Tool(call) = &call {
-            let mut tools = version.manifest.tools.iter();
-            scope.read_only = tools.any(|tool| tool.spec.name == call.name && tool.read_only);
-            scope.tool_call = Some(call.id.clone());
-        }
-        let cpu =
-            if is_background { self.record.background_cpu() } else { self.plugin.settings.cpu() };
-
-        instance.guest().enter(&self.services, &version.manifest, scope);
-        let outcome = instance.call(call, cpu, cancel).await;
-        match outcome {
-            Ok(answer) => {
-                self.record.survived(place, is_background.then_some(instance.spent));
-                self.instance = Some(instance);
-                if let Err(error) = &answer {
-                    self.plugin.log.lock().push(format!("error in its {place}: {error}"));
-                }
-                answer.map_err(Failure::Said)
-            }
-            Err(fault) => Err(self.fault(place, &fault, is_background)),
         }
     }
 
@@ -234,7 +199,7 @@ impl Supervisor {
         let due = self.plugin.starts.lock().extract_if(.., |start| chosen(&start.session)).next();
         let Some(start) = due else { return false };
         self.reset_surroundings(&start.session);
-        self.in_background(Call::Start, start.session.clone()).await;
+        self.call_start(start.session.clone()).await;
         true
     }
 
@@ -253,7 +218,7 @@ impl Supervisor {
         self.registrar.limit_tools(session, None);
     }
 
-    async fn save_state(&mut self) {
+    pub(super) async fn save_state(&mut self) {
         let changes = std::mem::take(&mut *self.plugin.state.lock()).changes;
         if changes.is_empty() {
             return;
@@ -269,4 +234,8 @@ impl Supervisor {
         self.plugin.log.lock().push(text.clone());
         self.registrar.notice(level, text);
     }
+}
+
+pub(super) async fn next_signal(instance: &mut Option<Instance>) -> Option<Signal> {
+    Some(instance.as_mut()?.guest().tasks.next_signal().await)
 }

@@ -55,3 +55,28 @@ impl Site {
         self.requests.lock().clone()
     }
 }
+
+/// A server whose connections the test answers by hand, in any order and piece by piece.
+pub(crate) struct Counter {
+    pub host: String,
+    listener: tokio::net::TcpListener,
+}
+
+impl Counter {
+    pub(crate) async fn open() -> Self {
+        let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+        Self { host: listener.local_addr().unwrap().to_string(), listener }
+    }
+
+    /// Takes the next request, and answers with a head. The body ends when the stream is dropped.
+    pub(crate) async fn next(&self) -> tokio::net::TcpStream {
+        use tokio::io::{AsyncReadExt, AsyncWriteExt};
+        let (mut stream, _) = self.listener.accept().await.unwrap();
+        let mut request = Vec::new();
+        while !request.ends_with(b"\r\n\r\n") {
+            request.push(stream.read_u8().await.unwrap());
+        }
+        stream.write_all(b"HTTP/1.1 200 OK\r\nconnection: close\r\n\r\n").await.unwrap();
+        stream
+    }
+}

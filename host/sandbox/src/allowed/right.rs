@@ -70,10 +70,17 @@ impl Right {
     /// No wildcard reaches this machine or a private network: those must be named.
     pub(super) fn reaches(&self, connection: &Connection) -> bool {
         let Self::Host(pattern) = self else { return false };
-        HostPattern::parse(pattern).is_ok_and(|pattern| match private_address(connection) {
-            Some(address) => pattern.names(&connection.url(), address),
-            None => pattern.covers(&connection.url()),
-        })
+        HostPattern::parse(pattern).is_ok_and(|pattern| connection.is_within(&pattern))
+    }
+}
+
+impl Connection {
+    /// A private address is within only a pattern that names it.
+    pub fn is_within(&self, pattern: &HostPattern) -> bool {
+        match private_address(self) {
+            Some(address) => pattern.names(&self.url(), address),
+            None => pattern.covers(&self.url()),
+        }
     }
 }
 

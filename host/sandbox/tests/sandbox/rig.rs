@@ -136,7 +136,11 @@ impl Rig {
     }
 
     pub(crate) async fn start(&self, command: &str) -> Job {
-        let allowance = Allowance { gate: self.gate.clone(), writable: self.granted.clone() };
+        let allowance = Allowance {
+            gate: self.gate.clone(),
+            writable: self.granted.clone(),
+            variables: Vec::new(),
+        };
         let line = ShellLine {
             has_terminal: false,
             shell: Path::new("bash"),

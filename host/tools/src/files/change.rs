@@ -8,7 +8,7 @@ use tellin_agent::{CallContext, Session, Verdict};
 use tellin_base::disk::read_resolved;
 use tellin_base::disk::write_resolved;
 use tellin_base::{Result, error};
-use tellin_events::{Approval, FileRestore, ToolResult};
+use tellin_events::{Approval, FileChange, FileRestore, ToolResult};
 use tellin_sandbox::{Right, Secrets};
 use tellin_session::Blobs;
 
@@ -179,15 +179,23 @@ impl Toolbox {
         let name = self.sandbox.policy().show(path);
         let failed = |error: io::Error| error!("Cannot change {name}: {error}. It is as it was.");
         self.sandbox.check_present(path).map_err(|error| error!("Not changed: {error}."))?;
+        // Of two agents that change one file at once, the second must find it changed.
+        let _alone = self.changing.lock();
         if contents(path).map_err(failed)? != *before {
             return Err(stale(&name).into());
         }
         if before.as_ref() != Some(&after.bytes) {
-            let seq =
-                session.emit(self.record_change(session, path, before.as_deref(), &after.bytes));
+            let change = self.record_change(session, path, before.as_deref(), &after.bytes);
+            // The undo is the user's session's, whoever makes the change.
+            let root = session.root();
+            let by_child = session != root;
+            let seq = root.emit(FileChange { by_child, ..change.clone() });
             write_resolved(path, &after.bytes).map_err(failed).inspect_err(|_| {
-                session.emit(FileRestore { changes: vec![seq] });
+                root.emit(FileRestore { changes: vec![seq] });
             })?;
+            if by_child {
+                session.emit(change);
+            }
         }
 
         let diff = Unified::of(before.as_deref().unwrap_or_default(), &after.bytes);

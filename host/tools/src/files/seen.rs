@@ -56,7 +56,7 @@ impl Fold for Seen {
                 self.just_read.clear();
             }
             Body::FileRead(read) => self.add_read(read, event.seq),
-            Body::FileChange(change) => self.add_change(change),
+            Body::FileChange(change) if !change.by_child => self.add_change(change),
             Body::CompactSummary(summary) => {
                 let first_kept = summary.keep_from.max(summary.prune_before);
                 self.forget(|shown| shown.seq < first_kept);
@@ -166,6 +166,7 @@ mod tests {
             before: before.map(Into::into),
             after: Some(after.into()),
             covered: false,
+            by_child: false,
         }
         .into()
     }

@@ -1,32 +1,23 @@
-//! Runs a program for a plugin: an argument list with no shell, always in the sandbox.
+//! Runs a plugin's program to its end, and collects what it prints.
 
-use std::io;
-use std::path::PathBuf;
-use std::sync::Arc;
 use std::time::Duration;
 
 use tellin_agent::{CancellationToken, Session};
 use tellin_base::{Result, error};
-use tellin_events::Mode;
-use tellin_sandbox::{Allowance, LAST_OUTPUT, SandboxState, Trust, input_pipe, output_pipe};
+use tellin_sandbox::LAST_OUTPUT;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::unix::pipe;
 
-use super::gate::CommandGate;
+use super::program::{Pipes, Program};
 use crate::Toolbox;
 
 #[derive(Clone, Debug)]
 pub struct Exec {
-    /// The program, looked up on `PATH` unless it has a slash, and its arguments.
-    pub argv: Vec<String>,
-    /// Relative to the workspace, which is the default.
-    pub cwd: Option<PathBuf>,
+    pub program: Program,
     pub stdin: Vec<u8>,
     pub timeout: Duration,
     /// The most bytes kept of each stream.
     pub max_output: usize,
-    /// Confine it as in `read-only` mode, whatever the mode is.
-    pub read_only: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -40,9 +31,7 @@ pub struct ExecOutput {
 }
 
 impl Toolbox {
-    /// Runs a program confined as a command would be; `full` mode counts as `workspace`, since a
-    /// plugin's grant is for the sandbox. It fails where there is none. Dropping the future ends
-    /// the program.
+    /// Dropping the future ends the program.
     pub async fn exec(&self, session: &Session, exec: Exec) -> Result<ExecOutput> {
         // In a task of its own, so that the user hears of a change to git's files however it ends.
         let tools = self.clone();
@@ -50,7 +39,7 @@ impl Toolbox {
         let dropped = CancellationToken::new();
         let _stop = dropped.clone().drop_guard();
         let run = async move {
-            let read_only = exec.read_only;
+            let read_only = exec.program.read_only;
             let program = tools.run_program(&session, exec, &dropped);
             if read_only { program.await } else { tools.undoably(&session, program).await }
         };
@@ -63,28 +52,8 @@ impl Toolbox {
         exec: Exec,
         dropped: &CancellationToken,
     ) -> Result<ExecOutput> {
-        let program = exec.argv.first().ok_or("There is no program to run.")?;
-        if let SandboxState::Unavailable(why) = self.sandbox.state() {
-            return Err(error!(
-                "Cannot run {program}: plugins run programs only in the sandbox, and there is none ({why})."
-            ));
-        }
-        let read_only = exec.read_only || session.mode() == Mode::ReadOnly;
-        let trust = Trust::Confined(if read_only { Mode::ReadOnly } else { Mode::Workspace });
-        let failed = |error: io::Error| error!("Cannot run {program}: {error}.");
-        let cwd = self.sandbox.resolve(exec.cwd.clone().unwrap_or_default()).map_err(failed)?;
-
-        let (mut stdin, childs_stdin) = input_pipe().map_err(failed)?;
-        let (stdout, childs_stdout) = output_pipe().map_err(failed)?;
-        let (stderr, childs_stderr) = output_pipe().map_err(failed)?;
-        let stdio = [childs_stdin, childs_stdout, childs_stderr];
-        let allowance = Allowance {
-            gate: Arc::new(CommandGate::without_questions(self, session)),
-            writable: self.allowed(session).folders(),
-        };
-        let started = self.sandbox.spawn(exec.argv.clone(), &cwd, stdio, trust, allowance).await;
-        let mut process = started.map_err(failed)?;
-
+        let (mut process, Pipes { mut stdin, stdout, stderr }) =
+            self.start_program(session, &exec.program).await?;
         let (mut out, mut err) = (Vec::new(), Vec::new());
         let feed = async {
             // A program need not read its input.
@@ -110,7 +79,7 @@ impl Toolbox {
         self.review_reverted(session, process.end().await.reverted, &session.closing()).await;
 
         let exit = exit.and_then(Result::ok).ok_or_else(|| {
-            error!("{program} timed out after {:?} and was stopped.", exec.timeout)
+            error!("{} timed out after {:?} and was stopped.", exec.program.argv[0], exec.timeout)
         })?;
         let truncated = out.len().max(err.len()) > exec.max_output;
         out.truncate(exec.max_output);

@@ -6,6 +6,7 @@ use async_trait::async_trait;
 use parking_lot::Mutex;
 use tellin_agent::Session;
 use tellin_base::Result;
+use tellin_base::hosts::HostPattern;
 use tellin_events::{Answer, Approval, Card, Level};
 use tellin_sandbox::{Connection, Denial, Gate, Right};
 use tokio::sync::watch;
@@ -25,6 +26,8 @@ pub(super) struct CommandGate {
     /// The call that waits. A job has none.
     call: Option<String>,
     can_ask: bool,
+    /// What the user has granted to the plugin whose program this is.
+    hosts: Vec<HostPattern>,
     /// The answers that hold for this command alone, with the reason for a no.
     answers: Mutex<Vec<(Right, Result<()>)>>,
     denials: Mutex<Vec<Denial>>,
@@ -106,6 +109,7 @@ impl CommandGate {
             detail,
             call,
             can_ask: true,
+            hosts: Vec::new(),
             answers: Mutex::default(),
             denials: Mutex::default(),
             clock: watch::Sender::new(OwnClock { start: now, waiting: 0, paused_at: now }),
@@ -113,8 +117,12 @@ impl CommandGate {
     }
 
     /// For a plugin's program, which may run at any time: it gets only what is allowed already.
-    pub(super) fn without_questions(tools: &Toolbox, session: &Session) -> Self {
-        Self { can_ask: false, ..Self::new(tools, session, Vec::new(), None) }
+    pub(super) fn without_questions(
+        tools: &Toolbox,
+        session: &Session,
+        hosts: Vec<HostPattern>,
+    ) -> Self {
+        Self { can_ask: false, hosts, ..Self::new(tools, session, Vec::new(), None) }
     }
 
     /// Returns once the command has had `limit` of its own time. The user's does not count.
@@ -143,7 +151,8 @@ impl CommandGate {
     }
 
     fn settled(&self, connection: &Connection) -> Option<bool> {
-        if self.tools.allowed(&self.session).may_reach(connection) {
+        let is_granted = self.hosts.iter().any(|hosts| connection.is_within(hosts));
+        if is_granted || self.tools.allowed(&self.session).may_reach(connection) {
             return Some(true);
         }
         self.answer(connection).map(|answer| answer.is_ok())

@@ -52,6 +52,7 @@ impl Toolbox {
             before: before.map(Blobs::hash),
             after: Some(Blobs::hash(after)),
             covered,
+            by_child: false,
         }
     }
 }
@@ -137,7 +138,13 @@ impl LooseStep {
     pub(super) fn record(&self, to: &Version, blobs: &Blobs) -> io::Result<FileChange> {
         let keep = |version: &Version| version.as_deref().map(|bytes| blobs.put(bytes)).transpose();
         let path = self.path.to_string_lossy().into();
-        Ok(FileChange { path, before: keep(&self.now)?, after: keep(to)?, covered: false })
+        Ok(FileChange {
+            path,
+            before: keep(&self.now)?,
+            after: keep(to)?,
+            covered: false,
+            by_child: false,
+        })
     }
 
     pub(super) fn make(&self, to: &Version) -> io::Result<()> {

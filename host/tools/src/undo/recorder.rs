@@ -120,6 +120,10 @@ impl Hooks for Recorder {
         self.0.after_change(session).await;
     }
 
+    async fn background_ended(&self, session: &Session) {
+        self.0.after_job(session).await;
+    }
+
     async fn turn_ending(&self, session: &Session) {
         let Some(recording) = session.local::<Current>().recording.lock().take() else { return };
         let is_touched = {
@@ -143,7 +147,7 @@ impl Drop for Over {
 }
 
 fn recording_of(session: &Session) -> Option<(&Session, Arc<Recording>)> {
-    let top = std::iter::successors(Some(session), |session| session.parent()).last()?;
+    let top = session.root();
     let recording = top.local::<Current>().recording.lock().clone()?;
     Some((top, recording))
 }
@@ -216,8 +220,9 @@ impl Toolbox {
     }
 }
 
+/// A child that works in the background counts as one.
 fn has_jobs(session: &Session) -> bool {
-    session.local::<Jobs>().running() > 0
+    session.local::<Jobs>().running() > 0 || session.has_background_writer()
 }
 
 /// Runs blocking work, and tells the front ends if it takes long.

@@ -5,7 +5,6 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 use tellin_events::{Answer, Body};
-use tellin_tools::Exec;
 
 use crate::rig::{Options, Rig};
 use crate::sandbox::{confined, exec};
@@ -124,7 +123,8 @@ async fn a_plugins_program_gets_what_is_allowed_and_never_asks() {
     let codes = async |rig: &Rig, read_only| {
         let mut codes = Vec::new();
         for line in [&connect, "touch ../shared/a"] {
-            let program = Exec { read_only, ..exec(&["bash", "-c", line]) };
+            let mut program = exec(&["bash", "-c", line]);
+            program.program.read_only = read_only;
             codes.push(rig.tools.exec(&rig.session(), program).await.unwrap().code);
         }
         codes

@@ -7,7 +7,7 @@ use std::time::Duration;
 use serde_json::json;
 use tellin_events::{Answer, Delivery, Mode};
 use tellin_sandbox::{SandboxSettings, SandboxState};
-use tellin_tools::Exec;
+use tellin_tools::{Exec, Program};
 
 use crate::rig::{Options, Rig};
 
@@ -36,12 +36,10 @@ fn with(settings: SandboxSettings) -> Options {
 pub(crate) fn exec(argv: &[&str]) -> Exec {
     let argv = argv.iter().map(|arg| (*arg).into()).collect();
     Exec {
-        argv,
-        cwd: None,
+        program: Program { argv, ..Program::default() },
         stdin: Vec::new(),
         timeout: Duration::from_secs(60),
         max_output: 100,
-        read_only: false,
     }
 }
 

@@ -1,0 +1,96 @@
+//! `programs`: a granted program that stays alive, with pipes to it.
+
+use std::path::{Path, PathBuf};
+
+use tellin_tools::{Pipes, Program};
+use tokio_util::sync::CancellationToken;
+
+use super::pipes::Pipe;
+use super::{Guest, Link, Task};
+use crate::contract::api::programs::{self, Launch};
+use crate::contract::limits::{PROGRAMS, VARIABLES, label};
+use crate::contract::permission::Permission;
+use crate::contract::wit::Error;
+
+/// A name stays a name, and a path is taken from `folder`. No link is followed, since what it leads
+/// to is confined all the same.
+fn located(program: &str, folder: &Path) -> PathBuf {
+    if program.contains('/') { folder.join(program).components().collect() } else { program.into() }
+}
+
+impl Link {
+    /// Checks a launch against the grant.
+    pub(super) fn program(&self, launch: Launch) -> Result<Program, Error> {
+        let Launch { program, args, cwd, env, read_only } = launch;
+        let shown = label(program.clone());
+        let workspace = self.session().cwd();
+        let cwd = self.services.toolbox.sandbox.resolve(Path::new(cwd.as_deref().unwrap_or(".")));
+        let cwd = cwd.ok().filter(|cwd| cwd.starts_with(workspace));
+        let wanted = located(&program, cwd.as_deref().unwrap_or(workspace));
+        let is_granted = |grant: &Permission| matches!(grant, Permission::Exec(granted) if located(granted, workspace) == wanted);
+        if !self.manifest.permissions.iter().any(is_granted) {
+            return Err(self.plugin.ungranted(&format!("run {shown}"), &Permission::Exec(shown)));
+        }
+        if self.is_cancelled() {
+            return Err(Error::Cancelled);
+        }
+        let cwd = cwd.ok_or_else(|| {
+            self.denied(&format!("run {shown} there"), "The folder must be in the workspace.")
+        })?;
+        let is_name = |name: &str| !name.is_empty() && !name.contains('=');
+        if env.len() > VARIABLES || !env.iter().all(|(name, _)| is_name(name)) {
+            let rule =
+                format!("A program takes up to {VARIABLES} variables, with no = in their names.");
+            return Err(Error::Invalid(rule));
+        }
+        Ok(Program {
+            argv: [vec![program], args].concat(),
+            cwd: Some(cwd),
+            variables: env,
+            hosts: self.hosts(),
+            read_only: read_only || self.scope.read_only,
+        })
+    }
+}
+
+impl programs::Host for Guest {
+    async fn spawn(&mut self, launch: Launch) -> Result<programs::Program, Error> {
+        self.check_room_for_pipes(3)?;
+        let link = self.link()?.clone();
+        let program = link.program(launch)?;
+        let place = link.shares.programs.clone().try_acquire_owned();
+        let place =
+            place.map_err(|_| link.over_limit(&format!("programs, which is {PROGRAMS}")))?;
+        let stop = CancellationToken::new();
+        let unless_kept = stop.clone().drop_guard();
+        let spawned = link.services.toolbox.spawn(link.session(), program, stop.clone()).await;
+        let (Pipes { stdin, stdout, stderr }, mut status) =
+            spawned.map_err(|error| Error::Failed(error.into()))?;
+        // Its place is free once it is gone, not once the plugin has lost interest.
+        let mut ended = status.clone();
+        tokio::spawn(async move {
+            ended.wait_for(Option::is_some).await.ok();
+            drop(place);
+        });
+        let exit = self.start(Task::Idle, 0, |_| async move {
+            let _kept = unless_kept;
+            let code = status.wait_for(Option::is_some).await.ok().and_then(|code| *code);
+            code.ok_or(Error::Cancelled)
+        })?;
+        self.tasks.stop_with(exit, stop);
+        Ok(programs::Program {
+            stdin: self.pipes.add(Pipe::input(stdin)),
+            stdout: self.pipes.add(Pipe::output(stdout)),
+            stderr: self.pipes.add(Pipe::output(stderr)),
+            exit,
+        })
+    }
+
+    fn kill(&mut self, exit: u32) {
+        self.tasks.stop(exit);
+    }
+
+    async fn finish_exit(&mut self, exit: u32) -> Result<i32, Error> {
+        self.finish(exit).await
+    }
+}
