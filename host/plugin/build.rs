@@ -1,4 +1,4 @@
-//! Lists the components to embed, each with a fingerprint, so that no launch has to hash them.
+//! Lists what to embed, with fingerprints, so that no launch has to hash it.
 
 use std::fmt::Write;
 use std::hash::{DefaultHasher, Hasher};
@@ -7,59 +7,87 @@ use std::{env, error::Error, fs, io};
 
 use flate2::{Compression, write::DeflateEncoder};
 
+/// The files in `dist` that are no plugins.
+const DEFLATED: [&str; 2] = ["runtime", "typescript"];
+
 fn main() -> Result<(), Box<dyn Error>> {
     let root = PathBuf::from(env::var("CARGO_MANIFEST_DIR")?);
+    let out = PathBuf::from(env::var("OUT_DIR")?);
     println!("cargo::rerun-if-changed=dist");
     println!("cargo::rerun-if-changed=js");
 
-    let mut paths = Vec::new();
-    for entry in fs::read_dir(root.join("dist"))? {
-        paths.push(entry?.path());
-    }
-    paths.retain(|path| path.extension().is_some_and(|ending| ending == "wasm"));
-    paths.retain(|path| !path.ends_with("runtime.wasm"));
-    paths.sort();
-
     let mut code = String::from("pub(crate) static PLUGINS: &[Embedded] = &[\n");
-    for path in &paths {
-        writeln!(code, "    {},", embed(path)?)?;
+    for path in files(&root.join("dist"), "wasm")? {
+        if !DEFLATED.iter().any(|name| path.ends_with(format!("{name}.wasm"))) {
+            writeln!(code, "    {},", embed(&path, &path)?)?;
+        }
     }
     code += "];\n";
-    let out = PathBuf::from(env::var("OUT_DIR")?);
-    let runtime = out.join("runtime.deflated");
-    let mut deflater = DeflateEncoder::new(fs::File::create(&runtime)?, Compression::new(3));
-    io::copy(&mut fs::File::open(root.join("dist/runtime.wasm"))?, &mut deflater)?;
-    deflater.finish()?;
-    writeln!(code, "pub(crate) static DEFLATED_RUNTIME: Embedded = {};", embed(&runtime)?)?;
 
-    let mut modules = Vec::new();
-    for entry in fs::read_dir(root.join("js"))? {
-        modules.push(entry?.path());
+    let mut script_inputs = Vec::new();
+    for name in DEFLATED {
+        let wasm = root.join(format!("dist/{name}.wasm"));
+        let deflated = deflate(&wasm, &out)?;
+        let constant = format!("DEFLATED_{}", name.to_uppercase());
+        writeln!(code, "pub(crate) static {constant}: Embedded = {};", embed(&wasm, &deflated)?)?;
+        script_inputs.push(wasm);
     }
-    modules.retain(|path| path.extension().is_some_and(|ending| ending == "js"));
-    modules.sort();
-    let mut hasher = DefaultHasher::new();
-    hasher.write(&fs::read(&runtime)?);
+
     code += "static RUNTIME_MODULES: &[(&str, &str)] = &[\n";
-    for path in modules {
-        writeln!(
-            code,
-            "    ({:?}, include_str!({path:?})),",
-            path.file_stem().unwrap_or_default()
-        )?;
-        hasher.write(&fs::read(path)?);
+    for (folder, ending) in [("js", "js"), ("dist", "cjs")] {
+        for path in files(&root.join(folder), ending)? {
+            let name = path.strip_prefix(root.join(folder))?.with_extension("");
+            writeln!(code, "    ({name:?}, include_str!({path:?})),")?;
+            script_inputs.push(path);
+        }
     }
     code += "];\n";
-    writeln!(code, "pub(crate) const SCRIPT_FINGERPRINT: &str = \"{:016x}\";", hasher.finish())?;
+    let all = fingerprint(&script_inputs)?;
+    writeln!(code, "pub(crate) const SCRIPT_FINGERPRINT: &str = {all:?};")?;
     Ok(fs::write(out.join("embedded.rs"), code)?)
 }
 
-fn embed(path: &Path) -> Result<String, Box<dyn Error>> {
+/// The files below `folder` that have this ending, in a fixed order.
+fn files(folder: &Path, ending: &str) -> io::Result<Vec<PathBuf>> {
+    let mut found = Vec::new();
+    for entry in fs::read_dir(folder)? {
+        let path = entry?.path();
+        if path.is_dir() {
+            found.extend(files(&path, ending)?);
+        } else if path.extension().is_some_and(|own| own == ending) {
+            found.push(path);
+        }
+    }
+    found.sort();
+    Ok(found)
+}
+
+/// Named by content, so that a change to another file does not deflate this one again.
+fn deflate(path: &Path, out: &Path) -> io::Result<PathBuf> {
+    let deflated = out.join(fingerprint(&[path.into()])?);
+    if !deflated.exists() {
+        let mut deflater = DeflateEncoder::new(Vec::new(), Compression::new(3));
+        io::copy(&mut fs::File::open(path)?, &mut deflater)?;
+        let partial = deflated.with_extension("partial");
+        fs::write(&partial, deflater.finish()?)?;
+        fs::rename(partial, &deflated)?;
+    }
+    Ok(deflated)
+}
+
+fn fingerprint(paths: &[PathBuf]) -> io::Result<String> {
     let mut hasher = DefaultHasher::new();
-    hasher.write(&fs::read(path).map_err(|error| format!("{}: {error}", path.display()))?);
+    for path in paths {
+        let named = |error| io::Error::other(format!("{}: {error}", path.display()));
+        hasher.write(&fs::read(path).map_err(named)?);
+    }
+    Ok(format!("built-in-{:016x}", hasher.finish()))
+}
+
+fn embed(original: &Path, bytes: &Path) -> io::Result<String> {
     Ok(format!(
-        "Embedded {{ name: {:?}, fingerprint: \"built-in-{:016x}\", bytes: include_bytes!({path:?}) }}",
-        path.file_stem().unwrap_or_default(),
-        hasher.finish(),
+        "Embedded {{ name: {:?}, fingerprint: {:?}, bytes: include_bytes!({bytes:?}) }}",
+        original.file_stem().unwrap_or_default(),
+        fingerprint(&[original.into()])?,
     ))
 }

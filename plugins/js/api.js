@@ -38,6 +38,9 @@ const hook =
     (hooks[name] ??= []).push(handler);
   };
 
+/** TypeBox's schemas are JSON Schema already. zod's are not. @param {any} schema */
+const isLibrarySchema = (schema) => Boolean(schema?.["~standard"] ?? schema?.safeParse);
+
 /** @param {string | undefined} json */
 const parsed = (json) => (json === undefined ? undefined : JSON.parse(json));
 
@@ -76,17 +79,18 @@ export const api = () => ({
   tool(name, spec, run) {
     const { description, parameters = { type: "object" }, readOnly = false, kind, subject } = spec;
     checkRegistration(run);
+    const schemas = isLibrarySchema(parameters) ? lazily("schemas") : undefined;
     native("register.tool", {
       name,
       description,
-      parameters: JSON.stringify(parameters),
+      parameters: JSON.stringify(schemas?.jsonSchemaOf(parameters, name) ?? parameters),
       readOnly,
     });
     if (kind || subject) {
       native("register.toolSubject", name, kind ?? "other", [subject ?? []].flat());
     }
     if (spec.delegates) native("register.toolDelegates", name, spec.delegates === "side-by-side");
-    tools.set(name, run);
+    tools.set(name, schemas?.parsingFirst(parameters, run) ?? run);
   },
   on(pattern, handler) {
     checkRegistration(handler);
@@ -180,13 +184,15 @@ export function request(permissions) {
   for (const [name, value] of Object.entries(permissions)) {
     if (flags.includes(name) && typeof value === "boolean") {
       if (value) native(`permissions.${name}`);
+    } else if (["cpuMs", "memoryMb"].includes(name) && typeof value === "number") {
+      native(`permissions.${name}`, value);
     } else if (lists.includes(name) && Array.isArray(value)) {
       for (const item of value) {
         if (name === "secrets") native("permissions.secret", { prefix: "", ...item });
         else native(`permissions.${name}`, item);
       }
     } else {
-      const form = `${flags.join(", ")} are true or false; ${lists.join(", ")} are arrays`;
+      const form = `${flags.join(", ")} are true or false; ${lists.join(", ")} are arrays; cpuMs, memoryMb are numbers`;
       throw new Error(`Correct permissions.${name}: ${form}.`);
     }
   }

@@ -4,15 +4,10 @@
 /** @typedef {(...args: any[]) => any} Handler */
 
 /** Calls a WIT import by name. @type {Native} */
-export let native;
+export const native = import.meta.native;
 
 /** Until the first `start`, a plugin can only register. */
 export let isLoading = true;
-
-/** @param {Native} bridge */
-export function connect(bridge) {
-  native = bridge;
-}
 
 export function endLoading() {
   isLoading = false;
@@ -41,7 +36,7 @@ export function explain(error) {
   native("host.log", "error", [String(error), ...frames].join("\n").trimEnd());
   const place = frames.join("\n").match(/([^\s(]+:\d+:\d+)\)?$/m)?.[1];
   const text = error.name === "Error" ? error.message : String(error);
-  const hint = text.includes("Could not find export") ? ". A type needs `import type`." : "";
+  const hint = text.includes("Could not find export") ? ". A type needs `export type`." : "";
   return `${text}${hint}${place ? ` (${place})` : ""}`;
 }
 

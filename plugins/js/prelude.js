@@ -1,44 +1,14 @@
 // What the runtime component evaluates first. It calls the default export once, and then the
 // handlers that this returns, one for each of the WIT's exports.
 
+import "./globals.js";
 import { begin, drain, forget, here } from "./calls.js";
 import { awaited, background, replies } from "./handlers.js";
-import { connect, explain, inspect, isLoading, lazily, native, unhandled } from "./host.js";
-import { arm, clearTimer, setInterval, setTimeout } from "./timers.js";
+import { explain, isLoading, native, unhandled } from "./host.js";
+import { arm } from "./timers.js";
 
 /** @typedef {import("./host.js").Handler} Handler */
 /** @typedef {{value: unknown} | {error: unknown}} Outcome */
-
-function defineGlobals() {
-  /** @param {string} level */
-  const log =
-    (level) =>
-    (/** @type {unknown[]} */ ...values) =>
-      native("host.log", level, values.map(inspect).join(" "));
-  const info = log("info");
-  Object.assign(globalThis, {
-    console: { log: info, info, debug: info, warn: log("warning"), error: log("error") },
-    setTimeout,
-    setInterval,
-    clearTimeout: clearTimer,
-    clearInterval: clearTimer,
-  });
-
-  // Most plugins use none of these, so they are compiled on first use.
-  /** @type {Record<string, unknown> | undefined} */
-  let web;
-  const names =
-    "AbortController AbortSignal Headers TextDecoder TextEncoder URL URLSearchParams crypto fetch";
-  for (const name of names.split(" ")) {
-    Object.defineProperty(globalThis, name, {
-      configurable: true,
-      get: () => (web ??= lazily("web").default(native))?.[name],
-      set(value) {
-        Object.defineProperty(globalThis, name, { value, writable: true });
-      },
-    });
-  }
-}
 
 /** Gives the host the answer that was put off.
  * @param {number} call @param {string} name @param {Outcome} outcome */
@@ -107,10 +77,7 @@ function exported(name) {
   };
 }
 
-/** @param {import("./host.js").Native} bridge */
-export default function install(bridge) {
-  connect(bridge);
-  defineGlobals();
+export default function install() {
   const names = [...Object.keys(awaited), ...Object.keys(background)];
   return {
     ...Object.fromEntries(names.map((name) => [name, exported(name)])),

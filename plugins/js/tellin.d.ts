@@ -5,6 +5,13 @@
 //
 // The default export runs before anything is granted, so it can only register handlers and set
 // timers. A call that the host refuses throws a `Tellin.HostError`.
+//
+// Of the web's globals, a script has those for text, URLs, fetch, streams, events and timers. For
+// the types of Node's modules, install @types/node and add "node" to `types` in tsconfig.json.
+
+/// <reference lib="webworker" />
+/// <reference lib="webworker.iterable" />
+/// <reference lib="webworker.asynciterable" />
 
 interface Tellin {
   /** The name that the plugin was loaded under. */
@@ -21,6 +28,12 @@ interface Tellin {
     name: string,
     spec: Tellin.CommandSpec,
     run: (args: string, call: Tellin.Call) => Tellin.Awaitable<Tellin.Card | void>,
+  ): void;
+  /** Adds a tool whose `parameters` are a zod schema, or another Standard Schema, which parses the input. */
+  tool<Input>(
+    name: string,
+    spec: Tellin.ToolSpec & { parameters: { "~standard": { types?: { output: Input } } } },
+    run: (input: Input, call: Tellin.Call & { id: string }) => Tellin.Awaitable<string | Tellin.ToolOutput>,
   ): void;
   /** Adds a tool for the model. The input has been checked against `parameters`. */
   tool<Input = any>(
@@ -161,6 +174,10 @@ declare namespace Tellin {
     env?: string[];
     /** Headers that tellin fills from an environment variable, unseen by the plugin. */
     secrets?: { host: string; header: string; variable: string; prefix?: string }[];
+    /** CPU time for one call, up to 600000, where the usual 3000 is too little. */
+    cpuMs?: number;
+    /** Memory, up to 2048, where the usual 64 is too little. */
+    memoryMb?: number;
   }
 
   interface Files {
@@ -200,7 +217,7 @@ declare namespace Tellin {
 
   interface ToolSpec {
     description: string;
-    /** A JSON Schema for the input, which is an object. */
+    /** A JSON Schema for the input, which is an object. A zod or TypeBox schema will do. */
     parameters?: object;
     /** The tool changes nothing but the plugin's own state and display. */
     readOnly?: boolean;
@@ -375,112 +392,7 @@ declare namespace Tellin {
   type Event<P extends Pattern = "*"> = {
     [K in Kind]: { seq: number; time: number; type: K; data: Data.Kinds[K] };
   }[Matching<P>];
-
-  type PairsInit = Iterable<readonly [string, string]> | Record<string, string>;
-  interface PairList extends Iterable<[string, string]> {
-    get(name: string): string | null;
-    getAll(name: string): string[];
-    has(name: string): boolean;
-    append(name: string, value: string): void;
-    set(name: string, value: string): void;
-    delete(name: string): void;
-    entries(): IteratorObject<[string, string]>;
-    keys(): IteratorObject<string>;
-    values(): IteratorObject<string>;
-    forEach(visit: (value: string, name: string) => void): void;
-  }
 }
-
-// The globals, beyond the language's own. There is no Node, no DOM and no `Intl`; dates are in UTC.
-
-/** Writes to the plugin's log, which `/plugins` shows. */
-declare const console: Record<"log" | "info" | "debug" | "warn" | "error", (...data: any[]) => void>;
-declare function setTimeout(handler: (...args: any[]) => void, ms?: number, ...args: any[]): number;
-declare function setInterval(handler: (...args: any[]) => void, ms?: number, ...args: any[]): number;
-declare function clearTimeout(id?: number): void;
-declare function clearInterval(id?: number): void;
-declare function queueMicrotask(handler: () => void): void;
-declare function atob(base64: string): string;
-declare function btoa(binary: string): string;
-declare const performance: { now(): number };
-declare const crypto: {
-  getRandomValues<T extends ArrayBufferView>(array: T): T;
-  randomUUID(): string;
-};
-
-declare class TextEncoder {
-  encode(text?: string): Uint8Array;
-}
-
-/** UTF-8 only. */
-declare class TextDecoder {
-  constructor(label?: "utf-8", options?: { fatal?: boolean; ignoreBOM?: boolean });
-  decode(data?: ArrayBuffer | ArrayBufferView, options?: { stream?: boolean }): string;
-}
-
-declare class URL {
-  constructor(url: string | URL, base?: string | URL);
-  static canParse(url: string, base?: string): boolean;
-  href: string;
-  protocol: string;
-  username: string;
-  password: string;
-  host: string;
-  hostname: string;
-  port: string;
-  pathname: string;
-  search: string;
-  hash: string;
-  readonly origin: string;
-  readonly searchParams: URLSearchParams;
-}
-
-interface URLSearchParams extends Tellin.PairList {
-  readonly size: number;
-  sort(): void;
-}
-declare const URLSearchParams: new (init?: string | Tellin.PairsInit) => URLSearchParams;
-
-type Headers = Tellin.PairList;
-declare const Headers: new (init?: Tellin.PairsInit) => Headers;
-
-interface AbortSignal {
-  readonly aborted: boolean;
-  readonly reason: any;
-  throwIfAborted(): void;
-  addEventListener(type: "abort", listener: () => void): void;
-  removeEventListener(type: "abort", listener: () => void): void;
-}
-declare const AbortSignal: { timeout(ms: number): AbortSignal };
-
-declare class AbortController {
-  readonly signal: AbortSignal;
-  abort(reason?: unknown): void;
-}
-
-interface Response {
-  readonly status: number;
-  readonly ok: boolean;
-  /** After redirects. */
-  readonly url: string;
-  readonly headers: Headers;
-  readonly body: AsyncIterable<Uint8Array>;
-  text(): Promise<string>;
-  json(): Promise<any>;
-  bytes(): Promise<Uint8Array>;
-  arrayBuffer(): Promise<ArrayBuffer>;
-}
-
-/** Needs `http` for the host, and for the host of every redirect. */
-declare function fetch(
-  url: string | URL,
-  options?: {
-    method?: string;
-    headers?: Tellin.PairsInit;
-    body?: string | URLSearchParams | ArrayBuffer | ArrayBufferView;
-    signal?: AbortSignal;
-  },
-): Promise<Response>;
 
 // All below is generated from tellin's event types.
 

@@ -12,6 +12,56 @@ let hasChanged = false;
 /** @type {{due: number, task: number} | undefined} */
 let armed;
 
+/** Node's handle on a timer, which also serves as the number that the web's is. */
+class Timeout {
+  #id = ++lastTimer;
+  #delay;
+  #timer;
+  #hasRef = true;
+  #isCleared = false;
+
+  /** @param {number} delay @param {{period?: number, run: () => void, call?: number}} timer */
+  constructor(delay, timer) {
+    this.#delay = delay;
+    this.#timer = timer;
+  }
+
+  refresh() {
+    if (!this.#isCleared) timers.set(this.#id, { ...this.#timer, due: Date.now() + this.#delay });
+    hasChanged = true;
+    return this;
+  }
+
+  close() {
+    this.#isCleared = true;
+    clearTimer(this.#id);
+    return this;
+  }
+
+  /** No timer keeps tellin from exiting, so this is only remembered. */
+  unref() {
+    this.#hasRef = false;
+    return this;
+  }
+
+  ref() {
+    this.#hasRef = true;
+    return this;
+  }
+
+  hasRef() {
+    return this.#hasRef;
+  }
+
+  toJSON() {
+    return this.#id;
+  }
+
+  [Symbol.toPrimitive]() {
+    return this.#id;
+  }
+}
+
 /** @param {boolean} repeat */
 function scheduler(repeat) {
   /** @param {import("./host.js").Handler} handler @param {unknown[]} args */
@@ -22,18 +72,17 @@ function scheduler(repeat) {
     const period = repeat ? Math.max(delay, 1) : undefined;
     const run = () => handler(...args);
     const call = isLoading ? undefined : here();
-    timers.set(++lastTimer, { due: Date.now() + delay, period, run, call });
-    hasChanged = true;
-    return lastTimer;
+    return new Timeout(delay, { period, run, call }).refresh();
   };
 }
 
 export const setTimeout = scheduler(false);
 export const setInterval = scheduler(true);
 
-/** @param {number} id */
-export function clearTimer(id) {
-  if (timers.delete(id)) hasChanged = true;
+/** @param {Timeout | number} [timer] */
+export function clearTimer(timer) {
+  if (timer instanceof Timeout) timer.close();
+  else if (timers.delete(Number(timer))) hasChanged = true;
 }
 
 /** Unlike a timer, it ends when the user cancels. @param {number} ms @returns {Promise<void>} */

@@ -14,6 +14,7 @@ mod leaving;
 mod library;
 mod manual;
 mod mcp;
+mod modules;
 #[cfg(target_os = "linux")]
 mod permissions;
 mod plugins;

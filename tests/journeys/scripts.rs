@@ -150,7 +150,7 @@ fn the_console_and_stray_rejections_go_to_the_log() {
         "",
         "console.log('n', 1n, { a: new Set([1]) }); Promise.reject(new Error('stray'));",
     );
-    assert_has(&ran.stderr, r#"n 1 {"a":[1]}"#);
+    assert_has(&ran.stderr, "n 1n { a: Set(1) { 1 } }");
     assert_has(&ran.stderr, "Error: stray");
 }
 
@@ -162,13 +162,15 @@ fn errors_name_their_file_and_line() {
     command("", "const f = () => f() + 1; f();").fails(1, "stack size exceeded (x.ts:2:");
     refuses("a.ts", "\u{feff}let a = 1;\r\nlet b: = ;", "(a.ts:2:8)");
     refuses("a.js", "\n\nlet b = ;", "(a.js:3:9)");
-    refuses("a.ts", "enum E { A }", "enum is not supported in strip-only mode (a.ts:1:1)");
+    let moved = "enum E {\n A }\n\n\ninterface I {}\nclass C { constructor(private a: E) {} }\n";
+    refuses("a.ts", &format!("{moved}/* é */ throw new Error('late');"), "late (a.ts:7:");
 }
 
 #[test]
 fn common_slips_are_explained() {
     refuses("a.ts", "export const x = 1;", "needs `export default function");
-    refuses("a.ts", "import fs from 'node:fs'; fs;", "no packages and no Node modules");
+    refuses("a.ts", "import net from 'node:net'; net;", "scripts do not have Node's net");
+    refuses("a.ts", "import { z } from 'zod'; z;", "Run `npm install zod`");
     refuses("a.ts", "import '../b.ts';", "outside the plugin's folder");
     let typo = "export const permissions = { exec: 'git' }; export default () => {};";
     refuses("a.ts", typo, "Correct permissions.exec");

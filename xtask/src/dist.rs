@@ -66,8 +66,9 @@ fn try_out(archive: &Path, name: &str) -> Result<()> {
 /// The licence texts of every crate in the binary and in its embedded components, each text once.
 fn licences() -> Result<String> {
     let mut users = BTreeMap::<String, BTreeSet<String>>::new();
+    let guests = &["--workspace", "--target", TARGET][..];
     for (workspace, scope) in
-        [(".", &["--package", "tellin"][..]), ("plugins", &["--workspace", "--target", TARGET])]
+        [(".", &["--package", "tellin"][..]), ("plugins", guests), ("plugins/typescript", guests)]
     {
         let in_workspace = |args: &[&str]| {
             stdout(cargo().current_dir(root().join(workspace)).args(args).arg("--locked"))
@@ -99,7 +100,7 @@ fn licences() -> Result<String> {
     for (text, crates) in users {
         write!(all, "\n{}\n{}\n\n{text}\n", "=".repeat(80), Vec::from_iter(crates).join("\n"))?;
     }
-    Ok(all)
+    Ok(all + &fs::read_to_string(root().join("plugins/dist/libraries/LICENSES.txt"))?)
 }
 
 /// Looks `depth` folders down too, where crates keep the C libraries that they build.

@@ -82,7 +82,7 @@ fn check_python(bin: &Path) -> Result<()> {
 
 fn check_rust(toolchain: &Toolchain) -> Result<()> {
     eprintln!("Checking Rust guests");
-    for workspace in ["plugins", "examples/line-count"] {
+    for workspace in ["plugins", "plugins/typescript", "examples/line-count"] {
         let cargo = || {
             let mut cargo = toolchain.command("cargo");
             cargo.current_dir(root().join(workspace)).env("CARGO_TARGET_DIR", guest_target());

@@ -8,10 +8,12 @@ use crate::root;
 use crate::toolchain::{cargo, run};
 
 pub(crate) fn test() -> Result<()> {
-    let mut install = Command::new("npm");
-    install.args(["ci", "--ignore-scripts", "--no-audit", "--no-fund"]);
-    run(install.current_dir(root().join("tests/interop")))
-        .context("The peers need Node 20 or later, with npm")?;
+    for folder in ["tests/interop", "tests/interop/libraries"] {
+        let mut install = Command::new("npm");
+        install.args(["ci", "--ignore-scripts", "--no-audit", "--no-fund"]);
+        run(install.current_dir(root().join(folder)))
+            .context("The peers need Node 20 or later, with npm")?;
+    }
 
     run(Command::new("npm")
         .args(["run", "--silent", "build"])

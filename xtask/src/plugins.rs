@@ -3,6 +3,7 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::{env, fs};
 
 use anyhow::{Context, Result};
@@ -11,8 +12,12 @@ use crate::root;
 use crate::toolchain::{TARGET, Toolchain, run};
 
 const RUNTIME: &str = "runtime";
-const COMPONENTS: &[&str] = &["compact", "export", "plan", "stats", "todo", RUNTIME];
-const DIGESTS: &str = "plugins/dist/digests.json";
+/// A core module, from a workspace of its own.
+const TYPESCRIPT: &str = "typescript";
+/// A folder of npm libraries, each bundled as one file.
+const LIBRARIES: &str = "libraries";
+const ARTIFACTS: &[&str] =
+    &["compact", "export", "plan", "stats", "todo", RUNTIME, TYPESCRIPT, LIBRARIES];
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -23,31 +28,49 @@ pub(crate) struct Args {
 
 pub(crate) fn rebuild(args: &Args) -> Result<()> {
     crate::schema::write()?;
-    let mut recorded = recorded_digests()?;
-    for name in if args.force { COMPONENTS.to_vec() } else { stale()? } {
-        let component = build(&Toolchain::ensure()?, name)?;
-        fs::write(dist(name), &component)?;
+    for name in if args.force { ARTIFACTS.to_vec() } else { stale()? } {
+        if name == LIBRARIES {
+            bundle_libraries()?;
+        } else {
+            let component = build(&Toolchain::ensure()?, name)?;
+            fs::write(dist(name), &component)?;
+            println!("plugins/dist/{name}.wasm: {} KB", component.len() / 1000);
+        }
+        let mut recorded = recorded_digests(name);
         recorded.insert(name.to_owned(), digest(name)?);
-        fs::write(root().join(DIGESTS), serde_json::to_string_pretty(&recorded)? + "\n")?;
-        println!("plugins/dist/{name}.wasm: {} KB", component.len() / 1000);
+        fs::write(record_of(name), serde_json::to_string_pretty(&recorded)? + "\n")?;
     }
     Ok(())
 }
 
 fn dist(name: &str) -> PathBuf {
-    root().join(format!("plugins/dist/{name}.wasm"))
+    let ending = if name == LIBRARIES { "" } else { ".wasm" };
+    root().join(format!("plugins/dist/{name}{ending}"))
+}
+
+fn bundle_libraries() -> Result<()> {
+    let folder = root().join("plugins").join(LIBRARIES);
+    let install = ["ci", "--silent", "--ignore-scripts", "--no-audit"];
+    run(Command::new("npm").args(install).current_dir(&folder))
+        .context("Install Node 20 or later")?;
+    run(Command::new("node").arg("build.js").current_dir(&folder))
 }
 
 fn build(toolchain: &Toolchain, name: &str) -> Result<Vec<u8>> {
     let workspace = root().join("plugins");
+    let package = workspace.join(name);
     // The registry's folder must exist before its name can be remapped.
-    run(toolchain.command("cargo").current_dir(&workspace).args(["fetch", "--target", TARGET]))?;
+    run(toolchain.command("cargo").current_dir(&package).args(["fetch", "--target", TARGET]))?;
     run(toolchain
         .command("cargo")
-        .current_dir(&workspace)
+        .current_dir(&package)
+        .env("CARGO_TARGET_DIR", workspace.join("target"))
         .env("CARGO_ENCODED_RUSTFLAGS", remappings(toolchain)?.join("\x1f"))
         .args(["build", "--release", "--target", TARGET, "--package", name]))?;
     let module = fs::read(workspace.join(format!("target/{TARGET}/release/{name}.wasm")))?;
+    if name == TYPESCRIPT {
+        return Ok(module);
+    }
     wit_component::ComponentEncoder::default().validate(true).module(&module)?.encode()
 }
 
@@ -66,28 +89,35 @@ fn remappings(toolchain: &Toolchain) -> Result<Vec<String>> {
 }
 
 fn stale() -> Result<Vec<&'static str>> {
-    let recorded = recorded_digests()?;
     let mut stale = Vec::new();
-    for &name in COMPONENTS {
-        if !dist(name).exists() || recorded.get(name) != Some(&digest(name)?) {
+    for &name in ARTIFACTS {
+        if !dist(name).exists() || recorded_digests(name).get(name) != Some(&digest(name)?) {
             stale.push(name);
         }
     }
     Ok(stale)
 }
 
-fn recorded_digests() -> Result<BTreeMap<String, String>> {
+/// What does not depend on the contract is recorded apart, where merges seldom disturb it.
+fn record_of(name: &str) -> PathBuf {
+    let is_standalone = [TYPESCRIPT, LIBRARIES].contains(&name);
+    root().join("plugins/dist").join(if is_standalone { "standalone.json" } else { "digests.json" })
+}
+
+fn recorded_digests(name: &str) -> BTreeMap<String, String> {
     // A missing or merge-damaged record only means that everything is rebuilt.
-    let text = fs::read_to_string(root().join(DIGESTS)).unwrap_or_default();
-    Ok(serde_json::from_str(&text).unwrap_or_default())
+    let text = fs::read_to_string(record_of(name)).unwrap_or_default();
+    serde_json::from_str(&text).unwrap_or_default()
 }
 
 /// A digest of the component's sources and of the component itself.
 fn digest(name: &str) -> Result<String> {
     let own = format!("plugins/{name}");
     let mut sources = vec!["wit", "plugins/Cargo.toml", "plugins/Cargo.lock", &own];
-    if name != RUNTIME {
-        sources.extend(["plugins/sdk", "host/events"]);
+    match name {
+        RUNTIME => {}
+        TYPESCRIPT | LIBRARIES => sources = vec![&own],
+        _ => sources.extend(["plugins/sdk", "host/events"]),
     }
     let mut hasher = blake3::Hasher::new();
     for file in sources.into_iter().flat_map(|source| files_under(&root().join(source))) {
@@ -99,13 +129,16 @@ fn digest(name: &str) -> Result<String> {
             hasher.update(b"\n").update(line.as_bytes());
         }
     }
-    Ok(hasher.update(&fs::read(dist(name))?).finalize().to_string())
+    for file in files_under(&dist(name)) {
+        hasher.update(&fs::read(file)?);
+    }
+    Ok(hasher.finalize().to_string())
 }
 
 /// The files at or below `path`, in a fixed order, without build output or hidden files.
 fn files_under(path: &Path) -> Vec<PathBuf> {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
-    if name.starts_with('.') || name == "target" {
+    if name.starts_with('.') || name == "target" || name == "node_modules" {
         return Vec::new();
     }
     let Ok(entries) = fs::read_dir(path) else { return vec![path.to_owned()] };
@@ -126,11 +159,11 @@ mod tests {
 
     #[test]
     fn no_component_names_the_machine_that_built_it() {
-        for name in COMPONENTS {
-            let bytes = fs::read(dist(name)).unwrap();
+        for file in ARTIFACTS.iter().flat_map(|name| files_under(&dist(name))) {
+            let bytes = fs::read(&file).unwrap();
             let text = String::from_utf8_lossy(&bytes);
             for path in ["/home/", "/root/", "/Users/", "registry/src", root().to_str().unwrap()] {
-                assert!(!text.contains(path), "{name} holds {path}");
+                assert!(!text.contains(path), "{file:?} holds {path}");
             }
         }
     }

@@ -8,7 +8,7 @@ use rquickjs::{Context, Ctx, FromJs, Function, Object, Persistent, Result, Runti
 
 use crate::bindings::tellin::plugin::host;
 use crate::convert::Js;
-use crate::{imports, modules};
+use crate::modules;
 
 /// Below the 1 MiB that the linker reserves, so that deep recursion is an ordinary error.
 const STACK_BYTES: usize = 768 << 10;
@@ -62,7 +62,7 @@ impl Engine {
 
 fn evaluate_prelude<'js>(ctx: &Ctx<'js>) -> Result<Object<'js>> {
     let install: Function = modules::require(ctx, "tellin:prelude")?.get("default")?;
-    install.call((Function::new(ctx.clone(), imports::call)?,))
+    install.call(())
 }
 
 fn track_rejection<'js>(ctx: Ctx<'js>, promise: Value<'js>, reason: Value<'js>, handled: bool) {

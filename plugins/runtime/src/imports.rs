@@ -9,9 +9,9 @@ use crate::bindings::tellin::plugin::{
     agent, calls, children, clock, environment, exec, files, host, http, model, permissions, pipes,
     programs, register, scripts, session, state, tasks, tool_calls, ui,
 };
-use crate::bindings::tellin::script::sources;
+use crate::bindings::tellin::script::{codecs, sources, system, urls};
 use crate::convert::{Js, part, throw};
-use crate::{modules, web};
+use crate::modules;
 
 pub fn call<'js>(ctx: Ctx<'js>, name: String, args: Rest<Value<'js>>) -> Result<Value<'js>> {
     let ctx = &ctx;
@@ -29,6 +29,7 @@ pub fn call<'js>(ctx: Ctx<'js>, name: String, args: Rest<Value<'js>>) -> Result<
                 "script.require" => {
                     Ok(modules::require(ctx, &String::from_js(ctx, next())?)?.into_value())
                 }
+                "script.commonJs" => modules::common_js(ctx, &String::from_js(ctx, next())?),
                 _ => Err(Exception::throw_reference(ctx, &format!("There is no import {name}"))),
             }
         };
@@ -56,6 +57,8 @@ pub fn call<'js>(ctx: Ctx<'js>, name: String, args: Rest<Value<'js>>) -> Result<
         "permissions.http"(host: String) => permissions::http(&host);
         "permissions.exec"(program: String) => permissions::exec(&program);
         "permissions.env"(name: String) => permissions::env(&name);
+        "permissions.cpuMs"(most: u32) => permissions::cpu_ms(most);
+        "permissions.memoryMb"(most: u32) => permissions::memory_mb(most);
         "permissions.secret"(header: permissions::SecretHeader) => permissions::secret(&header);
 
         "host.name"() => host::name();
@@ -157,14 +160,24 @@ pub fn call<'js>(ctx: Ctx<'js>, name: String, args: Rest<Value<'js>>) -> Result<
         "pipes.close"(pipe: u32) => pipes::close(pipe);
 
         "script.entry"() => sources::entry();
+        "script.resolve"(importer: String, specifier: String, by_require: bool) =>
+            modules::resolve(ctx, &importer, &specifier, by_require)?;
+        "script.place"(name: String) => sources::place(&name);
+        "script.trace"(stack: String) => sources::trace(&stack);
+        "script.caller"() => modules::caller(ctx);
         "script.runJobs"() => run_jobs(ctx)?;
         "text.encode"(text: Vec<u8>) => text;
         "text.decode"(bytes: Vec<u8>) => String::from_utf8_lossy(&bytes).into_owned();
         "text.isUtf8"(bytes: Vec<u8>) => str::from_utf8(&bytes).is_ok();
-        "url.parse"(text: String, base: Option<String>) => web::parse_url(&text, base.as_deref());
-        "url.set"(href: String, name: String, value: String) => web::set_url_part(&href, &name, &value);
-        "form.parse"(query: String) => web::parse_form(&query);
-        "form.encode"(pairs: Vec<(String, String)>) => web::encode_form(pairs);
+        "codecs.digest"(algorithm: String, data: Vec<u8>) => codecs::digest(&algorithm, &data);
+        "codecs.encoding"(label: String) => codecs::encoding(&label);
+        "codecs.decode"(encoding: String, data: Vec<u8>, fatal: bool) =>
+            codecs::decode(&encoding, &data, fatal);
+        "system.facts"() => system::facts();
+        "url.parse"(text: String, base: Option<String>) => urls::parse(&text, base.as_deref());
+        "url.set"(href: String, name: String, value: String) => urls::set_part(&href, &name, &value);
+        "form.parse"(query: String) => urls::parse_form(&query);
+        "form.encode"(pairs: Vec<(String, String)>) => urls::encode_form(&pairs);
     }
 }
 

@@ -8,8 +8,7 @@ mod engine;
 mod exports;
 mod imports;
 mod modules;
-mod typescript;
-mod web;
+mod regexp;
 
 mod bindings {
     wit_bindgen::generate!({
@@ -17,7 +16,7 @@ mod bindings {
         inline: "package tellin:runtime;
             world runtime {
                 include tellin:plugin/plugin@1.1.0;
-                import tellin:script/sources;
+                include tellin:script/script-imports;
             }",
         generate_all,
     });

@@ -6,10 +6,12 @@ wasmtime::component::bindgen!({
         package tellin:host;
         world any-plugin {
             include tellin:plugin/plugin@1.1.0;
-            import tellin:script/sources;
+            include tellin:script/script-imports;
         }
     ",
     imports: {
+        "tellin:script/sources.load": async,
+        "tellin:script/sources.trace": async,
         "tellin:plugin/clock.sleep": async,
         "tellin:plugin/session.events": async,
         "tellin:plugin/state.swap": async,

@@ -11,9 +11,14 @@ pub(crate) const FAULTS_IN_A_ROW: usize = 3;
 /// How long a cancelled call has to return before its instance is stopped.
 pub(crate) const CANCEL_GRACE: Duration = Duration::from_millis(500);
 
+/// The most that a plugin can ask for.
+pub(crate) const GRANTED_CPU_MS: u32 = 600_000;
+pub(crate) const GRANTED_MEMORY_MB: u32 = 2048;
+
 pub(crate) const COMPONENT_BYTES: usize = 64 * MB;
-pub(crate) const SCRIPT_BYTES: usize = 16 * MB;
-pub(crate) const SCRIPT_FILES: usize = 2000;
+pub(crate) const SCRIPT_BYTES: usize = 128 * MB;
+pub(crate) const SCRIPT_FILES: usize = 30_000;
+pub(crate) const TYPESCRIPT_BYTES: usize = 4 * MB;
 /// What one call may hand the host, in either an import's arguments or an export's result.
 pub(crate) const TRANSFER_BYTES: usize = 32 * MB;
 
@@ -171,7 +176,12 @@ mod tests {
         let bytes = &rates.logged_bytes;
         let rows = [
             ("A component", size(COMPONENT_BYTES), "not loaded"),
-            ("A script", format!("{}, {SCRIPT_FILES} modules", size(SCRIPT_BYTES)), "not loaded"),
+            (
+                "A script, with its assets and dependencies",
+                format!("{}, {SCRIPT_FILES} files", size(SCRIPT_BYTES)),
+                "not loaded",
+            ),
+            ("A TypeScript file", size(TYPESCRIPT_BYTES), "not loaded"),
             (
                 "Commands, tools, subscriptions, permissions",
                 format!("{REGISTRATIONS} of each"),

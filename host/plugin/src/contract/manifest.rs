@@ -14,6 +14,8 @@ pub struct Manifest {
     pub tools: Vec<PluginTool>,
     /// Patterns of event kinds.
     pub subscriptions: BTreeSet<String>,
+    /// Patterns that it subscribed to, and that match no kind.
+    pub unknown_events: BTreeSet<String>,
     pub hooks: BTreeSet<Hook>,
     pub permissions: Permissions,
 }
@@ -62,6 +64,18 @@ impl Manifest {
         &self.hooks & &[Hook::Guard, Hook::InputTransform, Hook::ResultTransform].into()
     }
 
+    /// What the user must hear of a plugin that runs, but will not do what its author meant.
+    pub(crate) fn warning(&self, plugin: &str) -> Option<String> {
+        let patterns = Vec::from_iter(self.unknown_events.iter().map(String::as_str)).join(", ");
+        (!self.unknown_events.is_empty()).then(|| {
+            format!(
+                "Plugin {plugin} listens for events that tellin does not have, so those handlers \
+                 never run: {patterns}. docs/events.md lists the events. No subscriber can block a \
+                 tool call; that takes a guard."
+            )
+        })
+    }
+
     /// The commands, tools, subscriptions and hooks, one to a line.
     pub fn offers(&self) -> String {
         let commands = self.commands.iter().map(|command| {
@@ -75,6 +89,9 @@ impl Manifest {
         });
         let events = self.subscriptions.iter().map(|pattern| format!("subscription {pattern}"));
         let hooks = self.hooks.iter().map(|hook| format!("hook {}", hook.name()));
+        let events = events.chain(self.unknown_events.iter().map(|pattern| {
+            format!("subscription {pattern}: there is no such event, so it never runs")
+        }));
         commands.chain(tools).chain(events).chain(hooks).collect::<Vec<_>>().join("\n")
     }
 }

@@ -12,7 +12,7 @@ pub(crate) mod permission;
 pub(crate) use bindings::exports::tellin::plugin::guard::Verdict;
 pub(crate) use bindings::tellin::plugin as api;
 pub(crate) use bindings::tellin::plugin::types as wit;
-pub(crate) use bindings::tellin::script::sources;
+pub(crate) use bindings::tellin::script;
 pub(crate) use call::{Call, Reply};
 pub(crate) use fault::Fault;
 

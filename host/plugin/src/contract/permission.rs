@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tellin_base::{Result, error};
 
-use crate::contract::limits::LABEL_BYTES;
+use crate::contract::limits::{GRANTED_CPU_MS, GRANTED_MEMORY_MB, LABEL_BYTES};
 use tellin_base::hosts::HostPattern;
 
 pub type Permissions = BTreeSet<Permission>;
@@ -26,6 +26,8 @@ pub enum Permission {
     Secret(SecretHeader),
     Exec(String),
     Env(String),
+    CpuMs(u32),
+    MemoryMb(u32),
     /// Granted by a later release. It allows nothing here, and is stored again as it was.
     #[serde(untagged)]
     Other(Unknown),
@@ -61,6 +63,11 @@ impl Permission {
     pub(crate) fn validate(&self) -> Result<()> {
         match self {
             Self::Session | Self::Agent | Self::Model => Ok(()),
+            Self::CpuMs(1..=GRANTED_CPU_MS) | Self::MemoryMb(1..=GRANTED_MEMORY_MB) => Ok(()),
+            Self::CpuMs(_) => Err(error!("it can ask for 1 to {GRANTED_CPU_MS} ms of CPU time")),
+            Self::MemoryMb(_) => {
+                Err(error!("it can ask for 1 to {GRANTED_MEMORY_MB} MB of memory"))
+            }
             Self::Other(_) => Err(error!("a permission is of no known kind")),
             Self::Read(path) | Self::Write(path) => {
                 legible(path)?;
@@ -116,6 +123,8 @@ impl Permission {
             Self::Secret(_) => "secret",
             Self::Exec(_) => "exec",
             Self::Env(_) => "env",
+            Self::CpuMs(_) => "cpu",
+            Self::MemoryMb(_) => "memory",
             Self::Other(_) => "unknown",
         }
     }
@@ -168,6 +177,10 @@ Self::Other(_) => f.write_str("something that only a later release knows"),
             Self::Agent => f.write_str(
                 "agent: steer the agent, call its tools and start others at your cost, which amounts to running any command inside the sandbox",
             ),
+            Self::CpuMs(most) => {
+                write!(f, "cpu: compute for up to {} s in one call", f64::from(*most) / 1e3)
+            }
+            Self::MemoryMb(most) => write!(f, "memory: use up to {most} MB"),
             Self::Model => f.write_str("model: make model requests at your cost"),
             Self::Env(name) if tellin_sandbox::is_secret_name(name) => write!(
                 f,

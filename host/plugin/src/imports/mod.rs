@@ -6,6 +6,7 @@
 mod agent;
 mod calls;
 mod clock;
+mod codecs;
 mod delegation;
 mod denial;
 mod environment;
@@ -23,8 +24,10 @@ mod scope;
 mod session;
 mod sources;
 mod state;
+mod system;
 mod tasks;
 mod ui;
+mod urls;
 mod wasi;
 
 use std::sync::Arc;
@@ -40,7 +43,7 @@ pub(crate) use clock::Timers;
 pub(crate) use delegation::Isolate;
 pub(crate) use reach::Granted;
 pub(crate) use scope::Scope;
-pub(crate) use sources::{Compiled, Modules};
+pub(crate) use sources::Modules;
 pub(crate) use tasks::{Signal, Task, Tasks};
 use wasi::Wasi;
 

@@ -7,7 +7,7 @@ use tellin_events::{CommandSpec, ToolKind, ToolSpec};
 
 use super::Guest;
 use crate::contract::api::{permissions, register};
-use crate::contract::limits::{LABEL_BYTES, REGISTRATIONS, TOOL_SPEC_BYTES, label, size};
+use crate::contract::limits::{REGISTRATIONS, TOOL_SPEC_BYTES, label, size};
 use crate::contract::manifest::{Hook, KindSet, Manifest, PluginTool};
 use crate::contract::permission::{Permission, SecretHeader};
 use crate::store::discovery::is_name;
@@ -48,7 +48,7 @@ fn check_counts(manifest: &Manifest) -> Result<()> {
     let counts = [
         (manifest.commands.len(), "commands"),
         (manifest.tools.len(), "tools"),
-        (manifest.subscriptions.len(), "subscriptions"),
+        (manifest.subscriptions.len() + manifest.unknown_events.len(), "subscriptions"),
         (manifest.permissions.len(), "permissions"),
     ];
     match counts.into_iter().find(|(count, _)| *count > REGISTRATIONS) {
@@ -148,11 +148,11 @@ impl register::Host for Guest {
     fn subscribe(&mut self, pattern: String) {
         let pattern = label(pattern);
         // A later release may have the kind, so this is no error.
-        if pattern.len() > LABEL_BYTES || !KindSet::matching([&pattern]).meets(KindSet::ALL) {
-            return self.plugin.log.lock().push(format!("warning: no event is named {pattern}"));
-        }
+        let is_known = KindSet::matching([&pattern]).meets(KindSet::ALL);
         self.draft(|manifest| {
-            manifest.subscriptions.insert(pattern);
+            let list =
+                if is_known { &mut manifest.subscriptions } else { &mut manifest.unknown_events };
+            list.insert(pattern);
             Ok(())
         });
     }
@@ -209,6 +209,14 @@ impl permissions::Host for Guest {
 
     fn env(&mut self, name: String) {
         self.request(Permission::Env(name));
+    }
+
+    fn cpu_ms(&mut self, most: u32) {
+        self.request(Permission::CpuMs(most));
+    }
+
+    fn memory_mb(&mut self, most: u32) {
+        self.request(Permission::MemoryMb(most));
     }
 
     fn secret(&mut self, secret: permissions::SecretHeader) {

@@ -41,7 +41,7 @@ impl Wasi {
 
     /// A trap names the cause, where a refused allocation would surface as any kind of crash.
     fn grow(&mut self, bytes: usize) -> wasmtime::Result<bool> {
-        let most = self.plugin.settings.memory_mb.get();
+        let most = self.plugin.budget().memory_mb;
         match self.bytes.saturating_add(bytes) {
             total if total > most as usize * MB => return Err(Fault::Memory(most).into()),
             total => self.bytes = total,

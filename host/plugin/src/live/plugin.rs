@@ -3,6 +3,7 @@
 
 use std::collections::BTreeSet;
 use std::fmt;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -18,12 +19,14 @@ use crate::contract::{Call, Reply};
 use crate::live::log::Log;
 use crate::live::mailbox::Mailbox;
 use crate::store::discovery::{Found, Origin};
-use crate::store::settings::PluginSettings;
+use crate::store::settings::{Budget, PluginSettings};
 use crate::store::state::Unsaved;
 
 pub(crate) struct Plugin {
     pub found: Found,
     pub settings: PluginSettings,
+    pub workspace: PathBuf,
+    pub budget: Mutex<Budget>,
     pub status: Mutex<Status>,
     pub log: Mutex<Log>,
     pub rates: Mutex<Rates>,
@@ -152,12 +155,18 @@ impl fmt::Display for State {
 }
 
 impl Plugin {
-    pub(crate) fn new(found: Found, settings: PluginSettings) -> (Arc<Self>, Inbox) {
+    pub(crate) fn new(
+        found: Found,
+        settings: PluginSettings,
+        workspace: &Path,
+    ) -> (Arc<Self>, Inbox) {
         let (requests, request_queue) = mpsc::unbounded_channel();
         let (interrupts, interrupt_queue) = mpsc::unbounded_channel();
         let plugin = Self {
             found,
+            budget: Budget::of(&settings, []).into(),
             settings,
+            workspace: workspace.into(),
             status: Mutex::default(),
             log: Mutex::default(),
             rates: Mutex::default(),
@@ -169,6 +178,10 @@ impl Plugin {
             interrupts,
         };
         (Arc::new(plugin), Inbox { requests: request_queue, interrupts: interrupt_queue })
+    }
+
+    pub(crate) fn budget(&self) -> Budget {
+        *self.budget.lock()
     }
 
     pub(crate) fn name(&self) -> &str {

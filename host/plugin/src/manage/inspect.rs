@@ -53,7 +53,7 @@ pub async fn inspect(options: &Options, target: &Path) -> Result<Inspection> {
 
 pub(crate) async fn inspect_found(options: &Options, found: Found) -> Result<Inspection> {
     let settings = options.settings.get(&found.name).cloned().unwrap_or_default();
-    let (plugin, _inbox) = Plugin::new(found.clone(), settings);
+    let (plugin, _inbox) = Plugin::new(found.clone(), settings, &options.folders.workspace);
     let inspect = async {
         let code = found.read()?;
         let program = Program::prepare(code.clone(), Cache::new(&options.folders.cache)).await?;

@@ -28,7 +28,7 @@ impl Instance {
         plugin: &Arc<Plugin>,
     ) -> Result<(Self, Manifest), String> {
         let modules = program.script.as_ref();
-        let modules = modules.map(|(script, key)| Modules::new(script, program.cache.script(key)));
+        let modules = modules.map(|(script, key)| Modules::new(script, &program.cache, key));
         let mut store = Store::new(&Runtime::get()?.engine, Guest::new(plugin.clone(), modules));
         store.data_mut().files.granted.clone_from(&program.granted);
         store.limiter(|guest| &mut guest.wasi);
@@ -40,7 +40,7 @@ impl Instance {
         });
 
         let (linked, mut spent) = (program.linked.clone(), Duration::ZERO);
-        let bounds = Bounds { plugin: plugin.clone(), cpu: plugin.settings.cpu(), scope: None };
+        let bounds = Bounds { plugin: plugin.clone(), cpu: plugin.budget().cpu(), scope: None };
         let init = async {
             let instance = linked.pre.instantiate_async(&mut store).await?;
             let lifecycle = linked.lifecycle.load(&mut store, &instance)?;
@@ -55,10 +55,8 @@ impl Instance {
 
         let manifest = store.data_mut().finish_init()?;
         program.check_exports(&manifest)?;
-        let compiled = store.data_mut().modules.as_mut().and_then(Modules::take_if_new);
-        if let Some((compiled, (_, key))) = compiled.zip(program.script.clone()) {
-            let cache = program.cache.clone();
-            tokio::task::spawn_blocking(move || cache.store_script(&key, &compiled)).await.ok();
+        if let Some(modules) = &mut store.data_mut().modules {
+            modules.save().await;
         }
         Ok((Self { store, instance, linked, spent }, manifest))
     }
@@ -170,7 +168,7 @@ impl Bounds<'_> {
         tokio::select! {
             biased;
             outcome = meter.run(call, self.cpu, spent) => {
-                outcome.unwrap_or_else(|| Err(Fault::Cpu(settings.cpu_ms.get()).into()))
+                outcome.unwrap_or_else(|| Err(Fault::Cpu(self.plugin.budget().cpu_ms).into()))
             }
             fault = overdue => Err(fault.into()),
             Some(fault) = ignored_cancel => Err(fault.into()),

@@ -1,6 +1,5 @@
 //! The engine, compiling and linking, and running one call.
 
-mod cache;
 mod instance;
 mod meter;
 mod program;
@@ -12,7 +11,7 @@ use tellin_base::{Result, error};
 use wasmtime::component::{HasSelf, Linker};
 use wasmtime::{Config, Engine};
 
-pub(crate) use cache::Cache;
+pub(crate) use crate::store::cache::Cache;
 pub(crate) use instance::Instance;
 pub(crate) use program::Program;
 

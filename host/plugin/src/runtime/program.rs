@@ -1,9 +1,7 @@
 //! Turns a plugin's code into something that can be instantiated, or says why it cannot be.
 
-use std::io::Read;
 use std::sync::{Arc, OnceLock};
 
-use flate2::read::DeflateDecoder;
 use tellin_base::{Result, error};
 use tokio::sync::{OnceCell, oneshot};
 use wasmtime::component::{Component, InstancePre};
@@ -94,12 +92,7 @@ struct ScriptRuntime(OnceLock<Vec<u8>>);
 
 impl AsRef<[u8]> for ScriptRuntime {
     fn as_ref(&self) -> &[u8] {
-        self.0.get_or_init(|| {
-            let mut wasm = Vec::new();
-            let inflated = DeflateDecoder::new(DEFLATED_RUNTIME.bytes).read_to_end(&mut wasm);
-            inflated.expect("the build script deflated it");
-            wasm
-        })
+        self.0.get_or_init(|| DEFLATED_RUNTIME.inflated())
     }
 }
 

@@ -1,4 +1,8 @@
-//! The bundled plugins and the JavaScript runtime, which are part of the binary.
+//! The bundled plugins, the JavaScript runtime and the TypeScript compiler, which are part of the binary.
+
+use std::io::Read;
+
+use flate2::read::DeflateDecoder;
 
 #[derive(Debug)]
 pub(crate) struct Embedded {
@@ -8,9 +12,19 @@ pub(crate) struct Embedded {
     pub bytes: &'static [u8],
 }
 
-include!(concat!(env!("OUT_DIR"), "/embedded.rs"));
+impl Embedded {
+    /// For the large ones, which the build script deflates.
+    pub(crate) fn inflated(&self) -> Vec<u8> {
+        let mut bytes = Vec::new();
+        let inflated = DeflateDecoder::new(self.bytes).read_to_end(&mut bytes);
+        inflated.expect("the build script deflated it");
+        bytes
+    }
+}
 
-/// The text of one of the JavaScript runtime's own modules.
+/// One of the runtime's own modules, by its name after `tellin:`.
 pub(crate) fn runtime_module(name: &str) -> Option<&'static str> {
     RUNTIME_MODULES.iter().find(|(own, _)| *own == name).map(|(_, text)| *text)
 }
+
+include!(concat!(env!("OUT_DIR"), "/embedded.rs"));

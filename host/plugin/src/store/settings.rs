@@ -8,6 +8,8 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use crate::contract::permission::Permission;
+
 /// One `[plugins.NAME]` table.
 #[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -41,12 +43,37 @@ impl Default for PluginSettings {
 }
 
 impl PluginSettings {
-    pub(crate) fn cpu(&self) -> Duration {
-        Duration::from_millis(self.cpu_ms.get().into())
-    }
-
     pub(crate) fn timeout(&self) -> Duration {
         Duration::from_millis(self.timeout_ms.get().into())
+    }
+}
+
+/// What a plugin may use: the more of what its settings give and what it was granted.
+#[derive(Clone, Copy)]
+pub(crate) struct Budget {
+    pub cpu_ms: u32,
+    pub memory_mb: u32,
+}
+
+impl Budget {
+    pub(crate) fn of<'a>(
+        settings: &PluginSettings,
+        granted: impl IntoIterator<Item = &'a Permission>,
+    ) -> Self {
+        let mut budget =
+            Self { cpu_ms: settings.cpu_ms.get(), memory_mb: settings.memory_mb.get() };
+        for permission in granted {
+            match *permission {
+                Permission::CpuMs(most) => budget.cpu_ms = budget.cpu_ms.max(most),
+                Permission::MemoryMb(most) => budget.memory_mb = budget.memory_mb.max(most),
+                _ => {}
+            }
+        }
+        budget
+    }
+
+    pub(crate) fn cpu(self) -> Duration {
+        Duration::from_millis(self.cpu_ms.into())
     }
 }
 

@@ -94,7 +94,7 @@ impl Supervisor {
         let place = open.map_or(call.place(), |(place, _)| place);
         let is_background = scope.cancel.is_none();
         let cpu = match open {
-            Some((_, spent)) if !is_background => self.plugin.settings.cpu().saturating_sub(spent),
+            Some((_, spent)) if !is_background => self.plugin.budget().cpu().saturating_sub(spent),
             _ => self.record.background_cpu(),
         };
         guest.admit(&self.services, &version.manifest, Some(isolate::run), scope.clone());
@@ -104,7 +104,7 @@ impl Supervisor {
         let calls = &mut instance.guest().calls;
         // A loop of short entries is never running when the meter looks.
         let answer = match outcome.and_then(|answer| match is_sequel && spent > cpu {
-            true => Err(Fault::Cpu(self.plugin.settings.cpu_ms.get())),
+            true => Err(Fault::Cpu(self.plugin.budget().cpu_ms)),
             false => Ok(answer),
         }) {
             Ok(answer) => answer,

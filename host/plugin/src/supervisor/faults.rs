@@ -8,7 +8,7 @@ use super::task::Supervisor;
 use crate::contract::Fault;
 use crate::contract::limits::{Allowance, FAULTS_IN_A_ROW};
 use crate::live::plugin::{Failure, State};
-use crate::store::settings::PluginSettings;
+use crate::store::settings::Budget;
 
 /// The share of one core that subscribers and timers may keep using.
 const BACKGROUND_SHARE: f64 = 0.5;
@@ -24,10 +24,10 @@ pub(super) struct Record {
 }
 
 impl Record {
-    pub(super) fn new(settings: &PluginSettings) -> Self {
+    pub(super) fn new(budget: Budget) -> Self {
         Self {
             strikes: Vec::new(),
-            background_seconds: Allowance::new(settings.cpu().as_secs_f64(), BACKGROUND_SHARE),
+            background_seconds: Allowance::new(budget.cpu().as_secs_f64(), BACKGROUND_SHARE),
             error_notices: Allowance::new(3.0, 1.0 / 60.0),
             last_error: String::new(),
         }

@@ -79,7 +79,8 @@ impl PluginHost {
         let mut settings =
             self.services.options.settings.get(&found.name).cloned().unwrap_or_default();
         settings.enabled |= found.origin == Origin::Flag;
-        let (plugin, inbox) = Plugin::new(found, settings);
+        let (plugin, inbox) =
+            Plugin::new(found, settings, &self.services.options.folders.workspace);
         self.services.roster.plugins.write().push(plugin.clone());
         (plugin, inbox)
     }

@@ -24,7 +24,7 @@ pub(super) fn run(
         // It has the plugin's name and limits, but a log and allowances of its own.
         let mut settings = plugin.settings.clone();
         settings.settings.clear();
-        let (apart, _) = Plugin::new(plugin.found.clone(), settings);
+        let (apart, _) = Plugin::new(plugin.found.clone(), settings, &plugin.workspace);
         let cache = Cache::new(&services.options.folders.cache);
         let program = Program::prepare(Code::isolate(), cache).await?;
         let (mut instance, _) = Instance::new(&program, &apart).await?;
@@ -59,7 +59,7 @@ async fn drive(
 ) -> Result<Result<Reply, String>, Fault> {
     let plugin = instance.guest().plugin.clone();
     let nothing_granted = Arc::default();
-    let mut left = plugin.settings.cpu();
+    let mut left = plugin.budget().cpu();
     loop {
         instance.guest().admit(services, &nothing_granted, None, scope.clone());
         let answer = instance.call(call, left, scope).await?;
@@ -70,7 +70,7 @@ async fn drive(
             return Ok(answer);
         }
         if left == Duration::ZERO {
-            return Err(Fault::Cpu(plugin.settings.cpu_ms.get()));
+            return Err(Fault::Cpu(plugin.budget().cpu_ms));
         }
         call = loop {
             let is_idle = guest.tasks.outstanding() == Task::Idle;

@@ -15,6 +15,7 @@ use crate::runtime::{Cache, Instance, Program};
 use crate::store::code::Code;
 use crate::store::discovery::Origin;
 use crate::store::grants::Grants;
+use crate::store::settings::Budget;
 use crate::supervisor::extension;
 
 impl Supervisor {
@@ -139,7 +140,11 @@ impl Supervisor {
     fn activate(&mut self, version: Version, instance: Instance) {
         let manifest = version.manifest.clone();
         self.version = Some(version);
-        self.record = Record::new(&self.plugin.settings);
+        *self.plugin.budget.lock() = Budget::of(&self.plugin.settings, &manifest.permissions);
+        self.record = Record::new(self.plugin.budget());
+        if let Some(warning) = manifest.warning(self.plugin.name()) {
+            self.notice(Level::Warning, warning);
+        }
         let sees_content = manifest.permissions.contains(&Permission::Session);
         self.plugin
             .mailbox
@@ -169,6 +174,7 @@ impl Supervisor {
         (self.version, self.instance) = (None, None);
         self.plugin.mailbox.lock().subscribe(KindSet::default(), false);
         self.plugin.status.lock().memory_bytes = 0;
+        *self.plugin.budget.lock() = Budget::of(&self.plugin.settings, []);
         self.plugin.starts.lock().clear();
         for session in self.registrar.sessions() {
             self.reset_surroundings(&session);

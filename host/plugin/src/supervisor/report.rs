@@ -47,7 +47,11 @@ impl Report {
         let header = ["Plugin", "From", "State", "Granted", "CPU", "Memory", "Model"];
         let row = |report: &Report| {
             let (name, origin) = (report.found.name.clone(), report.found.origin.name());
-            let known = [name, origin.into(), report.state.word().into(), report.granted()];
+            let mut state = report.state.word().to_owned();
+            if !report.manifest.unknown_events.is_empty() {
+                state += ", awaits unknown events";
+            }
+            let known = [name, origin.into(), state, report.granted()];
             known.into_iter().chain(report.costs()).collect()
         };
         Card::Table {

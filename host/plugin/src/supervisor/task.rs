@@ -65,7 +65,7 @@ impl Supervisor {
         let supervisor = Self {
             pending: Some((services.registrar.loading(plugin.name()), None)),
             registrar: services.registrar.of(plugin.owner()),
-            record: Record::new(&plugin.settings),
+            record: Record::new(plugin.budget()),
             requests: inbox.requests,
             version: None,
             instance: None,

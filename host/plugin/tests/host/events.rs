@@ -77,3 +77,15 @@ async fn the_log_is_paged_to_its_end() {
     }
     assert_eq!(rig.command("/count").await.unwrap(), "4500");
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_subscription_to_no_event_is_shown_to_the_user() {
+    let body = "t.on('tool_call', () => ({ block: true })); t.on('turn/*', () => {});";
+    let rig = Setup::granted(&script("", body)).run().await;
+    crate::assert_has!(rig.notices(), "Plugin x", "never run: tool_call.", "takes a guard");
+    crate::assert_has!(rig.command("/plugins").await.unwrap(), "running, awaits unknown events");
+    crate::assert_has!(
+        rig.command("/plugins x").await.unwrap(),
+        "tool_call: there is no such event"
+    );
+}

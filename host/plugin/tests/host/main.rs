@@ -1,5 +1,6 @@
 //! The plugin host with a real agent, real components and a scripted model server.
 
+mod budget;
 mod bundled;
 mod contract;
 mod events;

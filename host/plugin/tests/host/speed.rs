@@ -68,6 +68,56 @@ async fn call_time(rig: &Rig, name: &str) -> Duration {
     calls.await.unwrap()
 }
 
+/// A plugin that imports all of a 1 MB dependency: 200 modules, half of them CommonJS.
+fn megabyte_package() -> Setup {
+    let mut setup = only([]);
+    let mut index = String::new();
+    for module in 0..200 {
+        let (ending, head) =
+            if module % 2 == 0 { ("mjs", "export const ") } else { ("cjs", "exports.") };
+        let function = |n| {
+            format!(
+                "/** Describes the entries of kind {n} that are over a limit. */\n\
+                 {head}f{n} = (entries, limit = {module}) => {{\n\
+                 const over = entries.filter((entry) => entry.kind === {n} && entry.size > limit);\n\
+                 return over.length ? `${{over.length}} of ${{entries.length}}` : 'none';\n}};\n"
+            )
+        };
+        let name = format!("m{module}.{ending}");
+        setup.write(
+            &format!("own/p/node_modules/big/{name}"),
+            String::from_iter((0..20).map(function)),
+        );
+        index += &format!("export * as m{module} from './{name}';\n");
+    }
+    setup.write("own/p/node_modules/big/index.mjs", index);
+    setup.write("own/p/package.json", r#"{"dependencies": {"big": "1"}}"#);
+    setup.write("own/p/index.ts", format!("import 'big';\n{}", typescript(0)));
+    setup.options.paths.push(setup.path("own/p"));
+    setup.options.grant.push("p".into());
+    setup
+}
+
+/// From an empty cache, and a process that has compiled nothing, to a command's answer.
+async fn first_answer_time() -> Duration {
+    let mut setup = only([("p.ts".into(), typescript(0).into())]);
+    setup.options.folders.cache = setup.path("empty");
+    let rig = setup.launch();
+    rig.command("/c0").await.unwrap();
+    rig.started.elapsed()
+}
+
+/// How a lexer such as marked's works: it tries each anchored rule on the rest of its input.
+async fn lexing_time() -> Duration {
+    let lexer = r"let rest = 'word, '.repeat(25000);
+        while (rest) rest = rest.slice((/^#+ /.exec(rest) ?? /^\W+|^\w+/.exec(rest))[0].length);";
+    let source = script("cpuMs: 600000", &format!("command('lex', () => {{ {lexer} }});"));
+    let rig = only([("p.ts".into(), source.into())]).run().await;
+    let start = Instant::now();
+    rig.command("/lex").await.unwrap();
+    start.elapsed()
+}
+
 fn resident_mb() -> f64 {
     let status = std::fs::read_to_string("/proc/self/status").unwrap();
     let line = status.lines().find_map(|line| line.strip_prefix("VmRSS:")).unwrap();
@@ -77,6 +127,8 @@ fn resident_mb() -> f64 {
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
 #[ignore = "a measurement, for a release build on a quiet machine"]
 async fn figures() {
+    println!("The first script ever answers {:.2?}", first_answer_time().await);
+
     // The first run compiles, and pages in the host's own code.
     let fifty = only((0..50).map(|n| (format!("p{n}.ts"), typescript(n).into())));
     fifty.run().await.exit().await;
@@ -89,6 +141,9 @@ async fn figures() {
     let script = only([("p.ts".into(), typescript(0).into())]);
     println!("Load a cached Rust plugin     {:.2?}", load_time(&rust).await);
     println!("Load a TypeScript plugin      {:.2?}", load_time(&script).await);
+    let package = megabyte_package();
+    package.run().await.command("/c0").await.unwrap();
+    println!("Load a 1 MB package           {:.2?}", load_time(&package).await);
     println!("Load the five bundled ones    {:.2?}", load_time(&Setup::new()).await);
 
     let (script, subscriber) =
@@ -96,4 +151,5 @@ async fn figures() {
     println!("An event, to Rust             {:.2?}", event_time(&subscriber).await);
     println!("An event, to TypeScript       {:.2?}", event_time(&script).await);
     println!("A TypeScript tool call        {:.2?}", call_time(&script, "t0").await);
+    println!("Lex 150 KB with patterns      {:.2?}", lexing_time().await);
 }

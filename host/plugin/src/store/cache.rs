@@ -1,16 +1,20 @@
-//! Compiled code on disk: native code for components, and bytecode for scripts.
+//! Compiled code on disk: native code for components, bytecode for scripts, and JavaScript for
+//! TypeScript files.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 
 use tellin_base::private::{self, Survives};
+use tellin_base::stored;
 use wasmtime::Engine;
 use wasmtime::component::Component;
 
 use crate::contract::limits::MB;
-use crate::imports::Compiled;
-use tellin_base::stored;
+
+/// The parts of a compiled script or file, by name.
+pub(crate) type Compiled = BTreeMap<String, Vec<u8>>;
 
 const MOST_BYTES: u64 = 1024 * MB as u64;
 
@@ -79,12 +83,12 @@ impl Cache {
     }
 
     pub(crate) fn store_script(&self, key: &str, modules: &Compiled) {
-        private::replace(&self.script_path(key), &encode(modules), Survives::PowerCut).ok();
-        self.evict();
+        // Its checksum finds whatever a power cut does to it.
+        private::replace(&self.script_path(key), &encode(modules), Survives::Crash).ok();
     }
 
     /// Removes the oldest files beyond the cache's size.
-    fn evict(&self) {
+    pub(crate) fn evict(&self) {
         let Ok(entries) = fs::read_dir(&self.folder) else { return };
         let aged = |entry: fs::DirEntry| {
             let metadata = entry.metadata().ok()?;

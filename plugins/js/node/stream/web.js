@@ -1,0 +1,3 @@
+import * as streams from "../../web/streams.js";
+
+export default { ...streams };
