@@ -55,9 +55,10 @@ async function withTellin<T>(work: (agent: acp.ClientContext) => Promise<T>): Pr
     .connectWith(acp.ndJsonStream(Writable.toWeb(child.stdin), input), async (agent) => {
       const hello = await agent.request("initialize", {
         protocolVersion: acp.PROTOCOL_VERSION,
-        clientCapabilities: { elicitation: { form: {} } },
+        clientCapabilities: { auth: { terminal: true }, elicitation: { form: {} } },
       });
       assert.equal(hello.agentCapabilities?.loadSession, true);
+      assert.ok(hello.authMethods?.some((way) => "type" in way && way.type === "terminal"));
       const value = await work(agent);
       child.stdin.end();
       return value;

@@ -283,7 +283,9 @@ fn failures_reach_the_editor_and_the_session_goes_on() {
 fn without_a_model_the_editor_is_told_what_to_do() {
     let home = Home::new();
     let response = Editor::start(&home, json!({})).enter("session/new", &home);
-    assert!(response["error"]["message"].as_str().unwrap().contains("Run `tellin` in a terminal"));
+    assert!(
+        response["error"]["message"].as_str().unwrap().contains("Run `tellin login` in a terminal")
+    );
 }
 
 #[test]
@@ -369,4 +371,28 @@ fn the_sessions_of_a_folder_share_one_instance_of_a_plugin() {
     editor.session = second;
     editor.prompt("/n");
     assert!(editor.text("agent_message_chunk").contains("run 2"), "{:?}", editor.updates);
+}
+
+#[test]
+fn an_editor_without_a_model_is_offered_the_ways_that_it_can_take() {
+    let (mut home, issuer, _api) = crate::login::with_plan();
+    let sign_in = crate::login::add_browser(&mut home, &issuer);
+    let mut editor = Editor::start(&home, json!({}));
+    let mut methods = |terminal: bool| {
+        let hello = json!({ "protocolVersion": 1, "clientCapabilities": { "auth": { "terminal": terminal } } });
+        let hello = editor.call("initialize", hello);
+        let methods = hello["result"]["authMethods"].as_array().unwrap().iter();
+        Value::from_iter(
+            methods.map(|method| json!([method["id"], method["type"], method["args"]])),
+        )
+    };
+    assert_eq!(methods(false), json!([["chatgpt", null, null]]));
+    assert_eq!(methods(true), json!([["login", "terminal", ["--login"]], ["chatgpt", null, null]]));
+
+    assert_eq!(editor.enter("session/new", &home)["error"]["code"], -32000);
+    editor.send("authenticate", json!({ "methodId": "chatgpt" }));
+    sign_in();
+    assert_eq!(editor.next()["result"], json!({}));
+    editor.session = editor.enter("session/new", &home)["result"]["sessionId"].clone();
+    assert_eq!(editor.prompt("Go")["result"]["stopReason"], "end_turn");
 }

@@ -12,6 +12,7 @@ mod layout;
 #[cfg(target_os = "linux")]
 mod leaving;
 mod library;
+mod login;
 mod manual;
 mod mcp;
 mod modules;

@@ -9,6 +9,7 @@ mod peer;
 mod prompt;
 mod questions;
 mod relay;
+mod sign_in;
 mod thread;
 mod updates;
 
@@ -88,7 +89,7 @@ enum Response {
     Now(Value),
     /// The editor must know a session's id before it gets any of its events.
     Opened(Value, Box<Relay>),
-    /// The session's relay responds.
+    /// A task responds, such as the session's relay.
     Later,
 }
 
@@ -102,6 +103,10 @@ fn parse<T: DeserializeOwned>(params: Value) -> Result<T, Error> {
 
 fn invalid(why: impl ToString) -> Error {
     error(ErrorCode::InvalidParams, why)
+}
+
+fn failed(cause: anyhow::Error) -> Error {
+    error(ErrorCode::InternalError, format!("{cause:#}"))
 }
 
 fn store_error(cause: StoreError) -> Error {
@@ -134,6 +139,18 @@ impl Server {
     ) -> Result<Response, Error> {
         Ok(match method {
             "initialize" => now(self.initialize(parse(params)?)),
+            "authenticate" => {
+                let request: acp::AuthenticateRequest = parse(params)?;
+                if &*request.method_id.0 != sign_in::BY_BROWSER {
+                    return Err(invalid("That method is not one that tellin runs itself."));
+                }
+                let signing_in = sign_in::by_browser(self.folders.clone(), self.options.clone());
+                let (peer, id) = (self.peer.clone(), id.clone());
+                tokio::spawn(async move {
+                    peer.respond(id, signing_in.await.map(|()| json!({})).map_err(failed));
+                });
+                Response::Later
+            }
             "session/new" => {
                 let request: acp::NewSessionRequest = parse(params)?;
                 self.open(None, &request.cwd, request.mcp_servers, false).await?
@@ -203,6 +220,7 @@ impl Server {
             .session_capabilities(sessions);
         acp::InitializeResponse::new(ProtocolVersion::V1)
             .agent_capabilities(capabilities)
+            .auth_methods(sign_in::methods(client.auth.terminal))
             .agent_info(acp::Implementation::new("tellin", env!("CARGO_PKG_VERSION")))
     }
 
@@ -213,13 +231,15 @@ impl Server {
         servers: Vec<acp::McpServer>,
         with_history: bool,
     ) -> Result<Response, Error> {
-        let failed = |cause: anyhow::Error| error(ErrorCode::InternalError, format!("{cause:#}"));
         let folders = Folders { workspace: workspace(cwd)?, ..self.folders.clone() };
         let mut launch = Launch::read::<IgnoredAny>(folders, &self.options).map_err(failed)?;
         launch.switches_sessions = false;
         launch.settings.mcp.extend(servers.into_iter().filter_map(thread::mcp_server));
-        let model = launch.model().map_err(failed)?.ok_or_else(|| {
-            let words = "No model is set. Run `tellin` in a terminal to choose one, or put a provider's key in the editor's environment.";
+        // A login mends a missing key or sign-in, and can replace a model that is gone.
+        let model =
+            launch.model().map_err(|cause| error(ErrorCode::AuthRequired, format!("{cause:#}")))?;
+        let model = model.ok_or_else(|| {
+            let words = "No model is set. Run `tellin login` in a terminal, or put a provider's key in the editor's environment.";
             error(ErrorCode::AuthRequired, words)
         })?;
         let mut stored = None;

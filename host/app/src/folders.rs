@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 use etcetera::BaseStrategy;
+use tellin_model::ChatGpt;
 use tellin_session::Store;
 
 #[derive(Clone, Debug)]
@@ -45,6 +46,14 @@ impl Folders {
         self.config.join("keys.toml")
     }
 
+    fn sign_ins(&self) -> PathBuf {
+        self.data.join("sign-ins")
+    }
+
+    pub fn chatgpt(&self) -> ChatGpt {
+        ChatGpt::new(&self.sign_ins(), |name| std::env::var(name).ok())
+    }
+
     pub fn history_file(&self) -> PathBuf {
         self.data.join("history.jsonl")
     }
@@ -70,6 +79,7 @@ impl Folders {
     pub fn protected(&self, key_variables: Vec<String>) -> tellin_sandbox::Protected {
         let mut secrets = vec![
             self.keys_file(),
+            self.sign_ins(),
             self.settings_file(),
             self.history_file(),
             self.data.join("sessions"),

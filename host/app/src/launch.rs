@@ -70,7 +70,8 @@ impl Launch {
         let settings = Settings::load::<Ui>(&folders, project.settings())?;
         let keys = settings::stored_keys(&folders)?;
         let providers =
-            Providers::new(settings.providers.clone(), |name| std::env::var(name).ok(), keys);
+            Providers::new(settings.providers.clone(), |name| std::env::var(name).ok(), keys)
+                .with_chatgpt(folders.chatgpt());
         Ok(Self {
             folders,
             options: options.clone(),

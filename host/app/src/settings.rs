@@ -98,6 +98,20 @@ pub(crate) fn stored_keys(folders: &Folders) -> anyhow::Result<BTreeMap<String, 
     text_file::read(&path)?.map_or(Ok(BTreeMap::new()), |text| parse(&path, &text))
 }
 
+/// Says whether there was one.
+pub fn forget_key(folders: &Folders, provider: &str) -> anyhow::Result<bool> {
+    let count = stored_keys(folders)?.len();
+    let path = folders.keys_file();
+    let mut document: toml_edit::DocumentMut =
+        text_file::read(&path)?.unwrap_or_default().parse()?;
+    document.retain(|name, _| !name.eq_ignore_ascii_case(provider));
+    let had_one = document.len() < count;
+    if had_one {
+        text_file::write(&path, &document.to_string())?;
+    }
+    Ok(had_one)
+}
+
 /// Sets one value, named by its tables and key, and keeps the file's comments and layout.
 pub(crate) fn save(path: &Path, tables: &[&str], key: &str, value: &str) -> anyhow::Result<()> {
     let text = text_file::read(path)?.unwrap_or_default();

@@ -82,8 +82,18 @@ pub(crate) enum Subcommand {
     /// List, show or delete sessions
     #[command(subcommand, alias = "session")]
     Sessions(crate::sessions::Command),
+    /// Sign in with ChatGPT, or store a provider's key
+    Login(crate::login::Login),
+    /// Sign out of ChatGPT, or delete a stored key
+    Logout(crate::login::Logout),
     /// Serve an editor over the Agent Client Protocol, on stdin and stdout
-    Acp(AgentOptions),
+    Acp {
+        /// Run `tellin login` instead. Editors add this when they must have a model
+        #[arg(long)]
+        login: bool,
+        #[command(flatten)]
+        options: AgentOptions,
+    },
     /// Check the settings, provider, sandbox, terminal and plugins
     Doctor(AgentOptions),
     /// Print a shell's completion script

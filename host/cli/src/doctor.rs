@@ -16,7 +16,7 @@ use tellin_app::library;
 use tellin_app::{Launch, with_runtime};
 
 /// Tables whose values may be credentials.
-const HIDDEN: [&str; 5] = [".env.", ".headers.", ".settings.", ".args", ".url"];
+const HIDDEN: [&str; 6] = [".api_key_command", ".env.", ".headers.", ".settings.", ".args", ".url"];
 
 #[derive(Default)]
 struct Report {

@@ -5,6 +5,7 @@ mod doctor;
 mod headless;
 mod interactive;
 mod leaving;
+mod login;
 mod output;
 mod plugin;
 #[cfg(test)]
@@ -39,7 +40,10 @@ fn run(args: Args) -> anyhow::Result<ExitCode> {
     match &args.subcommand {
         Some(Subcommand::Plugin(command)) => plugin::run(command),
         Some(Subcommand::Sessions(command)) => sessions::run(command),
-        Some(Subcommand::Acp(options)) => tellin_acp::run(options),
+        Some(Subcommand::Login(login)) => login.run(&Default::default()),
+        Some(Subcommand::Logout(logout)) => logout.run(),
+        Some(Subcommand::Acp { login: true, options }) => login::Login::default().run(options),
+        Some(Subcommand::Acp { options, .. }) => tellin_acp::run(options),
         Some(Subcommand::Doctor(options)) => doctor::run(options),
         Some(Subcommand::Completions { shell }) => {
             let mut script = Vec::new();

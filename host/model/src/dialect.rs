@@ -1,7 +1,7 @@
 //! The built-in providers, and how each one's servers differ from the plain protocol.
 
-use crate::Api;
 use crate::images::Limits;
+use crate::{Api, ChatGpt};
 
 pub(crate) struct Dialect {
     pub name: &'static str,
@@ -154,7 +154,7 @@ pub(crate) static DIALECTS: [Dialect; 12] = [
         ..PLAIN
     },
     Dialect {
-        name: "chatgpt",
+        name: ChatGpt::PROVIDER,
         base_url: "https://api.openai.com/v1",
         api: Api::Responses,
         is_plan: true,

@@ -165,7 +165,7 @@ fn late(patience: Duration) -> Failure {
     Failure::new(Kind::TimedOut, format!("no response within {patience:?}"))
 }
 
-async fn read_up_to(response: &mut Response, limit: usize) -> reqwest::Result<Vec<u8>> {
+pub(crate) async fn read_up_to(response: &mut Response, limit: usize) -> reqwest::Result<Vec<u8>> {
     let mut body = Vec::new();
     while body.len() < limit
         && let Some(chunk) = response.chunk().await?

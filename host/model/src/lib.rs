@@ -30,6 +30,7 @@ mod responses;
 pub mod retry;
 mod schema;
 mod settings;
+mod sign_in;
 mod stream;
 mod surrogates;
 
@@ -40,3 +41,4 @@ pub use model::*;
 pub use prompt_cache::CacheLifetime;
 pub use providers::Providers;
 pub use settings::*;
+pub use sign_in::{Attempt, Callback, ChatGpt, SignedOut};

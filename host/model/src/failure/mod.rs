@@ -10,7 +10,7 @@ use reqwest::header::HeaderMap;
 use serde_json::Value;
 
 use self::classify::classify;
-use crate::{Fault, ModelError};
+use crate::{ChatGpt, Fault, ModelError};
 
 const LONGEST_QUOTE: usize = 600;
 
@@ -165,18 +165,21 @@ impl Failure {
     /// `who` is the provider, `place` its address and `key_hint` how to give it a key.
     pub(crate) fn explain(&self, who: &str, place: &str, key_hint: &str) -> ModelError {
         const AGAIN: &str = "Try again, or choose another model with /model.";
+        let usage_hint;
         let (what, next) = match self.kind {
             Kind::Unsent(fault) => return ModelError { fault, message: self.words.clone() },
             Kind::Key => (format!("{who} refused access"), key_hint),
             Kind::Quota => (format!("{who} has no credit left"), "Add credit, or use /model."),
-            Kind::PlanLimit => (
-                format!("Your {who} plan's usage limit is reached"),
-                "It is shared with other apps, and tellin may have a cap of its own: see both, and \
-                 when they reset, at https://chatgpt.com/settings/usage. Then use /retry, or switch \
-                 with /model.",
-            ),
+            Kind::PlanLimit => {
+                usage_hint = format!(
+                    "It is shared with other apps, and tellin may have a cap of its own: see both \
+                     at {}. Use /retry once it has reset, or switch with /model.",
+                    ChatGpt::USAGE_PAGE
+                );
+                ("Your ChatGPT plan's usage limit is reached".to_owned(), &*usage_hint)
+            }
             Kind::NoPlan => (
-                format!("This {who} account or workspace cannot use its plan in tellin"),
+                "This ChatGPT account or workspace cannot use its plan in tellin".to_owned(),
                 "Run `tellin login chatgpt --new-account` with one that can, or use /model.",
             ),
             Kind::Declined => {

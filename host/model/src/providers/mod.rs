@@ -15,7 +15,9 @@ use crate::catalogue::Facts;
 use crate::endpoint::Endpoint;
 use crate::failure::Kind;
 use crate::remote::Remote;
-use crate::{Api, Model, ModelError, Offer, ProviderSettings, demo, discovery, hosted_providers};
+use crate::{
+    Api, ChatGpt, Model, ModelError, Offer, ProviderSettings, demo, discovery, hosted_providers,
+};
 
 /// The provider that `--base-url` makes, and the variable for its key.
 const CUSTOM: &str = "custom";
@@ -37,6 +39,7 @@ struct Known {
     keys: BTreeMap<String, String>,
     sources: BTreeMap<String, Arc<dyn HeaderSource>>,
     commands: BTreeMap<String, Arc<KeyCommand>>,
+    chatgpt: Option<ChatGpt>,
 }
 
 impl Providers {
@@ -58,7 +61,13 @@ impl Providers {
         }
     }
 
-    /// Opens `provider/id`, without I/O. A provider's name alone means its default model, or
+    /// Gives the provider `chatgpt` its sign-in.
+    pub fn with_chatgpt(self, chatgpt: ChatGpt) -> Providers {
+        self.known.lock().chatgpt = Some(chatgpt);
+        self
+    }
+
+    /// Opens `provider/id`, without a request. A provider's name alone means its default model, or
     /// the one that its server offers.
     pub fn open(&self, name: &str) -> Result<Arc<dyn Model>, ModelError> {
         let (provider, id) = name.trim().split_once('/').unwrap_or((name.trim(), ""));
@@ -129,8 +138,8 @@ impl Providers {
         self.known.lock().keys.insert(provider.to_lowercase(), key.to_owned());
     }
 
-    /// The model to use when none is named: that of a provider in the settings, or else of the
-    /// first hosted provider that has a key.
+    /// The model to use when none is named: that of a provider in the settings, of the ChatGPT
+    /// plan, or else of the first hosted provider that has a key.
     pub fn default_model(&self) -> Option<String> {
         let provider = self.usable().into_iter().next()?;
         let endpoint = self.endpoint(&provider).ok()?;
@@ -144,9 +153,10 @@ impl Providers {
     /// The providers in the settings and the hosted ones, where they have the key that they need.
     pub fn usable(&self) -> Vec<String> {
         let mut names: Vec<String> = self.known.lock().settings.keys().cloned().collect();
-        for hosted in hosted_providers() {
-            if !names.iter().any(|name| name == hosted.name) {
-                names.push(hosted.name.to_owned());
+        let hosted = hosted_providers().into_iter().map(|hosted| hosted.name);
+        for built_in in [ChatGpt::PROVIDER].into_iter().chain(hosted) {
+            if !names.iter().any(|name| name == built_in) {
+                names.push(built_in.to_owned());
             }
         }
         names.retain(|name| self.endpoint(name).is_ok());

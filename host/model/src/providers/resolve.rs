@@ -8,7 +8,7 @@ use super::{CUSTOM, CUSTOM_KEY, Known, Providers, variables};
 use crate::access::{Access, Configured, Key, KeyCommand};
 use crate::dialect::{DIALECTS, Dialect, PLAIN};
 use crate::endpoint::{Endpoint, parse_base};
-use crate::{Api, ModelError, ProviderSettings};
+use crate::{Api, ChatGpt, ModelError, ProviderSettings};
 
 impl Providers {
     pub(super) fn endpoint(&self, name: &str) -> Result<Endpoint, ModelError> {
@@ -22,8 +22,10 @@ impl Providers {
     ) -> Result<Endpoint, ModelError> {
         let name = name.to_lowercase();
         let mut known = self.known.lock();
-        let built_in = Dialect::named(&name);
         let settings = known.settings.get(&name).cloned();
+        // With an address of its own, `chatgpt` is a name like any other, and gets no token.
+        let has_address = settings.as_ref().is_some_and(|table| table.base_url.is_some());
+        let built_in = Dialect::named(&name).filter(|own| !(own.is_plan && has_address));
         let Some(mut settings) = settings.or(built_in.map(|_| ProviderSettings::default())) else {
             let configured = known.settings.keys().filter(|name| Dialect::named(name).is_none());
             let names: Vec<&str> = configured.map(|name| &**name).chain(dialect_names()).collect();
@@ -33,6 +35,10 @@ impl Providers {
                 names.join(", ")
             )));
         };
+        let plan = built_in
+            .filter(|own| own.is_plan)
+            .map(|_| signed_in(&known, &mut settings))
+            .transpose()?;
         let variable = built_in
             .and_then(|own| variables::apply(&mut settings, own, model, &*self.environment));
         let (base, api) = address(&settings, built_in).ok_or_else(|| {
@@ -42,9 +48,16 @@ impl Providers {
                  such as http://127.0.0.1:8080/v1."
             ))
         })?;
-        let dialect = dialect(&name, &settings, &base)?;
+        let dialect = dialect(&name, built_in, &settings, &base)?;
         let api = api.unwrap_or(dialect.api);
-        let access = self.access(&mut known, &name, &settings, &base, api)?;
+        let access = match plan {
+            Some(plan) => Access {
+                source: Arc::new(plan),
+                secrets: self.secrets.clone(),
+                hint: ChatGpt::HINT.to_owned(),
+            },
+            None => self.access(&mut known, &name, &settings, &base, api)?,
+        };
         Ok(Endpoint { name, base, api, dialect, access, settings })
     }
 
@@ -125,6 +138,19 @@ impl Providers {
     }
 }
 
+/// The user's sign-in, whose address it puts in the settings.
+fn signed_in(known: &Known, settings: &mut ProviderSettings) -> Result<ChatGpt, ModelError> {
+    let has_key = settings.api_key_env.is_some() || settings.api_key_command.is_some();
+    let chatgpt = known.chatgpt.clone().filter(|_| !has_key && settings.headers.is_empty());
+    let chatgpt = chatgpt.ok_or_else(|| {
+        ModelError::permanent(
+            "chatgpt works only by sign-in. Keys and headers belong in [providers.openai].",
+        )
+    })?;
+    settings.base_url = Some(chatgpt.base_url().map_err(ModelError::permanent)?);
+    Ok(chatgpt)
+}
+
 fn address(settings: &ProviderSettings, built_in: Option<&Dialect>) -> Option<(Url, Option<Api>)> {
     match &settings.base_url {
         Some(text) => parse_base(text, settings.api),
@@ -134,13 +160,14 @@ fn address(settings: &ProviderSettings, built_in: Option<&Dialect>) -> Option<(U
 
 fn dialect(
     name: &str,
+    built_in: Option<&'static Dialect>,
     settings: &ProviderSettings,
     base: &Url,
 ) -> Result<&'static Dialect, ModelError> {
     let Some(wanted) = &settings.dialect else {
         let by_port = Dialect::named("ollama").filter(|_| base.port() == Some(11434));
         let by_host = resident(base).filter(|dialect| dialect.hosted.is_some());
-        return Ok(by_port.or(Dialect::named(name)).or(by_host).unwrap_or(&PLAIN));
+        return Ok(by_port.or(built_in).or(by_host).unwrap_or(&PLAIN));
     };
     Dialect::named(wanted).ok_or_else(|| {
         ModelError::permanent(format!(

@@ -15,5 +15,6 @@ mod odd_streams;
 mod prompt_cache;
 mod protocols;
 mod schemas;
+mod sign_in;
 mod variables;
 mod vendors;

@@ -27,7 +27,7 @@ pub(super) fn serve(shared: &Shared, socket: TcpStream, number: usize) {
     let _ = socket.shutdown(Shutdown::Both);
 }
 
-fn read_request(reader: &mut impl BufRead, connection: usize) -> Option<Recorded> {
+pub(super) fn read_request(reader: &mut impl BufRead, connection: usize) -> Option<Recorded> {
     let mut lines =
         reader.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty());
     let path = lines.next()?.split(' ').nth(1)?.to_owned();

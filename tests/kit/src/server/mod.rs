@@ -4,6 +4,7 @@
 mod connection;
 mod habits;
 mod images;
+mod issuer;
 mod render;
 mod script;
 mod strict;
@@ -19,6 +20,7 @@ use serde_json::Value;
 
 pub use habits::Habit;
 pub use images::SentImage;
+pub use issuer::{Issuer, IssuerState};
 pub use script::Reply;
 
 const PATIENCE: Duration = Duration::from_secs(60);
