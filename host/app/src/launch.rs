@@ -227,7 +227,7 @@ impl Launch {
         let instructions = Instructions::install(&part("instructions"), folders, &sandbox);
         situation::install(&part("situation"), folders, &toolbox);
         let library =
-            library::Library::start(host.registrar(Owner::Files), folders, &sandbox, can_ask);
+            library::Library::start(host.registrar(Owner::Files), folders, &sandbox, plugins.packs(), can_ask);
         commands::install(&part("app"), self, &toolbox, instructions.clone());
         App { host, toolbox, plugins, mcp, library, instructions }
     }

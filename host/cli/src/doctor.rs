@@ -98,7 +98,7 @@ async fn examine(launch: &Launch, report: &mut Report) {
     plugins(&launch.plugin_options(), report).await;
 
     report.section("Commands, skills and MCP servers");
-    let (found, (servers, faults)) = (library::scan(folders, &sandbox), launch.mcp_servers());
+    let (found, (servers, faults)) = (library::scan(folders, &[], &sandbox), launch.mcp_servers());
     for command in found.commands.values() {
         report.note(format!("/{}  {}", command.spec.name, command.spec.description));
     }

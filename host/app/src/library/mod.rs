@@ -1,4 +1,5 @@
-//! Markdown commands and skills: loaded in the background, and again whenever one is saved.
+//! Markdown commands and skills: loaded in the background, and again whenever one is saved or
+//! a plugin that brings some starts or stops.
 
 mod front_matter;
 mod prompts;
@@ -13,6 +14,7 @@ use async_trait::async_trait;
 use tellin_agent::{Command, Hooks, Loading, Registrar, Session};
 use tellin_base::Watch;
 use tellin_events::Level;
+use tellin_plugin::Packs;
 use tellin_sandbox::Sandbox;
 use tokio::task::JoinHandle;
 
@@ -31,6 +33,7 @@ impl Library {
         registrar: Registrar,
         folders: &Folders,
         sandbox: &Sandbox,
+        packs: Packs,
         reloads: bool,
     ) -> Self {
         let loading = registrar.loading("commands and skills");
@@ -40,6 +43,7 @@ impl Library {
             registrar,
             folders: folders.clone(),
             sandbox: sandbox.clone(),
+            packs,
             faults: Vec::new(),
         };
         Self { loader: tokio::spawn(loader.run(loading, reloads)), skills }
@@ -57,39 +61,44 @@ struct Loader {
     registrar: Registrar,
     folders: Folders,
     sandbox: Sandbox,
+    packs: Packs,
     /// What the user has been told already.
     faults: Vec<String>,
 }
 
 impl Loader {
     async fn run(mut self, loading: Loading, reloads: bool) {
-        let Ok(mut watch) =
-            reloads.then(Watch::new).transpose().inspect_err(|error| self.cannot_reload(error))
-        else {
-            self.load();
-            return;
-        };
+        let watch = reloads.then(Watch::new).transpose();
+        let mut watch = watch.inspect_err(|error| self.cannot_reload(error)).ok().flatten();
+        let mut pack_changes = self.packs.follow();
         let mut loading = Some(loading);
         let mut watched = BTreeMap::new();
         loop {
             let targets = self.load();
             drop(loading.take());
-            let Some(watch) = &mut watch else { return };
-            if targets == watched {
-                watch.changed().await;
+            if let Some(watcher) = watch.as_mut().filter(|_| targets != watched) {
+                watched.clone_from(&targets);
+                if let Err(error) = watcher.aim(targets) {
+                    self.cannot_reload(&error);
+                    watch = None;
+                }
+                // A file may have been saved before its folder was watched, so load once more.
                 continue;
             }
-            // A file may have been saved before its folder was watched, so load once more.
-            watched.clone_from(&targets);
-            if let Err(error) = watch.aim(targets) {
-                return self.cannot_reload(&error);
+            let saved = async {
+                watch.as_ref()?.changed().await;
+                Some(())
+            };
+            tokio::select! {
+                change = pack_changes.recv() => loading = change,
+                Some(()) = saved => {}
             }
         }
     }
 
     /// Registers what the folders hold now, and gives the folders to watch.
     fn load(&mut self) -> BTreeMap<PathBuf, bool> {
-        let found = scan(&self.folders, &self.sandbox);
+        let found = scan(&self.folders, &self.packs.folders(), &self.sandbox);
         for fault in found.faults.iter().filter(|fault| !self.faults.contains(fault)) {
             self.registrar.notice(Level::Warning, fault);
         }

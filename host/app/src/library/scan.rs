@@ -32,11 +32,11 @@ pub struct Found {
 }
 
 /// The folders of commands and of skills. On a clash of names the later folder wins: the project's
-/// over the user's, and tellin's own over other agents'.
-fn roots(folders: &Folders) -> [Vec<PathBuf>; 2] {
+/// over the user's, tellin's own over other agents', and any of those over a plugin's.
+fn roots(folders: &Folders, packs: &[PathBuf]) -> [Vec<PathBuf>; 2] {
     let of = |kind: &str, shared: &[&str]| {
-        let mut roots: Vec<_> =
-            shared.iter().map(|name| folders.home.join(name).join(kind)).collect();
+        let mut roots: Vec<_> = packs.iter().map(|pack| pack.join(kind)).collect();
+        roots.extend(shared.iter().map(|name| folders.home.join(name).join(kind)));
         roots.push(folders.config.join(kind));
         for level in folders.project_levels() {
             roots.extend(shared.iter().chain([&".tellin"]).map(|name| level.join(name).join(kind)));
@@ -46,9 +46,9 @@ fn roots(folders: &Folders) -> [Vec<PathBuf>; 2] {
     [of("commands", &[".claude"]), of("skills", &[".claude", ".agents"])]
 }
 
-pub fn scan(folders: &Folders, sandbox: &Sandbox) -> Found {
+pub fn scan(folders: &Folders, packs: &[PathBuf], sandbox: &Sandbox) -> Found {
     let mut scan = Scan { sandbox, folders, found: Found::default() };
-    let [commands, skills] = roots(folders);
+    let [commands, skills] = roots(folders, packs);
     commands.iter().for_each(|root| scan.commands(&Entry::root(root), 0));
     skills.iter().for_each(|root| scan.skills(&Entry::root(root), 0));
     scan.found.places.extend(commands.into_iter().chain(skills));

@@ -1,4 +1,4 @@
-//! Inspecting, installing, listing, removing, enabling and disabling plugins.
+//! Inspecting, installing, updating, listing, removing, enabling and disabling plugins.
 
 use std::io::{self, IsTerminal};
 use std::process::ExitCode;
@@ -15,12 +15,12 @@ use tellin_app::{Launch, with_runtime};
 pub(crate) enum Command {
     /// Print a plugin's commands, tools, subscriptions and permissions, granting it nothing
     Inspect {
-        /// A plugin's name, or a path or URL as for install
+        /// A plugin's name, or a source as for install
         plugin: String,
     },
     /// Show a plugin's permissions, ask, then install or upgrade it, pinned by its digest
     Install {
-        /// A path, an HTTPS URL, or a git URL with an optional #BRANCH or #TAG
+        /// A path, an HTTPS URL, GIT[#REF][:FOLDER] or npm:NAME[@VERSION]
         source: String,
         /// Install it under this name
         #[arg(long)]
@@ -29,9 +29,17 @@ pub(crate) enum Command {
         #[arg(short, long)]
         yes: bool,
     },
+    /// Fetch installed plugins again from their sources, show what changed, and ask
+    Update {
+        /// Only this one
+        name: Option<String>,
+        /// Update without asking. A plugin that wants more permissions must also be named
+        #[arg(short, long)]
+        yes: bool,
+    },
     /// List the bundled, user and project plugins
     List,
-    /// Remove a plugin from your folder, with its grant and its state
+    /// Remove a plugin from your folder, with its grant, state and data
     Remove {
         /// As `tellin plugin list` shows it
         name: String,
@@ -70,6 +78,10 @@ pub(super) fn run(command: &Command) -> Result<ExitCode> {
                 Command::Install { source, name, yes } => {
                     install(&options, source, name.as_deref(), *yes).await
                 }
+                Command::Update { name: Some(name), yes } => {
+                    replace(&options, Candidate::update(&options, name).await?, *yes)
+                }
+                Command::Update { name: None, yes } => update_all(&options, *yes).await,
                 Command::List => list(&options),
                 Command::Remove { name } => remove(&options, name),
                 Command::Enable { name, yes } => enable(&options, name, *yes).await,
@@ -85,9 +97,10 @@ pub(super) fn run(command: &Command) -> Result<ExitCode> {
 
 /// The permissions come last, next to any question, where nothing can scroll them away.
 fn show(plugin: &Inspection, place: &str, grant: &Grant) -> io::Result<()> {
-    let heading = format!("{} ({place})\nDigest: {}", plugin.found.name, plugin.digest());
+    let version = plugin.version().map(|version| format!(" {version}")).unwrap_or_default();
+    let heading = format!("{}{version} ({place})\nDigest: {}", plugin.found.name, plugin.digest());
     let permissions = format!("Permissions:\n{}", plugin.permissions(grant));
-    let parts = [heading, plugin.manifest.offers(), permissions];
+    let parts = [heading, plugin.manifest.offers(), plugin.contents(), permissions];
     print(parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n"))
 }
 
@@ -115,18 +128,54 @@ async fn inspect(options: &Options, source: &str) -> Result<()> {
 }
 
 async fn install(options: &Options, source: &str, name: Option<&str>, yes: bool) -> Result<()> {
-    let candidate = Candidate::fetch(options, source, name).await.map_err(Error::msg)?;
+    let candidate = Candidate::fetch(options, source, name).await?;
+    replace(options, candidate, yes)
+}
+
+/// One that fails or is declined does not stop the rest.
+async fn update_all(options: &Options, yes: bool) -> Result<()> {
+    let mut plugins = tellin_plugin::list(options)?.0;
+    plugins.retain(|plugin| plugin.grant.installed_from.is_some());
+    if plugins.is_empty() {
+        return Ok(print("No plugin is installed. `tellin plugin install` adds one.")?);
+    }
+    let mut left = Vec::new();
+    for name in plugins.into_iter().map(|plugin| plugin.found.name) {
+        let update = async {
+            let candidate = Candidate::update(options, &name).await?;
+            if yes && candidate.wants_more() {
+                show_candidate(&candidate)?;
+                bail!("It wants more permissions. To grant them, run `tellin plugin update {name}`.");
+            }
+            replace(options, candidate, yes)
+        };
+        if let Err(error) = update.await {
+            warn(format_args!("{name}: {error:#}"));
+            left.push(name);
+        }
+    }
+    anyhow::ensure!(left.is_empty(), "Not updated: {}.", left.join(", "));
+    Ok(())
+}
+
+fn show_candidate(candidate: &Candidate) -> io::Result<()> {
+    let earlier = candidate.replaces.as_ref().map(|(_, grant)| grant.clone()).unwrap_or_default();
+    show(&candidate.plugin, &candidate.source, &earlier)
+}
+
+/// Shows it, asks, and installs it in place of any earlier version.
+fn replace(options: &Options, candidate: Candidate, yes: bool) -> Result<()> {
     let name = &candidate.plugin.found.name;
     if candidate.is_installed() {
         return Ok(print(format_args!("{name} is up to date."))?);
     }
-    let earlier = candidate.replaces.as_ref().map(|(_, grant)| grant.clone()).unwrap_or_default();
-    show(&candidate.plugin, &candidate.source, &earlier)?;
-    let question = match &earlier.installed_from {
+    show_candidate(&candidate)?;
+    let question = match candidate.replaces.as_ref().and_then(|(_, old)| old.installed_from.as_ref()) {
         None => format!("Install {name} and grant this?"),
         Some(old) => {
+            let version = candidate.replaced_version().map(|it| format!(" {it}")).unwrap_or_default();
             print(format_args!(
-                "\nIt replaces the {name} from {old}, and any edits to that, and takes over its state."
+                "\nIt replaces the {name}{version} from {old}, and any edits to that, and takes over its state."
             ))?;
             format!("Replace {name} and grant this?")
         }

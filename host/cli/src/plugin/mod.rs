@@ -14,7 +14,7 @@ pub(crate) enum Command {
     New(new::Args),
     /// Build a Rust or Python plugin into NAME.wasm
     Build(build::Args),
-    /// Run a plugin's commands and tools, or replay a session to it, with no model
+    /// Run a plugin's commands, tools and hooks, or replay a session to it, with no real model
     Test(test::Args),
     /// Print a short guide to writing a plugin
     Guide(guide::Args),

@@ -4,6 +4,7 @@ pub(crate) mod display;
 pub(crate) mod ledger;
 pub(crate) mod log;
 pub(crate) mod mailbox;
+pub(crate) mod packs;
 pub(crate) mod plugin;
 pub(crate) mod roster;
 
@@ -21,5 +22,6 @@ pub(crate) struct Services {
     pub toolbox: Toolbox,
     pub options: Options,
     pub roster: Arc<roster::Roster>,
+    pub packs: packs::Packs,
     pub closed: CancellationToken,
 }

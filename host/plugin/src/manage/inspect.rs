@@ -8,7 +8,9 @@ use tellin_base::{Result, error};
 use crate::contract::manifest::Manifest;
 use crate::live::plugin::Plugin;
 use crate::runtime::{Cache, Instance, Program};
-use crate::store::code::Code;
+use crate::contract::limits::label;
+use crate::store::code::{Code, Form};
+use crate::store::package::Description;
 use crate::store::discovery::{Found, Origin, discover};
 use crate::store::grants::{Decision, Grant, Grants};
 use crate::store::settings::Options;
@@ -28,6 +30,19 @@ impl Inspection {
         &self.code.digest
     }
 
+    /// As its `package.json` has it.
+    pub fn version(&self) -> Option<String> {
+        version_of(&self.code)
+    }
+
+    /// Its Markdown commands, skills and dependencies.
+    pub fn contents(&self) -> String {
+        match &self.code.form {
+            Form::Script(script) => script.contents(),
+            _ => String::new(),
+        }
+    }
+
     /// The permissions in plain words, marking what differs from the plugin's grant.
     pub fn permissions(&self, grant: &Grant) -> String {
         grant.compare(&self.manifest.permissions)
@@ -39,6 +54,11 @@ impl Inspection {
             grant.approve(self.digest(), &self.manifest)
         })
     }
+}
+
+pub(super) fn version_of(code: &Code) -> Option<String> {
+    let Form::Script(script) = &code.form else { return None };
+    Description::of(&script.modules, "").version().map(|version| label(version.into()))
 }
 
 /// Inspects a file or folder or, failing that, the known plugin of that name.

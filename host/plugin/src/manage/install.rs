@@ -1,24 +1,19 @@
-//! Installing a plugin from a path, a URL or a git repository. Nothing of it runs but its `init`,
-//! and what is copied is the very bytes that were inspected.
+//! Installing and updating a plugin. Nothing of it runs but its `init`, and what is copied is the
+//! very bytes that were inspected.
 
-use std::path::{Path, PathBuf};
-use std::process::Stdio;
-use std::time::Duration;
+use std::path::Path;
 use std::{fs, io};
 
-use reqwest::redirect;
 use tellin_base::private;
 use tellin_base::{Result, error};
-use url::Url;
 
-use crate::contract::limits::{COMPONENT_BYTES, REDIRECTS, size};
-use crate::manage::inspect::{Inspection, delete, find, inspect, inspect_found};
-use crate::store::code::{Form, ending, index_of};
-use crate::store::discovery::{Found, Origin, is_name, is_plugin};
+use super::inspect::{Inspection, delete, find, inspect, inspect_found, version_of};
+use super::source::Source;
+use super::{unwritable, write_files};
+use crate::store::code::{Form, ending};
+use crate::store::discovery::{Found, Origin, is_name};
 use crate::store::grants::{Grant, Grants};
 use crate::store::settings::Options;
-
-const SILENCE: Duration = Duration::from_secs(60);
 
 /// A plugin that has been fetched and inspected, and awaits the user's yes.
 pub struct Candidate {
@@ -28,34 +23,54 @@ pub struct Candidate {
     /// The installed version that it would replace.
     pub replaces: Option<(Found, Grant)>,
     is_folder: bool,
+    /// An update leaves a disabled plugin off.
+    stays_disabled: bool,
 }
 
 impl Candidate {
-    /// A git URL may end in `#BRANCH` or `#TAG`.
+    /// `source` is a path, a URL, `GIT[#REF][:FOLDER]` or `npm:NAME[@VERSION]`.
     pub async fn fetch(options: &Options, source: &str, name: Option<&str>) -> Result<Self> {
-        let Fetched { path, source, scratch: _scratch } = Fetched::from(source).await?;
-        let mut found = Found::at(&path)?;
-        if let Some(name) = name {
-            if !is_name(name) {
-                return Err(error!("A plugin's name has up to 64 letters, digits, - and _."));
-            }
-            found.name = name.into();
+        if name.is_some_and(|name| !is_name(name)) {
+            return Err(error!("A plugin's name has up to 64 letters, digits, - and _."));
         }
-        let replaces = replaced(options, &found.name)?;
-        let mut plugin = inspect_found(options, found).await?;
-
-        let (name, is_folder) = (&plugin.found.name, path.is_dir());
-        let file = match &plugin.code.form {
-            Form::Script(_) if is_folder => name.clone(),
-            Form::Script(_) => format!("{name}.{}", ending(&path)),
-            _ => format!("{name}.wasm"),
-        };
-        (plugin.found.origin, plugin.found.path) =
-            (Origin::User, options.folders.plugins.join(file));
-        Ok(Self { plugin, source, replaces, is_folder })
+        Self::named(options, source, name).await
     }
 
-    /// Whether exactly this is installed from the same source already, granted and enabled.
+    /// What the source of an installed plugin holds by now.
+    pub async fn update(options: &Options, name: &str) -> Result<Self> {
+        let (found, grant) = find(options, name)?;
+        let source = grant.installed_from.ok_or_else(|| {
+            error!("{name} was not installed, so it has no source to update from: it is {}.", found.place())
+        })?;
+        let candidate = Self::named(options, &source, Some(name)).await?;
+        Ok(Self { stays_disabled: grant.disabled, ..candidate })
+    }
+
+    async fn named(options: &Options, source: &str, name: Option<&str>) -> Result<Self> {
+        let source = Source::parse(source)?;
+        let fetched = source.fetch().await?;
+        let mut found = match name {
+            Some(name) => {
+                Found { origin: Origin::Flag, name: name.into(), path: fetched.path.clone() }
+            }
+            None => Found::at(&fetched.path)?,
+        };
+        let replaces = replaced(options, &found.name)?;
+        let mut plugin = inspect_found(options, found.clone()).await?;
+
+        let is_folder = fetched.path.is_dir();
+        let file = match &plugin.code.form {
+            Form::Script(_) if is_folder => found.name.clone(),
+            Form::Script(_) => format!("{}.{}", found.name, ending(&fetched.path)),
+            _ => format!("{}.wasm", found.name),
+        };
+        found.origin = Origin::User;
+        found.path = options.folders.plugins.join(file);
+        plugin.found = found;
+        Ok(Self { plugin, source: source.to_string(), replaces, is_folder, stays_disabled: false })
+    }
+
+    /// Whether installing it would change nothing.
     pub fn is_installed(&self) -> bool {
         self.replaces.as_ref().is_some_and(|(found, grant)| {
             let digest = self.plugin.digest();
@@ -63,41 +78,50 @@ impl Candidate {
                 && grant.digest.as_deref() == Some(digest)
                 && grant.installed_from.as_ref() == Some(&self.source)
                 && grant.permissions == self.plugin.manifest.permissions
-                && !grant.disabled
+                && grant.disabled == self.stays_disabled
         })
+    }
+
+    /// Whether it asks for anything that the version it replaces was not granted.
+    pub fn wants_more(&self) -> bool {
+        let wanted = &self.plugin.manifest.permissions;
+        self.replaces.as_ref().is_none_or(|(_, grant)| !wanted.is_subset(&grant.permissions))
+    }
+
+    /// The version in the `package.json` of what it replaces.
+    pub fn replaced_version(&self) -> Option<String> {
+        version_of(&self.replaces.as_ref()?.0.read().ok()?)
     }
 
     /// Grants what the plugin asks for, pins its digest, and puts it in the user's folder.
     pub fn install(&self, options: &Options) -> Result<()> {
         let (folder, target) = (&options.folders.plugins, &self.plugin.found.path);
-        let unwritable = |error| error!("{} cannot be written: {error}", target.display());
-        private::create_folder(folder).map_err(unwritable)?;
+        let unwritable = unwritable(target);
+        private::create_folder(folder).map_err(&unwritable)?;
         // Hidden, so that a running shell sees the plugin only once it is whole and granted.
         let stage =
-            tempfile::Builder::new().prefix(".new").tempdir_in(folder).map_err(unwritable)?;
+            tempfile::Builder::new().prefix(".new").tempdir_in(folder).map_err(&unwritable)?;
         let staged = stage.path().join("plugin");
-        self.write(&staged).map_err(unwritable)?;
+        self.write(&staged).map_err(&unwritable)?;
         Grants::change(&options.folders, &self.plugin.found, |grant| {
             grant.approve(self.plugin.digest(), &self.plugin.manifest);
-            (grant.installed_from, grant.disabled) = (Some(self.source.clone()), false);
+            grant.installed_from = Some(self.source.clone());
+            grant.disabled = self.stays_disabled;
         })?;
-        if let Some((old, _)) = &self.replaces
-            && (old.path != *target || old.path.is_dir())
-        {
-            delete(&old.path)?;
+        match &self.replaces {
+            // Deleting a large package takes long enough for a running shell to read half of it.
+            Some((old, _)) if old.path.is_dir() => {
+                fs::rename(&old.path, stage.path().join("old")).map_err(&unwritable)?;
+            }
+            Some((old, _)) if old.path != *target => delete(&old.path)?,
+            _ => {}
         }
         fs::rename(staged, target).map_err(unwritable)
     }
 
     fn write(&self, path: &Path) -> io::Result<()> {
         match &self.plugin.code.form {
-            Form::Script(script) if self.is_folder => {
-                script.modules.iter().try_for_each(|(name, text)| {
-                    let file = path.join(name);
-                    fs::create_dir_all(file.parent().unwrap_or(path))?;
-                    fs::write(file, text)
-                })
-            }
+            Form::Script(script) if self.is_folder => write_files(path, &script.modules),
             Form::Script(script) => {
                 script.modules.values().try_for_each(|text| fs::write(path, text))
             }
@@ -107,56 +131,17 @@ impl Candidate {
     }
 }
 
-/// A source's plugin on this machine, for as long as this lives.
-struct Fetched {
-    path: PathBuf,
-    /// Without any credentials.
-    source: String,
-    scratch: tempfile::TempDir,
-}
-
-impl Fetched {
-    async fn from(source: &str) -> Result<Self> {
-        let scratch =
-            tempfile::tempdir().map_err(|error| error!("No temporary folder: {error}"))?;
-        let (path, source) = match (fs::canonicalize(source), Url::parse(source)) {
-            (Ok(real), _) if is_bare_repository(&real) => {
-                (clone(source, scratch.path()).await?, real.display().to_string())
-            }
-            (Ok(real), _) => (Found::at(source.as_ref())?.path, real.display().to_string()),
-            (_, Ok(url)) if url.scheme().starts_with("http") && is_plugin_file(&url) => {
-                (download(&url, scratch.path()).await?, without_credentials(url))
-            }
-            (_, Ok(url)) => (clone(source, scratch.path()).await?, without_credentials(url)),
-            _ if is_repository_or_url(source) => {
-                (clone(source, scratch.path()).await?, source.into())
-            }
-            _ => return Err(error!("{source} is no file, folder, HTTPS URL or git URL.")),
-        };
-        Ok(Self { path, source, scratch })
-    }
-}
-
 /// Inspects whatever could be installed, or a known plugin by its name, and tells where it is.
-pub async fn inspect_source(options: &Options, source: &str) -> Result<(Inspection, String)> {
-    if is_repository_or_url(source) {
-        let fetched = Fetched::from(source).await?;
-        return Ok((inspect_found(options, Found::at(&fetched.path)?).await?, fetched.source));
+pub async fn inspect_source(options: &Options, text: &str) -> Result<(Inspection, String)> {
+    let is_known = !Path::new(text).is_file() && find(options, text).is_ok();
+    if is_known {
+        let plugin = inspect(options, text.as_ref()).await?;
+        let place = plugin.found.place();
+        return Ok((plugin, place));
     }
-    let plugin = inspect(options, source.as_ref()).await?;
-    let place = plugin.found.place();
-    Ok((plugin, place))
-}
-
-fn is_repository_or_url(source: &str) -> bool {
-    match Path::new(source) {
-        path if path.exists() => is_bare_repository(path),
-        _ => Url::parse(source).is_ok() || source.contains('@') && source.contains(':'),
-    }
-}
-
-fn is_bare_repository(path: &Path) -> bool {
-    path.join("HEAD").is_file() && path.join("objects").is_dir()
+    let source = Source::parse(text)?;
+    let fetched = source.fetch().await?;
+    Ok((inspect_found(options, Found::at(&fetched.path)?).await?, source.to_string()))
 }
 
 /// Only an installed plugin is ever replaced.
@@ -169,99 +154,4 @@ fn replaced(options: &Options, name: &str) -> Result<Option<(Found, Grant)>> {
         )),
         Err(_) => Ok(None),
     }
-}
-
-fn file_name(url: &Url) -> &Path {
-    Path::new(url.path().rsplit('/').next().unwrap_or_default())
-}
-
-fn is_plugin_file(url: &Url) -> bool {
-    crate::store::code::is_script(file_name(url)) || ending(file_name(url)) == "wasm"
-}
-
-fn without_credentials(mut url: Url) -> String {
-    url.set_password(None).ok();
-    if url.scheme().contains("http") {
-        url.set_username("").ok();
-    }
-    url.set_query(None);
-    url.into()
-}
-
-fn require_encryption(url: &Url) -> Result<()> {
-    if matches!(url.scheme(), "http" | "git" | "ftp") && !tellin_base::http::is_loopback(url) {
-        return Err(
-            error!("Anyone on the network could change an unencrypted download."; "Use https."),
-        );
-    }
-    Ok(())
-}
-
-async fn download(url: &Url, folder: &Path) -> Result<PathBuf> {
-    require_encryption(url)?;
-    let mut builder = tellin_base::http::builder(url).read_timeout(SILENCE);
-    if url.scheme() == "https" {
-        // Release downloads are redirected to other hosts.
-        builder = builder.https_only(true).redirect(redirect::Policy::limited(REDIRECTS));
-    }
-    let receive = async {
-        let mut response = builder.build()?.get(url.clone()).send().await?;
-        anyhow::ensure!(
-            response.status().is_success(),
-            "the server answered {}",
-            response.status()
-        );
-        let mut bytes = Vec::new();
-        while let Some(chunk) = response.chunk().await? {
-            bytes.extend_from_slice(&chunk);
-            anyhow::ensure!(bytes.len() <= COMPONENT_BYTES, "it is over {}", size(COMPONENT_BYTES));
-        }
-        let path = folder.join(file_name(url));
-        fs::write(&path, bytes)?;
-        Ok(path)
-    };
-    receive.await.map_err(|error| error!("The download failed: {error:#}."; "Check the URL."))
-}
-
-/// With no hooks, filters, links or submodules, a clone runs and fetches nothing else.
-async fn clone(source: &str, folder: &Path) -> Result<PathBuf> {
-    let source = source.strip_prefix("git+").unwrap_or(source);
-    let (address, branch) = source.split_once('#').map_or((source, None), |(a, b)| (a, Some(b)));
-    Url::parse(address).map_or(Ok(()), |url| require_encryption(&url))?;
-    let name = address.trim_end_matches('/').rsplit(['/', ':']).next().unwrap_or_default();
-    let name = name.trim_end_matches(".git").trim_start_matches('.');
-    let checkout = folder.join(if name.is_empty() { "plugin" } else { name });
-
-    let mut git = tokio::process::Command::new("git");
-    git.args(["-c", "core.hooksPath=/dev/null", "-c", "core.symlinks=false"])
-        .args(["clone", "--quiet", "--depth=1", "--no-recurse-submodules"])
-        .args(branch.map(|branch| format!("--branch={branch}")))
-        .args(["--", address])
-        .arg(&checkout)
-        .env("GIT_ALLOW_PROTOCOL", "https:http:ssh:file")
-        .env("GIT_LFS_SKIP_SMUDGE", "1")
-        .stdin(Stdio::null())
-        .kill_on_drop(true);
-    let output =
-        git.output().await.map_err(|error| error!("git cannot run: {error}."; "Install it."))?;
-    if !output.status.success() {
-        return Err(error!(
-            "git could not clone it: {}",
-            String::from_utf8_lossy(&output.stderr).trim()
-        ));
-    }
-    plugin_in(checkout)
-}
-
-fn plugin_in(checkout: PathBuf) -> Result<PathBuf> {
-    if index_of(&checkout).is_some() {
-        return Ok(checkout);
-    }
-    let entries = fs::read_dir(&checkout).into_iter().flatten().flatten();
-    let files = entries.map(|entry| entry.path()).filter(|path| path.is_file() && is_plugin(path));
-    <[PathBuf; 1]>::try_from(files.collect::<Vec<_>>()).map(|[only]| only).map_err(|_| {
-        "The repository needs an index.ts, or exactly one .wasm, .ts or .js file, at its top. \
-         tellin runs no build: build it yourself, and install the result by its path."
-            .into()
-    })
 }

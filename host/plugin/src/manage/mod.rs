@@ -1,4 +1,69 @@
 //! Inspecting, installing and removing plugins, outside a running shell.
 
+mod git;
 pub(crate) mod inspect;
 pub(crate) mod install;
+mod links;
+mod npm;
+mod source;
+
+use std::path::Path;
+use std::process::Stdio;
+use std::{fs, io};
+
+use tellin_base::{Error, Result, error};
+use url::Url;
+
+fn unwritable(path: &Path) -> impl Fn(io::Error) -> Error {
+    move |error| error!("{} cannot be written: {error}", path.display())
+}
+
+/// Writes a plugin's files. A digest has no modes, so a program is known by its first bytes.
+fn write_files<'a>(
+    folder: &Path,
+    files: impl IntoIterator<Item = (&'a String, &'a Vec<u8>)>,
+) -> io::Result<()> {
+    use std::io::Write;
+    use std::os::unix::fs::OpenOptionsExt;
+
+    const PROGRAM_STARTS: [&[u8]; 4] = [b"#!", b"\x7fELF", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe"];
+    for (name, bytes) in files {
+        let path = folder.join(name);
+        fs::create_dir_all(path.parent().unwrap_or(folder))?;
+        let is_program = PROGRAM_STARTS.iter().any(|start| bytes.starts_with(start));
+        let mode = if is_program { 0o777 } else { 0o666 };
+        fs::File::options().write(true).create_new(true).mode(mode).open(path)?.write_all(bytes)?;
+    }
+    Ok(())
+}
+
+/// Runs git or npm, and gives its output. `failure` goes before its own words.
+async fn run(command: &mut tokio::process::Command, failure: &str) -> Result<Vec<u8>> {
+    let program = command.as_std().get_program().to_string_lossy().into_owned();
+    let output = command.stdin(Stdio::null()).kill_on_drop(true).output().await;
+    let output = output.map_err(|error| {
+        error!("This source needs {program}, which cannot run: {error}."; "Install {program}.")
+    })?;
+    if !output.status.success() {
+        return Err(error!("{failure}: {}", String::from_utf8_lossy(&output.stderr).trim()));
+    }
+    Ok(output.stdout)
+}
+
+fn without_credentials(mut url: Url) -> Url {
+    url.set_password(None).ok();
+    if url.scheme().contains("http") {
+        url.set_username("").ok();
+    }
+    url.set_query(None);
+    url
+}
+
+fn require_encryption(url: &Url) -> Result<()> {
+    if matches!(url.scheme(), "http" | "git" | "ftp") && !tellin_base::http::is_loopback(url) {
+        return Err(
+            error!("Anyone on the network could change an unencrypted download."; "Use https."),
+        );
+    }
+    Ok(())
+}

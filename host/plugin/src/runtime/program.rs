@@ -58,6 +58,10 @@ impl Program {
         Ok(Self { linked, script, cache, granted: None })
     }
 
+    pub(crate) fn script(&self) -> Option<&Script> {
+        self.script.as_ref().map(|(script, _)| &**script)
+    }
+
     /// Fails if the plugin registered something that it has no export for.
     pub(super) fn check_exports(&self, manifest: &Manifest) -> Result<()> {
         let Linked { commands, tools, events, guard, transform, summarizer, .. } = &*self.linked;

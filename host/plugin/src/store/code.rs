@@ -9,6 +9,7 @@ use tellin_base::{Result, error};
 
 use crate::contract::limits::{COMPONENT_BYTES, SCRIPT_BYTES};
 use crate::store::embedded::Embedded;
+use crate::store::package::has_only_prompts;
 use crate::store::resolve::Resolver;
 use crate::store::snapshot::{read_file, read_folder};
 
@@ -61,8 +62,13 @@ fn read_package(folder: &Path) -> io::Result<Script> {
              plugin, give its .wasm file",
         )
     })?;
-    let modules = read_folder(folder)?;
+    let mut modules = read_folder(folder)?;
     let entry = match &*index {
+        // Commands and skills are approved, pinned and switched off as any plugin is.
+        MANIFEST if has_only_prompts(&modules) => {
+            modules.insert("index.js".into(), b"export default () => {};\n".into());
+            "index.js".into()
+        }
         MANIFEST => Resolver::default().entry(&modules).map_err(io::Error::other)?,
         _ => index,
     };

@@ -5,6 +5,7 @@ pub(crate) mod code;
 pub(crate) mod discovery;
 pub(crate) mod embedded;
 pub(crate) mod grants;
+pub(crate) mod package;
 pub(crate) mod resolve;
 pub(crate) mod settings;
 mod snapshot;

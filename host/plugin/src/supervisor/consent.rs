@@ -30,11 +30,13 @@ impl Supervisor {
         // A flag vouches for the code that the user launched with, not for what the agent makes of it.
         let as_launched = matches!(&self.launch, Launch::Digest(first) if first == digest);
         let named = options.grant.contains(&found.name) && !self.plugin.status.lock().revoked;
+        // Its author is at work: it runs already, and the agent cannot have made this save.
+        let is_authors = found.origin == Origin::Flag && self.version.is_some();
         Standing {
             origin: found.origin,
             digest,
             // Elsewhere than in the user's folder, it may be in another session's workspace.
-            exposed: writable || !at_home,
+            exposed: writable || !(at_home || is_authors),
             trusted_by_flag: options.trust_project && as_launched && !grant.revoked,
             granted_by_flag: named && (as_launched || !writable),
         }
@@ -56,9 +58,16 @@ impl Supervisor {
         let Some(doubt) =
             doubt.or((lifts_guard && unvouched && unapproved).then_some(Doubt::Changed))
         else {
-            if grant.digest.is_some() && !standing.granted_by_flag && grant.safeguards != safeguards
-            {
-                self.record_grant(|grant| grant.safeguards = safeguards);
+            // An author's save is recorded, so that the next launch does not ask either.
+            let is_save = standing.origin == Origin::Flag && !standing.exposed && unapproved;
+            let is_outdated = is_save || grant.safeguards != safeguards;
+            if grant.digest.is_some() && !standing.granted_by_flag && is_outdated {
+                self.record_grant(|grant| {
+                    grant.safeguards = safeguards;
+                    if is_save {
+                        grant.digest = Some(standing.digest.into());
+                    }
+                });
             }
             return true;
         };

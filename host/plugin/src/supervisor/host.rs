@@ -14,6 +14,7 @@ use super::task::{Launch, Supervisor};
 use super::{commands, watch};
 use crate::live::Services;
 use crate::live::ledger::Ledger;
+use crate::live::packs::Packs;
 use crate::live::plugin::{Interrupt, Plugin, Request, State};
 use crate::store::discovery::{Found, Origin, discover};
 use crate::store::grants::Grants;
@@ -59,6 +60,7 @@ impl PluginHost {
             toolbox: toolbox.clone(),
             options,
             roster: Arc::default(),
+            packs: Packs::default(),
             closed: CancellationToken::new(),
         });
         let host = Self { services, reported: Arc::new(BTreeSet::from_iter(problems).into()) };
@@ -120,6 +122,10 @@ impl PluginHost {
         });
         let loads = join_all(loads.collect::<Vec<_>>());
         async { drop(loads.await) }
+    }
+
+    pub fn packs(&self) -> Packs {
+        self.services.packs.clone()
     }
 
     /// Each plugin as it is now, in order of precedence.

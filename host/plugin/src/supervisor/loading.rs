@@ -12,7 +12,7 @@ use crate::contract::permission::Permission;
 use crate::imports::Granted;
 use crate::live::plugin::State;
 use crate::runtime::{Cache, Instance, Program};
-use crate::store::code::Code;
+use crate::store::code::{Code, Script};
 use crate::store::discovery::Origin;
 use crate::store::grants::Grants;
 use crate::store::settings::Budget;
@@ -139,6 +139,7 @@ impl Supervisor {
 
     fn activate(&mut self, version: Version, instance: Instance) {
         let manifest = version.manifest.clone();
+        self.offer_prompts(version.program.script().is_some_and(Script::has_prompts));
         self.version = Some(version);
         *self.plugin.budget.lock() = Budget::of(&self.plugin.settings, &manifest.permissions);
         self.record = Record::new(self.plugin.budget());
@@ -170,7 +171,14 @@ impl Supervisor {
         self.notice(Level::Warning, text);
     }
 
+    /// A plugin's Markdown commands and skills are there only while it may run.
+    fn offer_prompts(&self, has_any: bool) {
+        let folder = has_any.then_some(&*self.plugin.found.path);
+        self.services.packs.set(self.plugin.name(), folder, &self.services.registrar);
+    }
+
     pub(super) fn stop(&mut self) {
+        self.offer_prompts(false);
         (self.version, self.instance) = (None, None);
         self.plugin.mailbox.lock().subscribe(KindSet::default(), false);
         self.plugin.status.lock().memory_bytes = 0;

@@ -233,3 +233,30 @@ async fn grants_from_a_later_release_are_left_alone() {
     );
     assert_eq!(fs::read_to_string(file).unwrap(), later);
 }
+
+#[tokio::test]
+async fn an_authors_saves_ask_only_for_more_where_the_agent_cannot_write() {
+    let mut setup = Setup::new();
+    let path = setup.write("elsewhere/x.ts", versioned("model: true", 1));
+    setup.options.paths.push(path.clone());
+    let (rig, _) = asked(&mut setup, Answer::Yes).await;
+    let mark = rig.mark();
+    fs::write(&path, versioned("model: true", 2)).unwrap();
+    rig.wait_notice(mark, "Plugin x is loaded").await;
+    assert_eq!(rig.command("/version").await.unwrap(), "2");
+    assert_eq!(setup.launch().command("/version").await.unwrap(), "2");
+
+    let mark = rig.mark();
+    fs::write(&path, versioned("model: true, agent: true", 3)).unwrap();
+    assert_has!(rig.answer(mark, Answer::No(None)).await, "more than you granted");
+    rig.exit().await;
+    // Between runs, it may have been another session's workspace.
+    fs::write(&path, versioned("model: true", 4)).unwrap();
+    assert_eq!(setup.run().await.report("x").state, State::Unapproved);
+
+    setup.options.paths = vec![setup.write("project/x.ts", versioned("model: true", 1))];
+    let (rig, _) = asked(&mut setup, Answer::Yes).await;
+    let mark = rig.mark();
+    setup.write("project/x.ts", versioned("model: true", 2));
+    assert_has!(rig.answer(mark, Answer::No(None)).await, "Its code has changed");
+}

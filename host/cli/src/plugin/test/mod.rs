@@ -1,5 +1,10 @@
-//! `tellin plugin test`: one plugin in a throwaway session with no model.
+//! `tellin plugin test`: one plugin in a throwaway session, whose model and user follow the steps.
 
+mod actors;
+mod answers;
+mod steps;
+
+use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::{self, BufReader};
 use std::path::{Path, PathBuf};
@@ -7,18 +12,17 @@ use std::process::ExitCode;
 use std::sync::{Arc, mpsc};
 
 use anyhow::{Context, Result, bail};
-use serde_json::{Value, json};
-use tellin_agent::{
-    CallContext, Config, Host, Owner, Registrar, Seat, Session, Setup, Subscriber, Tool,
-};
-use tellin_base::Error;
-use tellin_events::{Body, Content, Delivery, Event, Level, ToolResult, ToolSpec};
-use tellin_model::Providers;
+use tellin_agent::{Config, Host, Owner, Registrar, Seat, Setup};
+use tellin_app::library::Library;
+use tellin_events::{Body, Content, Delivery, Event, Level};
+use tellin_model::{Model, Providers};
 use tellin_plugin::{Options, PluginHost, State};
 use tellin_sandbox::Sandbox;
 use tellin_session::{Reader, Store};
 use tellin_tools::Toolbox;
 
+use self::actors::{Actors, Seen, StandIn};
+use self::steps::{Action, Step};
 use crate::output;
 use tellin_app::Folders;
 use tellin_app::Settings;
@@ -28,7 +32,8 @@ use tellin_app::with_runtime;
 pub(crate) struct Args {
     /// The plugin's file or project folder
     path: PathBuf,
-    /// What to run, in order: '/COMMAND ARGS', or 'TOOL JSON'
+    /// What to run, in order: '/COMMAND ARGS', 'TOOL JSON' or 'prompt: TEXT', each followed by
+    /// any 'reply: TEXT' or 'call: TOOL JSON' of the model, and 'answer: TEXT' to a dialog
     steps: Vec<String>,
     /// Give the plugin the permissions that it asks for
     #[arg(long, value_name = "PLUGIN")]
@@ -38,26 +43,8 @@ pub(crate) struct Args {
     replay: Option<String>,
 }
 
-enum Step<'a> {
-    Command(&'a str),
-    Call { tool: &'a str, input: Value },
-}
-
-impl<'a> Step<'a> {
-    fn parse(text: &'a str) -> Result<Self, Error> {
-        if text.starts_with('/') {
-            return Ok(Step::Command(text));
-        }
-        let (tool, input) = text.split_once(' ').unwrap_or((text, "{}"));
-        let input = serde_json::from_str(input).map_err(|error| {
-            Error::usage(format!("The input of {tool} is not JSON: {error}. A step is '/COMMAND ARGS' or 'TOOL JSON'."))
-        })?;
-        Ok(Step::Call { tool, input })
-    }
-}
-
 pub(super) fn run(args: &Args) -> Result<ExitCode> {
-    let steps = args.steps.iter().map(|step| Step::parse(step)).collect::<Result<Vec<_>, _>>()?;
+    let steps = Step::parse_all(&args.steps)?;
     let folders = Folders::find()?;
     let settings = settings(&folders)?;
     let recorded =
@@ -81,18 +68,34 @@ pub(super) fn run(args: &Args) -> Result<ExitCode> {
     let allowed = sandbox.allowed(scratch.path(), Vec::new());
     let toolbox = Toolbox::new(sandbox.clone(), folders.checkpoints(), allowed);
 
+    let (sender, seen) = mpsc::channel();
+    let actors = Actors::new(sender);
+    let has_model = steps.iter().any(Step::needs_model);
+    let model = has_model.then(|| actors.clone() as Arc<dyn Model>);
+    // No command or skill but the plugin's own is there.
+    let empty = scratch.path().join("empty");
+    let nowhere =
+        Folders { config: empty.clone(), home: empty.clone(), workspace: empty, ..folders.clone() };
+
     with_runtime(|runtime| {
+        let any_model = model.clone();
         let host = Host::new(Config {
-            open_model: Box::new(|_| Err("`tellin plugin test` has no model.".into())),
+            open_model: Box::new(move |_| {
+                any_model.clone().ok_or_else(|| "There is no model. Add a 'reply: TEXT' step.".into())
+            }),
+            can_ask: steps.iter().any(|step| !step.lines.answers.is_empty()),
             sandboxed: sandbox.state().is_active(),
             ..Config::new(folders.workspace.clone())
         });
-        let seat = Seat::new(host.open(files, Setup::default())?);
-        let (sender, events) = mpsc::channel();
-        seat.subscribe(Arc::new(Forward(sender)));
+        let seat = Seat::new(host.open(files, Setup { model, ..Setup::default() })?);
+        seat.subscribe(actors.clone());
+        let mut steps = steps;
+        actors.begin_step(steps.remove(0).lines);
         let plugins = PluginHost::start(&host.registrar(Owner::Host("plugins")), &toolbox, options);
+        let _library =
+            Library::start(host.registrar(Owner::Files), &nowhere, &sandbox, plugins.packs(), false);
         let registrar = host.registrar(Owner::Host("test"));
-        let mut bench = Bench { seat, registrar, plugins, events, failed: false };
+        let mut bench = Bench { seat, registrar, plugins, actors, seen, has_model, failed: false };
         runtime.block_on(async {
             let outcome = tokio::select! {
                 outcome = bench.exercise(recorded, steps) => outcome.map(|()| u8::from(bench.failed)),
@@ -116,10 +119,10 @@ fn settings(folders: &Folders) -> Result<Settings> {
 
 /// The folder of a compiled project stands for what `tellin plugin build` left in it.
 fn component_or_script(path: &Path) -> Result<PathBuf> {
-    if !super::build::is_compiled_project(path) {
+    if !crate::plugin::build::is_compiled_project(path) {
         return Ok(path.into());
     }
-    let component = super::build::output_of(path)?;
+    let component = crate::plugin::build::output_of(path)?;
     if !component.exists() {
         bail!("{0} is not built yet. Run `tellin plugin build {0}`.", path.display());
     }
@@ -145,45 +148,18 @@ fn recording(folders: &Folders, session: &str) -> Result<Vec<Event>> {
     Ok(events)
 }
 
-struct Forward(mpsc::Sender<Event>);
-
-impl Subscriber for Forward {
-    fn event(&self, _: &Session, event: &Event) {
-        drop(self.0.send(event.clone()));
-    }
-}
-
-/// Stands in for another's tool, so that a guard can be tried on it and nothing is run.
-struct StandIn(ToolSpec);
-
-#[async_trait::async_trait]
-impl Tool for StandIn {
-    fn spec(&self) -> &ToolSpec {
-        &self.0
-    }
-
-    fn read_only(&self) -> bool {
-        matches!(&*self.0.name, "read" | "grep" | "find")
-    }
-
-    async fn run(&self, _: Value, _: &CallContext) -> ToolResult {
-        let name = &self.0.name;
-        ToolResult::text(format!(
-            "{name} passed the guard. It is not this plugin's tool, so it was not run."
-        ))
-    }
-}
-
 struct Bench {
     seat: Seat,
     registrar: Registrar,
     plugins: PluginHost,
-    events: mpsc::Receiver<Event>,
+    actors: Arc<Actors>,
+    seen: mpsc::Receiver<Seen>,
+    has_model: bool,
     failed: bool,
 }
 
 impl Bench {
-    async fn exercise(&mut self, recorded: Option<Vec<Event>>, steps: Vec<Step<'_>>) -> Result<()> {
+    async fn exercise(&mut self, recorded: Option<Vec<Event>>, steps: Vec<Step>) -> Result<()> {
         let session = &self.seat.session();
         self.settle().await?;
         let Some(report) =
@@ -200,40 +176,58 @@ impl Bench {
             ))?;
         }
         self.plugins.deliver(session, &recorded.unwrap_or_default()).await;
-        self.settle().await?;
+        self.end_step().await?;
 
         for step in steps {
-            match step {
-                Step::Command(line) => self.seat.enter(line, Delivery::Steer),
-                Step::Call { tool, input } => {
-                    let is_own = report.manifest.tools.iter().any(|own| own.spec.name == tool);
-                    let stand_in = (!is_own && report.manifest.guards()).then(|| {
-                        let (name, description) = (tool.into(), String::new());
-                        Arc::new(StandIn(ToolSpec {
-                            name,
-                            description,
-                            parameters: json!({}),
-                            ..<_>::default()
-                        })) as _
-                    });
-                    self.registrar.set_tools(stand_in.into_iter().collect());
-                    session.call_tool(tool, input).await;
-                }
+            self.stand_in_for(&step);
+            self.actors.begin_step(step.lines);
+            match step.action {
+                Action::Start => {}
+                Action::Command(line) => self.seat.enter(line, Delivery::Steer),
+                Action::Prompt(text) => self.seat.session().prompt(text, Delivery::Steer),
+                Action::Call(call) => self.seat.session().call_tool(&call.tool, call.input).await,
             }
-            self.settle().await?;
+            self.end_step().await?;
         }
         let log = self.plugins.reports(session).into_iter().flat_map(|report| report.log);
         log.for_each(|line| output::warn(format_args!("[log] {line}")));
         Ok(())
     }
 
+    /// Offers the tools that the step calls and the plugin lacks, if the plugin could see the call.
+    fn stand_in_for(&self, step: &Step) {
+        let Some(report) = self.plugins.reports(&self.seat.session()).pop() else { return };
+        let mut names: BTreeSet<_> = step.model_calls().collect();
+        if let Action::Call(call) = &step.action
+            && !report.manifest.hooks.is_empty()
+        {
+            names.insert(&call.tool);
+        }
+        names.retain(|name| report.manifest.tools.iter().all(|own| own.spec.name != *name));
+        self.registrar.set_tools(names.into_iter().map(StandIn::named).collect());
+    }
+
+    async fn end_step(&mut self) -> io::Result<()> {
+        self.settle().await?;
+        self.actors.end_step();
+        self.print_seen()
+    }
+
     /// Waits for all that has been started, and prints what it showed.
     async fn settle(&mut self) -> io::Result<()> {
-        self.seat.idle().await;
         self.plugins.flush().await;
+        self.plugins.idle(&self.seat).await;
         self.plugins.show_displays(&self.seat.session());
-        while let Ok(event) = self.events.try_recv() {
-            self.print(&event.body)?;
+        self.print_seen()
+    }
+
+    fn print_seen(&mut self) -> io::Result<()> {
+        while let Ok(seen) = self.seen.try_recv() {
+            match seen {
+                Seen::Event(event) => self.print(&event.body)?,
+                Seen::Said(label, text) => output::print(format_args!("[{label}] {text}"))?,
+                Seen::Failure(message) => drop(self.fail(&message)),
+            }
         }
         Ok(())
     }
@@ -263,6 +257,11 @@ impl Bench {
                 labelled("draft", Some(draft.text.clone()))
             }
             Body::UserQueued(queued) => labelled("prompt", Some(queued.message.shown())),
+            Body::AssistantMessage(reply) => {
+                labelled("reply", Some(reply.text()).filter(|text| !text.is_empty()))
+            }
+            // Without a model, a plugin's prompt is only shown.
+            Body::TurnEnd(end) if self.has_model => end.error.as_ref().and_then(|it| self.fail(it)),
             _ => None,
         };
         shown.map_or(Ok(()), output::print)

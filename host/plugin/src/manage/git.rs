@@ -1,0 +1,164 @@
+//! A plugin in a git repository: `ADDRESS[#REF][:FOLDER]`.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Component, Path, PathBuf};
+use std::{fmt, fs};
+
+use tellin_base::{Result, error};
+use url::Url;
+
+use super::{links, require_encryption, run, unwritable, without_credentials};
+use crate::store::code::{Code, index_of};
+use crate::store::discovery::is_plugin;
+
+#[derive(Debug, PartialEq)]
+pub(super) struct Repository {
+    address: String,
+    /// A branch, a tag or a commit.
+    reference: Option<String>,
+    /// Where in it the plugin is.
+    folder: Option<String>,
+}
+
+impl Repository {
+    pub(super) fn parse(text: &str) -> Option<Self> {
+        let text = text.strip_prefix("git+").unwrap_or(text);
+        // The colons up to here belong to the scheme, the port, or `user@host:`.
+        let path_start = match (text.find("://"), text.split_once(':')) {
+            (Some(at), _) => text[at + 3..].find('/').map_or(text.len(), |slash| at + 3 + slash),
+            (_, Some((host, _))) if !host.contains(['/', '#']) && !Path::new(host).exists() => {
+                host.len() + 1
+            }
+            _ => 0,
+        };
+        let (origin, path) = text.split_at(path_start);
+        let (path, folder) = split(path, ':');
+        let (path, reference) = split(path, '#');
+        let address = match origin {
+            "" => fs::canonicalize(path).ok()?.into_os_string().into_string().ok()?,
+            _ => format!("{origin}{path}"),
+        };
+        Some(Self { address, reference, folder })
+    }
+
+    /// Gives the plugin's path. With no hooks, filters, links or submodules, this runs and fetches
+    /// nothing else.
+    pub(super) async fn check_out(&self, scratch: &Path) -> Result<PathBuf> {
+        Url::parse(&self.address).map_or(Ok(()), |url| require_encryption(&url))?;
+        let folder = Path::new(self.folder.as_deref().unwrap_or_default());
+        if !folder.components().all(|part| matches!(part, Component::Normal(_))) {
+            let folder = folder.display();
+            return Err(error!(
+                "{folder} is no folder of a repository."; "Give its path from the top, such as plugins/a."
+            ));
+        }
+        let checkout = scratch.join(self.name());
+        fs::create_dir_all(&checkout).map_err(unwritable(&checkout))?;
+        let reference = self.reference.as_deref().unwrap_or("HEAD");
+        git(&checkout, &["init", "--quiet", "--template="]).await?;
+        let fetch = ["fetch", "--quiet", "--depth=1", "--no-tags", "--no-recurse-submodules", "--"];
+        git(&checkout, &[&fetch[..], &[&self.address, reference]].concat()).await?;
+        git(&checkout, &["checkout", "--quiet", "--no-recurse-submodules", "FETCH_HEAD"]).await?;
+
+        let place: PathBuf = checkout.join(folder).components().collect();
+        remove_links(&checkout, folder).await?;
+        if !place.exists() {
+            return Err(error!("The repository has no {}.", folder.display(); "Check the path."));
+        }
+        plugin_at(place)
+    }
+
+    fn name(&self) -> &str {
+        let name = self.address.trim_end_matches('/').rsplit(['/', ':']).next().unwrap_or_default();
+        let name = name.trim_end_matches(".git").trim_start_matches('.');
+        if name.is_empty() { "plugin" } else { name }
+    }
+}
+
+impl fmt::Display for Repository {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match Url::parse(&self.address) {
+            Ok(url) if self.address.contains("://") => without_credentials(url).fmt(out)?,
+            _ => self.address.fmt(out)?,
+        }
+        self.reference.iter().try_for_each(|reference| write!(out, "#{reference}"))?;
+        self.folder.iter().try_for_each(|folder| write!(out, ":{folder}"))
+    }
+}
+
+fn split(text: &str, mark: char) -> (&str, Option<String>) {
+    let (before, after) = text.split_once(mark).unwrap_or((text, ""));
+    (before, (!after.is_empty()).then(|| after.into()))
+}
+
+async fn git(checkout: &Path, args: &[&str]) -> Result<Vec<u8>> {
+    let mut git = tokio::process::Command::new("git");
+    git.args(["-c", "core.hooksPath=/dev/null", "-c", "core.symlinks=false"])
+        .args(args)
+        .current_dir(checkout)
+        // Inside a git hook, these name the user's own repository.
+        .env_remove("GIT_DIR")
+        .env_remove("GIT_WORK_TREE")
+        .env_remove("GIT_INDEX_FILE")
+        .env("GIT_ALLOW_PROTOCOL", "https:http:ssh:file")
+        .env("GIT_LFS_SKIP_SMUDGE", "1");
+    run(&mut git, "git could not clone it").await
+}
+
+/// git has written each link as a file that holds its target.
+async fn remove_links(checkout: &Path, folder: &Path) -> Result<()> {
+    let index = git(checkout, &["ls-files", "--stage", "-z"]).await?;
+    let entries = index.split(|byte| *byte == 0).filter(|entry| entry.starts_with(b"120000 "));
+    for name in entries.filter_map(|entry| entry.splitn(2, |byte| *byte == b'\t').nth(1)) {
+        let name = Path::new(OsStr::from_bytes(name));
+        let Ok(link) = name.strip_prefix(folder) else { continue };
+        let file = checkout.join(name);
+        let target = fs::read(&file).map_err(unwritable(&file))?;
+        links::check(link, Path::new(OsStr::from_bytes(&target)))?;
+        fs::remove_file(&file).map_err(unwritable(&file))?;
+    }
+    Ok(())
+}
+
+fn plugin_at(place: PathBuf) -> Result<PathBuf> {
+    let entries = fs::read_dir(&place).into_iter().flatten().flatten().map(|entry| entry.path());
+    let mut files: Vec<_> = entries.filter(|path| path.is_file() && is_plugin(path)).collect();
+    // One file beside a package.json that names no module is the whole plugin.
+    let is_alone = || files.len() == 1 && Code::read(&place).is_err();
+    if place.is_file() || index_of(&place).is_some() && !is_alone() {
+        return Ok(place);
+    }
+    files.pop().filter(|_| files.is_empty()).ok_or_else(|| {
+        error!(
+            "The repository needs an index.ts, a package.json, or exactly one .wasm, .ts or .js \
+             file, at its top or in the :FOLDER that you name.";
+            "tellin runs no build: build it yourself, and install the result by its path."
+        )
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_source_splits_into_its_parts_and_is_recorded_without_credentials() {
+        for (text, address, reference, folder) in [
+            ("https://a.test:8/r.git", "https://a.test:8/r.git", None, None),
+            ("https://a.test:8/r.git:x/y", "https://a.test:8/r.git", None, Some("x/y")),
+            ("git+ssh://git@a.test/r#f/v1:x", "ssh://git@a.test/r", Some("f/v1"), Some("x")),
+            ("git@a.test:o/r.git#v1", "git@a.test:o/r.git", Some("v1"), None),
+            ("alias:r.git:x", "alias:r.git", None, Some("x")),
+            ("/#v1:x", "/", Some("v1"), Some("x")),
+        ] {
+            let parsed = Repository::parse(text).unwrap();
+            assert_eq!(parsed.address, address);
+            assert_eq!((parsed.reference.as_deref(), parsed.folder.as_deref()), (reference, folder));
+            assert_eq!(Repository::parse(&parsed.to_string()), Some(parsed));
+        }
+        let private = Repository::parse("https://me:token@a.test/r.git#v1:x").unwrap();
+        assert_eq!(private.to_string(), "https://a.test/r.git#v1:x");
+        assert_eq!(Repository::parse("missing.ts"), None);
+    }
+}
