@@ -168,7 +168,7 @@ declare namespace Tellin {
     write?: string[];
     /** Hosts for `fetch`, such as `api.github.com`, `*.example.com` or `localhost:8080`. */
     http?: string[];
-    /** Programs, by name, by absolute path or by their path in the workspace. They reach `http` too. */
+    /** Programs: by name, by absolute path, by their path in the workspace, or the plugin's own as `package:NAME`. They reach `http` too. */
     exec?: string[];
     /** Environment variables, each by its whole name. For a key, prefer `secrets`. */
     env?: string[];

@@ -89,6 +89,7 @@ fn the_rust_tool_pack_counts_lines() {
     home.write("src/c.md", "1\n");
     let steps = [r#"count_lines {"path":"."}"#, r#"longest_files {"path":"src","count":1}"#];
     assert_eq!(try_out(&home, &example, &steps).ok(), "md 1\nrs 5\nsrc/deep/b.rs 3\n");
+    assert_eq!(try_out(&home, &example, &[r#"count_lines {"path":"src/a.rs"}"#]).ok(), "rs 2\n");
     try_out(&home, &example, &["count_lines {}"]).fails(1, "\"path\" is a required property");
     try_out(&home, &example, &[r#"count_lines {"path":".."}"#]).fails(1, "line-count may not");
 }

@@ -4,6 +4,7 @@ mod acp;
 mod authoring;
 mod bundled;
 mod compiled;
+mod example_tools;
 mod examples;
 mod guest;
 mod headless;

@@ -225,3 +225,29 @@ fn commands_and_skills_alone_make_a_pack_and_come_and_go_with_it() {
     shell.enter("/skill:greeting");
     shell.wait_for("There is no command /skill:greeting");
 }
+
+#[test]
+fn a_package_runs_its_own_programs_in_the_sandbox() {
+    let (home, _server) = with_model([]);
+    let Some(registry) = Registry::of(&home) else { return };
+    let program = "#!/bin/sh\necho \"$1\" > inside; echo a > ~/outside; cat inside";
+    let tool = json!({"name": "@s/tool", "version": "1.0.0", "bin": {"say": "./bin/say.sh"}});
+    registry.publish(tool, &[("bin/say.sh", program)]);
+    let main = script(
+        "exec: ['package:say', 'package:bin/own', 'package:gone']",
+        "command('run', async (name) =>
+            (await t.exec(name.replace('FOLDER', t.files.packageFolder), ['hi'])).stdout)",
+    );
+    registry.publish(
+        json!({"name": "x", "version": "1.0.0", "dependencies": {"@s/tool": "1"}}),
+        &[("index.ts", &main), ("bin/own", "#!/bin/sh\necho own"), ("bin/other", program)],
+    );
+    assert_has(&install(&home, "npm:x").ok(), "exec: run its own program say");
+    for name in ["package:say", "FOLDER/node_modules/.bin/say"] {
+        assert_eq!(command(&home, &format!("/run {name}")), "hi");
+    }
+    assert!(!home.user().join("outside").exists());
+    assert_eq!(command(&home, "/run FOLDER/bin/own"), "own");
+    run(&home, &["-p", "/run FOLDER/bin/other"]).fails(1, "package:bin/other");
+    run(&home, &["-p", "/run package:gone"]).fails(1, "has no program gone");
+}

@@ -11,7 +11,7 @@ tellin_sdk::plugin!(init);
 
 #[derive(Deserialize, JsonSchema)]
 struct Count {
-    /// A folder of the workspace.
+    /// A file or folder of the workspace.
     path: String,
 }
 
@@ -29,7 +29,11 @@ fn init(plugin: &mut Plugin) {
     let tool = Tool::new("count_lines", "Count a folder's lines, by file extension");
     plugin.tool(tool.read_only(), |Count { path }| {
         let mut totals = BTreeMap::new();
-        for (file, lines) in measure(&path)? {
+        let files = match files::stat(&path, true)?.kind {
+            EntryKind::File => Vec::from_iter(lines_of(path)?),
+            _ => measure(&path)?,
+        };
+        for (file, lines) in files {
             let extension = std::path::Path::new(&file).extension().unwrap_or_default();
             *totals.entry(extension.to_string_lossy().into_owned()).or_default() += lines;
         }
@@ -57,14 +61,17 @@ fn measure(folder: &str) -> Result<Vec<(String, usize)>> {
         let is_source = !matches!(&*entry.name, ".git" | "node_modules" | "target");
         match entry.kind {
             EntryKind::Folder if is_source => found.extend(measure(&path)?),
-            EntryKind::File if entry.size < 1 << 20 => {
-                let text = String::from_utf8(files::read(&path)?);
-                found.extend(text.map(|text| (path, text.lines().count())));
-            }
+            EntryKind::File if entry.size < 1 << 20 => found.extend(lines_of(path)?),
             _ => {}
         }
     }
     Ok(found)
+}
+
+/// Nothing if the file is not text.
+fn lines_of(path: String) -> Result<Option<(String, usize)>> {
+    let text = String::from_utf8(files::read(&path)?).ok();
+    Ok(text.map(|text| (path, text.lines().count())))
 }
 
 /// Text for the model, and a table for the user.

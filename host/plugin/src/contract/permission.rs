@@ -140,6 +140,9 @@ impl Permission {
     }
 }
 
+/// Begins the name of a program that comes with the plugin.
+pub(crate) const OWN_PROGRAM: &str = "package:";
+
 fn is_variable(name: &str) -> bool {
     name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
 }
@@ -196,6 +199,10 @@ Self::Other(_) => f.write_str("something that only a later release knows"),
             Self::Secret(SecretHeader { host, header, variable, .. }) => write!(
                 f,
                 "secret: have ${variable} sent to {host} in the {header} header, without seeing it"
+            ),
+            Self::Exec(program) if let Some(own) = program.strip_prefix(OWN_PROGRAM) => write!(
+                f,
+                "exec: run its own program {own}, which amounts to running any command inside the sandbox"
             ),
             Self::Exec(program) => write!(
                 f,

@@ -54,6 +54,7 @@ use crate::contract::wit;
 use crate::contract::wit::Error;
 use crate::live::Services;
 use crate::live::plugin::Plugin;
+use crate::store::code::Script;
 
 /// The host's side of one instance.
 pub(crate) struct Guest {
@@ -79,6 +80,7 @@ pub(crate) struct Link {
     plugin: Arc<Plugin>,
     /// What was granted.
     manifest: Arc<Manifest>,
+    script: Option<Arc<Script>>,
     pub scope: Scope,
     shares: Arc<Shares>,
     /// Runs an isolated script. Such a script has none itself, and no import but tool calls and time.
@@ -149,6 +151,7 @@ impl Guest {
                     services: services.clone(),
                     plugin: self.plugin.clone(),
                     manifest: manifest.clone(),
+                    script: self.modules.as_ref().map(|modules| modules.script.clone()),
                     scope,
                     shares: Arc::default(),
                     isolate,

@@ -5,11 +5,12 @@ use std::path::{Path, PathBuf};
 use tellin_tools::{Pipes, Program};
 use tokio_util::sync::CancellationToken;
 
+use super::own_files::below;
 use super::pipes::Pipe;
 use super::{Guest, Link, Task};
 use crate::contract::api::programs::{self, Launch};
 use crate::contract::limits::{PROGRAMS, VARIABLES, label};
-use crate::contract::permission::Permission;
+use crate::contract::permission::{OWN_PROGRAM, Permission};
 use crate::contract::wit::Error;
 
 /// A name stays a name, and a path is taken from `folder`. No link is followed, since what it leads
@@ -19,6 +20,35 @@ fn located(program: &str, folder: &Path) -> PathBuf {
 }
 
 impl Link {
+    /// The first word of the command line, if the plugin may run this from `cwd`.
+    fn granted_program(&self, program: String, cwd: &Path) -> Result<String, Error> {
+        let wanted = located(&program, cwd);
+        let is_granted = |grant: &Permission| match grant {
+            Permission::Exec(granted) => located(granted, self.session().cwd()) == wanted,
+            _ => false,
+        };
+        if !program.starts_with(OWN_PROGRAM) && self.manifest.permissions.iter().any(is_granted) {
+            return Ok(program);
+        }
+        let package = &self.plugin.found.path;
+        let by_path = below(package, &program).map(|file| file.to_string_lossy().into_owned());
+        let by_path = by_path.as_deref().map(|file| file.trim_start_matches("node_modules/.bin/"));
+        let own = program.strip_prefix(OWN_PROGRAM).or(by_path);
+        let name = label(own.map_or_else(|| program.clone(), |own| format!("{OWN_PROGRAM}{own}")));
+        let needed = Permission::Exec(name.clone());
+        let Some(own) = own.filter(|_| self.manifest.permissions.contains(&needed)) else {
+            return Err(self.plugin.ungranted(&format!("run {name}"), &needed));
+        };
+        let file = self.script.as_ref().and_then(|script| script.program(own)).ok_or_else(|| {
+            Error::NotFound(format!(
+                "Plugin {} has no program {own}. Name one of its files, or a `bin` of its own or \
+                 of a package in its `dependencies`.",
+                self.plugin.name()
+            ))
+        })?;
+        Ok(package.join(file).to_string_lossy().into_owned())
+    }
+
     /// Checks a launch against the grant.
     pub(super) fn program(&self, launch: Launch) -> Result<Program, Error> {
         let Launch { program, args, cwd, env, read_only } = launch;
@@ -26,11 +56,7 @@ impl Link {
         let workspace = self.session().cwd();
         let cwd = self.services.toolbox.sandbox.resolve(Path::new(cwd.as_deref().unwrap_or(".")));
         let cwd = cwd.ok().filter(|cwd| cwd.starts_with(workspace));
-        let wanted = located(&program, cwd.as_deref().unwrap_or(workspace));
-        let is_granted = |grant: &Permission| matches!(grant, Permission::Exec(granted) if located(granted, workspace) == wanted);
-        if !self.manifest.permissions.iter().any(is_granted) {
-            return Err(self.plugin.ungranted(&format!("run {shown}"), &Permission::Exec(shown)));
-        }
+        let program = self.granted_program(program, cwd.as_deref().unwrap_or(workspace))?;
         if self.is_cancelled() {
             return Err(Error::Cancelled);
         }
