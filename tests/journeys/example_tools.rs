@@ -10,7 +10,12 @@ use crate::guest::{assert_has, last_said, name_of, serve, source, try_out};
 use crate::run::{run, say, with_model};
 
 /// Runs one turn with the example, in which the model makes these calls, and gives their results.
-fn results(example: &str, settings: &str, calls: &[Reply], prepare: impl Fn(&mut Home)) -> (Home, Vec<String>) {
+fn results(
+    example: &str,
+    settings: &str,
+    calls: &[Reply],
+    prepare: impl Fn(&mut Home),
+) -> (Home, Vec<String>) {
     let (mut home, server) = with_model(calls.iter().cloned().chain([say("ok")]));
     let name = name_of(example);
     home.configure(&format!("{}\n[plugins.{name}.settings]\n{settings}", server.config()));
@@ -38,7 +43,15 @@ fn with_packages(home: &mut Home) {
 fn notes_are_kept_in_the_data_folder_under_the_packages_heading() {
     let mut home = Home::new();
     home.set("USER", "ada");
-    let steps = ["/note a", "/note b", "/notes archive", "/notes", "/notes old", "/notes forget", "/notes old"];
+    let steps = [
+        "/note a",
+        "/note b",
+        "/notes archive",
+        "/notes",
+        "/notes old",
+        "/notes forget",
+        "/notes old",
+    ];
     let shown = try_out(&home, &source("examples/notes"), &steps).ok();
     assert_has(&shown, "There are none.\n# Notes\n\n- a (ada)\n- b (ada)\n");
     assert_eq!(shown.matches("There are none.").count(), 2);
@@ -46,13 +59,15 @@ fn notes_are_kept_in_the_data_folder_under_the_packages_heading() {
 
 #[test]
 fn the_web_search_sends_a_key_that_nobody_else_sees() {
-    let hits = r#"{"web":{"results":[{"title":"A","url":"https://a.test","description":"s3cret-key"}]}}"#;
+    let hits =
+        r#"{"web":{"results":[{"title":"A","url":"https://a.test","description":"s3cret-key"}]}}"#;
     let (address, api) = serve(vec![(200, hits), (200, "{}"), (429, "")].leak());
     let search = Reply::new().call("web_search", json!({"query": "a & b"}));
     let calls = [search.clone(), search.clone(), search];
-    let (_home, results) = results("web-search.ts", &format!("api = 'http://{address}'"), &calls, |home| {
-        home.set("BRAVE_API_KEY", "s3cret-key");
-    });
+    let (_home, results) =
+        results("web-search.ts", &format!("api = 'http://{address}'"), &calls, |home| {
+            home.set("BRAVE_API_KEY", "s3cret-key");
+        });
     assert_eq!(results[..2], ["A\nhttps://a.test\n**********", "Nothing was found."]);
     assert_has(&results[2], "The search answered 429");
     let request = &api.join().unwrap()[0];

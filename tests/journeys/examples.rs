@@ -196,7 +196,12 @@ fn the_time_limit_cancels_a_turn() {
 
 #[test]
 fn every_example_is_tested_and_listed() {
-    let tests = [include_str!("examples.rs"), include_str!("compiled.rs"), include_str!("example_tools.rs")].concat();
+    let tests = [
+        include_str!("examples.rs"),
+        include_str!("compiled.rs"),
+        include_str!("example_tools.rs"),
+    ]
+    .concat();
     for entry in std::fs::read_dir(source("examples")).unwrap() {
         let name = entry.unwrap().file_name().into_string().unwrap();
         if name.ends_with(".ts") {

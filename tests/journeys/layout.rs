@@ -58,7 +58,12 @@ fn each_layer_of_the_plugin_host_uses_only_those_below_it() {
     let layers = ["contract", "store", "live", "imports", "runtime", "manage", "supervisor"];
     for (index, layer) in layers.iter().enumerate() {
         let folder = format!("{}/host/plugin/src/{layer}", env!("CARGO_MANIFEST_DIR"));
-        for path in fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()) {
+        let mut paths = vec![std::path::PathBuf::from(folder)];
+        while let Some(path) = paths.pop() {
+            if path.is_dir() {
+                paths.extend(fs::read_dir(path).unwrap().map(|entry| entry.unwrap().path()));
+                continue;
+            }
             let source = fs::read_to_string(&path).unwrap();
             for above in &layers[index + 1..] {
                 assert!(!source.contains(&format!("crate::{above}")), "{path:?} uses {above}");

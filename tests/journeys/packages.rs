@@ -80,7 +80,10 @@ fn a_package_comes_with_all_its_parts_runs_no_script_and_then_needs_no_node() {
     assert_eq!(command(&home, "/parts"), "words 2.0.0,words 1.0.0,asset");
     command(&home, "/wave Ada");
     assert_eq!(last_said(&server.requests()[0]), "Wave at Ada");
-    assert_has(server.requests()[0].text(), "plugins/greet/skills/greeting/SKILL.md): Greets people");
+    assert_has(
+        server.requests()[0].text(),
+        "plugins/greet/skills/greeting/SKILL.md): Greets people",
+    );
     install(&home, "npm:@s/greet").fails(1, "This source needs npm");
 
     fs::write(home.tellin().join("plugins/greet/node_modules/words/index.js"), "").unwrap();
@@ -107,7 +110,9 @@ fn an_update_shows_what_changed_and_never_grants_more_unseen() {
 
     let all = run(&home, &["plugin", "update", "--yes"]);
     all.fails(1, "run `tellin plugin update x`");
-    for part in ["held is up to date", "x 2.0.0 (npm:x)", "+ NEW exec: run git", "- no longer model"] {
+    for part in
+        ["held is up to date", "x 2.0.0 (npm:x)", "+ NEW exec: run git", "- no longer model"]
+    {
         assert_has(&all.stdout, part);
     }
     assert_eq!(command(&home, "/word"), "words 1.0.0");
@@ -120,9 +125,15 @@ fn a_folder_gets_its_dependencies_in_a_copy_and_a_bundled_one_needs_no_npm() {
     let (mut home, _server) = with_model([]);
     let Some(registry) = Registry::of(&home) else { return };
     publish_words(&registry, "1.0.0");
-    home.write("x/package.json", "\u{feff}{\"main\": \"a.ts\",\r\n\"dependencies\": {\"words\": \"1\"}}");
+    home.write(
+        "x/package.json",
+        "\u{feff}{\"main\": \"a.ts\",\r\n\"dependencies\": {\"words\": \"1\"}}",
+    );
     home.write("x/a.ts", speaker(""));
-    shell(&home, "cd x && npm install --package-lock-only --silent --no-audit --no-update-notifier");
+    shell(
+        &home,
+        "cd x && npm install --package-lock-only --silent --no-audit --no-update-notifier",
+    );
     publish_words(&registry, "1.1.0");
     home.write("x/.npmrc", "dry-run=true");
     install(&home, "x").ok();
@@ -142,7 +153,8 @@ fn a_subfolder_of_a_repository_is_installed_at_a_commit_or_followed() {
     let version = |n| script("", &format!("command('version', () => '{n}')"));
     home.write("mono/packs/x/index.ts", version(1));
     symlink("index.ts", home.project().join("mono/packs/x/inside")).unwrap();
-    symlink("../x/index.ts", home.write("mono/packs/y/index.ts", "").with_file_name("out")).unwrap();
+    symlink("../x/index.ts", home.write("mono/packs/y/index.ts", "").with_file_name("out"))
+        .unwrap();
     commit(&home, "mono");
     let first = home.command("git").args(["-C", "mono", "rev-parse", "HEAD"]).output().unwrap();
     let first = String::from_utf8(first.stdout).unwrap();

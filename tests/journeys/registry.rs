@@ -25,7 +25,8 @@ impl Registry {
         }
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let url = format!("http://{}", listener.local_addr().unwrap());
-        fs::write(home.user().join(".npmrc"), format!("registry={url}/\nfetch-retries=0\n")).unwrap();
+        fs::write(home.user().join(".npmrc"), format!("registry={url}/\nfetch-retries=0\n"))
+            .unwrap();
         let registry = Self { url, files: Arc::default() };
         let files = registry.files.clone();
         std::thread::spawn(move || {
@@ -56,7 +57,8 @@ impl Registry {
             fs::write(path, text).unwrap();
         }
         let tar = Command::new("tar").args(["-czf", "-", "package"]).current_dir(&scratch).output();
-        let [name, version] = ["name", "version"].map(|it| manifest[it].as_str().unwrap().to_owned());
+        let [name, version] =
+            ["name", "version"].map(|it| manifest[it].as_str().unwrap().to_owned());
         let tarball = format!("/{name}/-/{version}.tgz");
         manifest["dist"] = json!({"tarball": format!("{}{tarball}", self.url)});
 

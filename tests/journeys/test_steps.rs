@@ -20,7 +20,8 @@ fn a_prompt_runs_a_turn_through_every_hook() {
         t.guard((call) => call.name == 'bash' ? { ask: 'It runs things' } : undefined);
         t.on('turn/end', ({ data }) => t.ui.notice(data.outcome));",
     );
-    let steps = ["prompt: go", r#"call: double {"n":4}"#, "call: bash", "answer: yes", "reply: Done"];
+    let steps =
+        ["prompt: go", r#"call: double {"n":4}"#, "call: bash", "answer: yes", "reply: Done"];
     let shown = try_out(&home, "x.ts", &steps).ok();
     for part in [
         "[system] Be kind.\n[request] GO\n8\n[dialog] ",
@@ -30,7 +31,8 @@ fn a_prompt_runs_a_turn_through_every_hook() {
         assert_has(&shown, part);
     }
     try_out(&home, "x.ts", &["prompt: go"]).fails(1, "Add a 'reply: TEXT' step");
-    try_out(&home, "x.ts", &["prompt: go", "reply: a", "reply: b"]).fails(1, "not asked for 'reply: b'");
+    try_out(&home, "x.ts", &["prompt: go", "reply: a", "reply: b"])
+        .fails(1, "not asked for 'reply: b'");
     try_out(&home, "x.ts", &["prompt:"]).fails(2, "is empty");
 }
 

@@ -226,8 +226,13 @@ impl Launch {
         let mcp = Mcp::start(&part("mcp"), &sandbox, servers);
         let instructions = Instructions::install(&part("instructions"), folders, &sandbox);
         situation::install(&part("situation"), folders, &toolbox);
-        let library =
-            library::Library::start(host.registrar(Owner::Files), folders, &sandbox, plugins.packs(), can_ask);
+        let library = library::Library::start(
+            host.registrar(Owner::Files),
+            folders,
+            &sandbox,
+            plugins.packs(),
+            can_ask,
+        );
         commands::install(&part("app"), self, &toolbox, instructions.clone());
         App { host, toolbox, plugins, mcp, library, instructions }
     }

@@ -145,7 +145,9 @@ async fn update_all(options: &Options, yes: bool) -> Result<()> {
             let candidate = Candidate::update(options, &name).await?;
             if yes && candidate.wants_more() {
                 show_candidate(&candidate)?;
-                bail!("It wants more permissions. To grant them, run `tellin plugin update {name}`.");
+                bail!(
+                    "It wants more permissions. To grant them, run `tellin plugin update {name}`."
+                );
             }
             replace(options, candidate, yes)
         };
@@ -170,10 +172,15 @@ fn replace(options: &Options, candidate: Candidate, yes: bool) -> Result<()> {
         return Ok(print(format_args!("{name} is up to date."))?);
     }
     show_candidate(&candidate)?;
-    let question = match candidate.replaces.as_ref().and_then(|(_, old)| old.installed_from.as_ref()) {
+    let question = match candidate
+        .replaces
+        .as_ref()
+        .and_then(|(_, old)| old.installed_from.as_ref())
+    {
         None => format!("Install {name} and grant this?"),
         Some(old) => {
-            let version = candidate.replaced_version().map(|it| format!(" {it}")).unwrap_or_default();
+            let version =
+                candidate.replaced_version().map(|it| format!(" {it}")).unwrap_or_default();
             print(format_args!(
                 "\nIt replaces the {name}{version} from {old}, and any edits to that, and takes over its state."
             ))?;

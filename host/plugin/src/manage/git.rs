@@ -154,7 +154,10 @@ mod tests {
         ] {
             let parsed = Repository::parse(text).unwrap();
             assert_eq!(parsed.address, address);
-            assert_eq!((parsed.reference.as_deref(), parsed.folder.as_deref()), (reference, folder));
+            assert_eq!(
+                (parsed.reference.as_deref(), parsed.folder.as_deref()),
+                (reference, folder)
+            );
             assert_eq!(Repository::parse(&parsed.to_string()), Some(parsed));
         }
         let private = Repository::parse("https://me:token@a.test/r.git#v1:x").unwrap();

@@ -5,14 +5,14 @@ use std::path::{Path, PathBuf};
 
 use tellin_base::{Result, error};
 
+use crate::contract::limits::label;
 use crate::contract::manifest::Manifest;
 use crate::live::plugin::Plugin;
 use crate::runtime::{Cache, Instance, Program};
-use crate::contract::limits::label;
 use crate::store::code::{Code, Form};
-use crate::store::package::Description;
 use crate::store::discovery::{Found, Origin, discover};
 use crate::store::grants::{Decision, Grant, Grants};
+use crate::store::package::Description;
 use crate::store::settings::Options;
 use crate::store::state::{data_folder, state_path};
 

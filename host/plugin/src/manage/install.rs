@@ -40,7 +40,10 @@ impl Candidate {
     pub async fn update(options: &Options, name: &str) -> Result<Self> {
         let (found, grant) = find(options, name)?;
         let source = grant.installed_from.ok_or_else(|| {
-            error!("{name} was not installed, so it has no source to update from: it is {}.", found.place())
+            error!(
+                "{name} was not installed, so it has no source to update from: it is {}.",
+                found.place()
+            )
         })?;
         let candidate = Self::named(options, &source, Some(name)).await?;
         Ok(Self { stays_disabled: grant.disabled, ..candidate })

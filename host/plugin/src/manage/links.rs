@@ -27,7 +27,8 @@ pub(super) fn check(link: &Path, target: &Path) -> Result<()> {
 }
 
 pub(super) fn check_folder(root: &Path) -> Result<()> {
-    let links = links_in(root).map_err(|error| error!("{} cannot be read: {error}", root.display()));
+    let links =
+        links_in(root).map_err(|error| error!("{} cannot be read: {error}", root.display()));
     links?.iter().try_for_each(|(link, target)| check(link, target))
 }
 

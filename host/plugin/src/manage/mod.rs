@@ -26,7 +26,8 @@ fn write_files<'a>(
     use std::io::Write;
     use std::os::unix::fs::OpenOptionsExt;
 
-    const PROGRAM_STARTS: [&[u8]; 4] = [b"#!", b"\x7fELF", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe"];
+    const PROGRAM_STARTS: [&[u8]; 4] =
+        [b"#!", b"\x7fELF", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe"];
     for (name, bytes) in files {
         let path = folder.join(name);
         fs::create_dir_all(path.parent().unwrap_or(folder))?;

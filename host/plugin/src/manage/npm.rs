@@ -14,8 +14,13 @@ use crate::store::package::{Description, is_dependency};
 const LOCK: &str = "package-lock.json";
 
 /// What of a plugin's `package.json` bears on resolving.
-const RESOLVED_FIELDS: [&str; 5] =
-    ["dependencies", "optionalDependencies", "peerDependencies", "peerDependenciesMeta", "overrides"];
+const RESOLVED_FIELDS: [&str; 5] = [
+    "dependencies",
+    "optionalDependencies",
+    "peerDependencies",
+    "peerDependenciesMeta",
+    "overrides",
+];
 
 /// A path that cannot exist.
 const NO_PROGRAM: &str = "/dev/null/tellin-runs-nothing";
@@ -98,7 +103,9 @@ pub(super) async fn with_dependencies(folder: PathBuf, scratch: &Path) -> Result
     }
     let Form::Script(script) = Code::read(&folder)?.form else { return Ok(folder) };
     let own = Description::of(&script.modules, "");
-    if own.required().all(|name| script.modules.contains_key(&format!("node_modules/{name}/{MANIFEST}")))
+    if own
+        .required()
+        .all(|name| script.modules.contains_key(&format!("node_modules/{name}/{MANIFEST}")))
     {
         return Ok(folder);
     }
@@ -125,7 +132,8 @@ fn staged(scratch: &Path, name: &std::ffi::OsStr) -> Result<PathBuf> {
 /// `node_modules`.
 async fn install(scratch: &Path, manifest: &Value, lock: Option<&[u8]>) -> Result<PathBuf> {
     let project = scratch.join("npm");
-    for (name, wanted) in RESOLVED_FIELDS.iter().flat_map(|field| manifest[field].as_object()).flatten()
+    for (name, wanted) in
+        RESOLVED_FIELDS.iter().flat_map(|field| manifest[field].as_object()).flatten()
     {
         check_origin(name, wanted.as_str().unwrap_or_default())?;
     }
@@ -137,7 +145,8 @@ async fn install(scratch: &Path, manifest: &Value, lock: Option<&[u8]>) -> Resul
     npm(&project, &["install", "--package-lock-only"]).await?;
     let lock = fs::read(project.join(LOCK)).map_err(|error| error.to_string());
     let lock = lock.and_then(|lock| serde_json::from_slice(&lock).map_err(|it| it.to_string()));
-    let lock: Value = lock.map_err(|why| error!("npm left no lock file: {why}."; "Upgrade npm."))?;
+    let lock: Value =
+        lock.map_err(|why| error!("npm left no lock file: {why}."; "Upgrade npm."))?;
     for (place, package) in lock["packages"].as_object().into_iter().flatten() {
         let name = place.rsplit("node_modules/").next().unwrap_or_default();
         let origin = package["resolved"].as_str().unwrap_or_default();

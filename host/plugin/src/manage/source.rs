@@ -55,7 +55,8 @@ impl Source {
     }
 
     pub(super) async fn fetch(&self) -> Result<Fetched> {
-        let scratch = tempfile::tempdir().map_err(|error| error!("No temporary folder: {error}"))?;
+        let scratch =
+            tempfile::tempdir().map_err(|error| error!("No temporary folder: {error}"))?;
         let place = scratch.path();
         let path = match self {
             Self::Path(path) => path.clone(),
@@ -115,8 +116,9 @@ async fn download(url: &Url, folder: &Path) -> Result<PathBuf> {
         }
         Ok(bytes)
     };
-    let bytes =
-        receive.await.map_err(|error| error!("The download failed: {error:#}."; "Check the URL."))?;
+    let bytes = receive
+        .await
+        .map_err(|error| error!("The download failed: {error:#}."; "Check the URL."))?;
     let path = folder.join(file_name(url));
     fs::write(&path, bytes).map_err(unwritable(&path))?;
     Ok(path)

@@ -7,8 +7,7 @@ use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tellin_agent::{CallContext, Session, Subscriber, Tool};
 use tellin_events::{
-    Answer, AssistantMessage, Block, Body, Content, Event, Message, Question, ToolResult,
-    ToolSpec,
+    Answer, AssistantMessage, Block, Body, Content, Event, Message, Question, ToolResult, ToolSpec,
 };
 use tellin_model::{Fault, Model, ModelError, ModelInfo, OnDelta, Request};
 
@@ -80,7 +79,8 @@ impl Actors {
 
     fn print_request(&self, request: &Request) {
         let system = request.prefix.system.trim();
-        if std::mem::replace(&mut *self.system.lock(), system.into()) != system && !system.is_empty()
+        if std::mem::replace(&mut *self.system.lock(), system.into()) != system
+            && !system.is_empty()
         {
             self.tell(Seen::Said("system", system.into()));
         }

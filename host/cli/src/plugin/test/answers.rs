@@ -73,7 +73,8 @@ mod tests {
 
     #[test]
     fn a_form_takes_a_value_for_each_field() {
-        let choices = || ["A", "B"].map(|it| Choice { label: it.into(), detail: String::new() }).into();
+        let choices =
+            || ["A", "B"].map(|it| Choice { label: it.into(), detail: String::new() }).into();
         let many = || FieldKind::Many { choices: choices(), chosen: Vec::new() };
         let form = |kinds: Vec<FieldKind>| {
             let fields = kinds.into_iter().map(|kind| FormField { label: String::new(), kind });
@@ -82,8 +83,11 @@ mod tests {
         assert_eq!(fill_in(&form(vec![many()]), "b, a"), Ok(vec![FieldValue::Choices(vec![0, 1])]));
         let one = FieldKind::One { choices: choices(), other: true };
         let three = form(vec![one, FieldKind::Toggle(false), many()]);
-        let expected =
-            vec![FieldValue::Text("C".into()), FieldValue::Flag(true), FieldValue::Choices(vec![1])];
+        let expected = vec![
+            FieldValue::Text("C".into()),
+            FieldValue::Flag(true),
+            FieldValue::Choices(vec![1]),
+        ];
         assert_eq!(fill_in(&three, r#"["C", true, ["B"]]"#), Ok(expected));
         assert!(fill_in(&three, r#"["C", true]"#).is_err());
         assert!(fill_in(&three, r#"["C", true, "C"]"#).is_err());

@@ -81,7 +81,9 @@ pub(super) fn run(args: &Args) -> Result<ExitCode> {
         let any_model = model.clone();
         let host = Host::new(Config {
             open_model: Box::new(move |_| {
-                any_model.clone().ok_or_else(|| "There is no model. Add a 'reply: TEXT' step.".into())
+                any_model
+                    .clone()
+                    .ok_or_else(|| "There is no model. Add a 'reply: TEXT' step.".into())
             }),
             can_ask: steps.iter().any(|step| !step.lines.answers.is_empty()),
             sandboxed: sandbox.state().is_active(),
@@ -92,8 +94,13 @@ pub(super) fn run(args: &Args) -> Result<ExitCode> {
         let mut steps = steps;
         actors.begin_step(steps.remove(0).lines);
         let plugins = PluginHost::start(&host.registrar(Owner::Host("plugins")), &toolbox, options);
-        let _library =
-            Library::start(host.registrar(Owner::Files), &nowhere, &sandbox, plugins.packs(), false);
+        let _library = Library::start(
+            host.registrar(Owner::Files),
+            &nowhere,
+            &sandbox,
+            plugins.packs(),
+            false,
+        );
         let registrar = host.registrar(Owner::Host("test"));
         let mut bench = Bench { seat, registrar, plugins, actors, seen, has_model, failed: false };
         runtime.block_on(async {

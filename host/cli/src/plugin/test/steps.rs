@@ -59,14 +59,17 @@ impl Step {
         let mut step = Step { action: Action::Start, lines: Lines::default() };
         for text in texts {
             let labelled = text.split_once(':');
-            let (label, rest) = labelled.map_or(("", ""), |(label, rest)| (label, rest.trim_start()));
+            let (label, rest) =
+                labelled.map_or(("", ""), |(label, rest)| (label, rest.trim_start()));
             let action = match label {
                 "reply" => {
                     step.lines.replies.push_back(Reply::Text(not_empty(label, rest)?));
                     continue;
                 }
                 "call" => {
-                    step.lines.replies.push_back(Reply::Call(Call::parse(&not_empty(label, rest)?)?));
+                    step.lines
+                        .replies
+                        .push_back(Reply::Call(Call::parse(&not_empty(label, rest)?)?));
                     continue;
                 }
                 "answer" => {
