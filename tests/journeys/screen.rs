@@ -73,6 +73,26 @@ fn a_turn_of_13_steps_takes_at_most_80_rows_and_25_folded() {
 }
 
 #[test]
+fn a_turns_totals_leave_out_a_failed_attempt_and_earlier_turns() {
+    let busy = Reply::error(429, "Slow down").header("retry-after", "0");
+    let read = Reply::new().call("read", json!({"path": "a"})).usage(1000, 0, 0);
+    let answer = || say("Done.").usage(2000, 0, 0);
+    let (home, server) = with_model([answer(), busy, read, answer()]);
+    let price = "price = { input = 100, output = 100 }";
+    home.configure(&format!("{}[providers.local.models.mock]\n{price}\n", server.config()));
+    run(&home, &["-p", "first"]).ok();
+    let events = run(&home, &["-c", "--json", "-p", "second"]).events();
+    let of_kind = |kind: &'static str| events.iter().filter(move |event| event["type"] == kind);
+    let times = |kind| of_kind(kind).map(|event| event["time"].as_u64().unwrap());
+    let spent: u64 =
+        times("step/start").skip(1).zip(times("step/end")).map(|(start, end)| end - start).sum();
+    let totals = &of_kind("turn/end").next().unwrap()["data"]["totals"];
+    let buckets = totals["buckets"].as_array().unwrap().iter().map(|ms| ms.as_u64().unwrap());
+    assert_eq!((totals["steps"].as_u64(), buckets.sum::<u64>()), (Some(2), spent));
+    assert!((totals["cost"].as_f64().unwrap() - 0.3).abs() < 1e-9, "{totals}");
+}
+
+#[test]
 fn the_start_screen_lists_what_was_loaded_and_the_sessions_before() {
     let (home, _server) = with_model([say("One."), say("Two.")]);
     home.write("AGENTS.md", "Be brief.");

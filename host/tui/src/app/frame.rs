@@ -27,7 +27,7 @@ impl App {
         let mut rows = self.reading.rows(&mut self.transcript.cells, height);
         rows.extend(self.start_screen(size.columns, height - rows.len(), now));
         self.trim();
-        rows.resize(height, Rc::default());
+        rows.resize(height, self.blank.clone());
         let mut frame = Block { rows, caret: None };
         frame.append(chrome);
         frame

@@ -47,7 +47,10 @@ impl App {
                 self.focused = focused;
                 self.footer.read_branch();
             }
-            Input::Enhanced => self.keymap.enhanced = true,
+            Input::Enhanced => {
+                self.keymap.enhanced = true;
+                self.welcome = None;
+            }
             Input::Identified | Input::Background(_) | Input::NewScheme => {}
         }
         let request = self.completion.update(&self.editor, &self.commands);

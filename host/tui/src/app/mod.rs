@@ -19,7 +19,7 @@ use tellin_events::{Answer, Body, CommandSpec, Delivery, Event, Level, UiPanel, 
 use crate::commands::{self, ScreenCommand};
 use crate::completion::{Completion, Request};
 use crate::dialog::{Asker, Dialogs};
-use crate::document::Highlighter;
+use crate::document::{Highlighter, Rows};
 use crate::editor::{Editor, History};
 use crate::footer::Footer;
 use crate::keys::{Action, Keymap};
@@ -93,6 +93,10 @@ pub(crate) struct App {
     subject: Option<String>,
     /// For the start screen, once it is known.
     overview: Option<Overview>,
+    /// The start screen's rows, and the width that they were laid out for.
+    welcome: Option<(usize, Rows)>,
+    /// Fills the screen. An unchanged row is known by its address.
+    blank: Rc<Row>,
     /// What the key for tool output goes on to from `Expanded`.
     tersest: ToolOutput,
     /// The card that the last key opened.
@@ -141,6 +145,8 @@ impl App {
             folder,
             subject: None,
             overview: None,
+            welcome: None,
+            blank: Rc::default(),
             tersest: match settings.inline || settings.tool_output == ToolOutput::Hidden {
                 true => ToolOutput::Hidden,
                 false => ToolOutput::Turns,
@@ -151,6 +157,7 @@ impl App {
     }
 
     pub(crate) fn receive(&mut self, message: Message) {
+        self.welcome = None;
         match message {
             Message::Replay(opening) => self.replay(opening),
             Message::Backlog(backlog) => self.catch_up(backlog),

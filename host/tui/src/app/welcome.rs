@@ -7,6 +7,7 @@ use tellin_base::text::tokens;
 use tellin_events::{Mode, ModeSelect};
 
 use super::App;
+use crate::document::share;
 use crate::keys::Action;
 use crate::text::{Row, first_line, flow, hang};
 use crate::theme;
@@ -36,14 +37,16 @@ const KEYS: [(Action, &str); 13] = [
 
 impl App {
     /// At most `height` rows to follow the transcript, while that holds nothing but notices.
-    pub(super) fn start_screen(&self, width: usize, height: usize, now: i64) -> Vec<Rc<Row>> {
+    pub(super) fn start_screen(&mut self, width: usize, height: usize, now: i64) -> Vec<Rc<Row>> {
         if self.has_conversation() || !self.transcript.cells.has_only_notices() {
             return Vec::new();
         }
-        self.welcome(width, now).into_iter().take(height).map(Rc::new).collect()
+        let laid = self.welcome.take().filter(|(then, _)| *then == width);
+        let laid = laid.unwrap_or_else(|| (width, share(self.welcome_rows(width, now))));
+        self.welcome.insert(laid).1.iter().take(height).cloned().collect()
     }
 
-    fn welcome(&self, width: usize, now: i64) -> Vec<Row> {
+    fn welcome_rows(&self, width: usize, now: i64) -> Vec<Row> {
         let version = concat!(" ", env!("CARGO_PKG_VERSION"));
         let name = margin().with("tellin", theme::HEADING).with(version, theme::DIM);
         let mut rows = vec![Row::default(), name, Row::default()];

@@ -49,12 +49,21 @@ pub(crate) struct Painter {
     /// but leaves nothing in the terminal's history to be copied, or rewrapped by a resize.
     pub pads_tints: bool,
     links: Links,
+    /// The style in force, by its roles and in real colours.
+    wanted: Style,
     style: Style,
 }
 
 impl Painter {
     pub(crate) fn new(palette: Palette, links: Links) -> Self {
-        Self { output: String::new(), palette, pads_tints: false, links, style: theme::PLAIN }
+        Self {
+            output: String::new(),
+            palette,
+            pads_tints: false,
+            links,
+            wanted: theme::PLAIN,
+            style: theme::PLAIN,
+        }
     }
 
     /// Adds control sequences. Outside text must come as a row.
@@ -83,7 +92,7 @@ impl Painter {
     fn erase_after(&mut self, row: &Row, end: usize) {
         self.set_style(Style { bg: row.fill().map(|tint| tint.colour()), ..theme::PLAIN });
         match self.pads_tints && self.style.bg.is_some() {
-            true => self.output.extend(std::iter::repeat_n(' ', end - row.width())),
+            true => self.output.push_str(&" ".repeat(end - row.width())),
             false => self.output.push_str("\x1b[K"),
         }
         self.set_style(theme::PLAIN);
@@ -99,8 +108,17 @@ impl Painter {
 
     /// Makes the cursor's row, which shows `old`, show `new`.
     pub(crate) fn repaint(&mut self, old: &Row, new: &Row, columns: usize) {
+        // So it is for nearly every key, and most of a stream.
+        if let Some((added, style)) = new.added_to(old).filter(|_| new.width() <= columns) {
+            self.control(format_args!("\x1b[{}G", old.width() + 1));
+            self.set_style(style);
+            self.output.push_str(added);
+            return self.set_style(theme::PLAIN);
+        }
         // Comparing cells costs more than it saves where the text has merely scrolled.
-        let begins_alike = old.text().bytes().take(4).eq(new.text().bytes().take(4));
+        let start = new.text().len() - new.text().trim_ascii_start().len() + 4;
+        let start = new.text().as_bytes().get(..start);
+        let begins_alike = start.is_some_and(|start| old.text().as_bytes().starts_with(start));
         // ratatui's cells know of no links.
         let may_patch = begins_alike
             && old.fill() == new.fill()
@@ -150,6 +168,9 @@ impl Painter {
     }
 
     fn set_style(&mut self, style: Style) {
+        if std::mem::replace(&mut self.wanted, style) == style {
+            return;
+        }
         let style = self.palette.resolve(style);
         if std::mem::replace(&mut self.style, style) == style {
             return;

@@ -165,10 +165,22 @@ impl Row {
 
     /// Whether the terminal would show both alike, whatever their sources.
     pub(crate) fn looks_like(&self, other: &Row) -> bool {
-        self.continued == other.continued
+        self.text == other.text
+            && self.continued == other.continued
             && self.fill == other.fill
-            && self.spans().eq(other.spans())
-            && self.links().eq(other.links())
+            && look_alike(&self.runs, &other.runs)
+    }
+
+    /// The ASCII text that the row adds to the last span of `old`, if that is all that differs.
+    pub(crate) fn added_to(&self, old: &Row) -> Option<(&str, Style)> {
+        let added = self.text.strip_prefix(&old.text)?;
+        let (last, earlier) = self.runs.split_last()?;
+        let (old_last, old_earlier) = old.runs.split_last()?;
+        let is_all = self.fill == old.fill
+            && (last.style, &last.link, &old_last.link) == (old_last.style, &None, &None)
+            && look_alike(earlier, old_earlier);
+        let is_simple = added.is_ascii() && old.width + added.len() == self.width;
+        (is_all && is_simple && !added.is_empty()).then_some((added, last.style))
     }
 
     /// The part between two grapheme boundaries of `text()`, which is `width` wide.
@@ -265,4 +277,9 @@ impl Row {
         }
         row
     }
+}
+
+fn look_alike(some: &[Run], others: &[Run]) -> bool {
+    let alike = |(a, b): (&Run, &Run)| a.text == b.text && a.style == b.style && a.link == b.link;
+    some.len() == others.len() && some.iter().zip(others).all(alike)
 }

@@ -79,6 +79,8 @@ pub(crate) struct Palette {
     theme: Theme,
     background: Background,
     chosen: BTreeMap<Role, Colour>,
+    /// Each role's colour on this background.
+    by_role: [Option<Color>; Role::ALL.len()],
 }
 
 impl Palette {
@@ -88,7 +90,11 @@ impl Palette {
             Theme::Light => Background::Known(LIGHT),
             Theme::Auto | Theme::Plain => Background::Unknown,
         };
-        Self { colours, theme: settings.theme, background, chosen: settings.colours.clone() }
+        let chosen = settings.colours.clone();
+        let mut palette =
+            Self { colours, theme: settings.theme, background, chosen, by_role: <_>::default() };
+        palette.by_role = Role::ALL.map(|role| palette.mix(role));
+        palette
     }
 
     /// Whether the terminal's background matters.
@@ -104,7 +110,9 @@ impl Palette {
             (None, Background::Unknown) => Background::Guessed,
             (None, known) => known,
         };
-        std::mem::replace(&mut self.background, background) != background
+        let is_new = std::mem::replace(&mut self.background, background) != background;
+        self.by_role = Role::ALL.map(|role| self.mix(role));
+        is_new
     }
 
     /// `style` in real colours.
@@ -139,6 +147,10 @@ impl Palette {
     }
 
     fn colour(&self, role: Role) -> Option<Color> {
+        self.by_role[role as usize]
+    }
+
+    fn mix(&self, role: Role) -> Option<Color> {
         let can_show = |colour: &Color| match colour {
             Color::Rgb(..) => self.colours == Colours::True,
             Color::Indexed(16..) => self.colours >= Colours::Indexed,
