@@ -46,3 +46,4 @@ mod terminal;
 mod test_steps;
 mod tools;
 mod undo;
+mod vendor_software;

@@ -7,7 +7,7 @@ use std::process::Command;
 use anyhow::{Context, Result};
 
 use crate::root;
-use crate::toolchain::{TARGET, Toolchain, cache, cargo, prepend_path, run};
+use crate::toolchain::{TARGET, Toolchain, cargo, prepend_path, python_environment, run};
 
 const TOOLS: &str = "xtask/tools";
 const PYTHON_EXAMPLE: &str = "examples/word-count";
@@ -37,12 +37,7 @@ fn sources(patterns: &[&str]) -> Result<Vec<String>> {
 
 /// Gives the folder that holds them.
 fn install_python_tools() -> Result<PathBuf> {
-    let environment = cache()?.join("guest-python");
-    let bin = environment.join("bin");
-    if !bin.join("pip").exists() {
-        run(in_root("python3").args(["-m", "venv"]).arg(&environment))
-            .context("Install Python 3.11 or later")?;
-    }
+    let bin = python_environment("guest-python")?;
     let requirements = format!("{TOOLS}/requirements.txt");
     run(in_root(bin.join("pip")).args(["install", "--quiet", "-r", &requirements]))?;
     Ok(bin)

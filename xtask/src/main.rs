@@ -38,9 +38,9 @@ enum Task {
     /// Install common tools, and run 54 everyday commands in the default sandbox.
     #[cfg(target_os = "linux")]
     Everyday(everyday::Args),
-    /// Install other people's MCP servers and ACP client, and test against them.
+    /// Install other people's MCP servers, ACP client, SDKs and gateway, and test against them.
     Interop,
-    /// Run the binary against a small real model under llama.cpp, on all three protocols.
+    /// Run the binary against a small real model under llama.cpp, on all three protocols, and Ollama.
     RealModel(real_model::Args),
 }
 

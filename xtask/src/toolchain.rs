@@ -85,6 +85,17 @@ pub(crate) fn cache() -> Result<PathBuf> {
     Ok(cache.context("There is no home folder. Set XDG_CACHE_HOME.")?.join("tellin"))
 }
 
+/// The folder of programs of a Python environment in the cache, which is made if it is missing.
+pub(crate) fn python_environment(name: &str) -> Result<PathBuf> {
+    let environment = cache()?.join(name);
+    let bin = environment.join("bin");
+    if !bin.join("pip").exists() {
+        run(Command::new("python3").args(["-m", "venv"]).arg(&environment))
+            .context("Install Python 3.11 or later")?;
+    }
+    Ok(bin)
+}
+
 /// Puts `folder` first on the command's `PATH`.
 pub(crate) fn prepend_path(command: &mut Command, folder: &Path) {
     let set = command.get_envs().find(|(name, _)| *name == "PATH").and_then(|(_, value)| value);

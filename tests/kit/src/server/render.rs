@@ -106,9 +106,10 @@ impl Renderer {
         self.event(match self.protocol {
             Protocol::Chat => chunk(json!({ "role": "assistant", "content": "" }), None),
             Protocol::Responses => {
-                json!({ "type": "response.created", "response": { "usage": null } })
+                json!({ "type": "response.created", "response": self.response("in_progress") })
             }
             Protocol::Anthropic => json!({ "type": "message_start", "message": {
+                "id": format!("msg_{}", self.number), "type": "message", "model": "mock",
                 "role": "assistant", "content": [],
                 "usage": { "input_tokens": self.input_tokens, "output_tokens": 1 },
             }}),
@@ -307,19 +308,25 @@ impl Renderer {
                 }}));
                 self.event(json!({ "type": "message_stop" }));
             }
-            Protocol::Responses => self.event(json!({
-                "type": if incomplete.is_some() { "response.incomplete" } else { "response.completed" },
-                "response": {
-                    "id": format!("resp_{}", self.number),
-                    "status": if incomplete.is_some() { "incomplete" } else { "completed" },
-                    "incomplete_details": incomplete.map(|reason| json!({ "reason": reason })),
-                    "usage": {
-                        "input_tokens": input, "output_tokens": output, "total_tokens": input + output,
-                        "input_tokens_details": { "cached_tokens": cached },
-                    },
-                },
-            })),
+            Protocol::Responses => {
+                let status = if incomplete.is_some() { "incomplete" } else { "completed" };
+                let mut response = self.response(status);
+                response["incomplete_details"] =
+                    json!(incomplete.map(|reason| json!({ "reason": reason })));
+                response["usage"] = json!({
+                    "input_tokens": input, "output_tokens": output, "total_tokens": input + output,
+                    "input_tokens_details": { "cached_tokens": cached },
+                });
+                self.event(json!({ "type": format!("response.{status}"), "response": response }));
+            }
         }
+    }
+
+    fn response(&self, status: &str) -> Value {
+        json!({
+            "id": format!("resp_{}", self.number), "object": "response", "created_at": 1,
+            "model": "mock", "status": status, "output": [], "usage": null,
+        })
     }
 }
 
