@@ -1,7 +1,7 @@
 //! The real binary against each API, a proxy, and the examples of `docs/providers.md`.
 
 use serde_json::json;
-use tellin_testkit::{Home, ModelServer, Reply, ServerOptions, Vendor};
+use tellin_testkit::{Habit, Home, ModelServer, Reply, ServerOptions, Vendor};
 
 use crate::run::{TELLIN, run};
 
@@ -169,4 +169,29 @@ fn the_demo_reports_on_the_real_folder_and_compacts() {
             .ok()
             .contains("A scripted summary")
     );
+}
+
+#[test]
+fn a_template_that_demands_turns_carries_nested_instructions_and_a_compaction() {
+    let server =
+        ModelServer::with(ServerOptions { habits: vec![Habit::Alternates], ..Default::default() });
+    server.push(Reply::new().call("read", json!({ "path": "deep/notes.txt" })));
+    server.respond_with(|_| Reply::new().text("The notes were read, and nothing is left to do."));
+    let home = Home::new();
+    home.configure(&server.config());
+    home.write("deep/AGENTS.md", "Mind the tide.");
+    home.write("deep/notes.txt", "A line of the notes.\n".repeat(200));
+    run(&home, &["-p", "Read the notes"]).ok();
+    assert!(server.requests().pop().unwrap().holds("Mind the tide."));
+    for line in ["Again", "/compact", "And now?"] {
+        assert!(!run(&home, &["-c", "--json", "-p", line]).ok().contains("llm/retry"), "{line}");
+    }
+}
+
+#[test]
+fn an_effort_that_the_next_model_lacks_is_not_dropped_in_silence() {
+    let (home, server) = (Home::new(), ModelServer::start([]));
+    home.configure(&format!("effort = 'max'\n{}models.small.efforts = ['low']", server.config()));
+    let switched = run(&home, &["-p", "/model local/small"]);
+    assert!(switched.stderr.contains(r#"local/small has no effort "max""#), "{switched:?}");
 }

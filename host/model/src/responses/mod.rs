@@ -31,7 +31,7 @@ enum Item<'a> {
         phase: Option<&'a str>,
         #[serde(skip_serializing_if = "Option::is_none")]
         status: Option<&'static str>,
-        content: Vec<Piece<'a>>,
+        content: Body<'a>,
     },
     FunctionCall {
         #[serde(skip_serializing_if = "Option::is_none")]
@@ -44,7 +44,7 @@ enum Item<'a> {
     },
     FunctionCallOutput {
         call_id: &'a str,
-        output: Output<'a>,
+        output: Body<'a>,
     },
 }
 
@@ -58,7 +58,7 @@ enum Piece<'a> {
 
 #[derive(Serialize)]
 #[serde(untagged)]
-enum Output<'a> {
+enum Body<'a> {
     Text(Cow<'a, str>),
     Pieces(Vec<Piece<'a>>),
 }
@@ -118,15 +118,15 @@ impl Protocol for Responses {
                     id: None,
                     phase: None,
                     status: None,
-                    content: pieces(parts),
+                    content: Body::Pieces(pieces(parts)),
                 });
             }
             Entry::Assistant { said, results, .. } => {
                 write_reply(dialect, said, out);
                 for result in results {
                     let output = match result.parts.iter().any(Part::is_image) {
-                        true => Output::Pieces(pieces(&result.parts)),
-                        false => Output::Text(Part::text_of(&result.parts)),
+                        true => Body::Pieces(pieces(&result.parts)),
+                        false => Body::Text(Part::text_of(&result.parts)),
                     };
                     out.push(&Item::FunctionCallOutput { call_id: &result.id, output });
                 }
@@ -153,13 +153,17 @@ fn write_reply(dialect: &Dialect, said: &[Said], out: &mut Items) {
                     out.push(item);
                 }
             }
-            Said::Text { text, opaque } => out.push(&Item::Message {
-                role: "assistant",
-                id: opaque["id"].as_str().filter(|_| has_reasoning),
-                phase: opaque["phase"].as_str(),
-                status: Some("completed"),
-                content: vec![Piece::OutputText { text, annotations: [] }],
-            }),
+            Said::Text { text, opaque } => {
+                let id = opaque["id"].as_str().filter(|_| has_reasoning);
+                // Only an item with its id has the form of output.
+                let content = match id {
+                    Some(_) => Body::Pieces(vec![Piece::OutputText { text, annotations: [] }]),
+                    None => Body::Text((*text).into()),
+                };
+                let phase = opaque["phase"].as_str();
+                let status = id.map(|_| "completed");
+                out.push(&Item::Message { role: "assistant", id, phase, status, content });
+            }
             Said::Call { id, name, arguments, opaque } => out.push(&Item::FunctionCall {
                 id: opaque["id"].as_str().filter(|_| has_reasoning),
                 call_id: id,

@@ -355,6 +355,12 @@ fn responses(body: &Value) -> Verdict {
                 pending.call(id, &item["name"], text(&item["arguments"]).parse().ok())?;
             }
             "function_call_output" => pending.answer(&item["call_id"])?,
+            "message" if is_output(item) && id.is_null() => {
+                demand!(
+                    !text(&item["content"]).is_empty(),
+                    "input.{position} has no id, so it must be text"
+                );
+            }
             "message" => {
                 let prefix = if is_output(item) { "output_" } else { "input_" };
                 let parts = list(&item["content"]);
