@@ -144,6 +144,7 @@ export const api = () => ({
     spawn: ({ signal, name = "agent", readOnly = false, background = false, ...rest }) =>
       perform("children.child", [{ ...rest, name, readOnly, background }], signal),
     show: (id) => native("children.show", id),
+    definitions: () => native("children.definitions"),
     depth: () => native("children.depth"),
   },
   tools: {

@@ -1,9 +1,10 @@
 // The plugin of an isolated instance: it runs one piece of code, which can only call tools.
 
-import { inspect } from "./host.js";
+import { endLoading, inspect } from "./host.js";
 
-/** Twice what the host passes on, so that it is the host that says how much was cut. */
-const MAX_OUTPUT = 200_000;
+const MAX_OUTPUT = 100_000;
+/** What is kept of a flood, to show what it was. */
+const FLOOD_SAMPLE = 2000;
 /** Calls that are handed to the host at once. More would only wait there, and count as tasks. */
 const MAX_STARTED = 64;
 /** The lines that the constructor puts before a function's body. */
@@ -39,19 +40,27 @@ function describe(error) {
 /** @param {Tellin} t */
 export default function (t) {
   t.tool("run", { description: "" }, async ({ code, tools: names }) => {
+    endLoading();
     let output = "";
     let calls = 0;
     const log = (/** @type {unknown[]} */ ...values) => {
       output += `${values.map(inspect).join(" ")}\n`;
-      if (output.length > MAX_OUTPUT)
-        throw new Error("It printed too much. Print only what you need.");
+      if (output.length <= MAX_OUTPUT) return;
+      output = output.slice(0, FLOOD_SAMPLE);
+      throw new Error("It printed too much. Print only what you need.");
     };
-    const call = limited(async (name, input) => {
+    const run = limited(async (name, input) => {
       calls++;
       const { text, isError } = await t.tools.call(name, input);
       if (isError) throw new Error(`${name}: ${text}`);
       return text;
     });
+    /** @type {typeof run} */
+    const call = (name, input) => {
+      // By the time that it fails, the stack no longer has the script's line.
+      const { stack } = new Error();
+      return run(name, input).catch((error) => Promise.reject(Object.assign(error, { stack })));
+    };
     const callers = names.map((/** @type {string} */ name) => [name, call.bind(null, name)]);
     const tools = new Proxy(Object.fromEntries(callers), {
       get: (known, name) =>
@@ -67,7 +76,7 @@ export default function (t) {
       const value = await AsyncFunction(code)();
       if (value !== undefined) output += inspect(value);
     } catch (error) {
-      output += `The script failed: ${describe(error)}`;
+      output = `The script failed: ${describe(error)}${output && `\nIt had printed:\n${output}`}`;
       isError = true;
     }
     const content = output.trimEnd() || "The script returned and logged nothing.";

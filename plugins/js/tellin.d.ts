@@ -111,6 +111,8 @@ interface Tellin {
     setActiveTools(names?: string[]): void;
     /** Has a child agent do a task, with a fresh context and never more rights than its parent. */
     spawn(assignment: Tellin.Assignment): Promise<Tellin.Report>;
+    /** The agents that the user has defined in Markdown. */
+    definitions(): { name: string; description: string; system: string; tools?: string[]; model?: string }[];
     /** Shows the user a child's transcript. */
     show(id: string): void;
     /** How many agents are above the one that this call is for: 0 in the user's own session. */

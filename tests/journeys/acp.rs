@@ -396,3 +396,26 @@ fn an_editor_without_a_model_is_offered_the_ways_that_it_can_take() {
     editor.session = editor.enter("session/new", &home)["result"]["sessionId"].clone();
     assert_eq!(editor.prompt("Go")["result"]["stopReason"], "end_turn");
 }
+
+#[test]
+fn a_subagent_and_an_inner_call_are_tool_calls_of_their_own() {
+    let find = json!({ "pattern": "*.rs" });
+    let (home, server) = crate::run::with_model([
+        Reply::new().call("task", json!({ "prompt": "Look around" })),
+        Reply::new().call("find", find.clone()),
+        Reply::new().text("Nothing here."),
+        Reply::new().call("script", json!({ "code": format!("await tools.find({find})") })),
+        Reply::new().text("Done."),
+    ]);
+    let mut editor = Editor::open(&home, &server);
+    editor.call("session/prompt", json!({ "prompt": [{ "type": "text", "text": "Go" }] }));
+    let calls = editor.updates.iter().filter(|update| update["sessionUpdate"] == "tool_call");
+    let titles: Vec<_> = calls.map(|call| call["title"].as_str().unwrap()).collect();
+    assert!(
+        titles.len() == 4
+            && titles[1] == "Subagent worker: Look around"
+            && titles[3].contains("*.rs"),
+        "{titles:?}"
+    );
+    assert_eq!(editor.updates.iter().filter(|update| update["status"] == "completed").count(), 4);
+}

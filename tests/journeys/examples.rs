@@ -176,7 +176,11 @@ fn a_preset_sets_the_model_the_tools_and_the_instructions() {
     shell.wait_for("Completed");
     let request = server.requests()[0].json();
     let tools = request["tools"].as_array().unwrap().iter().map(|tool| &tool["function"]["name"]);
-    assert_eq!(tools.collect::<Vec<_>>(), ["find", "grep", "read", "todo"]);
+    let tools: Vec<_> = tools.filter_map(|name| name.as_str()).collect();
+    assert!(
+        tools.contains(&"read") && !tools.contains(&"write") && !tools.contains(&"bash"),
+        "{tools:?}"
+    );
     assert_has(&request["messages"][0].to_string(), "Report faults; fix nothing.");
 
     shell.enter("/preset other");

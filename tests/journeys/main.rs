@@ -41,6 +41,7 @@ mod settings;
 mod shell;
 mod soak;
 mod status;
+mod subagents;
 mod telling;
 mod terminal;
 mod test_steps;

@@ -221,5 +221,8 @@ fn plugins_load_within_a_limit_on_address_space() {
     let mut limited = home.command("sh");
     limited.args(["-c", "ulimit -v 4000000 && exec \"$0\" -p /plugins", TELLIN]);
     let listed = crate::run::Ran::from(limited.output().unwrap()).ok();
-    assert_eq!(listed.matches("running").count(), 5, "{listed}");
+    assert!(
+        listed.contains("compact") && listed.lines().skip(1).all(|row| row.contains("running")),
+        "{listed}"
+    );
 }

@@ -16,8 +16,10 @@ const RUNTIME: &str = "runtime";
 const TYPESCRIPT: &str = "typescript";
 /// A folder of npm libraries, each bundled as one file.
 const LIBRARIES: &str = "libraries";
-const ARTIFACTS: &[&str] =
-    &["compact", "export", "plan", "stats", "todo", RUNTIME, TYPESCRIPT, LIBRARIES];
+const ARTIFACTS: &[&str] = &[
+    "compact", "export", "plan", "review", "script", "stats", "task", "todo", RUNTIME, TYPESCRIPT,
+    LIBRARIES,
+];
 
 #[derive(clap::Args)]
 pub(crate) struct Args {

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 
 use agent_client_protocol_schema::v1::{self as acp, ContentBlock, ContentChunk, SessionUpdate};
 use base64::prelude::{BASE64_STANDARD, Engine};
+use tellin_base::text::counted;
 use tellin_events::*;
 use tellin_session::Blobs;
 
@@ -85,10 +86,30 @@ impl Updates {
                     self.card(Some(plugin), "sent a prompt", &Card::Text(message.shown()));
                 }
             }
-            Body::ToolCall(call) => {
+            Body::ToolCall(call) => self.call(event.seq, call),
+            Body::InnerCall(inner) => self.call(event.seq, &inner.call),
+            Body::InnerResult(inner) => self.result(&inner.result),
+            Body::ChildStart(child) => {
                 let id = format!("call-{}", event.seq);
-                self.show_call(cards::tool_call(id.clone(), call, &self.cwd));
-                self.calls.insert(call.id.clone(), RunningCall { id, output: String::new() });
+                let title = format!(
+                    "Subagent {}: {}",
+                    child.name,
+                    child.task.lines().next().unwrap_or_default()
+                );
+                let call = acp::ToolCall::new(id.clone(), title).kind(acp::ToolKind::Think);
+                self.show_call(call.status(acp::ToolCallStatus::InProgress));
+                self.calls.insert(child.id.clone(), RunningCall { id, output: String::new() });
+            }
+            Body::ChildEvent(child) if let Body::ToolCall(call) = &child.event.body => {
+                let subject = call.subject().join(" in ");
+                let text =
+                    format!("{} {}\n", call.name, subject.lines().next().unwrap_or_default());
+                self.output(&ToolOutput { id: child.id.clone(), text, screen_only: false });
+            }
+            Body::ChildEnd(end) => {
+                let text = end.error.clone().unwrap_or_else(|| counted(end.steps as usize, "step"));
+                let is_error = end.outcome != Outcome::Completed;
+                self.result(&ToolResult { id: end.id.clone(), is_error, ..ToolResult::text(text) });
             }
             Body::ToolOutput(output) if !output.screen_only => self.output(output),
             Body::ToolResult(result) => self.result(result),
@@ -146,6 +167,12 @@ impl Updates {
             }
             _ => {}
         }
+    }
+
+    fn call(&mut self, seq: u64, call: &ToolCall) {
+        let id = format!("call-{seq}");
+        self.show_call(cards::tool_call(id.clone(), call, &self.cwd));
+        self.calls.insert(call.id.clone(), RunningCall { id, output: String::new() });
     }
 
     pub(crate) fn show_call(&mut self, call: acp::ToolCall) {

@@ -102,8 +102,10 @@ impl Session {
         if let (Body::AskOpen(ask), Some(child)) = (&mut body, known_to_root) {
             let ask = Arc::make_mut(ask);
             ask.child = Some(child.id().into());
-            if let Question::Approval(approval) = &mut ask.question {
-                approval.call = child.brief().and_then(|brief| brief.within.clone());
+            if let (Question::Approval(approval), Some(brief)) = (&mut ask.question, child.brief())
+            {
+                approval.title = format!("Subagent {}: {}", brief.name, approval.title);
+                approval.call.clone_from(&brief.within);
             }
         }
         self.root().emit(body);

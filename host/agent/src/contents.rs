@@ -79,7 +79,9 @@ impl Session {
                 Owner::Host("instructions") => "instructions",
                 Owner::Host(_) => "tellin",
                 Owner::Files => "skills",
-                Owner::Bundled(_) | Owner::Plugin(_) | Owner::Mcp(_) => continue,
+                Owner::Bundled(_) | Owner::Fallback(_) | Owner::Plugin(_) | Owner::Mcp(_) => {
+                    continue;
+                }
             };
             let section = hooks.prompt_section(self).await.unwrap_or_default();
             parts.add("system", name, text_tokens(&section) + 1);

@@ -149,7 +149,7 @@ impl Session {
     ) -> Result<()> {
         let mut hooks = self.hooks_by_owner();
         hooks.retain(|owner, _| {
-            !matches!(owner, Owner::Plugin(name) | Owner::Bundled(name) if Some(&**name) == sender)
+            !matches!(owner, Owner::Plugin(name) | Owner::Bundled(name) | Owner::Fallback(name) if Some(&**name) == sender)
         });
         for part in content {
             let Content::Text(text) = part else { continue };

@@ -11,11 +11,12 @@ use tokio::sync::{RwLock, oneshot};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use crate::room::LARGEST_PAGE;
 use crate::{CallContext, Session, calls};
 
 /// How far calls may nest, as when a script runs a script.
 const MAX_DEPTH: usize = 4;
+/// The room for a result, which no context window has to hold.
+const RESULT_BYTES: usize = 2 << 20;
 /// How much of a result's text the log keeps.
 const LOGGED_BYTES: usize = 2000;
 
@@ -45,6 +46,11 @@ impl Handed {
 }
 
 impl CallContext {
+    /// Code gets the result, and would take a first page for the whole. So only `room` may cut it.
+    pub fn is_for_code(&self) -> bool {
+        self.handed.depth > 0
+    }
+
     /// Why all that this call hands on must change nothing, if so.
     pub(crate) fn hands_on_only_reading(&self) -> Option<Error> {
         let promised =
@@ -125,7 +131,7 @@ impl Inner {
         let (call, valid) =
             calls::accept(&session, (&id, name, arguments), callable, &cancel).await;
         session.emit(InnerCall { plugin, within, call: call.clone() });
-        let limits = calls::Limits { room: LARGEST_PAGE, depth: handed.depth + 1, only_reading };
+        let limits = calls::Limits { room: RESULT_BYTES, depth: handed.depth + 1, only_reading };
         let result = calls::carry_out(&session, &call, valid, limits, &cancel).await;
         session.emit(InnerResult { result: logged(call, &result) });
         result

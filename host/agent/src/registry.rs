@@ -9,7 +9,7 @@ use tellin_events::{CommandList, CommandSpec, Level, ToolSpec, UiNotice};
 
 use crate::arguments::Callable;
 use crate::host::HostCore;
-use crate::{Command, Cutter, Fold, Hooks, Session, Subscriber, Tool};
+use crate::{AgentDefinition, Command, Cutter, Fold, Hooks, Session, Subscriber, Tool};
 
 /// While something loads, changes to the list of commands are announced together, this late at most.
 const GATHERING: Duration = Duration::from_millis(100);
@@ -25,13 +25,18 @@ pub enum Owner {
     Files,
     Plugin(String),
     Mcp(String),
+    /// A plugin that ships with tellin, and whose names give way to anybody's without a word.
+    Fallback(String),
 }
 
 impl Owner {
     pub(crate) fn name(&self) -> &str {
         match self {
             Owner::Host(_) | Owner::Files => "tellin",
-            Owner::Bundled(name) | Owner::Plugin(name) | Owner::Mcp(name) => name,
+            Owner::Bundled(name)
+            | Owner::Fallback(name)
+            | Owner::Plugin(name)
+            | Owner::Mcp(name) => name,
         }
     }
 }
@@ -40,7 +45,9 @@ impl fmt::Display for Owner {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Owner::Host(_) => write!(f, "tellin"),
-            Owner::Bundled(name) | Owner::Plugin(name) => write!(f, "the plugin {name}"),
+            Owner::Bundled(name) | Owner::Fallback(name) | Owner::Plugin(name) => {
+                write!(f, "the plugin {name}")
+            }
             Owner::Files => write!(f, "a Markdown file"),
             Owner::Mcp(name) => write!(f, "the MCP server {name}"),
         }
@@ -84,7 +91,8 @@ impl<T: Clone> Names<T> {
                 match self.winners.entry(name.clone()) {
                     Entry::Vacant(free) => drop(free.insert((owner.clone(), item.clone()))),
                     Entry::Occupied(taken)
-                        if self.reported.insert((owner.clone(), name.clone())) =>
+                        if !matches!(owner, Owner::Fallback(_))
+                            && self.reported.insert((owner.clone(), name.clone())) =>
                     {
                         clashes.push(format!(
                             "The {} is left out: {} has that name. Rename or disable one of them.",
@@ -107,6 +115,7 @@ pub(crate) struct Registry {
     pub shell: Option<Arc<dyn Command>>,
     tools: Names<Arc<Callable>>,
     pub cutter: Option<Cutter>,
+    pub agents: Arc<[AgentDefinition]>,
     pub hooks: BTreeMap<Owner, Arc<dyn Hooks>>,
     folds: Vec<fn() -> Box<dyn Fold>>,
     announced: Vec<CommandSpec>,

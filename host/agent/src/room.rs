@@ -13,7 +13,7 @@ use crate::compaction::{NEARLY_FULL_PERCENT, VERBATIM_PERCENT};
 pub(crate) const USUAL_WINDOW: u64 = 128_000;
 
 /// The most that a tool is invited to return, however large the window.
-pub(crate) const LARGEST_PAGE: usize = 100 << 10;
+const LARGEST_PAGE: usize = 100 << 10;
 /// Enough to say what was left out, and where it is.
 const SMALLEST_PAGE: usize = 400;
 /// Code with line numbers is denser than the four bytes to a token of prose.

@@ -114,6 +114,8 @@ fn describe(event: &Event) -> Option<String> {
         }
         Body::ToolCall(call) => format!("● {}  {}", call.name, call.input),
         Body::ToolResult(result) => format!("{}\n", Content::text_of(&result.content).trim_end()),
+        Body::InnerCall(inner) => format!("  ● {}  {}", inner.call.name, inner.call.input),
+        Body::ChildStart(child) => format!("  ↳ subagent {} ({})", child.name, child.id),
         Body::ContextRewrite(rewrite) => rewrite.summary() + "\n",
         Body::CompactSummary(_) => "… earlier context was compacted …\n".into(),
         Body::TurnEnd(end) => format!("{}\n", end.error.as_ref()?),

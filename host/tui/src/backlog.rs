@@ -43,6 +43,9 @@ fn outdates(new: &Body, old: &Body) -> bool {
         (Body::UiFooter(new), Body::UiFooter(old)) => {
             new.plugin == old.plugin && new.key == old.key
         }
+        (Body::ChildEvent(new), Body::ChildEvent(old)) => {
+            new.id == old.id && new.event.body.kind() == old.event.body.kind()
+        }
         (Body::AskClose(close), Body::AskOpen(open)) => close.id == open.id,
         (Body::PluginWait(new), Body::PluginWait(old)) => {
             new.plugin == old.plugin && old.waiting && !new.waiting
@@ -71,6 +74,7 @@ pub(crate) fn weight(event: &Event) -> usize {
                 |part: &Content| if let Content::Text(text) = part { text.len() } else { 0 };
             result.content.iter().map(length).sum()
         }
+        Body::ChildEvent(passed) => weight(&passed.event),
         _ => 1024,
     };
     size_of::<Event>() + text

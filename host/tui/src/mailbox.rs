@@ -3,10 +3,11 @@
 use std::io::{self, Read, Write};
 use std::os::unix::net::UnixStream;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use parking_lot::Mutex;
 use tellin_agent::{Session, Subscriber};
-use tellin_events::Event;
+use tellin_events::{Body, Event};
 use tellin_session::Pages;
 
 use crate::backlog::{self, Backlog};
@@ -31,6 +32,8 @@ pub(crate) enum Message {
     Replay(Opening),
     Live(Event),
     Backlog(Backlog),
+    /// With the number of the visit.
+    Visited(u64, Visited),
     Coloured(Coloured),
     Candidates(Request, Vec<String>),
     Command(ScreenCommand, String),
@@ -40,6 +43,44 @@ pub(crate) enum Message {
     Exit(crate::Exit),
     /// Another thread panicked.
     Panic(String),
+}
+
+/// News of a child agent whose transcript the user has opened.
+pub(crate) enum Visited {
+    /// Its log, and the `seq` from which its events come live.
+    Opened(Pages, u64),
+    Event(Event),
+    /// All that it had logged has come, but not the deltas of a reply that is under way.
+    CaughtUp,
+}
+
+/// Passes a running child's events on, until the user opens another.
+pub(crate) struct Visitor {
+    pub mailbox: Mailbox,
+    pub number: u64,
+    /// The number of the latest visit.
+    pub latest: Arc<AtomicU64>,
+}
+
+impl Subscriber for Visitor {
+    fn opened(&self, child: &Session, so_far: &[Event]) {
+        let step = so_far.iter().rposition(|event| matches!(event.body, Body::StepStart(_)));
+        let live = &so_far[step.unwrap_or(0)..];
+        let opened = Visited::Opened(child.pages().clone(), live.first().map_or(0, |it| it.seq));
+        self.mailbox.post(Message::Visited(self.number, opened));
+        for event in live {
+            self.event(child, event);
+        }
+        if matches!(live.last().map(|event| &event.body), Some(Body::AssistantChunk(_))) {
+            self.mailbox.post(Message::Visited(self.number, Visited::CaughtUp));
+        }
+    }
+
+    fn event(&self, _: &Session, event: &Event) {
+        if self.latest.load(Ordering::Relaxed) == self.number {
+            self.mailbox.post(Message::Visited(self.number, Visited::Event(event.clone())));
+        }
+    }
 }
 
 #[derive(Default)]

@@ -3,6 +3,7 @@
 use std::io;
 use std::os::fd::AsFd;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -16,7 +17,7 @@ use tokio::runtime::Handle;
 use crate::app::{App, Effect, Surroundings};
 use crate::completion::Request;
 use crate::display::Display;
-use crate::mailbox::{Mailbox, Message};
+use crate::mailbox::{Mailbox, Message, Visited, Visitor};
 use crate::settings::{Notify, Settings};
 use crate::terminal::modes::{self, Modes};
 use crate::terminal::{self, Input, Signals, Size};
@@ -48,6 +49,7 @@ pub(crate) struct Frontend {
     resize_until: Option<Instant>,
     before_leaving: Option<Errand>,
     survey: Option<Survey>,
+    visits: Arc<AtomicU64>,
 }
 
 impl Frontend {
@@ -72,6 +74,7 @@ impl Frontend {
             resize_until: None,
             before_leaving: None,
             survey: None,
+            visits: Arc::default(),
         })
     }
 
@@ -213,6 +216,7 @@ impl Frontend {
                 Effect::Cancel => self.seat.cancel(),
                 Effect::Withdraw => self.seat.withdraw(),
                 Effect::Answer(id, answer) => self.seat.session().answer(id, answer),
+                Effect::Visit(child) => self.visit(&child),
                 Effect::CycleEffort => self.seat.session().cycle_effort(),
                 Effect::Complete(request) => self.complete(request),
                 Effect::Copy(text) => {
@@ -248,6 +252,21 @@ impl Frontend {
             }
         }
         Ok(None)
+    }
+
+    fn visit(&mut self, child: &str) {
+        let number = self.visits.fetch_add(1, Ordering::Relaxed) + 1;
+        match self.seat.session().child_log(child) {
+            Ok((_, Some(running))) if !self.settings.inline => {
+                let visitor =
+                    Visitor { mailbox: self.mailbox.clone(), number, latest: self.visits.clone() };
+                running.subscribe(Arc::new(visitor));
+            }
+            Ok((pages, _)) => {
+                self.app.receive(Message::Visited(number, Visited::Opened(pages, u64::MAX)))
+            }
+            Err(error) => self.app.notice(error.into()),
+        }
     }
 
     fn post_later(&self, message: impl Future<Output = Message> + Send + 'static) {

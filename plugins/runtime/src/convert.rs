@@ -211,6 +211,7 @@ records! {
     programs::Launch { program args cwd env read_only }
     programs::Program { stdin stdout stderr exit }
     children::Assignment { name prompt system tools model read_only max_steps max_cost background }
+    children::Definition { name description system tools model }
     children::Report { id outcome text error steps usage }
 }
 

@@ -120,6 +120,7 @@ pub fn call<'js>(ctx: Ctx<'js>, name: String, args: Rest<Value<'js>>) -> Result<
             children::start_child(&assignment).map_err(raise)?;
         "children.finishChild"(task: u32) => children::finish_child(task).map_err(raise)?;
         "children.show"(id: String) => children::show(&id).map_err(raise)?;
+        "children.definitions"() => children::definitions().map_err(raise)?;
         "children.depth"() => children::depth();
         "scripts.startScript"(code: String) => scripts::start_script(&code).map_err(raise)?;
         "scripts.finishScript"(task: u32) => scripts::finish_script(task).map_err(raise)?;

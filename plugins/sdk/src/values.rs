@@ -33,6 +33,12 @@ impl Output for Card {
     }
 }
 
+impl Output for Option<Card> {
+    fn into_card(self) -> Option<Card> {
+        self
+    }
+}
+
 impl From<String> for ToolOutput {
     fn from(text: String) -> Self {
         ToolOutput { content: vec![Content::Text(text)], is_error: false, card: None, status: None }

@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 
-use tellin_sdk::events::{Phase, Progress, tenths};
+use tellin_sdk::events::{ChildEnd, ChildStart, Outcome, Phase, Progress, tenths};
 use tellin_sdk::steps::{Step, Steps};
 use tellin_sdk::{Command, Plugin, Result, clock, session};
 
@@ -48,7 +48,38 @@ fn stats(args: &str) -> Result<String> {
             count.parse().map_err(|_| "Give the number of steps to show, as in /stats 100.")?
         }
     };
-    with_steps(|steps| report(steps, rows, clock::now() / 1000))
+    Ok(with_steps(|steps| report(steps, rows, clock::now() / 1000))? + &subagents(rows)?)
+}
+
+/// Their time is in their parents' `Tools`, so it is listed apart.
+fn subagents(rows: usize) -> Result<String> {
+    let mut running = Vec::new();
+    let mut lines = Vec::new();
+    session::replay(&["child/start", "child/end"], 0, |event| {
+        if event.kind == "child/start" {
+            running.push((event.data::<ChildStart>()?, event.time));
+            return Ok(());
+        }
+        let ChildEnd { id, outcome, steps, usage, .. } = event.data()?;
+        for (start, since) in running.extract_if(.., |(start, _)| start.id == id) {
+            let cost =
+                usage.cost.map(|dollars| format!("  {} cents", (dollars * 100.0).round() as u64));
+            let time = tenths((event.time - since).max(0) as u64);
+            let tokens = usage.input + usage.output;
+            lines.push(match outcome {
+                Outcome::Interrupted => format!("{:<12} interrupted", start.name),
+                _ => format!(
+                    "{:<12} {time:>8}  {steps:>3} steps  {tokens} tokens{}",
+                    start.name,
+                    cost.unwrap_or_default()
+                ),
+            });
+        }
+        Ok(())
+    })?;
+    lines.extend(running.iter().map(|(start, _)| format!("{:<12} running", start.name)));
+    let shown = lines[lines.len().saturating_sub(rows)..].join("\n");
+    Ok(if lines.is_empty() { shown } else { format!("\n\nSubagents: {}\n{shown}", lines.len()) })
 }
 
 fn report(steps: &[Step], rows: usize, now: i64) -> String {

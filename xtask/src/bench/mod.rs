@@ -7,6 +7,7 @@
 mod agents;
 mod compared;
 mod cost;
+mod delegation;
 mod processes;
 mod report;
 mod rig;

@@ -13,7 +13,7 @@ use super::processes::{peak_mb, resident_mb, settle};
 use super::rig::{
     self, LAST_WORD, Rig, clear, first_echo, in_deltas, last_word, ms, submit, typing,
 };
-use super::{Figures, Workload, figures, median, texts};
+use super::{Figures, Workload, delegation, figures, median, texts};
 
 pub(super) const WORKLOADS: &[Workload] = &[
     ("stream-markdown", |rig| stream(rig, &[], "Markdown", texts::markdown)),
@@ -31,6 +31,9 @@ pub(super) const WORKLOADS: &[Workload] = &[
     ("session-export", session_export),
     ("sessions", sessions),
     ("plugins", plugins),
+    ("subagent", delegation::child_start),
+    ("subagents", delegation::children_streaming),
+    ("script", delegation::inner_calls),
     ("cold-cache", cold_cache),
     ("first-start", first_start),
     ("library", library),

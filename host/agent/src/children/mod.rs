@@ -1,19 +1,21 @@
 //! Child agents: sessions that work for another, from one prompt to one answer.
 
+mod definitions;
 mod relay;
 
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 use tellin_base::text::shorten;
-use tellin_base::{Result, error};
+use tellin_base::{Error, Result, error};
 use tellin_events::{
     ChildEnd, ChildShow, ChildStart, Delivery, Message, Mode, Outcome, Source, UserMessage,
 };
-use tellin_session::Opened;
+use tellin_session::{Opened, Pages};
 use tokio::sync::oneshot;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
+pub use self::definitions::AgentDefinition;
 use self::relay::Relay;
 use crate::{CallContext, Owner, Session};
 
@@ -45,6 +47,7 @@ pub struct Assignment {
 
 /// What a session knows of itself as a child.
 pub(crate) struct Brief {
+    pub name: String,
     /// The parent's call that started it.
     pub within: Option<String>,
     pub system: Option<String>,
@@ -151,6 +154,7 @@ impl Session {
         child.0.tool_limits.lock().insert(Owner::Host("agent"), tools);
         child.local::<OnceLock<Arc<Brief>>>().get_or_init(|| {
             Arc::new(Brief {
+                name: task.name.clone(),
                 within: within.map(|call| call.id.clone()),
                 system: task.system.clone(),
                 max_steps: task.max_steps.unwrap_or(USUAL_STEPS).clamp(1, MAX_STEPS),
@@ -216,6 +220,17 @@ impl Session {
         self.children().iter().any(|child| {
             child.mode() != Mode::ReadOnly && child.brief().is_some_and(|brief| brief.background)
         })
+    }
+
+    /// A child's log, and its session while that runs.
+    pub fn child_log(&self, id: &str) -> Result<(Pages, Option<Session>)> {
+        if let Some(child) = self.0.host.sessions().into_iter().find(|it| it.id() == id) {
+            return Ok((child.pages().clone(), Some(child)));
+        }
+        let mut log = self.blobs().children().open(id).map_err(Error::new)?.log;
+        log.replay(drop)
+            .map_err(|cause| error!("Cannot read {}: {cause}.", log.path().display()))?;
+        Ok((log.pages().clone(), None))
     }
 
     /// Has the front end show a child's transcript.

@@ -1,6 +1,7 @@
 //! Markdown commands and skills: loaded in the background, and again whenever one is saved or
 //! a plugin that brings some starts or stops.
 
+mod agents;
 mod front_matter;
 mod prompts;
 mod scan;
@@ -103,6 +104,7 @@ impl Loader {
             self.registrar.notice(Level::Warning, fault);
         }
         self.faults = found.faults;
+        agents::offer(&self.registrar, found.agents.into_values().collect());
         self.skills.store(found.skills.len(), Ordering::Relaxed);
         let commands =
             found.commands.into_values().map(|command| Arc::new(command) as Arc<dyn Command>);

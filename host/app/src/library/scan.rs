@@ -1,10 +1,11 @@
-//! Finds and reads Markdown commands and skills. A bad file is reported, and never stops the rest.
+//! Finds and reads Markdown commands, skills and agents. A bad file is reported, and never stops the rest.
 
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
+use tellin_agent::AgentDefinition;
 use tellin_events::CommandSpec;
 use tellin_sandbox::Sandbox;
 
@@ -26,14 +27,15 @@ pub struct Found {
     pub commands: BTreeMap<String, PromptCommand>,
     /// Each skill's line for the system prompt, by name.
     pub skills: BTreeMap<String, String>,
+    pub agents: BTreeMap<String, AgentDefinition>,
     pub faults: Vec<String>,
     /// Where a change would alter all this: each root, folder and linked file.
     pub places: Vec<PathBuf>,
 }
 
-/// The folders of commands and of skills. On a clash of names the later folder wins: the project's
+/// The folders of commands, skills and agents. On a clash of names the later folder wins: the project's
 /// over the user's, tellin's own over other agents', and any of those over a plugin's.
-fn roots(folders: &Folders, packs: &[PathBuf]) -> [Vec<PathBuf>; 2] {
+fn roots(folders: &Folders, packs: &[PathBuf]) -> [Vec<PathBuf>; 3] {
     let of = |kind: &str, shared: &[&str]| {
         let mut roots: Vec<_> = packs.iter().map(|pack| pack.join(kind)).collect();
         roots.extend(shared.iter().map(|name| folders.home.join(name).join(kind)));
@@ -43,15 +45,20 @@ fn roots(folders: &Folders, packs: &[PathBuf]) -> [Vec<PathBuf>; 2] {
         }
         roots
     };
-    [of("commands", &[".claude"]), of("skills", &[".claude", ".agents"])]
+    [
+        of("commands", &[".claude"]),
+        of("skills", &[".claude", ".agents"]),
+        of("agents", &[".claude"]),
+    ]
 }
 
 pub fn scan(folders: &Folders, packs: &[PathBuf], sandbox: &Sandbox) -> Found {
     let mut scan = Scan { sandbox, folders, found: Found::default() };
-    let [commands, skills] = roots(folders, packs);
+    let [commands, skills, agents] = roots(folders, packs);
     commands.iter().for_each(|root| scan.commands(&Entry::root(root), 0));
     skills.iter().for_each(|root| scan.skills(&Entry::root(root), 0));
-    scan.found.places.extend(commands.into_iter().chain(skills));
+    agents.iter().for_each(|root| scan.agents(&Entry::root(root), 0));
+    scan.found.places.extend(commands.into_iter().chain(skills).chain(agents));
     scan.found
 }
 
@@ -127,6 +134,25 @@ impl Scan<'_> {
             spec.name.clone(),
             PromptCommand { spec, file, template: Template::Literal(text) },
         );
+    }
+
+    fn agents(&mut self, folder: &Entry, depth: usize) {
+        for entry in self.entries(folder) {
+            let stem = entry.path.file_stem().unwrap_or_default().to_string_lossy();
+            if !entry.path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("md"))
+            {
+                if depth < MAX_DEPTH {
+                    self.agents(&entry, depth + 1);
+                }
+            } else if !stem.eq_ignore_ascii_case("readme")
+                && let Some(agent) = self.load(&entry, |mut document| {
+                    let name = document.fields.remove("name").unwrap_or_else(|| stem.to_string());
+                    super::agents::definition(command_name(&name), document)
+                })
+            {
+                self.found.agents.insert(agent.name.clone(), agent);
+            }
+        }
     }
 
     fn load<T>(

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
-use tellin_agent::{Assignment, ChildReport};
+use tellin_agent::{AgentDefinition, Assignment, ChildReport};
 use tellin_events::Content;
 use tokio::sync::OwnedSemaphorePermit;
 
@@ -17,6 +17,8 @@ use crate::contract::permission::Permission;
 use crate::contract::wit::{Error, ToolOutput};
 use crate::live::Services;
 use crate::live::plugin::Plugin;
+
+const NAME_LENGTH: usize = 40;
 
 /// Runs code in an instance of its own, for a plugin's call. The error is why it gave no output.
 pub(crate) type Isolate =
@@ -51,7 +53,13 @@ impl Link {
         self.within(tools * LABEL_BYTES, PROMPT_BYTES, "a list of tools")?;
         Ok(Assignment {
             plugin: self.plugin.name().into(),
-            name: label(given.name),
+            // It stands in the host's own questions, so it must not read as more than a name.
+            name: given
+                .name
+                .chars()
+                .take(NAME_LENGTH)
+                .map(|c| if c.is_alphanumeric() { c } else { '-' })
+                .collect(),
             prompt: given.prompt,
             system: given.system,
             tools: given.tools,
@@ -117,6 +125,15 @@ impl children::Host for Guest {
 
     fn finish_child(&mut self, task: u32) -> Result<children::Report, Error> {
         self.take(task)
+    }
+
+    fn definitions(&mut self) -> Result<Vec<children::Definition>, Error> {
+        let defined =
+            self.permitted(Permission::Agent, "list the agents")?.session().agent_definitions();
+        let convert = |AgentDefinition { name, description, system, tools, model }| {
+            children::Definition { name, description, system, tools, model }
+        };
+        Ok(defined.iter().cloned().map(convert).collect())
     }
 
     fn show(&mut self, id: String) -> Result<(), Error> {

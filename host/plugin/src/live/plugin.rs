@@ -190,6 +190,7 @@ impl Plugin {
 
     pub(crate) fn owner(&self) -> Owner {
         match self.found.origin {
+            _ if self.found.gives_way() => Owner::Fallback(self.name().into()),
             Origin::Bundled => Owner::Bundled(self.name().into()),
             _ => Owner::Plugin(self.name().into()),
         }

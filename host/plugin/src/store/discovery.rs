@@ -61,6 +61,12 @@ impl Found {
         Ok(Self { origin, name, path })
     }
 
+    /// Users have their own `/review` or `fetch`, so only the bundled names that were always taken are firm.
+    pub(crate) fn gives_way(&self) -> bool {
+        const FIRM: [&str; 5] = ["compact", "export", "plan", "stats", "todo"];
+        self.origin == Origin::Bundled && !FIRM.contains(&&*self.name)
+    }
+
     /// What its grant and state are filed under, so that a namesake elsewhere inherits neither.
     pub fn key(&self) -> String {
         match self.origin {
@@ -119,6 +125,10 @@ pub(crate) fn discover(
             Err(problem) => problems.push(problem),
             Ok(new) => match found.iter().find(|first| first.name == new.name) {
                 None => found.push(new),
+                Some(first) if first.gives_way() => {
+                    found.retain(|other| other.name != new.name);
+                    found.push(new);
+                }
                 // Naming a path is how the user tries another version of a plugin.
                 Some(first) if first.path == new.path => {}
                 Some(first) if first.origin == Origin::Flag && new.origin != Origin::Flag => {}

@@ -16,6 +16,7 @@ use crate::imports::{Signal, Task};
 use crate::live::Services;
 use crate::live::plugin::{Done, Inbox, Interrupt, Plugin, Request};
 use crate::runtime::{Instance, Program};
+use crate::store::discovery::Origin;
 use crate::store::state::{Values, state_path};
 
 pub(super) struct Supervisor {
@@ -135,22 +136,31 @@ impl Supervisor {
         }
     }
 
-    /// A load would end the open calls. A flush is for what the events so far have set going, but
+    /// A load would end open calls and children, but bundled code never changes. A flush is for what the events so far have set going, but
     /// not for ever, since a response may never end.
     fn is_due(&self, request: &Request, since: Instant) -> bool {
         let Some(guest) = self.instance.as_ref().map(Instance::view) else { return true };
         match (request, guest.tasks.outstanding()) {
             (Request::Call(_), _) | (Request::Flush(_), Task::Idle) => true,
-            (Request::Load { .. }, _) => !guest.calls.is_awaited(),
+            (Request::Load { .. }, _) => {
+                self.plugin.found.origin == Origin::Bundled || !self.is_at_work()
+            }
             (Request::Flush(_), Task::Work) => since.elapsed() >= self.plugin.settings.timeout(),
             (Request::Flush(_), Task::Agent) => false,
         }
     }
 
+    fn is_at_work(&self) -> bool {
+        let guest = self.instance.as_ref().map(Instance::view);
+        guest.is_some_and(|guest| {
+            guest.calls.is_awaited() || guest.tasks.outstanding() == Task::Agent
+        })
+    }
+
     async fn carry_out(&mut self, request: Request) {
         match request {
             Request::Call(job) => self.serve(*job).await,
-            Request::Load { force, done: _done } => self.load(force).await,
+            Request::Load { force, done: _done } => self.load(force && !self.is_at_work()).await,
             Request::Flush(_done) => {
                 for session in self.registrar.sessions() {
                     self.plugin.show_display(&session);

@@ -2,6 +2,7 @@
 
 mod budget;
 mod bundled;
+mod children;
 mod contract;
 mod events;
 mod faults;
@@ -11,6 +12,7 @@ mod floods;
 mod grants;
 mod hooks;
 mod http;
+mod inner_calls;
 mod install;
 mod overlap;
 mod own_files;

@@ -235,7 +235,14 @@ impl Rig {
         let arrival = events.wait_for(|events| find(events).is_some());
         let found =
             tokio::time::timeout(PATIENCE, arrival).await.ok().and_then(|all| find(&all.unwrap()));
-        found.unwrap_or_else(|| panic!("it never happened; the notices were: {}", self.notices()))
+        found.unwrap_or_else(|| {
+            let events = self.events();
+            let last = &events[events.len().saturating_sub(5)..];
+            panic!(
+                "it never happened; the notices were: {}\nThe last events: {last:?}",
+                self.notices()
+            )
+        })
     }
 
     pub(crate) async fn wait_notice(&self, from: usize, part: &str) -> String {

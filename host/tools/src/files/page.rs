@@ -22,6 +22,8 @@ pub(super) struct Wanted {
     pub lines: Option<usize>,
     /// For the text and its notes, in bytes.
     pub room: usize,
+    /// Only `room` and `lines` cut it.
+    pub is_whole: bool,
 }
 
 #[derive(Default)]
@@ -44,13 +46,18 @@ impl Page {
         let mut line = Vec::new();
         let mut is_lossy = false;
         let has_more = loop {
-            let is_full = page.lines == wanted.lines.unwrap_or(PAGE_LINES);
+            let is_full =
+                Some(page.lines) == wanted.lines.or((!wanted.is_whole).then_some(PAGE_LINES));
             let is_over = source.fill_buf()?.is_empty();
             if is_full || is_over {
                 break !is_over;
             }
             let column = if page.lines == 0 { wanted.column } else { 1 };
-            let longest = (room - LINE_NOTE).min(if column > 1 { usize::MAX } else { LINE_BYTES });
+            let longest = (room - LINE_NOTE).min(if column > 1 || wanted.is_whole {
+                usize::MAX
+            } else {
+                LINE_BYTES
+            });
             line.clear();
             // A few bytes more, so that the character at the cut is whole.
             source.by_ref().take(longest as u64 + 4).read_until(b'\n', &mut line)?;
@@ -201,7 +208,7 @@ mod tests {
             let mut shown = Vec::<u8>::new();
             let mut next = Some((1, 1));
             while let Some((line, column)) = next {
-                let wanted = Wanted { line, column, lines: None, room };
+                let wanted = Wanted { line, column, lines: None, room, is_whole: false };
                 let page = Page::of(&file[..], &wanted, &CancellationToken::new()).unwrap();
                 prop_assert!(page.text.len() <= room, "{} bytes", page.text.len());
                 let [start, end] = page.ranges[0];

@@ -67,6 +67,7 @@ impl Builtin for Read {
                 column: input.column.max(1),
                 lines: input.limit,
                 room: context.room,
+                is_whole: context.is_for_code(),
             };
             if is_result_path(&input.path) {
                 return recall(&input.path, &wanted, &context);

@@ -18,6 +18,8 @@ use crate::builtin::Outcome;
 
 /// Kept free for the note on how to continue.
 const NOTE_BYTES: usize = 140;
+/// More than fit in any result.
+const PAGE_FOR_CODE: usize = 200_000;
 
 /// What a search lists, and how many to a page.
 pub(super) struct Listing {
@@ -79,7 +81,11 @@ impl<'a> Search<'a> {
             context,
             root,
             offset,
-            limit: offset.saturating_add(listing.page),
+            limit: offset.saturating_add(if context.is_for_code() {
+                PAGE_FOR_CODE
+            } else {
+                listing.page
+            }),
             listing,
             found: Mutex::default(),
             skipped: Mutex::default(),

@@ -12,10 +12,11 @@ use crate::keys::Action;
 use crate::terminal::Size;
 use crate::text::{Row, first_line};
 use crate::theme::{self, Role};
-use crate::transcript::{Page, plugin_bar};
+use crate::transcript::{Page, child_row, plugin_bar};
 
 const EDITOR_ROWS: usize = 12;
 const COMPLETION_ROWS: usize = 9;
+const CHILD_ROWS: usize = 5;
 const WAITING_ROWS: usize = 3;
 
 impl App {
@@ -70,7 +71,7 @@ impl App {
 
     /// The last answer, to print when the full screen goes.
     pub(crate) fn last_answer(&mut self, width: usize) -> Vec<Rc<Row>> {
-        let answer = self.transcript.last_answer().unwrap_or_default();
+        let answer = self.own_transcript().last_answer().unwrap_or_default();
         let setting =
             Setting { format: Format::Markdown, has_bare_code: true, ..Setting::default() };
         let highlighter = &mut self.shown().highlighter.borrow_mut();
@@ -103,6 +104,7 @@ impl App {
 
         let mut room = Room(height - editor.rows.len());
         let status = room.fit(self.status_rows(width, now));
+        let children = self.child_rows(width, now);
         let search = room.fit(self.reading.search_view(width, &self.keymap));
         let footer = room.fit(Block { rows: self.footer.rows(width).to_vec(), caret: None });
         let gap = room.fit(Block::of([self.gap_row(width)]));
@@ -111,11 +113,12 @@ impl App {
             false if self.shows_keys() => Block::of(self.key_rows(width)),
             false => Block::of(self.completion.rows(width, COMPLETION_ROWS.min(room.0))),
         });
+        let children = room.fit(children);
         let waiting = room.fit(self.waiting_rows(width));
         let panels = room.fit(self.panel_rows(width, (height / 3).min(room.0)));
 
         let mut chrome = Block::default();
-        for part in [gap, panels, waiting, layer, search, status, editor, footer] {
+        for part in [gap, panels, waiting, layer, search, children, status, editor, footer] {
             chrome.append(part);
         }
         chrome.caret = chrome.caret.map(|(column, row)| (column.min(width - 1), row));
@@ -124,7 +127,8 @@ impl App {
 
     fn status_rows(&self, width: usize, now: i64) -> Block {
         // In a dialog or a search these keys mean something else.
-        let keys_are_free = !self.dialogs.is_open() && !self.reading.is_searching();
+        let keys_are_free =
+            !self.dialogs.is_open() && !self.reading.is_searching() && self.visit.is_none();
         let hint = (keys_are_free && self.status.is_busy()).then(|| {
             let [submit, cancel] =
                 [Action::Submit, Action::Cancel].map(|key| self.keymap.name(key));
@@ -134,15 +138,38 @@ impl App {
         Block::of(self.status.activity(now).into_iter().chain(line))
     }
 
+    /// Brings the children on cards up to date, and gives a row to each that has no card.
+    fn child_rows(&mut self, width: usize, now: i64) -> Block {
+        let mut rows = Vec::new();
+        for (child, doing) in self.status.children(now) {
+            if !self.transcript.show_child(&child.id, &doing) {
+                let task = format!(" — {}", first_line(&child.task));
+                rows.push(child_row(child, &doing).with(&task, theme::DIM).shortened(width));
+            }
+        }
+        if rows.len() > CHILD_ROWS {
+            let more = rows.split_off(CHILD_ROWS - 1).len();
+            rows.push(Row::new(&format!("↳ and {more} more"), theme::DIM));
+        }
+        Block::of(rows)
+    }
+
     /// Parts the transcript from the rest, and holds a passing remark.
     fn gap_row(&self, width: usize) -> Row {
-        let note = self.remark.clone().or_else(|| {
-            let is_held = !self.reading.is_following();
-            let name = |action| self.keymap.name(action);
-            is_held.then(|| {
-                format!("↓ {} · {} goes to the end", name(Action::PageDown), name(Action::Bottom))
-            })
-        });
+        let way_back =
+            || format!("A subagent's transcript · {} returns", self.keymap.name(Action::Cancel));
+        let note =
+            self.remark.clone().or_else(|| self.visit.is_some().then(way_back)).or_else(|| {
+                let is_held = !self.reading.is_following();
+                let name = |action| self.keymap.name(action);
+                is_held.then(|| {
+                    format!(
+                        "↓ {} · {} goes to the end",
+                        name(Action::PageDown),
+                        name(Action::Bottom)
+                    )
+                })
+            });
         let Some(note) = note else { return Row::default() };
         let (note, mut row) = (Row::new(&note, theme::ACCENT).shortened(width), Row::default());
         // At the right edge it would rewrap with every resize of an inline screen.

@@ -88,6 +88,7 @@ impl App {
             Action::Newline => self.editor.type_text("\n"),
             Action::TakeBack => self.effects.push(Effect::Withdraw),
             Action::Cancel if self.shows_keys() => self.editor.set(""),
+            Action::Cancel if self.visit.is_some() => self.end_visit(),
             Action::Cancel if !self.status.is_busy() && !self.reading.is_following() => {
                 self.reading.follow();
             }
@@ -121,6 +122,7 @@ impl App {
     }
 
     fn submit(&mut self, delivery: Delivery) {
+        self.end_visit();
         let text = self.editor.take();
         if !text.trim().is_empty() {
             self.history.add(&text);

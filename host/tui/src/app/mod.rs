@@ -5,6 +5,7 @@ mod frame;
 mod input;
 mod reading;
 mod session;
+mod visit;
 mod welcome;
 
 use std::cell::RefCell;
@@ -31,6 +32,7 @@ use crate::theme::{self, Colours};
 use crate::transcript::{Cell, CellId, Cells, Ledger, Presentation, Transcript};
 use crate::{Exit, Overview};
 use reading::Reading;
+use visit::Visit;
 
 /// The end of a shorter turn is not worth a notice.
 const LONG_TURN_MS: i64 = 10_000;
@@ -42,6 +44,8 @@ pub(crate) enum Effect {
     Cancel,
     Withdraw,
     Answer(u64, Answer),
+    /// Show the transcript of the child with this id.
+    Visit(String),
     CycleEffort,
     Complete(Request),
     Copy(String),
@@ -72,6 +76,7 @@ pub(crate) struct App {
     status: Status,
     transcript: Transcript,
     reading: Reading,
+    visit: Option<Visit>,
     ledger: Ledger,
     history: History,
     completion: Completion,
@@ -130,6 +135,7 @@ impl App {
             ),
             transcript: Transcript::new(shown),
             reading: Reading::default(),
+            visit: None,
             ledger: Ledger::default(),
             history: History::new(around.history),
             footer: Footer::new(&around.cwd, around.home.as_deref(), settings.inline),
@@ -162,6 +168,7 @@ impl App {
             Message::Replay(opening) => self.replay(opening),
             Message::Backlog(backlog) => self.catch_up(backlog),
             Message::Live(event) => self.live(&event),
+            Message::Visited(number, news) => self.visited(number, news),
             Message::Coloured(coloured) => self.shown().highlighter.borrow_mut().learn(coloured),
             Message::Candidates(request, found) => self.completion.receive(&request, found),
             Message::Command(command, args) => self.command(command, &args),
@@ -178,7 +185,7 @@ impl App {
 
     /// Shows an error that belongs to the screen and not to the session.
     pub(crate) fn notice(&mut self, text: String) {
-        self.transcript.show(Cell::notice(Level::Error, text));
+        self.own_transcript().show(Cell::notice(Level::Error, text));
     }
 
     /// When the screen next changes by itself, if ever.
@@ -216,7 +223,7 @@ impl App {
 
     fn live(&mut self, event: &Event) {
         self.status.apply(event);
-        self.transcript.apply(event);
+        self.own_transcript().apply(event);
         self.footer.apply(&event.body);
         self.note(event);
         match &event.body {
@@ -233,6 +240,7 @@ impl App {
                 self.commands.clone_from(&list.commands);
                 self.completion.list_commands(&self.commands);
             }
+            Body::ChildShow(child) => self.effects.push(Effect::Visit(child.id.clone())),
             Body::UiPanel(panel) => self.set_panel(panel),
             Body::UiDraft(draft) => {
                 self.editor.prepend(&draft.text);

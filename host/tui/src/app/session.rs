@@ -15,6 +15,7 @@ impl App {
     /// Starts afresh on a session. The agent repeats the live events that still hold.
     pub(super) fn replay(&mut self, opening: Opening) {
         let Opening { id, name, pages, seq } = opening;
+        self.end_visit();
         self.transcript = Transcript::resume(self.shown().clone(), &pages, seq);
         self.reading = Default::default();
         self.ledger = Default::default();
@@ -34,11 +35,11 @@ impl App {
     /// Takes what the mailbox held back, in the order in which it happened.
     pub(super) fn catch_up(&mut self, backlog: Backlog) {
         let Backlog { mut logged, standing, skipped_deltas } = backlog;
-        let pages = self.transcript.pages();
+        let pages = self.own_transcript().pages();
         let mut standing = standing.into_iter().peekable();
         while !logged.is_empty() {
             let events = pages.from(logged.start).unwrap_or_else(|error| {
-                self.transcript.show(Cell::unreadable(&error));
+                self.own_transcript().show(Cell::unreadable(&error));
                 Vec::new()
             });
             logged.start = events.last().map_or(logged.end, |last| last.seq.saturating_add(1));
@@ -54,7 +55,7 @@ impl App {
             self.live(&event);
         }
         if skipped_deltas {
-            self.transcript.await_whole_reply();
+            self.own_transcript().await_whole_reply();
         }
     }
 

@@ -1,13 +1,15 @@
 //! The one status controller. It alone decides the indicator cell, the status line, the activity
 //! row and the terminal's progress bit, as a pure function of live events and the time.
 
+mod children;
 mod glyph;
 mod turn;
 
 use std::sync::Arc;
 
-use tellin_events::{Body, CommandRun, Delivery, Event, tenths};
+use tellin_events::{Body, ChildStart, CommandRun, Delivery, Event, tenths};
 
+use children::Children;
 pub(crate) use glyph::Motion;
 use turn::Turn;
 
@@ -31,6 +33,7 @@ pub(crate) struct Status {
     motion: Motion,
     form: StatusLine,
     turn: Option<Turn>,
+    children: Children,
     steering: Vec<u64>,
     compacting_since: Option<i64>,
     commands: Vec<(Arc<CommandRun>, i64)>,
@@ -48,6 +51,7 @@ impl Status {
             motion,
             form,
             turn: None,
+            children: Children::default(),
             steering: Vec::new(),
             compacting_since: None,
             commands: Vec::new(),
@@ -64,6 +68,7 @@ impl Status {
     /// Takes in a live event. A replayed one must never come here.
     pub(crate) fn apply(&mut self, event: &Event) {
         let (time, before) = (event.time, self.lit(event.time));
+        self.children.apply(event);
         match &event.body {
             Body::TurnStart(_) => self.turn = Some(Turn::start(time)),
             Body::TurnEnd(_) => self.turn = None,
@@ -91,6 +96,11 @@ impl Status {
             {
                 self.plugins.remove(index);
             }
+            // A dialog of the user's own command holds no turn up.
+            Body::AskOpen(ask)
+                if ask.child.is_none()
+                    && ask.plugin.is_some()
+                    && self.commands.iter().any(|(run, _)| run.plugin == ask.plugin) => {}
             _ => self.turn.iter_mut().for_each(|turn| turn.apply(event)),
         }
         self.lit_since = Some(before.map_or(time, |lit| lit.since));
@@ -109,11 +119,14 @@ impl Status {
         Some(Lit { glyph, since: self.lit_since.unwrap_or(since) })
     }
 
-    /// When the oldest command or wait for a plugin begins to show.
+    /// When the oldest command, child or wait for a plugin begins to show.
     fn slow_from(&self) -> Option<i64> {
         let command = self.commands.first().map(|(_, since)| *since);
         let plugin = self.plugins.first().map(|(_, since)| *since);
-        Some(command.into_iter().chain(plugin).min()? + COMMAND_PATIENCE_MS)
+        Some(
+            command.into_iter().chain(plugin).chain(self.children.since()).min()?
+                + COMMAND_PATIENCE_MS,
+        )
     }
 
     fn slow_command(&self, now: i64) -> Option<&(Arc<CommandRun>, i64)> {
@@ -153,7 +166,7 @@ impl Status {
         let turn = self.turn.as_ref()?;
         let (mut row, mut joint) = (Row::default(), "");
         if self.form == StatusLine::Full {
-            let (label, clocks) = turn.describe(now);
+            let (label, clocks) = turn.describe(now, self.children.asking());
             (row, joint) = (Row::new(&label, theme::PLAIN).with(&clocks, theme::DIM), " — ");
         }
         if !self.steering.is_empty() {
@@ -166,6 +179,11 @@ impl Status {
             row.append(&hint);
         }
         Some(row.shortened(width))
+    }
+
+    /// Each running child, with its own phase and clocks.
+    pub(crate) fn children(&self, now: i64) -> impl Iterator<Item = (&ChildStart, String)> {
+        self.children.describe(now)
     }
 
     /// The row for work outside a turn.

@@ -62,7 +62,10 @@ impl Turn {
                 // A picker that the user opened holds nothing up.
                 let from_awaited_plugin = ask.plugin.is_some()
                     && (self.phase == Phase::Executing || !self.plugins.is_empty());
-                if from_awaited_plugin || matches!(ask.question, Question::Approval(_)) {
+                if from_awaited_plugin
+                    || ask.child.is_some() && self.phase == Phase::Executing
+                    || matches!(ask.question, Question::Approval(_))
+                {
                     self.questions.push(ask.id);
                 }
             }
@@ -84,9 +87,17 @@ impl Turn {
                     self.heard_at = time;
                 }
             }
-            Body::ToolOutput(_) | Body::ToolResult(_) => self.heard_at = time,
+            Body::ToolOutput(_)
+            | Body::ToolResult(_)
+            | Body::InnerCall(_)
+            | Body::InnerResult(_) => self.heard_at = time,
+            Body::ChildEvent(_) if self.phase == Phase::Executing => self.heard_at = time,
             _ => {}
         }
+    }
+
+    pub(super) fn await_answer(&mut self, question: u64) {
+        self.questions.push(question);
     }
 
     pub(super) fn glyph(&self) -> char {
@@ -98,10 +109,10 @@ impl Turn {
         }
     }
 
-    /// The label, and the clocks that follow it.
-    pub(super) fn describe(&self, now: i64) -> (String, String) {
+    /// The label, and the clocks that follow it. `asker` is a child that waits for the user.
+    pub(super) fn describe(&self, now: i64, asker: Option<&str>) -> (String, String) {
         let total = seconds(now - self.step_since);
-        if let Some(hold) = self.hold(now) {
+        if let Some(hold) = self.hold(now, asker) {
             return (hold, format!(" · total {total}"));
         }
         let label = match self.phase {
@@ -120,9 +131,12 @@ impl Turn {
         (label.into(), clocks)
     }
 
-    fn hold(&self, now: i64) -> Option<String> {
+    fn hold(&self, now: i64, asker: Option<&str>) -> Option<String> {
         if self.cancelling {
             return Some("Cancelling".into());
+        }
+        if let Some(child) = asker {
+            return Some(format!("Waiting for you (subagent {child})"));
         }
         if !self.questions.is_empty() {
             return Some("Waiting for you".into());

@@ -142,6 +142,15 @@ impl Row {
         row
     }
 
+    /// The same to look at, for a row that is not of its cell's own text.
+    pub(crate) fn without_source(&self) -> Row {
+        let mut row = self.clone();
+        for run in &mut row.runs {
+            run.source = 0..0;
+        }
+        row
+    }
+
     pub(crate) fn pad_to(&mut self, width: usize) {
         self.push(&" ".repeat(width.saturating_sub(self.width)), theme::PLAIN);
     }

@@ -5,6 +5,7 @@ mod cells;
 mod chapters;
 mod digest;
 mod folding;
+mod handed;
 mod header;
 mod ledger;
 mod past;
@@ -29,6 +30,7 @@ use cell::Speech;
 pub(crate) use cell::{Cell, margin, plugin_bar};
 pub(crate) use cells::{CellId, Cells, Point, Presentation};
 use chapters::Chapters;
+pub(crate) use handed::child_row;
 use header::Header;
 pub(crate) use ledger::{Ledger, Page};
 pub(crate) use search::{Found, Hunt};
@@ -55,6 +57,8 @@ pub(crate) struct Transcript {
     reply: Option<Arc<AssistantMessage>>,
     /// For each running call, the first of its two cells.
     calls: HashMap<String, CellId>,
+    /// For each running inner call or child, the cell of the call that it is shown on.
+    hosts: HashMap<String, CellId>,
     commands: HashMap<u64, Arc<CommandRun>>,
     /// For each `!` command that has said something and still runs, the first of its two cells.
     shells: HashMap<u64, CellId>,
@@ -69,6 +73,7 @@ impl Transcript {
             step: None,
             reply: None,
             calls: HashMap::new(),
+            hosts: HashMap::new(),
             commands: HashMap::new(),
             shells: HashMap::new(),
             changes: None,
@@ -157,7 +162,7 @@ impl Transcript {
                 let tellin_events::UiCard { plugin, title, card } = (**card).clone();
                 self.push(Cell::Card { plugin, title, card });
             }
-            _ => {}
+            _ => self.hand_on(event),
         }
     }
 
@@ -423,7 +428,7 @@ fn stop_speech(cells: &mut Cells, id: CellId) {
 }
 
 fn call_cells(call: Arc<ToolCall>) -> [Cell; 2] {
-    let call = Call { call, state: State::Running(String::new()) };
+    let call = Call::running(call);
     [Cell::Call(call.clone()), Cell::Output(call)]
 }
 

@@ -10,6 +10,7 @@ use tellin_events::{Card, Content, ToolCall, ToolKind, ToolResult};
 
 use super::cell::{Look, card_format, card_text, margin, output_gutter};
 use super::digest::{self, Line};
+use super::handed::Handed;
 use crate::document::{Format, Setting};
 use crate::text::{Row, cut_to, hang, lines};
 use crate::theme;
@@ -27,6 +28,7 @@ const LIVE_BYTES: usize = 64 * 1024;
 pub(crate) struct Call {
     pub call: Arc<ToolCall>,
     pub state: State,
+    pub handed: Option<Box<Handed>>,
 }
 
 #[derive(Clone)]
@@ -48,6 +50,10 @@ struct Digest {
 }
 
 impl Call {
+    pub(super) fn running(call: Arc<ToolCall>) -> Self {
+        Self { call, state: State::Running(String::new()), handed: None }
+    }
+
     pub(crate) fn is_running(&self) -> bool {
         matches!(self.state, State::Running(_))
     }
@@ -154,6 +160,7 @@ impl Call {
             }
             Some(last) => rows.extend([last, Row::blank(lead.width() - 2).before(&outcome)]),
         }
+        rows.extend(self.handed.iter().flat_map(|handed| handed.rows(width, is_open)));
         Look { head: rows, ..Look::default() }
     }
 

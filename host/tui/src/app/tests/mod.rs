@@ -1,6 +1,7 @@
 //! Drives the whole front end on a manual clock, and reads its output through an emulator.
 
 mod cards;
+mod children;
 mod colours;
 mod dialogs;
 mod forms;
