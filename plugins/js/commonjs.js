@@ -7,8 +7,12 @@ import { lazily, native } from "./host.js";
 /** By absolute path, as `require.cache` is. @type {Record<string, Module>} */
 const cache = Object.create(null);
 
-/** @param {string} name @returns {string} */
-const pathOf = (name) => (/^(node|tellin):/.test(name) ? name : native("script.place", name)[0]);
+/** The plugin's folder, with a slash at its end. @type {string} */
+export const ROOT = native("script.place", "")[0];
+
+/** @param {string} name */
+const pathOf = (name) =>
+  name.startsWith("node:") || name.startsWith("tellin:") ? name : ROOT + name;
 
 /** @param {string} name @param {Function | string} [body] What `script.commonJs` gives. */
 function load(name, body) {
@@ -18,7 +22,7 @@ function load(name, body) {
   if (filename in cache) return cache[filename].exports;
   body ??= native("script.commonJs", name);
   const require = createRequire(name);
-  const path = filename.replace(/\/[^/]*$/, "");
+  const path = filename.slice(0, filename.lastIndexOf("/"));
   /** @type {Module & Record<string, unknown>} */
   const module = { id: filename, filename, path, exports: {}, loaded: false, require, paths: [] };
   // A module in a cycle is given the exports so far.

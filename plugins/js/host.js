@@ -36,7 +36,10 @@ export function explain(error) {
   native("host.log", "error", [String(error), ...frames].join("\n").trimEnd());
   const place = frames.join("\n").match(/([^\s(]+:\d+:\d+)\)?$/m)?.[1];
   const text = error.name === "Error" ? error.message : String(error);
-  const hint = text.includes("Could not find export") ? ". A type needs `export type`." : "";
+  const remedy = text.includes("in module 'node:")
+    ? ". docs/plugin-scripts.md lists what scripts have."
+    : ". A type needs `export type`.";
+  const hint = text.includes("Could not find export") ? remedy : "";
   return `${text}${hint}${place ? ` (${place})` : ""}`;
 }
 

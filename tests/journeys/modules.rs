@@ -54,6 +54,25 @@ fn all_of_typescript_runs() {
 }
 
 #[test]
+fn typescript_can_be_commonjs() {
+    let files = [(
+        "old.cts",
+        "import path = require('node:path');\nexport = { name: path.basename('a/b') };",
+    )];
+    gives_cold_and_cached(&package("import old from './old.cts';", "old.name", &files), "b");
+}
+
+#[test]
+fn typescript_past_the_compilers_limits_is_refused() {
+    for (text, why) in [
+        (" ".repeat(5 << 20), "over the limit of 4 MB"),
+        ("[".repeat(100_000), "nested too deeply"),
+    ] {
+        try_out(&package("import './a.ts';", "1", &[("a.ts", &text)]), "p", &[]).fails(1, why);
+    }
+}
+
+#[test]
 fn commonjs_and_es_modules_import_each_other() {
     let files = [
         ("package.json", r#"{"dependencies": {"old": "1", "new": "1"}}"#),

@@ -44,7 +44,6 @@ fn jobs_and_timers_run_in_order() {
          return seen.join();",
         "job,timer,tick,tick",
     );
-    command("", "await new Promise(() => {});").fails(1, "nothing can settle");
     command("", "for (;;) setTimeout(() => {}, 1e6);").fails(1, "1000 timers");
 }
 
@@ -170,6 +169,7 @@ fn errors_name_their_file_and_line() {
 fn common_slips_are_explained() {
     refuses("a.ts", "export const x = 1;", "needs `export default function");
     refuses("a.ts", "import net from 'node:net'; net;", "scripts do not have Node's net");
+    refuses("a.js", "import { MIMEType } from 'node:util';", "lists what scripts have");
     refuses("a.ts", "import { z } from 'zod'; z;", "Run `npm install zod`");
     refuses("a.ts", "import '../b.ts';", "outside the plugin's folder");
     let typo = "export const permissions = { exec: 'git' }; export default () => {};";

@@ -1,6 +1,6 @@
 // `node:module`.
 
-import { createRequire } from "../commonjs.js";
+import { ROOT, createRequire } from "../commonjs.js";
 import { lazily, native } from "../host.js";
 import url from "./url.js";
 
@@ -29,7 +29,6 @@ export default {
   /** @param {string | URL} place A module's path or URL. */
   createRequire(place) {
     const path = String(place).startsWith("file:") ? url.fileURLToPath(place) : String(place);
-    const root = native("script.place", "")[0];
-    return createRequire(path.startsWith(root) ? path.slice(root.length) : "");
+    return createRequire(path.startsWith(ROOT) ? path.slice(ROOT.length) : "");
   },
 };

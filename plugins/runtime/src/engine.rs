@@ -13,6 +13,11 @@ use crate::modules;
 /// Below the 1 MiB that the linker reserves, so that deep recursion is an ordinary error.
 const STACK_BYTES: usize = 768 << 10;
 
+/// Loading makes few cycles, and QuickJS would search the growing heap for them again and again.
+const GC_WHILE_LOADING: usize = 16 << 20;
+/// QuickJS's own first threshold. From then on it follows the heap's size.
+const GC_ONCE_LOADED: usize = 256 << 10;
+
 struct Engine {
     context: Context,
     /// The prelude's answers to the WIT's exports, by name.
@@ -28,6 +33,7 @@ pub fn start() -> std::result::Result<(), String> {
     std::panic::set_hook(Box::new(|info| host::panicking(&info.to_string())));
     let runtime = Runtime::new().map_err(|error| error.to_string())?;
     runtime.set_max_stack_size(STACK_BYTES);
+    runtime.set_gc_threshold(GC_WHILE_LOADING);
     runtime.set_loader(modules::Modules, modules::Modules);
     runtime.set_host_promise_rejection_tracker(Some(Box::new(track_rejection)));
     let context = Context::full(&runtime).map_err(|error| error.to_string())?;
@@ -37,6 +43,14 @@ pub fn start() -> std::result::Result<(), String> {
     })?;
     let started = ENGINE.with(|engine| engine.set(Engine { context, handlers }));
     started.map_err(|_| "The plugin was initialised twice.".to_owned())
+}
+
+pub fn end_loading() {
+    ENGINE.with(|engine| {
+        if let Some(engine) = engine.get() {
+            engine.context.runtime().set_gc_threshold(GC_ONCE_LOADED);
+        }
+    });
 }
 
 /// Calls one of the prelude's handlers. What it throws becomes the error's text.

@@ -21,7 +21,9 @@ macro_rules! prelude {
 impl lifecycle::Guest for Script {
     fn init() -> Result<(), String> {
         engine::start()?;
-        prelude!(init())
+        let outcome = prelude!(init());
+        engine::end_loading();
+        outcome
     }
 
     fn start() -> Result<(), String> {

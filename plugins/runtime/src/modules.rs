@@ -6,7 +6,7 @@ use std::ffi::CString;
 
 use rquickjs::loader::{ImportAttributes, Loader, Resolver};
 use rquickjs::module::WriteOptions;
-use rquickjs::{Ctx, Error, Exception, Function, Module, Object, Result, Value, qjs};
+use rquickjs::{Ctx, Error, Exception, Function, Module, Object, Persistent, Result, Value, qjs};
 
 use crate::bindings::tellin::script::sources::{self, Format};
 use crate::imports;
@@ -19,6 +19,8 @@ const ES_MODULE: u8 = 0;
 const COMMON_JS: u8 = 1;
 
 thread_local! {
+    /// `facade` of commonjs.js, once it has been needed.
+    static FACADE: RefCell<Option<Persistent<Function<'static>>>> = const { RefCell::new(None) };
     /// QuickJS loads a module, if it is new, right after resolving its name.
     static LATEST_IMPORTER: RefCell<String> = const { RefCell::new(String::new()) };
     /// The module for which each was loaded.
@@ -136,7 +138,11 @@ fn describe<'js>(ctx: &Ctx<'js>, name: &str, module: Module<'js>) -> Result<Modu
 
 /// An ES module with the exports of a CommonJS one, which runs now so that their names are known.
 fn facade<'js>(ctx: &Ctx<'js>, name: &str, body: Option<Value<'js>>) -> Result<Module<'js>> {
-    let make: Function = require(ctx, "tellin:commonjs")?.get("facade")?;
+    let make = match FACADE.with_borrow(Clone::clone) {
+        Some(make) => make.restore(ctx)?,
+        None => require(ctx, "tellin:commonjs")?.get("facade")?,
+    };
+    FACADE.set(Some(Persistent::save(ctx, make.clone())));
     let outer = UNFINISHED.with_borrow(Vec::len);
     if body.is_some() {
         mark_importers(name);

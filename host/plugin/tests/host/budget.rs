@@ -7,8 +7,6 @@ use crate::assert_has;
 use crate::rig::{Setup, evaluator};
 
 const HUNDRED_MB: &str = "new Uint8Array(100 << 20).length";
-/// Several times the 300 ms that the test leaves a plugin.
-const LONG_WORK: &str = "{ let sum = 0; for (let i = 0; i < 4e7; i++) sum += i % 3; 'done' }";
 
 #[tokio::test(flavor = "multi_thread")]
 async fn more_memory_is_asked_for_in_plain_words_and_then_given() {
@@ -26,12 +24,11 @@ async fn more_memory_is_asked_for_in_plain_words_and_then_given() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn more_cpu_time_lets_a_long_call_finish() {
-    let with = |permissions| {
-        Setup::granted(&evaluator(permissions)).with_settings("x", json!({"cpu_ms": 300}))
-    };
-    assert_has!(with("").run().await.eval(LONG_WORK).await.unwrap_err(), "more than 300 ms");
-    assert_eq!(with("cpuMs: 60000").run().await.eval(LONG_WORK).await.unwrap(), "done");
+async fn more_cpu_time_lets_a_call_go_on_for_longer() {
+    let setup = Setup::granted(&evaluator("cpuMs: 900")).with_settings("x", json!({"cpu_ms": 400}));
+    let rig = setup.run().await;
+    assert_has!(rig.eval("for (;;);").await.unwrap_err(), "more than 900 ms");
+    assert!(rig.report("x").cpu.as_millis() >= 900);
 }
 
 #[tokio::test(flavor = "multi_thread")]

@@ -86,7 +86,7 @@ async fn a_component_is_installed_from_a_url() {
 }
 
 #[tokio::test]
-async fn a_folder_is_installed_from_git_without_its_other_files() {
+async fn a_folder_is_installed_from_git_with_its_assets_and_without_the_repository() {
     let setup = Setup::new();
     setup.write("pack.git/index.ts", versioned("", 1));
     setup.write("pack.git/build.sh", "exit 1");
@@ -103,5 +103,6 @@ async fn a_folder_is_installed_from_git_without_its_other_files() {
     assert_has!(fetch(&setup, format!("{url}#v2")).await.err().unwrap(), "git could not clone");
     fetch(&setup, format!("{url}#v1")).await.unwrap().install(&setup.options).unwrap();
     assert_eq!(setup.launch().command("/version").await.unwrap(), "1");
-    assert_eq!(fs::read_dir(setup.path("tellin/plugins/pack")).unwrap().count(), 1);
+    assert!(setup.path("tellin/plugins/pack/build.sh").exists());
+    assert_eq!(fs::read_dir(setup.path("tellin/plugins/pack")).unwrap().count(), 2);
 }

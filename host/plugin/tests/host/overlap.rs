@@ -54,6 +54,21 @@ async fn a_body_comes_piece_by_piece_and_a_cancel_closes_its_connection() {
 }
 
 #[tokio::test]
+async fn a_body_is_a_web_stream_and_cancelling_it_closes_its_connection() {
+    let counter = Counter::open().await;
+    let rig = reaching(&counter);
+    let mark = rig.enter(
+        "/eval (async () => { const { body } = await fetch(new Request(url)); \
+         const reader = body.pipeThrough(new TextDecoderStream()).getReader(); \
+         const { value } = await reader.read(); await reader.cancel(); return value })()",
+    );
+    let mut stream = counter.next().await;
+    stream.write_all(&"é😀".as_bytes()[..4]).await.unwrap();
+    assert_eq!(rig.finished(mark).await.unwrap(), "é");
+    assert_eq!(stream.read(&mut [0]).await.unwrap_or(0), 0);
+}
+
+#[tokio::test]
 async fn a_signal_aborts_a_request() {
     let counter = Counter::open().await;
     let rig = reaching(&counter);

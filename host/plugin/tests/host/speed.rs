@@ -68,10 +68,11 @@ async fn call_time(rig: &Rig, name: &str) -> Duration {
     calls.await.unwrap()
 }
 
-/// A plugin that imports all of a 1 MB dependency: 200 modules, half of them CommonJS.
+/// A plugin that imports all of a 1 MB dependency: 100 ES modules, and 100 that CommonJS requires.
 fn megabyte_package() -> Setup {
     let mut setup = only([]);
-    let mut index = String::new();
+    let mut imports = String::from("export { default } from './index.cjs';\n");
+    let mut requires = String::new();
     for module in 0..200 {
         let (ending, head) =
             if module % 2 == 0 { ("mjs", "export const ") } else { ("cjs", "exports.") };
@@ -88,9 +89,13 @@ fn megabyte_package() -> Setup {
             &format!("own/p/node_modules/big/{name}"),
             String::from_iter((0..20).map(function)),
         );
-        index += &format!("export * as m{module} from './{name}';\n");
+        match ending {
+            "mjs" => imports += &format!("export * as m{module} from './{name}';\n"),
+            _ => requires += &format!("exports.m{module} = require('./{name}');\n"),
+        }
     }
-    setup.write("own/p/node_modules/big/index.mjs", index);
+    setup.write("own/p/node_modules/big/index.mjs", imports);
+    setup.write("own/p/node_modules/big/index.cjs", requires);
     setup.write("own/p/package.json", r#"{"dependencies": {"big": "1"}}"#);
     setup.write("own/p/index.ts", format!("import 'big';\n{}", typescript(0)));
     setup.options.paths.push(setup.path("own/p"));
