@@ -139,8 +139,12 @@ impl Sandbox {
     /// Whether a confined command could change what `path` holds, or where it leads, in
     /// `workspace` mode.
     pub fn agent_can_write(&self, path: &Path) -> bool {
-        let path = self.policy().workspace.join(path);
-        let mut steps = path.ancestors().map(|step| self.resolve(step));
+        let workspace = &self.policy().workspace;
+        let path = workspace.join(path);
+        // No command can change where the workspace's own `..` leads.
+        let leaves_at_once = path.starts_with(workspace.join(".."));
+        let steps = path.ancestors().filter(|step| !(leaves_at_once && step == workspace));
+        let mut steps = steps.map(|step| self.resolve(step));
         steps.any(|step| step.map_or(true, |step| self.is_writable(&step)))
     }
 

@@ -2,6 +2,7 @@
 
 use std::io::{self, IsTerminal};
 use std::process::ExitCode;
+use std::time::Duration;
 
 use anyhow::{Error, Result, bail};
 use tellin_plugin::{Candidate, Decision, Grant, Inspection, Listing, Options, Origin};
@@ -79,7 +80,7 @@ pub(super) fn run(command: &Command) -> Result<ExitCode> {
                     install(&options, source, name.as_deref(), *yes).await
                 }
                 Command::Update { name: Some(name), yes } => {
-                    replace(&options, Candidate::update(&options, name).await?, *yes)
+                    replace(&options, patiently(Candidate::update(&options, name)).await?, *yes)
                 }
                 Command::Update { name: None, yes } => update_all(&options, *yes).await,
                 Command::List => list(&options),
@@ -121,14 +122,26 @@ fn confirm(question: &str, yes: bool) -> Result<()> {
     }
 }
 
+/// npm and git say nothing while they work, which may take a minute.
+async fn patiently<T>(fetch: impl Future<Output = T>) -> T {
+    let mut fetch = std::pin::pin!(fetch);
+    if let Ok(fetched) = tokio::time::timeout(Duration::from_secs(1), &mut fetch).await {
+        return fetched;
+    }
+    if io::stderr().is_terminal() {
+        warn("Fetching and checking it…");
+    }
+    fetch.await
+}
+
 async fn inspect(options: &Options, source: &str) -> Result<()> {
     let (plugin, place) =
-        tellin_plugin::inspect_source(options, source).await.map_err(Error::msg)?;
+        patiently(tellin_plugin::inspect_source(options, source)).await?;
     Ok(show(&plugin, &place, &Grant::default())?)
 }
 
 async fn install(options: &Options, source: &str, name: Option<&str>, yes: bool) -> Result<()> {
-    let candidate = Candidate::fetch(options, source, name).await?;
+    let candidate = patiently(Candidate::fetch(options, source, name)).await?;
     replace(options, candidate, yes)
 }
 
@@ -142,7 +155,7 @@ async fn update_all(options: &Options, yes: bool) -> Result<()> {
     let mut left = Vec::new();
     for name in plugins.into_iter().map(|plugin| plugin.found.name) {
         let update = async {
-            let candidate = Candidate::update(options, &name).await?;
+            let candidate = patiently(Candidate::update(options, &name)).await?;
             if yes && candidate.wants_more() {
                 show_candidate(&candidate)?;
                 bail!(

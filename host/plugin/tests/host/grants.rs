@@ -238,7 +238,7 @@ async fn grants_from_a_later_release_are_left_alone() {
 async fn an_authors_saves_ask_only_for_more_where_the_agent_cannot_write() {
     let mut setup = Setup::new();
     let path = setup.write("elsewhere/x.ts", versioned("model: true", 1));
-    setup.options.paths.push(path.clone());
+    setup.options.paths.push(setup.path("project/../elsewhere/x.ts"));
     let (rig, _) = asked(&mut setup, Answer::Yes).await;
     let mark = rig.mark();
     fs::write(&path, versioned("model: true", 2)).unwrap();
@@ -254,7 +254,8 @@ async fn an_authors_saves_ask_only_for_more_where_the_agent_cannot_write() {
     fs::write(&path, versioned("model: true", 4)).unwrap();
     assert_eq!(setup.run().await.report("x").state, State::Unapproved);
 
-    setup.options.paths = vec![setup.write("project/x.ts", versioned("model: true", 1))];
+    setup.write("project/x.ts", versioned("model: true", 1));
+    setup.options.paths = vec![setup.path("project/../project/x.ts")];
     let (rig, _) = asked(&mut setup, Answer::Yes).await;
     let mark = rig.mark();
     setup.write("project/x.ts", versioned("model: true", 2));
