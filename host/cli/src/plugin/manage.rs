@@ -135,8 +135,7 @@ async fn patiently<T>(fetch: impl Future<Output = T>) -> T {
 }
 
 async fn inspect(options: &Options, source: &str) -> Result<()> {
-    let (plugin, place) =
-        patiently(tellin_plugin::inspect_source(options, source)).await?;
+    let (plugin, place) = patiently(tellin_plugin::inspect_source(options, source)).await?;
     Ok(show(&plugin, &place, &Grant::default())?)
 }
 
