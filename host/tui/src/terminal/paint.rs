@@ -38,8 +38,8 @@ const NAMED: [Color; 16] = [
     Color::White,
 ];
 /// What the codes for a colour of text, and for one behind it, count from.
-const FOREGROUND: usize = 30;
-const BACKGROUND: usize = 40;
+const FOREGROUND: u8 = 30;
+const BACKGROUND: u8 = 40;
 
 /// Collects a frame's output. Between calls the terminal's style is the plain one.
 pub(crate) struct Painter {
@@ -108,11 +108,14 @@ impl Painter {
 
     /// Makes the cursor's row, which shows `old`, show `new`.
     pub(crate) fn repaint(&mut self, old: &Row, new: &Row, columns: usize) {
-        // So it is for nearly every key, and most of a stream.
-        if let Some((added, style)) = new.added_to(old).filter(|_| new.width() <= columns) {
-            self.control(format_args!("\x1b[{}G", old.width() + 1));
+        // Nearly every key, delta and tick of a clock is one of these.
+        let added = new.added_to(old).map(|(text, style)| (old.width(), text, style));
+        if new.width() <= columns
+            && let Some((column, text, style)) = added.or_else(|| new.new_digit(old))
+        {
+            self.control(format_args!("\x1b[{}G", column + 1));
             self.set_style(style);
-            self.output.push_str(added);
+            self.output.push_str(text);
             return self.set_style(theme::PLAIN);
         }
         // Comparing cells costs more than it saves where the text has merely scrolled.
@@ -176,26 +179,46 @@ impl Painter {
             return;
         }
         self.output.push_str("\x1b[0");
-        let set = ATTRIBUTES.iter().filter(|(modifier, _)| style.add_modifier.contains(*modifier));
-        self.output.extend(set.map(|(_, code)| *code));
-        self.add_colour(style.fg, FOREGROUND);
-        self.add_colour(style.bg, BACKGROUND);
+        if !style.add_modifier.is_empty() {
+            let set =
+                ATTRIBUTES.iter().filter(|(modifier, _)| style.add_modifier.contains(*modifier));
+            self.output.extend(set.map(|(_, code)| *code));
+        }
+        for (colour, base) in [(style.fg, FOREGROUND), (style.bg, BACKGROUND)] {
+            if let Some(colour) = colour {
+                self.add_colour(colour, base);
+            }
+        }
         self.output.push('m');
     }
 
-    fn add_colour(&mut self, colour: Option<Color>, base: usize) {
+    fn add_colour(&mut self, colour: Color, base: u8) {
         let index = match colour {
-            Some(Color::Rgb(red, green, blue)) => {
-                return self.control(format_args!(";{};2;{red};{green};{blue}", base + 8));
+            Color::Rgb(red, green, blue) => {
+                return self.add_codes(&[base + 8, 2, red, green, blue]);
             }
-            Some(Color::Indexed(index)) => Some(usize::from(index)),
-            named => NAMED.iter().position(|known| Some(*known) == named),
+            Color::Indexed(index) => Some(index),
+            named => NAMED.iter().position(|known| *known == named).map(|index| index as u8),
         };
         match index {
-            Some(index @ ..8) => self.control(format_args!(";{}", base + index)),
-            Some(index @ 8..16) => self.control(format_args!(";{}", base + 60 + index - 8)),
-            Some(index) => self.control(format_args!(";{};5;{index}", base + 8)),
+            Some(index @ ..8) => self.add_codes(&[base + index]),
+            Some(index @ 8..16) => self.add_codes(&[base + 60 + index - 8]),
+            Some(index) => self.add_codes(&[base + 8, 5, index]),
             None => {}
+        }
+    }
+
+    /// Each after a `;`. A tinted row has so many that `write!` would be much of its cost.
+    fn add_codes(&mut self, codes: &[u8]) {
+        for &code in codes {
+            self.output.push(';');
+            if code >= 100 {
+                self.output.push(char::from(b'0' + code / 100));
+            }
+            if code >= 10 {
+                self.output.push(char::from(b'0' + code / 10 % 10));
+            }
+            self.output.push(char::from(b'0' + code % 10));
         }
     }
 }

@@ -192,6 +192,24 @@ impl Row {
         (is_all && is_simple && !added.is_empty()).then_some((added, last.style))
     }
 
+    /// The column, text and style of the one digit in which the row differs from `old`, if that is all.
+    pub(crate) fn new_digit(&self, old: &Row) -> Option<(usize, &str, Style)> {
+        if self.fill != old.fill || !look_alike(&self.runs, &old.runs) {
+            return None;
+        }
+        let (before, after) = (old.text.as_bytes(), self.text.as_bytes());
+        let at = before.iter().zip(after).position(|(a, b)| a != b)?;
+        let run = self.runs.iter().find(|run| run.text.contains(&at) && run.link.is_none())?;
+        let is_all = before[at].is_ascii_digit()
+            && after[at].is_ascii_digit()
+            && after.get(at + 1).is_none_or(u8::is_ascii)
+            && before[at + 1..] == after[at + 1..];
+        is_all.then(|| {
+            let column = graphemes(&self.text[..at]).map(|(.., width)| width).sum();
+            (column, &self.text[at..=at], run.style)
+        })
+    }
+
     /// The part between two grapheme boundaries of `text()`, which is `width` wide.
     pub(super) fn slice(&self, range: Range<usize>, width: usize) -> Row {
         let mut row = Row { width, fill: self.fill, ..Row::default() };
