@@ -1,23 +1,25 @@
-// /handoff has a model turn the conversation into a prompt for a fresh session, and leaves it in
-// the editor. /handoff last brings it back, in this session or any other.
+// /handoff has a model turn the conversation into a prompt, lets you edit it, and starts a fresh
+// session with it. /handoff back returns to the session that it came from.
 export const permissions: Tellin.Permissions = { session: true, model: true, agent: true };
 
 export default function (t: Tellin) {
-  const spec = { description: "Write a prompt that carries the work on", hint: "[goal | last]" };
+  const spec = { description: "Carry the work on in a fresh session", hint: "[goal | back]" };
 
   t.command("handoff", spec, async (args) => {
-    if (args !== "last") {
-      const goal = args || (await t.ui.input("What should the next session do?"));
-      if (!goal) return "No goal, so no handoff.";
-      const reply = await t.model.complete({
-        messages: t.session.messages(),
-        prompt: `Write a self-contained prompt for a new session whose goal is: ${goal}`,
-      });
-      t.state.set("last", reply.text);
+    if (args === "back") {
+      const id = t.state.get<string>("origin");
+      return id ? t.session.resume(id) : "There is no handoff yet.";
     }
-    const prompt = t.state.get<string>("last");
-    if (!prompt) return "There is no handoff yet.";
-    t.agent.setDraft(prompt);
-    return "The prompt is in the editor. To start afresh with it: /new, then /handoff last.";
+    const goal = args || (await t.ui.input("What should the next session do?"));
+    if (!goal) return "No goal, so no handoff.";
+    const reply = await t.model.complete({
+      messages: t.session.messages(),
+      prompt: `Write a self-contained prompt for a new session whose goal is: ${goal}`,
+    });
+    const { id, interactive } = t.session.info();
+    const prompt = interactive ? await t.ui.editor("The first prompt", reply.text) : reply.text;
+    if (!prompt) return "No handoff.";
+    t.state.set("origin", id);
+    t.session.new({ name: goal.slice(0, 100), prompt });
   });
 }

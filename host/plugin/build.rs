@@ -8,7 +8,7 @@ use std::{env, error::Error, fs, io};
 use flate2::{Compression, write::DeflateEncoder};
 
 /// The files in `dist` that are no plugins.
-const DEFLATED: [&str; 2] = ["runtime", "typescript"];
+const RUNTIME_PARTS: [&str; 2] = ["runtime", "typescript"];
 
 fn main() -> Result<(), Box<dyn Error>> {
     let root = PathBuf::from(env::var("CARGO_MANIFEST_DIR")?);
@@ -18,14 +18,22 @@ fn main() -> Result<(), Box<dyn Error>> {
 
     let mut code = String::from("pub(crate) static PLUGINS: &[Embedded] = &[\n");
     for path in files(&root.join("dist"), "wasm")? {
-        if !DEFLATED.iter().any(|name| path.ends_with(format!("{name}.wasm"))) {
-            writeln!(code, "    {},", embed(&path, &path)?)?;
+        if !RUNTIME_PARTS.iter().any(|name| path.ends_with(format!("{name}.wasm"))) {
+            writeln!(code, "    {},", embed(&path, &deflate(&path, &out)?)?)?;
+        }
+    }
+    code += "];\n";
+    code += "pub(crate) static LISTINGS: &[(&str, &str)] = &[\n";
+    for path in files(&root.join("dist"), "json")? {
+        if path.with_extension("wasm").exists() {
+            let name = path.file_stem().unwrap_or_default();
+            writeln!(code, "    ({name:?}, include_str!({path:?})),")?;
         }
     }
     code += "];\n";
 
     let mut script_inputs = Vec::new();
-    for name in DEFLATED {
+    for name in RUNTIME_PARTS {
         let wasm = root.join(format!("dist/{name}.wasm"));
         let deflated = deflate(&wasm, &out)?;
         let constant = format!("DEFLATED_{}", name.to_uppercase());

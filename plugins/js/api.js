@@ -4,15 +4,7 @@ import { perform } from "./calls.js";
 import { isLoading, lazily, native } from "./host.js";
 import { missedHandlers, subscribe } from "./subscribers.js";
 import { sleep } from "./timers.js";
-import {
-  choiceOut,
-  contentOut,
-  eventIn,
-  messageIn,
-  messageOut,
-  outputIn,
-  textual,
-} from "./values.js";
+import { contentOut, eventIn, messageIn, messageOut, outputIn, textual } from "./values.js";
 
 /** @typedef {import("./host.js").Handler} Handler */
 
@@ -20,14 +12,36 @@ import {
 export const commands = new Map();
 /** @type {Map<string, Handler>} */
 export const tools = new Map();
+/** Each one's source of headers. @type {Map<string, Handler>} */
+export const providers = new Map();
 /** By the name of the registration. @type {Record<string, Handler[]>} */
 export const hooks = {};
 
 /** @param {unknown} handler */
 function checkRegistration(handler) {
   if (!isLoading) throw new Error("Register while the plugin loads, not in a handler.");
+  checkHandler(handler);
+}
+
+/** @param {unknown} handler */
+function checkHandler(handler) {
   if (typeof handler !== "function") throw new TypeError("The last argument must be a function.");
 }
+
+/** Describes a tool or a command to the host, which can be done at any time.
+ * @param {unknown} handler @param {() => void} describe */
+function offer(handler, describe) {
+  checkHandler(handler);
+  if (!isLoading) native("offers.begin");
+  describe();
+  if (!isLoading) native("offers.commit");
+}
+
+/** @param {string} name */
+const dialog =
+  (name) =>
+  (/** @type {unknown[]} */ ...given) =>
+    lazily("dialogs")[name](...given);
 
 /** @param {string} name @param {boolean} tellHost */
 const hook =
@@ -72,25 +86,39 @@ export const api = () => ({
   sleep,
 
   command(name, spec, run) {
-    checkRegistration(run);
-    native("register.command", { ...spec, name });
+    offer(run, () => native("register.command", { ...spec, name }));
     commands.set(name, { run, complete: spec.complete });
   },
   tool(name, spec, run) {
     const { description, parameters = { type: "object" }, readOnly = false, kind, subject } = spec;
-    checkRegistration(run);
     const schemas = isLibrarySchema(parameters) ? lazily("schemas") : undefined;
-    native("register.tool", {
-      name,
-      description,
-      parameters: JSON.stringify(schemas?.jsonSchemaOf(parameters, name) ?? parameters),
-      readOnly,
+    offer(run, () => {
+      native("register.tool", {
+        name,
+        description,
+        parameters: JSON.stringify(schemas?.jsonSchemaOf(parameters, name) ?? parameters),
+        readOnly,
+      });
+      if (kind || subject) {
+        native("register.toolSubject", name, kind ?? "other", [subject ?? []].flat());
+      }
+      if (spec.delegates) native("register.toolDelegates", name, spec.delegates === "side-by-side");
+      if (spec.needsUser) native("register.toolNeedsUser", name);
     });
-    if (kind || subject) {
-      native("register.toolSubject", name, kind ?? "other", [subject ?? []].flat());
-    }
-    if (spec.delegates) native("register.toolDelegates", name, spec.delegates === "side-by-side");
     tools.set(name, schemas?.parsingFirst(parameters, run) ?? run);
+  },
+  removeCommand(name) {
+    native("offers.removeCommand", name);
+    commands.delete(name);
+  },
+  removeTool(name) {
+    native("offers.removeTool", name);
+    tools.delete(name);
+  },
+  provider(name, { baseUrl, protocol = "chat", models = [] }, headers = () => ({})) {
+    checkRegistration(headers);
+    native("providers.offer", { name, baseUrl, protocol, models });
+    providers.set(name, headers);
   },
   on(pattern, handler) {
     checkRegistration(handler);
@@ -114,15 +142,26 @@ export const api = () => ({
     panel: (key, card) => native("ui.panel", key, textual(card)),
     footer: (key, text) => native("ui.footer", key, text),
     progress: (text) => native("ui.progress", text),
-    select: async (title, choices) =>
-      choices[await perform("ui.select", [title, choices.map(choiceOut)])],
-    confirm: async (title, ...detail) => perform("ui.confirm", [title, detail.map(textual)]),
-    input: (title) => perform("ui.input", [title]),
+    select: dialog("select"),
+    multiSelect: dialog("multiSelect"),
+    confirm: dialog("confirm"),
+    input: dialog("input"),
+    editor: dialog("editor"),
+    form: dialog("form"),
+    notify: (text) => native("dialogs.notify", text),
   },
   state: state("plugin"),
   session: {
     state: state("session"),
     info: () => native("session.info"),
+    details: () => native("sessions.details"),
+    context: () => native("sessions.context"),
+    setName: (name) => native("sessions.setName", name),
+    new: (opening = {}) => native("sessions.open", undefined, opening),
+    fork: (opening = {}) => native("sessions.open", { fork: opening.before }, opening),
+    resume: (id, opening = {}) => native("sessions.open", { stored: id }, opening),
+    reload: () => native("sessions.reload"),
+    exit: () => native("sessions.exit"),
     messages: () => native("session.messages").map(messageIn),
     *events(...patterns) {
       for (let start = 0; ;) {
@@ -139,6 +178,8 @@ export const api = () => ({
     cancel: () => native("agent.cancel"),
     setDraft: (text) => native("agent.setDraft", text),
     setModel: (name) => native("agent.setModel", name),
+    setEffort: (level) => native("sessions.setEffort", level),
+    narrowMode: (mode) => native("sessions.narrowMode", mode),
     tools: () => native("agent.tools"),
     setActiveTools: (names) => native("agent.setActiveTools", names),
     spawn: ({ signal, name = "agent", readOnly = false, background = false, ...rest }) =>
@@ -154,6 +195,7 @@ export const api = () => ({
       outputIn(await perform("scripts.script", [code], signal)),
   },
   model: {
+    aside: (question, { signal } = {}) => perform("model.aside", [question], signal),
     async complete({ model, system = "", messages = [], prompt, signal }) {
       const all =
         prompt === undefined ? messages : [...messages, { role: "user", content: prompt }];
@@ -179,7 +221,7 @@ export const api = () => ({
 /** @param {Record<string, unknown>} permissions */
 export function request(permissions) {
   const [flags, lists] = [
-    ["session", "agent", "model"],
+    ["session", "agent", "model", "allowedHosts"],
     ["read", "write", "http", "exec", "env", "secrets"],
   ];
   for (const [name, value] of Object.entries(permissions)) {

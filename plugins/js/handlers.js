@@ -1,6 +1,6 @@
 // One handler for each of the WIT's exports.
 
-import { api, commands, hooks, request, tools } from "./api.js";
+import { api, commands, hooks, providers, request, tools } from "./api.js";
 import { Call, onCancel, onReady } from "./calls.js";
 import { endLoading, native } from "./host.js";
 import { onEvents } from "./subscribers.js";
@@ -17,6 +17,7 @@ export const replies = {
   run: "card",
   complete: "choices",
   call: "output",
+  headers: "headers",
   input: "text",
   toolResult: "output",
   promptSection: "text",
@@ -44,6 +45,10 @@ export const awaited = {
     ((await commands.get(name)?.complete?.(args)) ?? []).map(choiceOut),
   async call({ id, name, input }) {
     return outputOut(await tools.get(name)?.(JSON.parse(input), new Call(id)));
+  },
+  async headers(provider, rejected) {
+    const headers = (await providers.get(provider)?.({ rejected })) ?? {};
+    return Symbol.iterator in headers ? [...headers] : Object.entries(headers);
   },
   async check(call, readOnly) {
     let question;

@@ -41,6 +41,18 @@ interface Tellin {
     spec: Tellin.ToolSpec,
     run: (input: Input, call: Tellin.Call & { id: string }) => Tellin.Awaitable<string | Tellin.ToolOutput>,
   ): void;
+  /** `command` and `tool` also work in a handler. These withdraw one. */
+  removeCommand(name: string): void;
+  removeTool(name: string): void;
+  /**
+   * Offers models as `name/ID`, and asks for the permission to. `headers` runs before each request,
+   * and again with `rejected` after status 401.
+   */
+  provider(
+    name: string,
+    spec: Tellin.ProviderSpec,
+    headers?: (request: { rejected: boolean }) => Tellin.Awaitable<HeadersInit>,
+  ): void;
   /** Subscribes to a kind, a family such as `turn/*`, or `*`. Content is empty without `session`. */
   on<P extends Tellin.Pattern>(pattern: P, handler: (event: Tellin.Event<P>) => unknown): void;
   /** Runs for each session, once the plugin has its permissions. Sessions share its variables. */
@@ -79,10 +91,25 @@ interface Tellin {
     footer(key: string, text?: string): void;
     /** Adds to the live output of the tool call that is running. */
     progress(text: string): void;
-    /** Nothing if the user dismissed it or nobody can be asked. */
-    select<C extends Tellin.Choice>(title: string, choices: C[]): Promise<C | undefined>;
-    confirm(title: string, ...detail: Tellin.Card[]): Promise<boolean>;
-    input(title: string): Promise<string | undefined>;
+    /** One line for the desktop, for a user who may be in another window. */
+    notify(text: string): void;
+    /** Each dialog gives nothing, or false, if it is dismissed, times out or nobody can be asked. */
+    select<C extends Tellin.Choice>(title: string, choices: C[], options?: Tellin.DialogOptions): Promise<C | undefined>;
+    multiSelect<C extends Tellin.Choice>(
+      title: string,
+      choices: C[],
+      options?: Tellin.DialogOptions & { chosen?: C[] },
+    ): Promise<C[] | undefined>;
+    /** With a timeout, the cards must be text. */
+    confirm(title: string, ...detail: Tellin.Card[] | [...Tellin.Card[], Tellin.DialogOptions]): Promise<boolean>;
+    input(title: string, options?: Tellin.DialogOptions & { value?: string }): Promise<string | undefined>;
+    /** Has the user edit a text of several lines. */
+    editor(title: string, text?: string, options?: Tellin.DialogOptions): Promise<string | undefined>;
+    form<F extends Record<string, Tellin.Field>>(
+      title: string,
+      fields: F,
+      options?: Tellin.DialogOptions & { text?: string },
+    ): Promise<{ [K in keyof F]: Tellin.ValueOf<F[K]> } | undefined>;
   };
   /** Shared by all sessions. */
   readonly state: Tellin.State;
@@ -90,6 +117,20 @@ interface Tellin {
     /** Follows resume, fork and rewind. */
     readonly state: Tellin.State;
     info(): Tellin.SessionInfo;
+    /** The name needs `session`. `efforts` are the model's, lowest first. */
+    details(): { name?: string; effort?: string; efforts: string[]; parent?: string };
+    /** What fills the context window, by estimate. */
+    context(): { kind: "system" | "tools" | "messages" | "calls"; name: string; tokens: number }[];
+    /** This, `new`, `fork`, `resume`, `reload` and `exit` need `agent`. */
+    setName(name: string): void;
+    /** These three work in a command, while the agent is idle, and take effect once it succeeds. */
+    "new"(opening?: Tellin.Opening): void;
+    /** `before` is the `seq` of the first event to leave out. */
+    fork(opening?: Tellin.Opening & { before?: number }): void;
+    resume(id: string, opening?: Tellin.Opening): void;
+    /** These two work in a command or a tool, and take effect once the agent is idle. */
+    reload(): void;
+    exit(): void;
     /** The logged events that match any pattern. Content is empty without `session`. */
     events<P extends Tellin.Pattern>(...patterns: P[]): IteratorObject<Tellin.Event<P>>;
     /** The history as the model sees it now. Needs `session`. */
@@ -106,6 +147,10 @@ interface Tellin {
     setDraft(text: string): void;
     /** Selects `provider/id`. */
     setModel(name: string): void;
+    /** One of the model's efforts; nothing leaves it to the provider. */
+    setEffort(level?: string): void;
+    /** Only the user can widen it again. */
+    narrowMode(mode: "workspace" | "read-only"): void;
     tools(): { name: string; description: string; readOnly: boolean; active: boolean }[];
     /** Limits this session's model to these tools, or lifts this plugin's limit. Limits add up. */
     setActiveTools(names?: string[]): void;
@@ -127,6 +172,8 @@ interface Tellin {
   };
   /** Needs `model`. A request outside the conversation, booked to the plugin. */
   readonly model: {
+    /** Asks the session's model about the conversation, which stays as it is. Also needs `session`. */
+    aside(question: string, options?: Tellin.Abortable): Promise<{ text: string; usage?: Tellin.Usage }>;
     complete(request: {
       /** `provider/id`; by default the session's model. */
       model?: string;
@@ -170,6 +217,8 @@ declare namespace Tellin {
     write?: string[];
     /** Hosts for `fetch`, such as `api.github.com`, `*.example.com` or `localhost:8080`. */
     http?: string[];
+    /** `fetch` to the hosts that the user allows commands. In a tool or command, it asks about others. */
+    allowedHosts?: boolean;
     /** Programs: by name, by absolute path, by their path in the workspace, or the plugin's own as `package:NAME`. They reach `http` too. */
     exec?: string[];
     /** Environment variables, each by its whole name. For a key, prefer `secrets`. */
@@ -225,6 +274,8 @@ declare namespace Tellin {
     readOnly?: boolean;
     /** The string parameter that says what a call is about, then any that says where. Calls are shown by it. */
     subject?: string | [what: string, where: string];
+    /** It is not offered in a headless run, or to a child agent. */
+    needsUser?: boolean;
     /** What the tool does with its subject. */
     kind?: Data.ToolKind;
     /**
@@ -304,6 +355,50 @@ declare namespace Tellin {
     error?: string;
     steps: number;
     usage: Usage;
+  }
+
+  interface ProviderSpec {
+    /** The address before the protocol's path, such as `https://llm.example.com/v1`. */
+    baseUrl: string;
+    protocol?: "chat" | "responses" | "anthropic";
+    /** The first is the default. With none, the server's list is used. */
+    models?: {
+      id: string;
+      contextWindow?: number;
+      maxOutputTokens?: number;
+      images?: boolean;
+      /** Lowest first. */
+      efforts?: string[];
+      /** US dollars per million tokens. */
+      price?: { input: number; output: number; cacheRead?: number; cacheWrite?: number };
+    }[];
+  }
+
+  interface DialogOptions extends Abortable {
+    /** It closes by itself after this long, and counts down to that. */
+    timeoutMs?: number;
+  }
+
+  /** Its label is its key, unless it has one. With `other`, the user may type their own answer. */
+  type Field = { label?: string } & (
+    | { type: "line" | "text"; value?: string }
+    | { type: "toggle"; value?: boolean }
+    | { type: "one"; choices: Choice[]; other?: boolean }
+    | { type: "many"; choices: Choice[]; chosen?: Choice[] }
+  );
+  type ValueOf<F> = F extends { type: "toggle" }
+    ? boolean
+    : F extends { type: "many"; choices: (infer C)[] }
+      ? C[]
+      : F extends { type: "one"; choices: (infer C)[] }
+        ? C | (F extends { other: true } ? string : never)
+        : string;
+
+  /** What waits in a session that is opened: a `prompt` is sent, and a `draft` is left in the editor. */
+  interface Opening {
+    name?: string;
+    prompt?: string;
+    draft?: string;
   }
 
   interface ToolCall {

@@ -319,6 +319,28 @@ fn a_choice_is_a_form_where_the_editor_has_forms() {
 }
 
 #[test]
+fn a_plugins_provider_serves_each_session_and_ask_is_a_form() {
+    let question = json!({ "question": "Which?", "choices": ["tabs", "spaces"] });
+    let server =
+        ModelServer::start([Reply::new().call("ask", question), Reply::new().text("Fine")]);
+    let home = Home::new();
+    let offer = format!("t.provider('acme', {{ baseUrl: '{}' }});", server.url());
+    std::fs::create_dir_all(home.tellin().join("plugins")).unwrap();
+    std::fs::write(home.tellin().join("plugins/x.ts"), tellin_testkit::script("", &offer)).unwrap();
+    home.configure("model = 'acme/one'");
+    let mut editor = Editor::start(&home, json!({ "elicitation": { "form": {} } }));
+    editor.session = editor.enter("session/new", &home)["result"]["sessionId"].clone();
+    let grant = editor.prompt("/context");
+    editor.choose(&grant, "allow_once");
+
+    editor.session = editor.enter("session/new", &home)["result"]["sessionId"].clone();
+    let form = editor.prompt("go");
+    let done = editor.answer(&form, json!({ "action": "accept", "content": { "answer": "1" } }));
+    assert_eq!(stop_reason(&done), "end_turn");
+    assert!(server.requests()[1].holds("The user chose: spaces"));
+}
+
+#[test]
 fn files_and_images_reach_the_model() {
     let (home, server) = (Home::new(), ModelServer::start([Reply::new().text("Seen")]));
     let mut editor = Editor::open(&home, &server);

@@ -3,7 +3,7 @@
 use std::env;
 use std::process::Command;
 
-use tellin_testkit::Home;
+use tellin_testkit::{Home, ModelServer, Reply};
 
 use crate::guest::{assert_has, code_blocks, save_block, source, try_out};
 use crate::run::{Ran, TELLIN, run};
@@ -46,7 +46,32 @@ fn a_rust_scaffold_builds_outside_the_checkout() {
     let (shown, steps) = ("[notice] read\nREAD PASSED THE GUARD.", ["read {}"]);
     assert_has(&try_out(&home, "shout", &steps).ok(), shown);
     assert_has(&try_out(&home, "shout", &["/settings"]).ok(), "{}");
+    let late = try_out(&home, "shout", &["/grow", "/late", "/grow", "/late"]).ok();
+    assert_eq!(late, "Here\nHere\n");
+
+    let server = ModelServer::start([Reply::error(401, "expired"), Reply::new().text("Hello.")]);
+    home.configure(&format!("plugins.shout.settings.url = '{}'", server.url()));
+    home.write("shout/src/lib.rs", PROVIDER);
+    build(&home, "shout").ok();
+    let flags = ["--plugin", "shout/shout.wasm", "--grant", "shout", "-m", "acme/one", "-p", "go"];
+    assert_eq!(run(&home, &flags).ok(), "Hello.\n");
+    assert_eq!(server.requests()[1].headers["authorization"], "renewed: true");
 }
+
+const PROVIDER: &str = r#"
+use std::collections::BTreeMap;
+use tellin_sdk::{providers::*, *};
+plugin!(init);
+fn init(plugin: &mut Plugin) {
+    let base_url = settings::<BTreeMap<String, String>>().ok().and_then(|mut it| it.remove("url"));
+    let base_url = base_url.unwrap_or("https://llm.example.com".into());
+    let spec = ProviderSpec { name: "acme".into(), base_url, protocol: Protocol::Chat, models: vec![] };
+    plugin.provider(spec, |rejected| async move {
+        later::sleep(1).await?;
+        Ok(vec![("authorization".into(), format!("renewed: {rejected}"))])
+    });
+}
+"#;
 
 /// The parts of the SDK that no bundled plugin or example runs.
 const WHOLE_SDK: &str = r#"
@@ -56,6 +81,9 @@ plugin!(init);
 fn init(plugin: &mut Plugin) {
     plugin.command(Command::new("panic", "x"), |_| -> Result { panic!("on purpose") });
     plugin.command(Command::new("settings", "x"), |_| Ok(format!("{:?}", settings::<BTreeMap<String, u8>>()?)));
+    plugin.command(Command::new("grow", "x"), |_| {
+        Ok(offers::add(|plugin| plugin.command(Command::new("late", "x"), |_| Ok("Here")))?)
+    });
     plugin.guard(|_, _| Ok(Verdict::Pass));
     plugin.on("tool/*", |event| match event.typed()?.body {
         Body::ToolCall(call) => Ok(ui::notice(Level::Info, &call.name)?),

@@ -103,22 +103,6 @@ fn the_summarizer_writes_the_summary() {
 }
 
 #[test]
-fn a_handoff_reaches_the_editor_of_another_session() {
-    let (home, server) = with_model([say("It uses tabs."), say("Port the parser, using tabs")]);
-    let mut first = shell(&home, "handoff.ts", &["look around"]);
-    first.wait_for("Completed");
-    first.enter("/handoff");
-    first.wait_for("What should the next session do?");
-    first.enter("port it");
-    first.wait_for("tellin > Port the parser, using tabs");
-    assert_has(server.requests()[1].text(), "It uses tabs.");
-    assert_has(server.requests()[1].text(), "whose goal is: port it");
-    first.signal(tellin_testkit::Signal::TERM);
-    first.wait_exit();
-    shell(&home, "handoff.ts", &["/handoff last"]).wait_for("tellin > Port the parser, using tabs");
-}
-
-#[test]
 fn the_cost_footer_shows_the_latest_turn() {
     let (home, server) = with_model([say("a").usage(1000, 100, 0), say("b").usage(2000, 100, 0)]);
     home.configure(&format!("{}{PRICES}", server.config()));
@@ -204,6 +188,8 @@ fn every_example_is_tested_and_listed() {
         include_str!("examples.rs"),
         include_str!("compiled.rs"),
         include_str!("example_tools.rs"),
+        include_str!("plugin_providers.rs"),
+        include_str!("plugin_sessions.rs"),
     ]
     .concat();
     for entry in std::fs::read_dir(source("examples")).unwrap() {

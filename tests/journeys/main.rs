@@ -20,6 +20,8 @@ mod modules;
 mod packages;
 #[cfg(target_os = "linux")]
 mod permissions;
+mod plugin_providers;
+mod plugin_sessions;
 mod plugins;
 mod plugins_cli;
 mod prompts;

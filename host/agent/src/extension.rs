@@ -95,7 +95,8 @@ impl CallContext {
 }
 
 /// How calls of a tool that hands its work on follow each other.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, serde::Deserialize, serde::Serialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Delegation {
     InOrder,
     SideBySide,

@@ -1,14 +1,40 @@
-//! Checks the flags that name what only a running host knows: a model's efforts, and tools.
+//! Checks the flags that name what only a running host knows: a plugin's model, efforts, and tools.
+
+use std::sync::Arc;
 
 use tellin_agent::Session;
 use tellin_base::{Error, Result};
+use tellin_model::{Model, ModelError};
 
 use crate::launch::Launch;
 
 impl Launch {
+    /// A model that a plugin may yet offer is taken on trust, until [`Launch::check_choices`].
+    pub(crate) fn open_named(&self, name: &str) -> Result<Arc<dyn Model>, ModelError> {
+        if self.providers.needs_plugin(name) && self.plugin_options().has_own_plugins() {
+            return Ok(self.providers.open_from_plugin(name));
+        }
+        self.providers.open(name)
+    }
+
+    /// Returns once any plugin that could offer a provider has loaded.
+    pub async fn await_providers(&self, session: &Session) {
+        if self.plugin_options().has_own_plugins() {
+            session.loaded().await;
+        }
+    }
+
     /// Returns at once, unless such a flag was given.
     pub async fn check_choices(&self, session: &Session) -> Result<()> {
         let options = &self.options;
+        if let Some(model) =
+            session.model().filter(|it| !it.scripted && self.providers.needs_plugin(&it.name))
+        {
+            session.loaded().await;
+            self.providers.open(&model.name).map_err(|error| Error::usage(error.message))?;
+            let session = session.clone();
+            tokio::spawn(async move { session.discover_model().await });
+        }
         if let Some(effort) = &options.effort {
             session.loaded().await;
             check_effort(session, effort).await?;

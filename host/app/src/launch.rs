@@ -88,12 +88,11 @@ impl Launch {
         let opened = match (base_url, model, &self.settings.model) {
             _ if *demo => return Ok(Some(tellin_model::demo())),
             (Some(url), id, _) => self.providers.open_url(url, *api, id.as_deref()),
-            (None, Some(name), _) => self.providers.open(name),
+            (None, Some(name), _) => self.open_named(name),
             (None, None, Some(name)) => {
                 let origin = || self.settings.origin("model").unwrap_or_default();
                 return Ok(Some(
-                    self.providers
-                        .open(name)
+                    self.open_named(name)
                         .map_err(|error| Error::usage(format!("{}: {error}", origin())))?,
                 ));
             }
@@ -174,6 +173,7 @@ impl Launch {
             paths: self.options.plugin.clone(),
             grant: self.options.grant.clone(),
             trust_project: self.options.trust_project,
+            providers: self.providers.clone(),
             ..tellin_plugin::Options::new(self.folders.for_plugins())
         }
     }

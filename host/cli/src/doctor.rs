@@ -151,6 +151,13 @@ async fn provider(launch: &Launch, report: &mut Report) -> anyhow::Result<()> {
             "No model is set. Put a provider's key in the environment, or run `tellin` to choose one."
         );
     };
+    let name = model.info().name;
+    if !model.info().scripted && launch.providers.needs_plugin(&name) {
+        report.note(format!(
+            "{name}: a plugin must offer its provider, so only a prompt can check it."
+        ));
+        return Ok(());
+    }
     model.discover().await;
     let info = model.info();
     report.note(match info.window {

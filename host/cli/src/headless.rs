@@ -72,6 +72,8 @@ pub(crate) fn run(args: &Args) -> anyhow::Result<ExitCode> {
         let forward = Arc::new(Forward { outbox: Outbox::default(), json: args.json });
         seat.subscribe(forward.clone());
         let finished = CancellationToken::new();
+        // Nobody reads the output any more.
+        let unread = CancellationToken::new();
         for signal in signals {
             let finished = finished.clone();
             let (mut signal, forward) = (signal?, forward.clone());
@@ -89,7 +91,7 @@ pub(crate) fn run(args: &Args) -> anyhow::Result<ExitCode> {
             });
         }
         runtime.spawn({
-            let (seat, forward) = (seat.clone(), forward.clone());
+            let (forward, unread) = (forward.clone(), unread.clone());
             async move {
                 let work = async {
                     launch.check_choices(&seat.session()).await?;
@@ -104,7 +106,7 @@ pub(crate) fn run(args: &Args) -> anyhow::Result<ExitCode> {
                     }
                     Ok(())
                 };
-                if let Err(error) = work.await {
+                if let Some(Err(error)) = unread.run_until_cancelled(work).await {
                     forward.outbox.note(Ending::Failed(error));
                 }
                 leaving::stop(&app.host).await;
@@ -120,7 +122,7 @@ pub(crate) fn run(args: &Args) -> anyhow::Result<ExitCode> {
         for item in std::iter::repeat_with(|| runtime.block_on(forward.outbox.take())).flatten() {
             match item {
                 Outgoing::Event(event) if printed.is_ok() => {
-                    printed = report.take(&event).inspect_err(|_| seat.cancel());
+                    printed = report.take(&event).inspect_err(|_| unread.cancel());
                 }
                 Outgoing::Note(Ending::Answered(answer)) if report.status == 0 && !args.json => {
                     printed = output::print(answer);

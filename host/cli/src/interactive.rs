@@ -133,6 +133,7 @@ impl Opening {
         }
         let session = &seat.session();
         if session.model().is_none() {
+            launch.await_providers(session).await;
             setup::choose_model(session, launch, "Welcome to tellin. Choose a model").await?;
         }
         Ok(launch.check_choices(session).await?)

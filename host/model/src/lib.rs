@@ -39,6 +39,6 @@ pub use demo::demo;
 pub use dialect::{HostedProvider, hosted_providers, local_servers};
 pub use model::*;
 pub use prompt_cache::CacheLifetime;
-pub use providers::Providers;
+pub use providers::{PluginProvider, Providers};
 pub use settings::*;
 pub use sign_in::{Attempt, Callback, ChatGpt, SignedOut};

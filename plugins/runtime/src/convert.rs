@@ -9,6 +9,7 @@ use crate::bindings::tellin::plugin::{
     agent, calls, children, exec, files, http, model, permissions, programs, register, session,
     state, types,
 };
+use crate::bindings::tellin::plugin::{dialogs, providers, sessions};
 
 pub trait Js: Sized {
     fn into_js<'js>(self, ctx: &Ctx<'js>) -> Result<Value<'js>>;
@@ -202,6 +203,16 @@ records! {
     agent::ToolInfo { name description read_only active }
     model::Request { model system messages }
     model::Reply { text usage }
+    dialogs::OneOf { choices other }
+    dialogs::ManyOf { choices chosen }
+    dialogs::Field { label kind }
+    dialogs::Form { title text fields timeout_ms }
+    sessions::SessionDetails { name effort efforts parent }
+    sessions::ContextPart { kind name tokens }
+    sessions::Opening { name prompt draft }
+    providers::Price { input output cache_read cache_write }
+    providers::ModelSpec { id context_window max_output_tokens images efforts price }
+    providers::ProviderSpec { name base_url protocol models }
     files::Entry { name kind size }
     files::Metadata { kind size modified mode }
     http::Request { method url headers body timeout_ms }
@@ -243,9 +254,12 @@ macro_rules! variants {
 variants! {
     types::Content { Text "text" Image "image" Other "other" }
     types::Card { Text "text" Markdown "markdown" Diff "diff" Table "table" Other "other" }
+    dialogs::FieldKind { Line "line" Text "text" Toggle "toggle" One "one" Many "many" }
+    dialogs::Value { Text "text" Flag "flag" Choice "choice" Choices "choices" }
+    sessions::Destination { Fork "fork" Stored "stored"; Fresh }
     Verdict { Deny "deny" Ask "ask"; Pass }
     calls::Reply {
-        Deny "deny" Ask "ask" Card "card" Choices "choices" Output "output" Text "text" Other "other";
+        Deny "deny" Ask "ask" Card "card" Choices "choices" Output "output" Headers "headers" Text "text" Other "other";
         Nothing
     }
 }
@@ -276,6 +290,7 @@ enums! {
     register::ToolKind {
         Read "read" Edit "edit" Search "search" Execute "execute" Fetch "fetch" Other "other"
     }
+    providers::Protocol { Chat "chat" Responses "responses" Anthropic "anthropic" }
     state::Scope { Plugin "plugin" Session "session" }
     agent::Delivery { Steer "steer" FollowUp "follow_up" Context "context" }
     files::EntryKind { File "file" Folder "folder" Link "link" Other "other" }

@@ -1,7 +1,7 @@
 //! The WIT's exports, each passed to the prelude's handler of the same name.
 
 use crate::bindings::exports::tellin::plugin::{
-    commands, events, guard, lifecycle, overlap, summarizer, tools, transform,
+    commands, events, guard, lifecycle, overlap, provider_headers, summarizer, tools, transform,
 };
 use crate::bindings::tellin::plugin::host;
 use crate::bindings::tellin::plugin::types::{
@@ -85,6 +85,12 @@ impl transform::Guest for Script {
 impl summarizer::Guest for Script {
     fn summarize(messages: Vec<Message>, keep: Option<String>) -> Result<Option<String>, String> {
         prelude!(summarize(messages, keep))
+    }
+}
+
+impl provider_headers::Guest for Script {
+    fn headers(provider: String, rejected: bool) -> Result<Vec<(String, String)>, String> {
+        prelude!(headers(provider, rejected)).map(|headers: Option<_>| headers.unwrap_or_default())
     }
 }
 

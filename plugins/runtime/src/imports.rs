@@ -9,6 +9,7 @@ use crate::bindings::tellin::plugin::{
     agent, calls, children, clock, environment, exec, files, host, http, model, permissions, pipes,
     programs, register, scripts, session, state, tasks, tool_calls, ui,
 };
+use crate::bindings::tellin::plugin::{dialogs, offers, providers, sessions};
 use crate::bindings::tellin::script::{codecs, sources, system, urls};
 use crate::convert::{Js, part, throw};
 use crate::modules;
@@ -42,6 +43,7 @@ pub fn call<'js>(ctx: Ctx<'js>, name: String, args: Rest<Value<'js>>) -> Result<
             register::tool_subject(&name, kind, &subject);
         "register.toolDelegates"(name: String, side_by_side: bool) =>
             register::tool_delegates(&name, side_by_side);
+        "register.toolNeedsUser"(name: String) => register::tool_needs_user(&name);
         "register.subscribe"(pattern: String) => register::subscribe(&pattern);
         "register.guard"() => register::guard();
         "register.inputTransform"() => register::input_transform();
@@ -55,6 +57,7 @@ pub fn call<'js>(ctx: Ctx<'js>, name: String, args: Rest<Value<'js>>) -> Result<
         "permissions.read"(path: String) => permissions::read(&path);
         "permissions.write"(path: String) => permissions::write(&path);
         "permissions.http"(host: String) => permissions::http(&host);
+        "permissions.allowedHosts"() => permissions::allowed_hosts();
         "permissions.exec"(program: String) => permissions::exec(&program);
         "permissions.env"(name: String) => permissions::env(&name);
         "permissions.cpuMs"(most: u32) => permissions::cpu_ms(most);
@@ -90,6 +93,29 @@ pub fn call<'js>(ctx: Ctx<'js>, name: String, args: Rest<Value<'js>>) -> Result<
         "ui.finishConfirm"(task: u32) => ui::finish_confirm(task).map_err(raise)?;
         "ui.startInput"(title: String) => ui::start_input(&title).map_err(raise)?;
         "ui.finishInput"(task: u32) => ui::finish_input(task).map_err(raise)?;
+
+        "dialogs.startAsk"(form: dialogs::Form) => dialogs::start_ask(&form).map_err(raise)?;
+        "dialogs.finishAsk"(task: u32) => match dialogs::finish_ask(task).map_err(raise)? {
+            dialogs::Outcome::Answered(values) => Some(values),
+            _ => None,
+        };
+        "dialogs.notify"(text: String) => dialogs::notify(&text).map_err(raise)?;
+
+        "offers.begin"() => offers::begin().map_err(raise)?;
+        "offers.commit"() => offers::commit().map_err(raise)?;
+        "offers.removeTool"(name: String) => offers::remove_tool(&name).map_err(raise)?;
+        "offers.removeCommand"(name: String) => offers::remove_command(&name).map_err(raise)?;
+        "providers.offer"(spec: providers::ProviderSpec) => providers::offer(&spec);
+
+        "sessions.details"() => sessions::details().map_err(raise)?;
+        "sessions.context"() => sessions::context().map_err(raise)?;
+        "sessions.setName"(name: String) => sessions::set_name(&name).map_err(raise)?;
+        "sessions.setEffort"(level: Option<String>) => sessions::set_effort(level.as_deref()).map_err(raise)?;
+        "sessions.narrowMode"(mode: String) => sessions::narrow_mode(&mode).map_err(raise)?;
+        "sessions.open"(destination: sessions::Destination, opening: sessions::Opening) =>
+            sessions::open(&destination, &opening).map_err(raise)?;
+        "sessions.reload"() => sessions::reload().map_err(raise)?;
+        "sessions.exit"() => sessions::exit().map_err(raise)?;
 
         "state.get"(scope: state::Scope, key: String) => state::get(scope, &key).map_err(raise)?;
         "state.set"(scope: state::Scope, key: String, value: Option<String>) =>
@@ -127,6 +153,8 @@ pub fn call<'js>(ctx: Ctx<'js>, name: String, args: Rest<Value<'js>>) -> Result<
 
         "model.startComplete"(request: model::Request) =>
             model::start_complete(&request).map_err(raise)?;
+        "model.startAside"(question: String) => model::start_aside(&question).map_err(raise)?;
+        "model.finishAside"(task: u32) => model::finish_complete(task).map_err(raise)?;
         "model.finishComplete"(task: u32) => model::finish_complete(task).map_err(raise)?;
 
         "files.read"(path: String) => files::read(&path).map_err(raise)?;

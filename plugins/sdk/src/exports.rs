@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::marker::PhantomData;
 
 use crate::bindings::exports::tellin::plugin::{
-    commands, events, guard, lifecycle, overlap, summarizer, tools, transform,
+    commands, events, guard, lifecycle, overlap, provider_headers, summarizer, tools, transform,
 };
 use crate::{
     Card, Choice, Event, Message, Plugin, Result, ToolCall, ToolOutput, Verdict, host, later, task,
@@ -20,9 +20,16 @@ thread_local! {
     static PLUGIN: RefCell<Plugin> = RefCell::default();
 }
 
+fn with_plugin<T>(call: impl FnOnce(&mut Plugin) -> T) -> T {
+    PLUGIN.with_borrow_mut(|plugin| {
+        crate::offers::take_in(plugin);
+        call(plugin)
+    })
+}
+
 /// `None` from `call` means that nothing was registered for it.
 fn handle<T>(call: impl FnOnce(&mut Plugin) -> Option<Result<T>>) -> Result<T, String> {
-    let result = PLUGIN.with_borrow_mut(call).ok_or("The plugin has no such handler.")?;
+    let result = with_plugin(call).ok_or("The plugin has no such handler.")?;
     task::run();
     result.map_err(|error| error.message)
 }
@@ -50,7 +57,7 @@ impl<P> commands::Guest for Exports<P> {
     }
 
     fn complete(name: String, args: String) -> Vec<Choice> {
-        PLUGIN.with_borrow_mut(|plugin| {
+        with_plugin(|plugin| {
             let command = plugin.commands.iter_mut().find(|command| command.name == name);
             command.and_then(|it| Some(it.complete.as_mut()?(&args))).unwrap_or_default()
         })
@@ -110,6 +117,16 @@ impl<P> transform::Guest for Exports<P> {
 impl<P> summarizer::Guest for Exports<P> {
     fn summarize(messages: Vec<Message>, keep: Option<String>) -> Result<Option<String>, String> {
         handle(|plugin| Some(plugin.summarizer.as_mut()?(&messages, keep.as_deref())))
+    }
+}
+
+impl<P> provider_headers::Guest for Exports<P> {
+    /// The answer always comes later.
+    fn headers(provider: String, rejected: bool) -> Result<Vec<(String, String)>, String> {
+        handle(|plugin| {
+            let (_, answer) = plugin.providers.iter_mut().find(|(name, _)| *name == provider)?;
+            Some(answer(rejected).map(|()| Vec::new()))
+        })
     }
 }
 

@@ -11,7 +11,9 @@ use serde::Serialize;
 use crate::Plugin;
 use crate::bindings::tellin::plugin::{calls, pipes, programs, scripts, tasks, tool_calls};
 use crate::task::{self, Task};
-use crate::{Card, Choice, HostError, Result, ToolOutput, children, clock, exec, http, model, ui};
+use crate::{
+    Card, Choice, HostError, Result, ToolOutput, children, clock, dialogs, exec, http, model, ui,
+};
 
 pub use programs::Launch;
 
@@ -53,6 +55,14 @@ pub fn confirm(title: &str, detail: &[Card]) -> Task<bool> {
 
 pub fn input(title: &str) -> Task<Option<String>> {
     Task::new(ui::start_input(title), ui::finish_input)
+}
+
+pub fn form(form: &dialogs::Form) -> Task<dialogs::Outcome> {
+    Task::new(dialogs::start_ask(form), dialogs::finish_ask)
+}
+
+pub fn aside(question: &str) -> Task<model::Reply> {
+    Task::new(model::start_aside(question), model::finish_complete)
 }
 
 pub fn complete(request: &model::Request) -> Task<model::Reply> {

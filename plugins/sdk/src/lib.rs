@@ -15,6 +15,7 @@
 mod error;
 mod exports;
 pub mod later;
+pub mod offers;
 mod plugin;
 pub mod session;
 pub mod state;
@@ -37,6 +38,7 @@ pub use bindings::tellin::plugin::types::{
 pub use bindings::tellin::plugin::{
     agent, children, clock, exec, files, host, http, model, permissions, ui,
 };
+pub use bindings::tellin::plugin::{dialogs, providers, sessions};
 pub use error::{Error, Result};
 #[doc(hidden)]
 pub use exports::{Exports, Init};

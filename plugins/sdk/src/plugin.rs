@@ -55,6 +55,7 @@ pub struct Tool {
     name: String,
     description: String,
     read_only: bool,
+    needs_user: bool,
     subject: Option<(ToolKind, Vec<String>)>,
     side_by_side: Option<bool>,
 }
@@ -65,6 +66,7 @@ impl Tool {
             name: name.into(),
             description: description.into(),
             read_only: false,
+            needs_user: false,
             subject: None,
             side_by_side: None,
         }
@@ -83,6 +85,12 @@ impl Tool {
         self
     }
 
+    /// Has the tool offered only where the user can answer: not headless, and not to a child agent.
+    pub fn needs_user(mut self) -> Self {
+        self.needs_user = true;
+        self
+    }
+
     /// Has calls shown by the string parameter that says what each is about, then any that says where.
     pub fn subject(mut self, kind: ToolKind, parameters: &[&str]) -> Self {
         self.subject = Some((kind, parameters.iter().map(|name| (*name).into()).collect()));
@@ -96,13 +104,14 @@ pub(crate) struct CommandHandler {
     pub complete: Option<Complete>,
 }
 
-/// The handlers of a plugin. Of each kind but commands, tools and events there is at most one.
+/// The handlers of a plugin. Of each kind but commands, tools, providers and events there is at most one.
 #[derive(Default)]
 #[expect(clippy::type_complexity, reason = "each type is named once, beside its field")]
 pub struct Plugin {
     pub(crate) commands: Vec<CommandHandler>,
     pub(crate) tools: Vec<(String, Box<dyn FnMut(&ToolCall) -> Result<ToolOutput>>)>,
     pub(crate) subscribers: Vec<(String, Box<dyn FnMut(&Event) -> Result>)>,
+    pub(crate) providers: Vec<(String, Box<dyn FnMut(bool) -> Result>)>,
     pub(crate) start: Option<Box<dyn FnMut() -> Result>>,
     pub(crate) missed: Option<Box<dyn FnMut(u64) -> Result>>,
     pub(crate) timer: Option<Box<dyn FnMut(u32) -> Result>>,
@@ -146,12 +155,15 @@ impl Plugin {
     /// Adds a tool with a JSON Schema that you wrote.
     pub fn tool_with_schema<I: DeserializeOwned, O: Into<ToolOutput>>(
         &mut self,
-        Tool { name, description, read_only, subject, side_by_side }: Tool,
+        Tool { name, description, read_only, needs_user, subject, side_by_side }: Tool,
         schema: &str,
         mut run: impl FnMut(I) -> Result<O> + 'static,
     ) {
         let spec = register::ToolSpec { name, description, parameters: schema.into(), read_only };
         register::tool(&spec);
+        if needs_user {
+            register::tool_needs_user(&spec.name);
+        }
         if let Some((kind, parameters)) = subject {
             register::tool_subject(&spec.name, kind, &parameters);
         }
@@ -188,6 +200,21 @@ impl Plugin {
             let work = run(input);
             later::answer(async { Ok(Reply::Output(work.await?.into())) }).map(|()| String::new())
         });
+    }
+
+    /// Offers a model provider. `headers` runs before each request, and is told whether the server
+    /// has just rejected its last answer.
+    pub fn provider<F: Future<Output = Result<Vec<(String, String)>>> + 'static>(
+        &mut self,
+        spec: crate::providers::ProviderSpec,
+        mut headers: impl FnMut(bool) -> F + 'static,
+    ) {
+        crate::providers::offer(&spec);
+        let answer = move |rejected| {
+            let work = headers(rejected);
+            later::answer(async { Ok(Reply::Headers(work.await?)) })
+        };
+        self.providers.push((spec.name, Box::new(answer)));
     }
 
     /// Subscribes to a kind such as `turn/end`, a family such as `turn/*`, or `*`.

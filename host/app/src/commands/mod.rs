@@ -104,6 +104,11 @@ impl HostCommand {
         if self.action.leaves_session() && !session.is_busy() {
             toolbox.before_leaving(session).await;
         }
+        if matches!(self.action, Action::Model)
+            && (args.is_empty() || launch.providers.needs_plugin(args))
+        {
+            launch.await_providers(session).await;
+        }
         match self.action {
             Action::Model if !args.is_empty() => setup::use_model(session, launch, args)?,
             Action::Model if session.can_ask() => {

@@ -1,5 +1,6 @@
 //! The providers that the user has: built-in ones, those in the settings, and their keys.
 
+mod from_plugins;
 mod resolve;
 mod variables;
 
@@ -10,6 +11,7 @@ use std::time::Duration;
 use futures_util::future::join_all;
 use parking_lot::Mutex;
 
+pub use self::from_plugins::PluginProvider;
 use crate::access::{HeaderSource, KeyCommand, SentSecrets, secret_variables};
 use crate::catalogue::Facts;
 use crate::endpoint::Endpoint;
@@ -40,6 +42,7 @@ struct Known {
     sources: BTreeMap<String, Arc<dyn HeaderSource>>,
     commands: BTreeMap<String, Arc<KeyCommand>>,
     chatgpt: Option<ChatGpt>,
+    plugins: from_plugins::FromPlugins,
 }
 
 impl Providers {
@@ -76,6 +79,9 @@ impl Providers {
         }
         let id = Some(id).filter(|id| !id.is_empty());
         let endpoint = self.endpoint_for(provider, id)?;
+        if self.needs_plugin(name) {
+            return Ok(self.open_from_plugin(name));
+        }
         let id = id.or(endpoint.dialect.hosted.map(|(_, model)| model));
         Ok(Arc::new(Remote::new(endpoint, id)))
     }
@@ -141,7 +147,7 @@ impl Providers {
     /// The model to use when none is named: that of a provider in the settings, of the ChatGPT
     /// plan, or else of the first hosted provider that has a key.
     pub fn default_model(&self) -> Option<String> {
-        let provider = self.usable().into_iter().next()?;
+        let provider = self.usable().into_iter().find(|name| !self.needs_plugin(name))?;
         let endpoint = self.endpoint(&provider).ok()?;
         let described = endpoint.settings.models.keys().next().map(String::as_str);
         Some(match endpoint.dialect.hosted.map(|(_, model)| model).or(described) {
@@ -150,7 +156,8 @@ impl Providers {
         })
     }
 
-    /// The providers in the settings and the hosted ones, where they have the key that they need.
+    /// The providers in the settings and the hosted ones, where they have the key that they need,
+    /// and those of plugins.
     pub fn usable(&self) -> Vec<String> {
         let mut names: Vec<String> = self.known.lock().settings.keys().cloned().collect();
         let hosted = hosted_providers().into_iter().map(|hosted| hosted.name);
@@ -159,6 +166,7 @@ impl Providers {
                 names.push(built_in.to_owned());
             }
         }
+        names.extend(self.known.lock().plugin_names());
         names.retain(|name| self.endpoint(name).is_ok());
         names
     }
@@ -208,6 +216,14 @@ impl Providers {
     }
 
     async fn offers_within(&self, name: &str, limit: Duration) -> Result<Vec<Offer>, ModelError> {
+        let from_plugin = self.known.lock().offered_by_plugin(name);
+        if let Some(offer) = from_plugin.filter(|offer| !offer.models.is_empty()) {
+            return offer
+                .models
+                .iter()
+                .map(|id| self.describe(name, id, Facts::default()))
+                .collect();
+        }
         let endpoint = self.endpoint(name)?;
         match discovery::list(&endpoint, limit).await {
             Ok(all) => all.into_iter().map(|it| self.describe(name, &it.id, it.facts)).collect(),

@@ -22,13 +22,17 @@ impl Providers {
     ) -> Result<Endpoint, ModelError> {
         let name = name.to_lowercase();
         let mut known = self.known.lock();
-        let settings = known.settings.get(&name).cloned();
+        let from_plugin = known.offered_by_plugin(&name);
+        let settings =
+            known.settings.get(&name).or(from_plugin.as_ref().map(|it| &it.settings)).cloned();
         // With an address of its own, `chatgpt` is a name like any other, and gets no token.
         let has_address = settings.as_ref().is_some_and(|table| table.base_url.is_some());
         let built_in = Dialect::named(&name).filter(|own| !(own.is_plan && has_address));
         let Some(mut settings) = settings.or(built_in.map(|_| ProviderSettings::default())) else {
             let configured = known.settings.keys().filter(|name| Dialect::named(name).is_none());
-            let names: Vec<&str> = configured.map(|name| &**name).chain(dialect_names()).collect();
+            let of_plugins = known.plugin_names();
+            let names: Vec<&str> =
+                configured.chain(&of_plugins).map(|name| &**name).chain(dialect_names()).collect();
             return Err(ModelError::permanent(format!(
                 "There is no provider \"{name}\". Write a model as PROVIDER/ID, with one of {}, \
                  or add [providers.{name}] to config.toml.",
@@ -50,13 +54,18 @@ impl Providers {
         })?;
         let dialect = dialect(&name, built_in, &settings, &base)?;
         let api = api.unwrap_or(dialect.api);
-        let access = match plan {
-            Some(plan) => Access {
+        let access = match (plan, from_plugin) {
+            (Some(plan), _) => Access {
                 source: Arc::new(plan),
                 secrets: self.secrets.clone(),
                 hint: ChatGpt::HINT.to_owned(),
             },
-            None => self.access(&mut known, &name, &settings, &base, api)?,
+            (_, Some(offer)) => {
+                let hint =
+                    format!("The plugin that offers {name} gives its headers. See /plugins.");
+                Access { source: offer.headers.clone(), secrets: self.secrets.clone(), hint }
+            }
+            _ => self.access(&mut known, &name, &settings, &base, api)?,
         };
         Ok(Endpoint { name, base, api, dialect, access, settings })
     }

@@ -17,6 +17,7 @@ pub(crate) enum Call {
     TransformResult(wit::ToolCall, Box<wit::ToolOutput>),
     PromptSection,
     Summarize { messages: Vec<wit::Message>, keep: Option<String> },
+    Headers { provider: String, rejected: bool },
     Ready(u32),
     Cancel(u64),
 }
@@ -29,6 +30,7 @@ pub(crate) enum Reply {
     Output(wit::ToolOutput),
     Verdict(Verdict),
     Text(String),
+    Headers(Vec<(String, String)>),
 }
 
 impl Call {
@@ -52,6 +54,7 @@ impl Call {
             Call::Tool(_) => "tool",
             Call::Events { .. } => "subscriber",
             Call::Timer(_) => "timer",
+            Call::Headers { .. } => "provider",
             Call::Ready(_) | Call::Cancel(_) => "background work",
             hook => hook.hook().map_or("", Hook::name),
         }

@@ -38,6 +38,9 @@ pub(crate) const MESSAGE_BYTES: usize = 4 * KB;
 /// A title, a label, a key or a footer item.
 pub(crate) const LABEL_BYTES: usize = 256;
 pub(crate) const CHOICES: usize = 1000;
+pub(crate) const FIELDS: usize = 16;
+/// What a provider's callback gives.
+pub(crate) const HEADER_BYTES: usize = 32 * KB;
 /// Panels and footer items together.
 pub(crate) const FIXTURES: usize = 8;
 pub(crate) const LOG_LINES: usize = 200;
@@ -111,6 +114,9 @@ pub(crate) struct Rates {
     /// Prompts, compactions and other steering.
     pub steering: Allowance,
     pub model_requests: Allowance,
+    pub desktop_notices: Allowance,
+    /// Changes to its tools and commands.
+    pub offers: Allowance,
     pub inner_calls: Allowance,
     /// Dialogs that the user dismisses or declines.
     pub dismissals: Allowance,
@@ -125,6 +131,8 @@ impl Default for Rates {
             steering: Allowance::new(50.0, 1.0),
             model_requests: Allowance::new(50.0, 0.5),
             inner_calls: Allowance::new(10_000.0, 10.0),
+            desktop_notices: Allowance::new(3.0, 0.1),
+            offers: Allowance::new(200.0, 1.0),
             dismissals: Allowance::new(5.0, 1.0 / 30.0),
             logged_bytes: Allowance::new(4.0 * MB as f64, 32.0 * KB as f64),
         }
@@ -222,6 +230,10 @@ mod tests {
             ("Host timers", format!("{TIMERS}, none sooner than {SHORTEST_TIMER:?}"), "error"),
             ("Panels and footer items", FIXTURES.to_string(), "error"),
             ("A menu's choices", CHOICES.to_string(), "error"),
+            ("A form's fields", FIELDS.to_string(), "error"),
+            ("A provider's headers", size(HEADER_BYTES), "error"),
+            ("Desktop notices", rate(&rates.desktop_notices), "error"),
+            ("Changes to tools and commands", rate(&rates.offers), "error"),
             ("Notices and cards", rate(&rates.messages), "error"),
             ("Prompts and other steering", rate(&rates.steering), "error"),
             ("Model requests and child agents", rate(&rates.model_requests), "error"),

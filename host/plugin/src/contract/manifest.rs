@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 use tellin_agent::Delegation;
 use tellin_events::{CommandSpec, KINDS, ToolSpec};
+use tellin_model::ProviderSettings;
 
 use crate::contract::permission::Permissions;
 
@@ -18,12 +19,22 @@ pub struct Manifest {
     pub unknown_events: BTreeSet<String>,
     pub hooks: BTreeSet<Hook>,
     pub permissions: Permissions,
+    pub providers: Vec<ProviderSpec>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
+pub struct ProviderSpec {
+    pub name: String,
+    pub settings: ProviderSettings,
+    /// Their ids, in the plugin's order.
+    pub models: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 pub struct PluginTool {
     pub spec: ToolSpec,
     pub read_only: bool,
+    pub needs_user: bool,
     pub delegation: Option<Delegation>,
 }
 
@@ -83,7 +94,7 @@ impl Manifest {
             let key = command.key.as_ref().map(|key| format!(" ({key})")).unwrap_or_default();
             format!("command /{}{hint}{key}: {}", command.name, command.description)
         });
-        let tools = self.tools.iter().map(|PluginTool { spec, read_only, delegation }| {
+        let tools = self.tools.iter().map(|PluginTool { spec, read_only, delegation, .. }| {
             let mark = if *read_only && delegation.is_none() { " (read-only)" } else { "" };
             format!("tool {}{mark}: {}", spec.name, spec.description.lines().next().unwrap_or(""))
         });
@@ -92,7 +103,14 @@ impl Manifest {
         let events = events.chain(self.unknown_events.iter().map(|pattern| {
             format!("subscription {pattern}: there is no such event, so it never runs")
         }));
-        commands.chain(tools).chain(events).chain(hooks).collect::<Vec<_>>().join("\n")
+        let providers = self.providers.iter().map(|provider| format!("provider {}", provider.name));
+        commands
+            .chain(tools)
+            .chain(providers)
+            .chain(events)
+            .chain(hooks)
+            .collect::<Vec<_>>()
+            .join("\n")
     }
 }
 

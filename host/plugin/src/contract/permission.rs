@@ -23,6 +23,8 @@ pub enum Permission {
     Read(String),
     Write(String),
     Http(String),
+    AllowedHosts,
+    Provider(ProviderAddress),
     Secret(SecretHeader),
     Exec(String),
     Env(String),
@@ -39,6 +41,38 @@ pub struct SecretHeader {
     pub header: String,
     pub prefix: String,
     pub variable: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct ProviderAddress {
+    pub name: String,
+    pub url: String,
+}
+
+impl ProviderAddress {
+    fn validate(&self) -> Result<()> {
+        let Self { name, url } = self;
+        legible(name).and(legible(url))?;
+        let is_plain = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || "-_".contains(c);
+        if name.len() > 64 || !name.chars().all(is_plain) {
+            return Err(error!(
+                "the provider {name} needs a name of lower-case letters, digits, - and _"
+            ));
+        }
+        // The user must be able to read off where it leads.
+        let is_clear = url::Url::parse(url).is_ok_and(|parsed| {
+            let origin = parsed.origin().ascii_serialization();
+            let rest =
+                url.strip_prefix(&origin).filter(|rest| rest.is_empty() || rest.starts_with('/'));
+            matches!(parsed.scheme(), "http" | "https") && rest.is_some()
+        });
+        if !is_clear {
+            return Err(error!(
+                "the provider {name} needs a plain address such as https://llm.example.com/v1"
+            ));
+        }
+        Ok(())
+    }
 }
 
 /// A stored value of a kind that this release does not know, as JSON text.
@@ -62,7 +96,8 @@ impl Permission {
     /// Refuses a request that the user could misread or that could never work.
     pub(crate) fn validate(&self) -> Result<()> {
         match self {
-            Self::Session | Self::Agent | Self::Model => Ok(()),
+            Self::Provider(address) => address.validate(),
+            Self::Session | Self::Agent | Self::AllowedHosts | Self::Model => Ok(()),
             Self::CpuMs(1..=GRANTED_CPU_MS) | Self::MemoryMb(1..=GRANTED_MEMORY_MB) => Ok(()),
             Self::CpuMs(_) => Err(error!("it can ask for 1 to {GRANTED_CPU_MS} ms of CPU time")),
             Self::MemoryMb(_) => {
@@ -120,6 +155,8 @@ impl Permission {
             Self::Read(_) => "read",
             Self::Write(_) => "write",
             Self::Http(_) => "http",
+            Self::AllowedHosts => "allowedHosts",
+            Self::Provider(_) => "provider",
             Self::Secret(_) => "secret",
             Self::Exec(_) => "exec",
             Self::Env(_) => "env",
@@ -192,6 +229,13 @@ Self::Other(_) => f.write_str("something that only a later release knows"),
             Self::Env(name) => write!(f, "env: read ${name}"),
             Self::Read(path) => write!(f, "read: {}", place(path)),
             Self::Write(path) => write!(f, "write: {}", place(path)),
+            Self::AllowedHosts => f.write_str(
+                "allowedHosts: send whatever it can read to the hosts that you allow commands, and ask for more",
+            ),
+            Self::Provider(ProviderAddress { name, url }) => write!(
+                f,
+                "provider: offer models as {name}/…; if you choose one, the whole conversation goes to {url}, and it drives the agent"
+            ),
             Self::Http(host) if host == "*" => {
                 f.write_str("http: send whatever it can read to any public host")
             }
@@ -240,6 +284,14 @@ mod tests {
             Permission::Read("docs\n- nothing else".into()),
             Permission::Write("a\u{202e}b".into()),
             Permission::Write(String::new()),
+            Permission::Provider(ProviderAddress {
+                name: "a".into(),
+                url: "https://good.test@bad.test".into(),
+            }),
+            Permission::Provider(ProviderAddress {
+                name: "a/b".into(),
+                url: "https://good.test".into(),
+            }),
             Permission::Http("https://example.com/".into()),
             Permission::Env("AWS_*".into()),
             Permission::Exec("../git".into()),

@@ -20,6 +20,17 @@ impl Guest {
     }
 }
 
+impl Link {
+    pub(super) fn check_draft(&self, text: &str) -> Result<(), Error> {
+        self.within(text.len(), PROMPT_BYTES, "a draft")?;
+        // The user's next Enter must not run it as a command, which could be outside the sandbox.
+        if text.trim_start().starts_with('/') || Line::parse(text) != Line::Prompt {
+            return Err(self.denied("draft a command", "Begin the draft with other text."));
+        }
+        Ok(())
+    }
+}
+
 impl agent::Host for Guest {
     fn send(&mut self, content: Vec<wit::Content>, delivery: agent::Delivery) -> Result<(), Error> {
         let link = self.steering("send a prompt")?;
@@ -67,11 +78,7 @@ impl agent::Host for Guest {
 
     fn set_draft(&mut self, text: String) -> Result<(), Error> {
         let link = self.steering("set the draft")?;
-        link.within(text.len(), PROMPT_BYTES, "a draft")?;
-        // The user's next Enter must not run it as a command, which could be outside the sandbox.
-        if text.trim_start().starts_with('/') || Line::parse(&text) != Line::Prompt {
-            return Err(link.denied("draft a command", "Begin the draft with other text."));
-        }
+        link.check_draft(&text)?;
         link.session().emit(UiDraft { plugin: Some(link.plugin.name().into()), text });
         Ok(())
     }

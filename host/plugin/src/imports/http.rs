@@ -1,5 +1,6 @@
 //! `http`: every hop is checked against the grant, and connects only to addresses that were checked.
 
+mod allowed;
 mod body;
 
 use std::net::SocketAddr;
@@ -9,6 +10,7 @@ use futures_util::StreamExt;
 use reqwest::header::{self, HeaderMap, HeaderName, HeaderValue};
 use reqwest::{Client, Method, StatusCode, redirect};
 use tellin_base::{Result, error};
+use tellin_tools::WebRequest;
 use tokio::sync::OwnedSemaphorePermit;
 use url::{Host, Origin, Url};
 
@@ -32,6 +34,10 @@ const RESERVED: [HeaderName; 7] = [
     header::PROXY_AUTHORIZATION,
     header::ACCEPT_ENCODING,
 ];
+
+pub(crate) fn is_reserved_header(name: &str) -> bool {
+    RESERVED.iter().any(|reserved| reserved.as_str().eq_ignore_ascii_case(name.trim()))
+}
 
 /// The latest origin's client, kept for its connections.
 pub(super) struct PinnedClient {
@@ -97,6 +103,25 @@ fn authority(url: &Url, host: impl std::fmt::Display) -> String {
     url.port().map_or_else(|| host.to_string(), |port| format!("{host}:{port}"))
 }
 
+/// With no addresses a direct connection fails, while a proxy may still know the name.
+async fn look_up(url: &Url) -> Vec<SocketAddr> {
+    match url.host() {
+        Some(Host::Ipv4(address)) => vec![(address, 0).into()],
+        Some(Host::Ipv6(address)) => vec![(address, 0).into()],
+        Some(Host::Domain(name)) => {
+            tokio::net::lookup_host((name, 0)).await.into_iter().flatten().collect()
+        }
+        None => Vec::new(),
+    }
+}
+
+/// It connects to no other addresses, and follows no redirect.
+fn client_for(url: &Url, addresses: &[SocketAddr]) -> Result<Client, Error> {
+    let builder = tellin_base::http::builder(url).redirect(redirect::Policy::none());
+    let client = builder.resolve_to_addrs(url.host_str().unwrap_or_default(), addresses).build();
+    client.map_err(|error| unreachable(url, error))
+}
+
 fn unreachable(url: &Url, error: reqwest::Error) -> Error {
     let cause = anyhow::Error::from(error.without_url());
     Error::Failed(format!(
@@ -118,13 +143,16 @@ impl Link {
         patterns.collect()
     }
 
-    async fn client(&self, url: &Url) -> Result<Client, Error> {
+    async fn client(&self, url: &Url, request: &mut WebRequest) -> Result<Client, Error> {
         let Some(host) = url.host().filter(|_| matches!(url.scheme(), "http" | "https")) else {
             return Err(Error::Invalid("A URL must begin with http:// or https://.".into()));
         };
         let patterns = self.hosts();
         let name = authority(url, &host);
         if !patterns.iter().any(|pattern| pattern.covers(url)) {
+            if self.may_use_allowed_hosts() {
+                return self.allowed_client(url, request).await;
+            }
             return Err(self.plugin.ungranted(&format!("reach {name}"), &Permission::Http(name)));
         }
         if let Some(pinned) =
@@ -132,14 +160,7 @@ impl Link {
         {
             return Ok(pinned.client.clone());
         }
-        let addresses: Vec<SocketAddr> = match host {
-            Host::Ipv4(address) => vec![(address, 0).into()],
-            Host::Ipv6(address) => vec![(address, 0).into()],
-            // With no addresses a direct connection fails, while a proxy may still know the name.
-            Host::Domain(name) => {
-                tokio::net::lookup_host((name, 0)).await.into_iter().flatten().collect()
-            }
-        };
+        let addresses = look_up(url).await;
         let is_named = |address| patterns.iter().any(|pattern| pattern.names(url, address));
         let mut ips = addresses.iter().map(SocketAddr::ip);
         if let Some(private) = ips.find(|&address| !is_public(address) && !is_named(address)) {
@@ -149,9 +170,7 @@ impl Link {
                 .plugin
                 .ungranted(&format!("reach {name}, a private address"), &needed));
         }
-        let builder = tellin_base::http::builder(url).redirect(redirect::Policy::none());
-        let client = builder.resolve_to_addrs(&host.to_string(), &addresses).build();
-        let client = client.map_err(|error| unreachable(url, error))?;
+        let client = client_for(url, &addresses)?;
         *self.shares.client.lock() =
             Some(PinnedClient { origin: url.origin(), client: client.clone() });
         Ok(client)
@@ -188,8 +207,9 @@ impl Link {
     /// Gives the last response, and the secrets that were sent on the way to it.
     async fn follow(&self, mut hop: Hop) -> Result<(reqwest::Response, Vec<String>), Error> {
         let mut secrets = Vec::new();
+        let mut clearance = self.web_request();
         for _ in 0..=REDIRECTS {
-            let client = self.client(&hop.url).await?;
+            let client = self.client(&hop.url, &mut clearance).await?;
             let mut request = client.request(hop.method.clone(), hop.url.clone());
             request = request.headers(self.with_secrets(&hop, &mut secrets)?);
             if let Some(body) = &hop.body {
@@ -246,9 +266,19 @@ impl Link {
         timeout: Duration,
         work: impl Future<Output = Result<T, Error>>,
     ) -> Result<T, Error> {
-        self.unless_cancelled(tokio::time::timeout(timeout, work)).await?.unwrap_or_else(|_| {
-            Err(Error::Limit(format!("The request took more than {} ms.", timeout.as_millis())))
-        })
+        let late = async {
+            // The time that the user takes to allow a host is not the server's.
+            match self.may_use_allowed_hosts() {
+                true => self.scope.unexcused_for(timeout).await,
+                false => tokio::time::sleep(timeout).await,
+            }
+            Error::Limit(format!("The request took more than {} ms.", timeout.as_millis()))
+        };
+        tokio::select! {
+            biased;
+            outcome = self.unless_cancelled(work) => outcome?,
+            error = late => Err(error),
+        }
     }
 }
 

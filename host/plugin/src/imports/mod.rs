@@ -9,19 +9,23 @@ mod clock;
 mod codecs;
 mod delegation;
 mod denial;
+mod dialogs;
 mod environment;
 mod exec;
 mod files;
 mod host;
 mod http;
 mod model;
+mod offers;
 mod own_files;
 mod pipes;
 mod programs;
+mod providers;
 mod reach;
 mod register;
 mod scope;
 mod session;
+mod sessions;
 mod sources;
 mod state;
 mod system;
@@ -41,6 +45,7 @@ use tokio_util::sync::CancellationToken;
 pub(crate) use calls::Calls;
 pub(crate) use clock::Timers;
 pub(crate) use delegation::Isolate;
+pub(crate) use http::is_reserved_header;
 pub(crate) use reach::Granted;
 pub(crate) use scope::Scope;
 pub(crate) use sources::Modules;
@@ -69,7 +74,7 @@ pub(crate) struct Guest {
     pub calls: Calls,
     pub tasks: Tasks,
     pipes: pipes::Pipes,
-    /// During `init`: what is registered so far, or the first thing that was wrong.
+    /// During `init`, and from `offers.begin` on: what is registered so far, or the first thing that was wrong.
     draft: Option<Result<Manifest>>,
 }
 

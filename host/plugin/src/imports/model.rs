@@ -9,6 +9,7 @@ use tellin_session::{Blobs, message_tokens};
 use super::{Guest, Link, Task};
 use crate::contract::api::model::{self, Reply, Request};
 use crate::contract::convert::content_in;
+use crate::contract::limits::PROMPT_BYTES;
 use crate::contract::permission::Permission;
 use crate::contract::wit::{self, Error, Role};
 
@@ -64,6 +65,39 @@ impl Link {
             }
             session.side_request(name, model.as_deref(), system, messages).await
         };
+        self.awaited_reply(reply).await
+    }
+}
+
+impl Guest {
+    fn cleared_aside(&mut self, question: String) -> Result<UserMessage, Error> {
+        let link = self.permitted(Permission::Session, "ask about the conversation")?;
+        link.within(question.len(), PROMPT_BYTES, "a prompt")?;
+        let content = vec![wit::Content::Text(question)];
+        let message = wit::Message { role: Role::User, content, calls: Vec::new(), answers: None };
+        match self.cleared(vec![message])?.pop() {
+            Some(Message::User(question)) => Ok(Arc::unwrap_or_clone(question)),
+            _ => Err(Error::Invalid("A question cannot be empty.".into())),
+        }
+    }
+}
+
+impl Link {
+    async fn aside(self, mut question: UserMessage) -> Result<Reply, Error> {
+        let name = self.plugin.name();
+        let reply = async {
+            if self.scope.command.is_some() {
+                self.session().transform_content(&mut question.content, Some(name)).await?;
+            }
+            self.session().ask_aside(name, question).await
+        };
+        self.awaited_reply(reply).await
+    }
+
+    async fn awaited_reply(
+        &self,
+        reply: impl Future<Output = Result<AssistantMessage>>,
+    ) -> Result<Reply, Error> {
         let reply = self.excused(reply).await?.map_err(|error| Error::Failed(error.into()))?;
         Ok(Reply { text: reply.text(), usage: reply.usage.map(Into::into) })
     }
@@ -85,6 +119,17 @@ impl model::Host for Guest {
         let messages = self.cleared(messages)?;
         let given = system.len() + 4 * messages.iter().map(message_tokens).sum::<u64>() as usize;
         self.start(Task::Work, given, |link| link.complete(model, system, messages))
+    }
+
+    async fn aside(&mut self, question: String) -> Result<Reply, Error> {
+        let question = self.cleared_aside(question)?;
+        self.link()?.clone().aside(question).await
+    }
+
+    fn start_aside(&mut self, question: String) -> Result<u32, Error> {
+        let given = question.len();
+        let question = self.cleared_aside(question)?;
+        self.start(Task::Work, given, |link| link.aside(question))
     }
 
     async fn finish_complete(&mut self, task: u32) -> Result<Reply, Error> {

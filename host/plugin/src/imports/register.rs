@@ -16,7 +16,7 @@ const NAME_RULE: &str =
     "must have 1 to 64 letters, digits, - and _, and begin with a letter or digit";
 
 impl Guest {
-    fn draft(&mut self, change: impl FnOnce(&mut Manifest) -> Result<()>) {
+    pub(super) fn draft(&mut self, change: impl FnOnce(&mut Manifest) -> Result<()>) {
         let Some(draft) = &mut self.draft else {
             let late = "warning: a registration after init was ignored";
             return self.plugin.log.lock().push(late.into());
@@ -44,7 +44,7 @@ impl Guest {
     }
 }
 
-fn check_counts(manifest: &Manifest) -> Result<()> {
+pub(super) fn check_counts(manifest: &Manifest) -> Result<()> {
     let counts = [
         (manifest.commands.len(), "commands"),
         (manifest.tools.len(), "tools"),
@@ -62,6 +62,11 @@ fn check_name(noun: &str, name: &str, is_taken: bool) -> Result<()> {
         return Err(error!("the {noun} name {:?} {NAME_RULE}", label(name.into())));
     }
     if is_taken { Err(error!("it registers the {noun} {name} twice")) } else { Ok(()) }
+}
+
+fn own_tool(manifest: &mut Manifest, name: String) -> Result<&mut PluginTool> {
+    let tool = manifest.tools.iter_mut().find(|tool| tool.spec.name == name);
+    tool.ok_or_else(|| error!("it has no tool {}", label(name)))
 }
 
 /// A plain or shifted key would take over typing.
@@ -105,15 +110,19 @@ impl register::Host for Guest {
                 error!("the parameters of {name} must be a JSON Schema of type \"object\"")
             })?;
             let spec = ToolSpec { name, description, parameters, ..ToolSpec::default() };
-            manifest.tools.push(PluginTool { spec, read_only, delegation: None });
+            manifest.tools.push(PluginTool {
+                spec,
+                read_only,
+                needs_user: false,
+                delegation: None,
+            });
             Ok(())
         });
     }
 
     fn tool_subject(&mut self, name: String, kind: register::ToolKind, subject: Vec<String>) {
         self.draft(|manifest| {
-            let tool = manifest.tools.iter_mut().find(|tool| tool.spec.name == name);
-            let spec = &mut tool.ok_or_else(|| error!("it has no tool {}", label(name)))?.spec;
+            let spec = &mut own_tool(manifest, name)?.spec;
             let is_text = |name: &String| spec.parameters["properties"][name]["type"] == "string";
             if subject.len() > 2 || !subject.iter().all(is_text) {
                 let name = &spec.name;
@@ -136,13 +145,16 @@ impl register::Host for Guest {
 
     fn tool_delegates(&mut self, name: String, side_by_side: bool) {
         self.draft(|manifest| {
-            let tool = manifest.tools.iter_mut().find(|tool| tool.spec.name == name);
-            let tool = tool.ok_or_else(|| error!("it has no tool {}", label(name)))?;
+            let tool = own_tool(manifest, name)?;
             tool.read_only = true;
             tool.delegation =
                 Some(if side_by_side { Delegation::SideBySide } else { Delegation::InOrder });
             Ok(())
         });
+    }
+
+    fn tool_needs_user(&mut self, name: String) {
+        self.draft(|manifest| own_tool(manifest, name).map(|tool| tool.needs_user = true));
     }
 
     fn subscribe(&mut self, pattern: String) {
@@ -201,6 +213,10 @@ impl permissions::Host for Guest {
 
     fn http(&mut self, host: String) {
         self.request(Permission::Http(host));
+    }
+
+    fn allowed_hosts(&mut self) {
+        self.request(Permission::AllowedHosts);
     }
 
     fn exec(&mut self, program: String) {

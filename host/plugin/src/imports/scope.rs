@@ -44,6 +44,11 @@ impl Scope {
         }
     }
 
+    /// The user is watching a tool or a command of the plugin's.
+    pub(super) fn is_watched(&self) -> bool {
+        self.tool.is_some() || self.command.is_some()
+    }
+
     pub(super) fn excuse(&self) -> Excuse {
         self.excuses.send_modify(|count| *count += 1);
         Excuse(self.excuses.clone())
@@ -51,13 +56,20 @@ impl Scope {
 
     /// Returns once the call has gone `timeout` with no excuse.
     pub(crate) async fn overdue(&self, timeout: Duration) {
+        if self.is_attended {
+            return std::future::pending().await;
+        }
+        self.unexcused_for(timeout).await
+    }
+
+    /// As [`Scope::overdue`], for an attended call too.
+    pub(super) async fn unexcused_for(&self, time: Duration) {
         let mut excuses = self.excuses.subscribe();
-        while !self.is_attended && excuses.wait_for(|count| *count == 0).await.is_ok() {
-            if tokio::time::timeout(timeout, excuses.changed()).await.is_err() {
+        while excuses.wait_for(|count| *count == 0).await.is_ok() {
+            if tokio::time::timeout(time, excuses.changed()).await.is_err() {
                 return;
             }
         }
-        std::future::pending().await
     }
 
     pub(crate) async fn cancelled(&self) {

@@ -84,17 +84,17 @@ impl Link {
     }
 }
 
-fn menu(title: String, choices: Vec<wit::Choice>) -> Result<Question, Error> {
-    if !(1..=CHOICES).contains(&choices.len()) {
+pub(super) fn choices(given: Vec<wit::Choice>) -> Result<Vec<Choice>, Error> {
+    if !(1..=CHOICES).contains(&given.len()) {
         return Err(Error::Invalid(format!("A menu has from 1 to {CHOICES} choices.")));
     }
     let choice =
         |given: wit::Choice| Choice { label: label(given.label), detail: label(given.detail) };
-    Ok(Question::Select {
-        title: label(title),
-        choices: choices.into_iter().map(choice).collect(),
-        current: None,
-    })
+    Ok(given.into_iter().map(choice).collect())
+}
+
+fn menu(title: String, given: Vec<wit::Choice>) -> Result<Question, Error> {
+    Ok(Question::Select { title: label(title), choices: choices(given)?, current: None })
 }
 
 fn confirmation(title: String, detail: Vec<wit::Card>) -> Result<Question, Error> {

@@ -12,8 +12,10 @@ use std::sync::Arc;
 
 use tellin_agent::Registrar;
 use tellin_tools::Toolbox;
+use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 
+use crate::contract::manifest::Manifest;
 use crate::store::settings::Options;
 
 /// What all of one host's plugins share.
@@ -24,4 +26,8 @@ pub(crate) struct Services {
     pub roster: Arc<roster::Roster>,
     pub packs: packs::Packs,
     pub closed: CancellationToken,
+    /// A plugin has asked for all to be loaded again.
+    pub reload: Notify,
+    /// Tells the agent what a plugin offers now.
+    pub publish: fn(&Services, &Arc<plugin::Plugin>, Arc<Manifest>),
 }

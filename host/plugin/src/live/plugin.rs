@@ -28,6 +28,8 @@ pub(crate) struct Plugin {
     pub workspace: PathBuf,
     pub budget: Mutex<Budget>,
     pub status: Mutex<Status>,
+    /// What the agent has been told that it offers.
+    pub published: Mutex<Arc<Manifest>>,
     pub log: Mutex<Log>,
     pub rates: Mutex<Rates>,
     pub state: Mutex<Unsaved>,
@@ -168,6 +170,7 @@ impl Plugin {
             settings,
             workspace: workspace.into(),
             status: Mutex::default(),
+            published: Mutex::default(),
             log: Mutex::default(),
             rates: Mutex::default(),
             state: Mutex::default(),

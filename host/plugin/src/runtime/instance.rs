@@ -124,6 +124,10 @@ impl Instance {
                 let output = export!(transform).call_tool_result(store, &call, &output).await?;
                 output.map(|output| output.map_or(Reply::Nothing, Reply::Output))
             }
+            Call::Headers { provider, rejected } => export!(provider_headers)
+                .call_headers(store, &provider, rejected)
+                .await?
+                .map(Reply::Headers),
             Call::PromptSection => export!(transform).call_prompt_section(store).await?.map(text),
             Call::Summarize { messages, keep } => export!(summarizer)
                 .call_summarize(store, &messages, keep.as_deref())

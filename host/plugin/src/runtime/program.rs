@@ -9,12 +9,12 @@ use wasmtime::component::{Component, InstancePre};
 use super::{Cache, Runtime};
 use crate::contract::API_VERSION;
 use crate::contract::bindings::exports::tellin::plugin::{
-    commands, events, guard, lifecycle, overlap, summarizer, tools, transform,
+    commands, events, guard, lifecycle, overlap, provider_headers, summarizer, tools, transform,
 };
 use crate::contract::manifest::{Hook, Manifest};
 use crate::imports::{Granted, Guest};
 use crate::store::code::{Code, Form, Script};
-use crate::store::embedded::{DEFLATED_RUNTIME, SCRIPT_FINGERPRINT};
+use crate::store::embedded::{DEFLATED_RUNTIME, Embedded, SCRIPT_FINGERPRINT};
 
 /// A compiled and linked plugin.
 pub(crate) struct Program {
@@ -37,20 +37,23 @@ pub(super) struct Linked {
     pub transform: Option<transform::GuestIndices>,
     pub summarizer: Option<summarizer::GuestIndices>,
     pub overlap: Option<overlap::GuestIndices>,
+    pub provider_headers: Option<provider_headers::GuestIndices>,
 }
 
 impl Program {
     pub(crate) async fn prepare(code: Code, cache: Cache) -> Result<Self> {
         static SCRIPT_RUNTIME: OnceCell<Arc<Linked>> = OnceCell::const_new();
         let (linked, script) = match code.form {
-            Form::Embedded(embedded) => (link(&code.digest, embedded.bytes, &cache).await?, None),
+            Form::Embedded(embedded) => {
+                (link(&code.digest, Deflated::of(embedded), &cache).await?, None)
+            }
             Form::Component(bytes) => {
                 check_header(&bytes)?;
                 (link(&code.digest, SharedBytes(bytes), &cache).await?, None)
             }
             Form::Script(script) => {
                 let runtime =
-                    || link(DEFLATED_RUNTIME.fingerprint, ScriptRuntime::default(), &cache);
+                    || link(DEFLATED_RUNTIME.fingerprint, Deflated::of(&DEFLATED_RUNTIME), &cache);
                 let key = [SCRIPT_FINGERPRINT, &code.digest, &script.entry].concat();
                 (SCRIPT_RUNTIME.get_or_try_init(runtime).await?.clone(), Some((script, key)))
             }
@@ -73,6 +76,10 @@ impl Program {
         let others = [
             (!manifest.commands.is_empty() && commands.is_none(), "commands"),
             (!manifest.tools.is_empty() && tools.is_none(), "tools"),
+            (
+                !manifest.providers.is_empty() && self.linked.provider_headers.is_none(),
+                "provider-headers",
+            ),
             (!manifest.subscriptions.is_empty() && events.is_none(), "events"),
         ];
         hooks
@@ -90,13 +97,21 @@ impl AsRef<[u8]> for SharedBytes {
     }
 }
 
-/// The JavaScript runtime's component, which is inflated only if it has to be compiled.
-#[derive(Default)]
-struct ScriptRuntime(OnceLock<Vec<u8>>);
+/// A component in the binary, which is inflated only if it has to be compiled.
+struct Deflated {
+    embedded: &'static Embedded,
+    inflated: OnceLock<Vec<u8>>,
+}
 
-impl AsRef<[u8]> for ScriptRuntime {
+impl Deflated {
+    fn of(embedded: &'static Embedded) -> Self {
+        Self { embedded, inflated: OnceLock::new() }
+    }
+}
+
+impl AsRef<[u8]> for Deflated {
     fn as_ref(&self) -> &[u8] {
-        self.0.get_or_init(|| DEFLATED_RUNTIME.inflated())
+        self.inflated.get_or_init(|| self.embedded.inflated())
     }
 }
 
@@ -138,6 +153,7 @@ async fn link(
         transform: transform::GuestIndices::new(&pre).ok(),
         summarizer: summarizer::GuestIndices::new(&pre).ok(),
         overlap: overlap::GuestIndices::new(&pre).ok(),
+        provider_headers: provider_headers::GuestIndices::new(&pre).ok(),
         pre,
     }))
 }

@@ -147,6 +147,13 @@ pub(crate) fn discover(
     (found, problems)
 }
 
+impl Options {
+    /// Whether there is any plugin but the bundled ones.
+    pub fn has_own_plugins(&self) -> bool {
+        discover(self, &Grants::default()).0.iter().any(|found| found.origin != Origin::Bundled)
+    }
+}
+
 fn in_folder(origin: Origin, folder: &Path) -> Vec<Result<Found>> {
     let entries = match fs::read_dir(folder) {
         Ok(entries) => entries,

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
+use tellin_model::Providers;
 
 use crate::contract::permission::Permission;
 
@@ -110,7 +111,7 @@ impl Folders {
 }
 
 /// Everything that decides which plugins run, and with what.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Options {
     pub folders: Folders,
     pub settings: BTreeMap<String, PluginSettings>,
@@ -124,6 +125,8 @@ pub struct Options {
     pub interactive: bool,
     /// Load `paths` alone: no bundled plugins, and none from the folders.
     pub only_paths: bool,
+    /// Where plugins' providers are offered.
+    pub providers: Providers,
 }
 
 impl Options {
@@ -136,6 +139,7 @@ impl Options {
             trust_project: false,
             interactive: false,
             only_paths: false,
+            providers: Providers::new(BTreeMap::new(), |_| None, BTreeMap::new()),
         }
     }
 }

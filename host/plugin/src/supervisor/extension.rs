@@ -7,20 +7,21 @@ use async_trait::async_trait;
 use parking_lot::Mutex;
 use serde_json::Value;
 use tellin_agent::{
-    CallContext, Command, CommandContext, CommandResult, Delegation, Hooks, Registrar, Session,
-    Tool, Verdict,
+    CallContext, Command, CommandContext, CommandResult, Delegation, Hooks, Session, Tool, Verdict,
 };
 use tellin_base::{Error, Result, error};
 use tellin_events::{
     Approval, Card, CommandSpec, Content, Level, Message, ToolCall, ToolResult, ToolSpec,
 };
 
+use super::providers;
 use crate::contract::convert::{card_in, messages_out, result_in, result_out};
 use crate::contract::limits::{
     CARD_BYTES, CHOICES, MESSAGE_BYTES, PROMPT_BYTES, PROMPT_SECTION_BYTES, clip, label, size,
 };
 use crate::contract::manifest::{Hook, Manifest, PluginTool};
 use crate::contract::{self, Call, Reply, wit};
+use crate::live::Services;
 use crate::live::plugin::{Cause, Failure, Plugin};
 
 /// A guard's denial that begins so spares a call that can be run as in `read-only` mode.
@@ -28,7 +29,9 @@ const UNLESS_READ_ONLY: &str = "[unless read-only]";
 
 /// Tells the agent what differs between two offers. Hooks go first, so that no tool is ever
 /// there without the guard that came with it.
-pub(super) fn publish(registrar: &Registrar, plugin: &Arc<Plugin>, old: &Manifest, new: &Manifest) {
+pub(super) fn publish(services: &Services, plugin: &Arc<Plugin>, new: Arc<Manifest>) {
+    let registrar = &services.registrar.of(plugin.owner());
+    let old = std::mem::replace(&mut *plugin.published.lock(), new.clone());
     if old.hooks != new.hooks {
         let hooks = PluginHooks { plugin: plugin.clone(), registered: new.hooks.clone() };
         registrar.set_hooks((!new.hooks.is_empty()).then(|| Arc::new(hooks) as _));
@@ -37,6 +40,9 @@ pub(super) fn publish(registrar: &Registrar, plugin: &Arc<Plugin>, old: &Manifes
         let tools =
             new.tools.iter().map(|tool| Arc::new(Offered(plugin.clone(), tool.clone())) as _);
         registrar.set_tools(tools.collect());
+    }
+    if old.providers != new.providers {
+        providers::publish(services, plugin, &new.providers);
     }
     if old.commands != new.commands {
         let commands =
@@ -107,6 +113,10 @@ impl Tool for Offered<PluginTool> {
 
     fn read_only(&self) -> bool {
         self.1.read_only
+    }
+
+    fn needs_user(&self) -> bool {
+        self.1.needs_user
     }
 
     fn delegation(&self) -> Option<Delegation> {

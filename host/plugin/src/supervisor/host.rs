@@ -11,7 +11,7 @@ use tellin_tools::Toolbox;
 use tokio_util::sync::CancellationToken;
 
 use super::task::{Launch, Supervisor};
-use super::{commands, watch};
+use super::{commands, extension, watch};
 use crate::live::Services;
 use crate::live::ledger::Ledger;
 use crate::live::packs::Packs;
@@ -62,6 +62,8 @@ impl PluginHost {
             roster: Arc::default(),
             packs: Packs::default(),
             closed: CancellationToken::new(),
+            reload: Default::default(),
+            publish: extension::publish,
         });
         let host = Self { services, reported: Arc::new(BTreeSet::from_iter(problems).into()) };
         let enrolled: Vec<_> = found.into_iter().map(|found| host.enrol(found)).collect();
@@ -71,10 +73,18 @@ impl PluginHost {
         for (plugin, inbox) in enrolled {
             Supervisor::spawn(host.services.clone(), plugin, inbox, Launch::Unread);
         }
+        tokio::spawn(host.clone().reload_when_asked());
         if host.services.options.interactive {
             tokio::spawn(watch::reload_on_save(host.clone()));
         }
         host
+    }
+
+    async fn reload_when_asked(self) {
+        let Services { closed, reload, .. } = &*self.services;
+        while closed.run_until_cancelled(reload.notified()).await.is_some() {
+            self.rescan(true).await.await;
+        }
     }
 
     fn enrol(&self, found: Found) -> (Arc<Plugin>, crate::live::plugin::Inbox) {

@@ -75,6 +75,12 @@ impl Supervisor {
         if !grant.trusts(standing) && !services.options.interactive {
             return self.turn_off(State::Unapproved);
         }
+        if let Some(manifest) = self.listed_offer() {
+            if self.obtain_grant(&grant, standing, &manifest).await {
+                self.lie_dormant(manifest);
+            }
+            return;
+        }
         let (program, instance, manifest) = match self.instantiate(code).await {
             Ok(loaded) => loaded,
             Err(error) => return self.reject(error.to_string()),
@@ -91,7 +97,7 @@ impl Supervisor {
         }
     }
 
-    async fn read(&mut self) -> Result<Code> {
+    pub(super) async fn read(&mut self) -> Result<Code> {
         let found = self.plugin.found.clone();
         if found.origin == Origin::Bundled {
             return found.read();
@@ -101,7 +107,10 @@ impl Supervisor {
             .map_err(|error| error.to_string())?
     }
 
-    async fn instantiate(&mut self, code: Code) -> Result<(Program, Instance, Arc<Manifest>)> {
+    pub(super) async fn instantiate(
+        &mut self,
+        code: Code,
+    ) -> Result<(Program, Instance, Arc<Manifest>)> {
         let cache = Cache::new(&self.services.options.folders.cache);
         let program = Program::prepare(code, cache).await?;
         let (instance, manifest) = Instance::new(&program, &self.plugin).await?;
@@ -109,7 +118,7 @@ impl Supervisor {
     }
 
     /// Lets a version read what it was granted. If its `init` has missed any of that, it runs again.
-    async fn with_grant(
+    pub(super) async fn with_grant(
         &mut self,
         mut version: Version,
         mut instance: Instance,
@@ -137,7 +146,7 @@ impl Supervisor {
         Ok((version, instance))
     }
 
-    fn activate(&mut self, version: Version, instance: Instance) {
+    pub(super) fn activate(&mut self, version: Version, instance: Instance) {
         let manifest = version.manifest.clone();
         self.offer_prompts(version.program.script().is_some_and(Script::has_prompts));
         self.version = Some(version);
@@ -146,6 +155,13 @@ impl Supervisor {
         if let Some(warning) = manifest.warning(self.plugin.name()) {
             self.notice(Level::Warning, warning);
         }
+        self.plugin.status.lock().manifest = manifest.clone();
+        self.adopt(instance);
+        self.announce(manifest);
+    }
+
+    /// Makes this what the plugin offers and hears of.
+    pub(super) fn announce(&mut self, manifest: Arc<Manifest>) {
         let sees_content = manifest.permissions.contains(&Permission::Session);
         self.plugin
             .mailbox
@@ -156,12 +172,11 @@ impl Supervisor {
             status.safeguards = manifest.safeguards();
             (status.state, status.manifest) = (State::Running, manifest.clone());
         }
-        self.adopt(instance);
         self.publish(manifest);
     }
 
     /// A broken save leaves the old version running.
-    fn reject(&mut self, cause: String) {
+    pub(super) fn reject(&mut self, cause: String) {
         let cause = cause.trim_end().trim_end_matches('.').to_owned();
         if self.version.is_none() {
             return self.turn_off(State::Failed(cause));
@@ -180,6 +195,7 @@ impl Supervisor {
     pub(super) fn stop(&mut self) {
         self.offer_prompts(false);
         (self.version, self.instance) = (None, None);
+        self.is_dormant = false;
         self.plugin.mailbox.lock().subscribe(KindSet::default(), false);
         self.plugin.status.lock().memory_bytes = 0;
         *self.plugin.budget.lock() = Budget::of(&self.plugin.settings, []);
@@ -201,7 +217,7 @@ impl Supervisor {
         self.stop();
         self.plugin.status.lock().state = state;
         let hooks = self.plugin.status.lock().safeguards.clone();
-        let commands = self.published.commands.clone();
+        let commands = self.plugin.published.lock().commands.clone();
         self.publish(Arc::new(Manifest { commands, hooks, ..Manifest::default() }));
     }
 
@@ -218,7 +234,6 @@ impl Supervisor {
     }
 
     fn publish(&mut self, offer: Arc<Manifest>) {
-        extension::publish(&self.registrar, &self.plugin, &self.published, &offer);
-        self.published = offer;
+        extension::publish(&self.services, &self.plugin, offer);
     }
 }

@@ -3,11 +3,13 @@
 mod calls;
 mod commands;
 mod consent;
+mod dormant;
 mod extension;
 mod faults;
 pub(crate) mod host;
 mod isolate;
 mod loading;
+mod providers;
 pub(crate) mod report;
 mod task;
 mod watch;

@@ -36,8 +36,8 @@ pub(super) struct Supervisor {
     pub(super) last_read: Option<Result<String>>,
     /// The code that `--grant` and `--trust-project` were given for.
     pub(super) launch: Launch,
-    /// What the agent has been told that the plugin offers.
-    pub(super) published: Arc<Manifest>,
+    /// It counts as running, and has no version until it is needed.
+    pub(super) is_dormant: bool,
     pub(super) record: Record,
 }
 
@@ -72,7 +72,7 @@ impl Supervisor {
             instance: None,
             postponed: Vec::new(),
             last_read: None,
-            published: Arc::default(),
+            is_dormant: false,
             launch,
             services,
             plugin,
@@ -159,7 +159,13 @@ impl Supervisor {
 
     async fn carry_out(&mut self, request: Request) {
         match request {
-            Request::Call(job) => self.serve(*job).await,
+            Request::Call(job) => {
+                if self.is_dormant {
+                    self.awaken().await;
+                    self.start_all().await;
+                }
+                self.serve(*job).await;
+            }
             Request::Load { force, done: _done } => self.load(force && !self.is_at_work()).await,
             Request::Flush(_done) => {
                 for session in self.registrar.sessions() {
@@ -202,12 +208,22 @@ impl Supervisor {
     async fn start(&mut self, chosen: impl Fn(&Session) -> bool) -> bool {
         while let Some(version) = self.version.as_ref().filter(|_| self.instance.is_none()) {
             match Instance::new(&version.program, &self.plugin).await {
-                Ok((instance, _)) => self.adopt(instance),
+                Ok((instance, _)) => {
+                    // What the last instance added to its offer has no handler in this one.
+                    self.announce(version.manifest.clone());
+                    self.adopt(instance);
+                }
                 Err(cause) => drop(self.strike("init", cause, true)),
             }
         }
         let due = self.plugin.starts.lock().extract_if(.., |start| chosen(&start.session)).next();
         let Some(start) = due else { return false };
+        if self.is_dormant {
+            if self.has_state_in(&start.session) {
+                self.awaken().await;
+            }
+            return true;
+        }
         self.reset_surroundings(&start.session);
         self.call_start(start.session.clone()).await;
         true

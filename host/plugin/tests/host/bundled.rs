@@ -17,7 +17,13 @@ async fn they_load_without_a_question_or_a_word() {
         .into_iter()
         .filter(|report| report.state == State::Running);
     let names: Vec<_> = running.map(|report| report.found.name).collect();
-    assert_eq!(names, ["compact", "export", "plan", "stats", "todo"]);
+    assert_eq!(
+        names,
+        [
+            "ask", "btw", "compact", "context", "export", "fetch", "init", "plan", "review",
+            "script", "stats", "task", "todo"
+        ]
+    );
     assert_eq!(rig.notices(), "");
 }
 
@@ -60,4 +66,68 @@ async fn a_script_runs_beside_them() {
     let source =
         r#"export default (t: Tellin) => t.command("hi", { description: "" }, (a) => `Hi, ${a}`);"#;
     assert_eq!(Setup::granted(source).launch().command("/hi you").await.unwrap(), "Hi, you");
+}
+
+/// A file beside a component says what its `init` registers. An empty one is filled in on request.
+#[tokio::test]
+async fn each_listing_is_a_true_reference_for_its_component() {
+    let setup = Setup::new();
+    let dist = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("dist");
+    for path in std::fs::read_dir(dist).unwrap().map(|entry| entry.unwrap().path()) {
+        if path.extension().is_none_or(|ending| ending != "json")
+            || !path.with_extension("wasm").exists()
+        {
+            continue;
+        }
+        let name = std::path::Path::new(path.file_stem().unwrap());
+        let manifest = tellin_plugin::inspect(&setup.options, name).await.unwrap().manifest;
+        let listing =
+            manifest.listing().expect("a plugin with hooks or subscriptions has no listing");
+        if std::env::var_os("UPDATE_DOCS").is_some() {
+            std::fs::write(&path, &listing).unwrap();
+        }
+        let stored = std::fs::read_to_string(&path).unwrap();
+        assert!(
+            stored == listing,
+            "{path:?} is stale. Run UPDATE_DOCS=1 cargo test --workspace reference."
+        );
+    }
+}
+
+#[tokio::test]
+async fn a_listed_one_is_not_instantiated_until_it_is_used() {
+    let rig = Setup::new().interactive().run().await;
+    rig.turn("Hello.", [Reply::new().text("Hello.")]).await;
+    rig.command("/reload").await.unwrap();
+    assert_has!(rig.server.requests()[0].text(), "\"fetch\"", "\"ask\"", "\"todo\"");
+    for name in ["ask", "btw", "compact", "context", "export", "fetch", "init", "todo"] {
+        assert_eq!((name, rig.report(name).memory_bytes), (name, 0));
+    }
+    rig.command("/context").await.unwrap();
+    assert!(rig.report("context").memory_bytes > 0 && rig.report("fetch").memory_bytes == 0);
+}
+
+#[tokio::test]
+async fn a_listed_one_starts_for_a_session_that_holds_its_state() {
+    let setup = Setup::new();
+    let first = setup.run().await;
+    first.call("todo", json!({"items": [{"text": "Mend it", "status": "doing"}]})).await.unwrap();
+    let id = first.session().id().to_owned();
+    first.exit().await;
+    let resumed = setup.launch_in(setup.sessions().open(&id).unwrap());
+    assert_has!(format!("{:?}", resumed.wait(0, kind!(UiPanel)).await), "Mend it");
+}
+
+#[tokio::test]
+async fn fetch_and_ask_add_little_to_a_request() {
+    let rig = Setup::new().interactive().run().await;
+    rig.turn("Hello.", [Reply::new().text("Hello.")]).await;
+    let tools = rig.server.requests()[0].json()["tools"].take();
+    let both = tools
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter(|tool| ["fetch", "ask"].contains(&tool["function"]["name"].as_str().unwrap()));
+    let sizes: Vec<_> = both.map(|tool| tool.to_string().len() + 1).collect();
+    assert!(sizes.len() == 2 && sizes.iter().sum::<usize>() <= 900, "{sizes:?}");
 }
