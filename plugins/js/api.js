@@ -4,7 +4,7 @@ import { perform } from "./calls.js";
 import { isLoading, lazily, native } from "./host.js";
 import { missedHandlers, subscribe } from "./subscribers.js";
 import { sleep } from "./timers.js";
-import { contentOut, eventIn, messageIn, messageOut, outputIn, textual } from "./values.js";
+import { callIn, contentOut, eventIn, messageIn, messageOut, outputIn, textual } from "./values.js";
 
 /** @typedef {import("./host.js").Handler} Handler */
 
@@ -86,7 +86,10 @@ export const api = () => ({
   sleep,
 
   command(name, spec, run) {
-    offer(run, () => native("register.command", { ...spec, name }));
+    offer(run, () => {
+      native("register.command", { ...spec, name });
+      if (spec.sign) native("register.commandSign", name, spec.sign);
+    });
     commands.set(name, { run, complete: spec.complete });
   },
   tool(name, spec, run) {
@@ -135,6 +138,12 @@ export const api = () => ({
   transformResult: hook("resultTransform"),
   promptSection: hook("promptSection"),
   summarizer: hook("summarizer"),
+  beforePrompt: hook("beforePrompt"),
+  beforeStop: hook("beforeStop"),
+  beforeSwitch: hook("beforeSwitch"),
+  beforeClose: hook("beforeClose"),
+  transformCall: hook("callTransform"),
+  beforeStep: hook("beforeStep"),
 
   ui: {
     notice: (text, level = "info") => native("ui.notice", level, text),
@@ -163,6 +172,11 @@ export const api = () => ({
     reload: () => native("sessions.reload"),
     exit: () => native("sessions.exit"),
     messages: () => native("session.messages").map(messageIn),
+    commands: () => native("session.commands"),
+    publish: (topic, data) => native("session.publish", topic, JSON.stringify(data) ?? "null"),
+    results: () =>
+      native("results.old").map((/** @type {any} */ old) => ({ ...old, call: callIn(old.call) })),
+    replaceResults: (replacements) => native("results.replace", replacements),
     *events(...patterns) {
       for (let start = 0; ;) {
         const page = native("session.events", patterns.length ? patterns : ["*"], start);

@@ -1,8 +1,8 @@
 // One handler for each of the WIT's exports.
 
 import { api, commands, hooks, providers, request, tools } from "./api.js";
-import { Call, onCancel, onReady } from "./calls.js";
-import { endLoading, native } from "./host.js";
+import { Call, enter, here, onCancel, onReady } from "./calls.js";
+import { endLoading, lazily, native } from "./host.js";
 import { onEvents } from "./subscribers.js";
 import { callIn, choiceOut, commandOut, messageIn, outputIn, outputOut } from "./values.js";
 
@@ -22,7 +22,16 @@ export const replies = {
   toolResult: "output",
   promptSection: "text",
   summarize: "text",
+  beforeStop: "text",
+  beforeSwitch: "text",
+  transformCall: "text",
 };
+
+/** @param {string} name @returns {Handler} */
+const hooked =
+  (name) =>
+  (...args) =>
+    lazily("hooks")[name](...args);
 
 /** @type {Record<string, (...args: any[]) => Promise<unknown>>} */
 export const awaited = {
@@ -44,7 +53,13 @@ export const awaited = {
   complete: async (name, args) =>
     ((await commands.get(name)?.complete?.(args)) ?? []).map(choiceOut),
   async call({ id, name, input }) {
-    return outputOut(await tools.get(name)?.(JSON.parse(input), new Call(id)));
+    const call = here();
+    const output = await tools.get(name)?.(JSON.parse(input), new Call(id));
+    if (output?.endTurn) {
+      enter(call);
+      native("turn.end");
+    }
+    return outputOut(output);
   },
   async headers(provider, rejected) {
     const headers = (await providers.get(provider)?.({ rejected })) ?? {};
@@ -93,4 +108,10 @@ export const awaited = {
     for (const write of hooks.summarizer) summary ??= await write(messages.map(messageIn), keep);
     return summary;
   },
+  beforePrompt: hooked("beforePrompt"),
+  beforeStop: hooked("beforeStop"),
+  beforeSwitch: hooked("beforeSwitch"),
+  beforeClose: hooked("beforeClose"),
+  transformCall: hooked("transformCall"),
+  beforeStep: hooked("beforeStep"),
 };

@@ -79,6 +79,29 @@ interface Tellin {
   summarizer(
     write: (messages: Tellin.Message[], keep?: string) => Tellin.Awaitable<string | void>,
   ): void;
+  /**
+   * Replaces each tool call's input; returning nothing keeps it. Guards and the user see the new
+   * input, and throwing stops the call. Asks for `session` and `agent`.
+   */
+  transformCall(edit: (call: Tellin.ToolCall) => Tellin.Awaitable<object | void>): void;
+  /** Runs before each request, which is the time for `replaceResults`. Asks for `session`. */
+  beforeStep(prepare: () => unknown): void;
+
+  /** Sees each prompt, and may add context or keep it from the model. Asks for `session`. */
+  beforePrompt(
+    receive: (prompt: Tellin.Prompt) => Tellin.Awaitable<{ context: string } | { handled: true } | void>,
+  ): void;
+  /**
+   * The model wants to stop. A returned prompt sends it on, as has happened `rounds` times in this
+   * turn. Asks for `session` and `agent`.
+   */
+  beforeStop(
+    judge: (stop: { answer: string; rounds: number }) => Tellin.Awaitable<string | void>,
+  ): void;
+  /** The user is about to go to another session. Asks for `session`. */
+  beforeSwitch(judge: (change: Tellin.Switch) => Tellin.Awaitable<{ refuse: string } | void>): void;
+  /** The session closes, and with `exit` so does tellin. It has 15 s, and nobody can be asked. */
+  beforeClose(finish: (close: { exit: boolean }) => unknown): void;
 
   /** Drawn by tellin under the plugin's name. */
   readonly ui: {
@@ -135,6 +158,14 @@ interface Tellin {
     events<P extends Tellin.Pattern>(...patterns: P[]): IteratorObject<Tellin.Event<P>>;
     /** The history as the model sees it now. Needs `session`. */
     messages(): Tellin.Message[];
+    /** The results in the context that the model has answered, oldest first. Needs `session`. */
+    results(): Tellin.OldResult[];
+    /** Replaces them for the model, at the cost of the prompt cache from the first on. Needs `session`. */
+    replaceResults(replacements: { seq: number; text: string }[]): void;
+    /** Every slash command. A skill is `skill:NAME`. Needs `session`. */
+    commands(): { name: string; description: string; hint?: string; plugin?: string }[];
+    /** Sends a `plugin/message` event to the plugins that have `session`. */
+    publish(topic: string, data?: unknown): void;
   };
   /** Needs `agent`. Nothing here but `spawn` waits for the work that it starts: the outcome comes as events. */
   readonly agent: {
@@ -264,6 +295,8 @@ declare namespace Tellin {
     key?: string;
     /** Suggests whole argument strings, given what is typed so far. */
     complete?(args: string): Awaitable<Choice[]>;
+    /** `complete` is also given a prompt's words that begin with this. A choice's first word is put in. */
+    sign?: "#" | "$" | "%" | "&" | "+" | ":" | "~";
   }
 
   interface ToolSpec {
@@ -414,6 +447,33 @@ declare namespace Tellin {
     card?: Card;
     /** A few words for the card's edge. */
     status?: string;
+    /** From a tool: the turn ends once this step's calls have their results. */
+    endTurn?: boolean;
+  }
+
+  interface Prompt {
+    text: string;
+    /** The plugin that sent it, unless the user did. */
+    plugin?: string;
+    /** It joins a turn that has had a step already. */
+    steering: boolean;
+  }
+
+  interface Switch {
+    kind: "new" | "resume" | "fork" | "rewind";
+    /** For a rewind: that of the first `turn/start` to be left behind. */
+    seq?: number;
+  }
+
+  interface OldResult {
+    seq: number;
+    call: ToolCall;
+    isError: boolean;
+    /** An estimate of its size now, and of all that follows it. */
+    tokens: number;
+    tokensAfter: number;
+    /** Where the `read` tool finds it as it was logged, if the model has that tool. */
+    path?: string;
   }
 
   type Verdict = { ask: string } | { deny: string };
@@ -547,6 +607,10 @@ declare namespace Tellin.Data {
     "checkpoint/state": CheckpointState;
     "checkpoint/wait": CheckpointWait;
     "plugin/wait": PluginWait;
+    "plugin/message": PluginMessage;
+    "wire/request": WireRequest;
+    "wire/response": WireResponse;
+    "wire/event": WireEvent;
     "ask/open": AskOpen;
     "ask/close": AskClose;
     "command/list": CommandList;
@@ -1094,6 +1158,29 @@ declare namespace Tellin.Data {
     waiting: boolean;
   };
 
+  /** A plugin's word to other plugins. */
+  type PluginMessage = {
+    plugin: string;
+    topic: string;
+    data: any;
+  };
+
+  /** A request as it goes to the provider. There are `wire/*` events only while a plugin asks for them. */
+  type WireRequest = {
+    body: string;
+  };
+
+  /** The start of the provider's response. A refusal comes without its headers. */
+  type WireResponse = {
+    status: number;
+    headers: Record<string, never>;
+  };
+
+  /** One event of the provider's stream, as it came. */
+  type WireEvent = {
+    data: string;
+  };
+
   /** Work waits for the user's answer, until the matching `ask/close`. */
   type AskOpen = {
     id: number;
@@ -1201,6 +1288,8 @@ declare namespace Tellin.Data {
     hint?: string | null;
     /** A chord that runs it, such as `ctrl+alt+p`. It counts only where it is otherwise unbound. */
     key?: string | null;
+    /** It also completes the words of a prompt that begin with this, such as `#`. */
+    sign?: string | null;
     plugin?: string | null;
   };
 

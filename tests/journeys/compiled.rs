@@ -3,10 +3,11 @@
 use std::env;
 use std::process::Command;
 
+use serde_json::json;
 use tellin_testkit::{Home, ModelServer, Reply};
 
 use crate::guest::{assert_has, code_blocks, save_block, source, try_out};
-use crate::run::{Ran, TELLIN, run};
+use crate::run::{Ran, TELLIN, run, say};
 
 /// Unlike other journeys this keeps the environment, in which cargo finds its cache and registry.
 fn build(home: &Home, project: &str) -> Ran {
@@ -48,6 +49,19 @@ fn a_rust_scaffold_builds_outside_the_checkout() {
     assert_has(&try_out(&home, "shout", &["/settings"]).ok(), "{}");
     let late = try_out(&home, "shout", &["/grow", "/late", "/grow", "/late"]).ok();
     assert_eq!(late, "Here\nHere\n");
+
+    let calls = [Reply::new().call("finish", json!({"n": 1}))];
+    let server = ModelServer::start([say("lazy")].into_iter().chain(calls));
+    home.configure(&server.config());
+    let ask = |prompt| {
+        run(&home, &["--plugin", "shout/shout.wasm", "--grant", "shout", "-p", "--json", prompt])
+    };
+    assert_has(&ask("mine").ok(), "Handled by the plugin shout");
+    let events = ask("go").ok();
+    for part in ["Go on, lazy", "GOT 2", "closing: true"] {
+        assert_has(&events, part);
+    }
+    assert_eq!(server.requests().len(), 2);
 
     let server = ModelServer::start([Reply::error(401, "expired"), Reply::new().text("Hello.")]);
     home.configure(&format!("plugins.shout.settings.url = '{}'", server.url()));
@@ -93,6 +107,17 @@ fn init(plugin: &mut Plugin) {
         Content::Text(text) => Ok(Some(text.to_uppercase().into())),
         _ => Ok(None),
     });
+    plugin.before_prompt(|prompt| hooks::put_off(async move {
+        later::sleep(1).await?;
+        Ok(if prompt.text == "mine" { hooks::Reception::Handled } else { hooks::Reception::Pass })
+    }));
+    plugin.before_stop(|answer, _| Ok(Some(format!("Go on, {answer}"))));
+    plugin.transform_call(|call| Ok((call.name == "finish").then(|| [("n", 2)].into_iter().collect())));
+    plugin.tool_with_schema(Tool::new("finish", "x"), "{}", |input: BTreeMap<String, u8>| {
+        turn::end()?;
+        Ok(format!("got {}", input["n"]))
+    });
+    plugin.before_close(|exit| Ok(ui::notice(Level::Info, &format!("closing: {exit}"))?));
 }
 "#;
 

@@ -10,20 +10,20 @@ fn example(file: &str) -> String {
     source(&format!("examples/{file}"))
 }
 
-fn headless(home: &Home, file: &str, args: &[&str]) -> Ran {
+pub(crate) fn headless(home: &Home, file: &str, args: &[&str]) -> Ran {
     run(home, &[&["--plugin", &example(file), "--grant", name_of(file), "-p"], args].concat())
 }
 
-fn shell(home: &Home, file: &str, args: &[&str]) -> Pty {
+pub(crate) fn shell(home: &Home, file: &str, args: &[&str]) -> Pty {
     home.spawn(TELLIN, &[&["--plugin", &example(file), "--grant", name_of(file)], args].concat())
 }
 
-fn set(home: &Home, server: &ModelServer, plugin: &str, settings: &str) {
+pub(crate) fn set(home: &Home, server: &ModelServer, plugin: &str, settings: &str) {
     home.configure(&format!("{}\n[plugins.{plugin}.settings]\n{settings}", server.config()));
 }
 
 /// Commits `a.txt` on the branch `trunk`.
-fn commit_a_file(home: &Home) {
+pub(crate) fn commit_a_file(home: &Home) {
     home.write("a.txt", "one\n");
     let script = "git init -qb trunk && git add . && git -c user.name=Ada -c user.email=a@b commit -qm First";
     assert!(home.command("sh").args(["-c", script]).status().unwrap().success());

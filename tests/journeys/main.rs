@@ -4,10 +4,12 @@ mod acp;
 mod authoring;
 mod bundled;
 mod compiled;
+mod cost;
 mod example_tools;
 mod examples;
 mod guest;
 mod headless;
+mod hooked;
 mod inline;
 mod layout;
 #[cfg(target_os = "linux")]

@@ -17,8 +17,8 @@ const TYPESCRIPT: &str = "typescript";
 /// A folder of npm libraries, each bundled as one file.
 const LIBRARIES: &str = "libraries";
 const ARTIFACTS: &[&str] = &[
-    "ask", "btw", "compact", "context", "export", "fetch", "init", "plan", "review", "script",
-    "stats", "task", "todo", RUNTIME, TYPESCRIPT, LIBRARIES,
+    "ask", "btw", "compact", "context", "export", "fetch", "init", "plan", "prune", "review",
+    "script", "stats", "task", "todo", RUNTIME, TYPESCRIPT, LIBRARIES,
 ];
 
 #[derive(clap::Args)]

@@ -272,6 +272,11 @@ pub trait Hooks: Send + Sync {
         Vec::new()
     }
 
+    /// Whether requests are to be published as `wire/*` events.
+    fn taps_wire(&self) -> bool {
+        false
+    }
+
     /// The model has given its answer. A prompt sends it on, as has happened `rounds` times in
     /// this turn already.
     async fn before_stop(

@@ -105,6 +105,10 @@ impl Session {
         draft: &Draft,
         on_delta: OnDelta<'_>,
     ) -> Result<AssistantMessage, ModelError> {
+        let is_tapped = self.hooks().iter().any(|hooks| hooks.taps_wire());
+        let publish = |event: tellin_events::Body| {
+            self.emit(event);
+        };
         let request = Request {
             prefix: &draft.prefix,
             messages: &draft.messages,
@@ -114,6 +118,7 @@ impl Session {
             cache_key: self.id(),
             blob: &|hash| self.blobs().get(hash),
             notice: &|level, text| self.notice(level, text),
+            tap: is_tapped.then_some(&publish),
             wasted: &|usage| {
                 self.emit(LlmUsage { usage });
             },

@@ -168,8 +168,12 @@ impl Launch {
     }
 
     pub fn plugin_options(&self) -> tellin_plugin::Options {
+        let mut settings = self.settings.plugins.clone();
+        if !self.settings.prune {
+            settings.entry("prune".into()).or_default().enabled = false;
+        }
         tellin_plugin::Options {
-            settings: self.settings.plugins.clone(),
+            settings,
             paths: self.options.plugin.clone(),
             grant: self.options.grant.clone(),
             trust_project: self.options.trust_project,

@@ -31,6 +31,8 @@ pub struct Settings<Ui: Default = Table> {
     pub max_cost: Option<Dollars>,
     /// Compact between steps at 80% of the context window. On by default.
     pub auto_compact: bool,
+    /// Drop old, large tool output from the context, in batches. On by default.
+    pub prune: bool,
     /// The providers on this machine that the first run and `/model` look for. By default all.
     pub local_servers: Vec<String>,
     pub providers: BTreeMap<String, tellin_model::ProviderSettings>,
@@ -52,6 +54,7 @@ impl<Ui: Default> Default for Settings<Ui> {
             max_steps: None,
             max_cost: None,
             auto_compact: true,
+            prune: true,
             local_servers: tellin_model::local_servers(),
             providers: BTreeMap::new(),
             sandbox: Default::default(),

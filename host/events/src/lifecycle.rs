@@ -197,6 +197,9 @@ data! {
         /// A chord that runs it, such as `ctrl+alt+p`. It counts only where it is otherwise unbound.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         pub key: Option<String>,
+        /// It also completes the words of a prompt that begin with this, such as `#`.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub sign: Option<String>,
         #[serde(default, skip_serializing_if = "Option::is_none")]
         pub plugin: Option<String>,
     }
@@ -210,6 +213,29 @@ data! {
     pub struct PluginWait {
         pub plugin: String,
         pub waiting: bool,
+    }
+
+    /// A plugin's word to other plugins.
+    pub struct PluginMessage {
+        pub plugin: String,
+        pub topic: String,
+        pub data: serde_json::Value,
+    }
+
+    /// A request as it goes to the provider. There are `wire/*` events only while a plugin asks for them.
+    pub struct WireRequest {
+        pub body: String,
+    }
+
+    /// The start of the provider's response. A refusal comes without its headers.
+    pub struct WireResponse {
+        pub status: u16,
+        pub headers: std::collections::BTreeMap<String, String>,
+    }
+
+    /// One event of the provider's stream, as it came.
+    pub struct WireEvent {
+        pub data: String,
     }
 
     /// A plugin set a key of its per-session state; `null` removes it.

@@ -15,7 +15,7 @@ use crate::images::{Images, Limits, Placed};
 use crate::protocol::{Items, Target};
 use crate::recovery::{Lessons, Sent};
 use crate::reply::Reply;
-use crate::{Api, OnDelta, Request, stream};
+use crate::{Api, OnDelta, Request, stream, wire};
 
 /// Enough for the searches for a bad image and a bad schema together.
 const MOST_REFUSALS: usize = 80;
@@ -184,7 +184,10 @@ impl Exchange<'_> {
     async fn send(&self, body: Vec<u8>, reply: &mut Reply<'_>) -> Result<(), Failure> {
         let Exchange { endpoint, deadlines, .. } = *self;
         let url = endpoint.url(endpoint.api.path());
+        let tap = self.request.tap;
+        tap.inspect(|tap| wire::show_request(*tap, &body));
         let sent = endpoint.send(url, Some(body.into()), deadlines.response).await;
+        tap.inspect(|tap| wire::show_response(*tap, &sent));
         let response = sent.map_err(|mut failure| {
             if failure.kind == Kind::TimedOut {
                 failure.words += " (response_timeout)";
@@ -192,8 +195,8 @@ impl Exchange<'_> {
             failure
         })?;
         *self.memory.has_answered.lock() = true;
-        let mut decoder = endpoint.api.protocol().decoder();
-        stream::read(response.bytes_stream(), deadlines, &mut *decoder, reply).await
+        let mut decoder = wire::Tapped(endpoint.api.protocol().decoder(), tap);
+        stream::read(response.bytes_stream(), deadlines, &mut decoder, reply).await
     }
 }
 

@@ -33,6 +33,7 @@ mod settings;
 mod sign_in;
 mod stream;
 mod surrogates;
+mod wire;
 
 pub use access::{HeaderSource, Headers};
 pub use demo::demo;
@@ -42,3 +43,4 @@ pub use prompt_cache::CacheLifetime;
 pub use providers::{PluginProvider, Providers};
 pub use settings::*;
 pub use sign_in::{Attempt, Callback, ChatGpt, SignedOut};
+pub use wire::WireTap;

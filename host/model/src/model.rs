@@ -27,6 +27,7 @@ pub struct Request<'a> {
     pub notice: &'a (dyn Fn(Level, String) + Sync),
     /// Told what the provider counted of an attempt that fails or is dropped.
     pub wasted: &'a (dyn Fn(Usage) + Sync),
+    pub tap: Option<crate::WireTap<'a>>,
 }
 
 /// Told of each piece of a reply as it arrives. Empty text says only that a block has begun.

@@ -277,7 +277,9 @@ impl Frontend {
     fn complete(&self, request: Request) {
         let (session, mailbox) = (self.seat.session(), self.mailbox.clone());
         self.runtime.spawn(async move {
-            if let Request::Arguments { command, typed } = &request {
+            if let Request::Arguments { command, typed } | Request::Word { command, typed } =
+                &request
+            {
                 let candidates = session.complete(command, typed).await;
                 mailbox.post(Message::Candidates(request, candidates));
             }

@@ -5,9 +5,10 @@ use rquickjs::function::This;
 use rquickjs::{Array, Ctx, Error, Exception, Function, IntoJs, Object, Result, TypedArray, Value};
 
 use crate::bindings::exports::tellin::plugin::guard::Verdict;
+use crate::bindings::exports::tellin::plugin::hooks;
 use crate::bindings::tellin::plugin::{
-    agent, calls, children, exec, files, http, model, permissions, programs, register, session,
-    state, types,
+    agent, calls, children, exec, files, http, model, permissions, programs, register, results,
+    session, state, types,
 };
 use crate::bindings::tellin::plugin::{dialogs, providers, sessions};
 
@@ -200,6 +201,11 @@ records! {
     register::ToolSpec { name description parameters read_only }
     permissions::SecretHeader { host header prefix variable }
     session::SessionInfo { id workspace model mode busy interactive context window usage }
+    session::CommandInfo { name description hint plugin }
+    hooks::Prompt { text plugin steering }
+    hooks::Switch { kind seq }
+    results::OldResult { seq call is_error tokens tokens_after path }
+    results::Replacement { seq text }
     agent::ToolInfo { name description read_only active }
     model::Request { model system messages }
     model::Reply { text usage }
@@ -227,12 +233,13 @@ records! {
 }
 
 macro_rules! variants {
-    ($($type:path { $($case:ident $key:literal)* $(; $none:ident)? })*) => {$(
+    ($($type:path { $($case:ident $key:literal)* $(, $bare:ident $flag:literal)* $(; $none:ident)? })*) => {$(
         impl Js for $type {
             fn into_js<'js>(self, ctx: &Ctx<'js>) -> Result<Value<'js>> {
                 let object = Object::new(ctx.clone())?;
                 match self {
                     $(Self::$case(payload) => set(&object, $key, payload)?,)*
+                    $(Self::$bare => set(&object, $flag, true)?,)*
                     $(Self::$none => return Js::into_js((), ctx),)?
                 }
                 Ok(object.into_value())
@@ -244,6 +251,9 @@ macro_rules! variants {
                 })?
                 $(if let Some(object) = value.as_object() && object.contains_key($key)? {
                     return Ok(Self::$case(get(object, $key)?));
+                })*
+                $(if let Some(object) = value.as_object() && object.contains_key($flag)? {
+                    return Ok(Self::$bare);
                 })*
                 Err(expected(ctx, concat!("an object with one of the keys", $(" ", $key),*), &value))
             }
@@ -259,7 +269,8 @@ variants! {
     sessions::Destination { Fork "fork" Stored "stored"; Fresh }
     Verdict { Deny "deny" Ask "ask"; Pass }
     calls::Reply {
-        Deny "deny" Ask "ask" Card "card" Choices "choices" Output "output" Headers "headers" Text "text" Other "other";
+        Deny "deny" Ask "ask" Card "card" Choices "choices" Output "output" Headers "headers" Text "text" Other "other",
+        Handled "handled";
         Nothing
     }
 }
@@ -291,6 +302,7 @@ enums! {
         Read "read" Edit "edit" Search "search" Execute "execute" Fetch "fetch" Other "other"
     }
     providers::Protocol { Chat "chat" Responses "responses" Anthropic "anthropic" }
+    hooks::SwitchKind { New "new" Resume "resume" Fork "fork" Rewind "rewind" }
     state::Scope { Plugin "plugin" Session "session" }
     agent::Delivery { Steer "steer" FollowUp "follow_up" Context "context" }
     files::EntryKind { File "file" Folder "folder" Link "link" Other "other" }

@@ -18,6 +18,8 @@ macro_rules! prelude {
     };
 }
 
+pub(crate) use prelude;
+
 impl lifecycle::Guest for Script {
     fn init() -> Result<(), String> {
         engine::start()?;

@@ -7,7 +7,7 @@ use rquickjs::{Ctx, Exception, Result, Value};
 use crate::bindings::tellin::plugin::types::{Card, Choice, Content, Level};
 use crate::bindings::tellin::plugin::{
     agent, calls, children, clock, environment, exec, files, host, http, model, permissions, pipes,
-    programs, register, scripts, session, state, tasks, tool_calls, ui,
+    programs, register, results, scripts, session, state, tasks, tool_calls, turn, ui,
 };
 use crate::bindings::tellin::plugin::{dialogs, offers, providers, sessions};
 use crate::bindings::tellin::script::{codecs, sources, system, urls};
@@ -50,6 +50,13 @@ pub fn call<'js>(ctx: Ctx<'js>, name: String, args: Rest<Value<'js>>) -> Result<
         "register.resultTransform"() => register::result_transform();
         "register.promptSection"() => register::prompt_section();
         "register.summarizer"() => register::summarizer();
+        "register.beforePrompt"() => register::before_prompt();
+        "register.beforeStop"() => register::before_stop();
+        "register.beforeSwitch"() => register::before_switch();
+        "register.beforeClose"() => register::before_close();
+        "register.callTransform"() => register::call_transform();
+        "register.beforeStep"() => register::before_step();
+        "register.commandSign"(name: String, sign: String) => register::command_sign(&name, &sign);
 
         "permissions.session"() => permissions::session();
         "permissions.agent"() => permissions::agent();
@@ -128,6 +135,11 @@ pub fn call<'js>(ctx: Ctx<'js>, name: String, args: Rest<Value<'js>>) -> Result<
         "session.events"(patterns: Vec<String>, start: u64) =>
             session::events(&patterns, start).map_err(raise)?;
         "session.messages"() => session::messages().map_err(raise)?;
+        "session.commands"() => session::commands().map_err(raise)?;
+        "session.publish"(topic: String, data: String) => session::publish(&topic, &data).map_err(raise)?;
+        "results.old"() => results::old().map_err(raise)?;
+        "results.replace"(results: Vec<results::Replacement>) => results::replace(&results).map_err(raise)?;
+        "turn.end"() => turn::end().map_err(raise)?;
 
         "agent.send"(content: Vec<Content>, delivery: agent::Delivery) =>
             agent::send(&content, delivery).map_err(raise)?;

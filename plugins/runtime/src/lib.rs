@@ -6,6 +6,7 @@
 mod convert;
 mod engine;
 mod exports;
+mod hooks;
 mod imports;
 mod modules;
 mod regexp;

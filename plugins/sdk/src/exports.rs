@@ -28,7 +28,7 @@ fn with_plugin<T>(call: impl FnOnce(&mut Plugin) -> T) -> T {
 }
 
 /// `None` from `call` means that nothing was registered for it.
-fn handle<T>(call: impl FnOnce(&mut Plugin) -> Option<Result<T>>) -> Result<T, String> {
+pub(crate) fn handle<T>(call: impl FnOnce(&mut Plugin) -> Option<Result<T>>) -> Result<T, String> {
     let result = with_plugin(call).ok_or("The plugin has no such handler.")?;
     task::run();
     result.map_err(|error| error.message)

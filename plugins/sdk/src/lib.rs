@@ -14,6 +14,7 @@
 
 mod error;
 mod exports;
+pub mod hooks;
 pub mod later;
 pub mod offers;
 mod plugin;
@@ -36,7 +37,7 @@ pub use bindings::tellin::plugin::types::{
     ToolCall, ToolOutput, Usage,
 };
 pub use bindings::tellin::plugin::{
-    agent, children, clock, exec, files, host, http, model, permissions, ui,
+    agent, children, clock, exec, files, host, http, model, permissions, results, turn, ui,
 };
 pub use bindings::tellin::plugin::{dialogs, providers, sessions};
 pub use error::{Error, Result};

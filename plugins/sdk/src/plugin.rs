@@ -14,13 +14,18 @@ type Complete = Box<dyn FnMut(&str) -> Vec<Choice>>;
 /// A slash command's description.
 pub struct Command {
     spec: CommandSpec,
+    sign: Option<char>,
     complete: Option<Complete>,
 }
 
 impl Command {
     pub fn new(name: &str, description: &str) -> Self {
         let (name, description) = (name.into(), description.into());
-        Command { spec: CommandSpec { name, description, hint: None, key: None }, complete: None }
+        Command {
+            spec: CommandSpec { name, description, hint: None, key: None },
+            sign: None,
+            complete: None,
+        }
     }
 
     /// How to write the arguments, such as `[what to keep]`.
@@ -38,6 +43,12 @@ impl Command {
     /// Suggests whole argument strings, given what is typed so far.
     pub fn complete(mut self, suggest: impl FnMut(&str) -> Vec<Choice> + 'static) -> Self {
         self.complete = Some(Box::new(suggest));
+        self
+    }
+
+    /// Has it also complete the words of a prompt that begin with `sign`, one of `#$%&+:~`.
+    pub fn sign(mut self, sign: char) -> Self {
+        self.sign = Some(sign);
         self
     }
 
@@ -119,6 +130,7 @@ pub struct Plugin {
     pub(crate) input: Option<Box<dyn FnMut(&str) -> Result<Option<String>>>>,
     pub(crate) result: Option<Box<dyn FnMut(&ToolCall, ToolOutput) -> Result<Option<ToolOutput>>>>,
     pub(crate) section: Option<Box<dyn FnMut() -> Result<Option<String>>>>,
+    pub(crate) hooks: crate::hooks::Handlers,
     pub(crate) summarizer:
         Option<Box<dyn FnMut(&[Message], Option<&str>) -> Result<Option<String>>>>,
 }
@@ -132,7 +144,10 @@ impl Plugin {
     ) {
         register::command(&command.spec);
         let run = Box::new(move |args: &str| run(args).map(O::into_card));
-        let Command { spec, complete } = command;
+        let Command { spec, sign, complete } = command;
+        if let Some(sign) = sign {
+            register::command_sign(&spec.name, &sign.to_string());
+        }
         self.commands.push(CommandHandler { name: spec.name, run, complete });
     }
 

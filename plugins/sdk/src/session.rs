@@ -1,7 +1,9 @@
 //! The open session.
 
 use crate::bindings::tellin::plugin::session::events;
-pub use crate::bindings::tellin::plugin::session::{SessionInfo, info, messages};
+pub use crate::bindings::tellin::plugin::session::{
+    CommandInfo, SessionInfo, commands, info, messages, publish,
+};
 use crate::{Event, Result};
 
 /// Visits each logged event that matches a pattern and has a `seq` of at least `start`. Gives the

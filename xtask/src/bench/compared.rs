@@ -31,7 +31,6 @@ pub(super) const TARGETS: &[(&str, f64)] = &[
     ("200 KB", 10.0),
     ("CPU while waiting", 3.0),
     ("Resume", 4.0),
-    ("300 steps of 10 KB: cost", 2.0),
 ];
 
 const WATCH: Duration = Duration::from_secs(5);

@@ -48,7 +48,7 @@ const RUST: Files = kit!("Cargo.toml" <= "rust/manifest.toml", "src/lib.rs" <= "
 const MANIFESTS: Files =
     kit!("plugins/sdk/Cargo.toml" <= "sdk.toml", "host/events/Cargo.toml" <= "events.toml");
 const SDK: Files = kit!("sdk-src/" [
-    "error.rs" "exports.rs" "later.rs" "lib.rs" "offers.rs" "plugin.rs" "session.rs" "state.rs" "steps.rs"
+    "error.rs" "exports.rs" "hooks.rs" "later.rs" "lib.rs" "offers.rs" "plugin.rs" "session.rs" "state.rs" "steps.rs"
     "task.rs" "values.rs"
 ]);
 const EVENTS: Files = kit!("events-src/" [
@@ -56,7 +56,8 @@ const EVENTS: Files = kit!("events-src/" [
     "lifecycle.rs" "line.rs" "timing.rs" "ui.rs"
 ]);
 const WIT: Files = kit!("wit/" [
-    "delegation.wit" "environment.wit" "dialogs.wit" "exports.wit" "imports.wit" "overlap.wit" "providers.wit" "sessions.wit" "types.wit" "world.wit"
+    "delegation.wit" "environment.wit" "dialogs.wit" "exports.wit" "hooks.wit" "imports.wit"
+    "overlap.wit" "providers.wit" "sessions.wit" "types.wit" "world.wit"
 ]);
 
 impl Language {

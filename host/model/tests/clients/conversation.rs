@@ -78,6 +78,7 @@ impl Conversation {
                     .map_or(b"\x89PNG\r\n\x1a\n".into(), |at: usize| self.blobs[at].clone()))
             },
             notice: &|_, text| self.notices.lock().push(text),
+            tap: None,
             wasted: &|usage| self.notices.lock().push(format!("wasted {} in", usage.input)),
         };
         self.deltas.clear();

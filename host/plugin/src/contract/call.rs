@@ -1,7 +1,7 @@
 //! What can be asked of a guest, and what it can answer.
 
 use super::manifest::Hook;
-use super::{Verdict, wit};
+use super::{Verdict, hooks, wit};
 
 /// An export and its arguments.
 #[derive(Debug)]
@@ -18,6 +18,12 @@ pub(crate) enum Call {
     PromptSection,
     Summarize { messages: Vec<wit::Message>, keep: Option<String> },
     Headers { provider: String, rejected: bool },
+    BeforePrompt(hooks::Prompt),
+    BeforeStop { answer: String, rounds: u32 },
+    BeforeSwitch(hooks::Switch),
+    BeforeClose { exit: bool },
+    TransformArguments(wit::ToolCall),
+    BeforeStep,
     Ready(u32),
     Cancel(u64),
 }
@@ -31,6 +37,7 @@ pub(crate) enum Reply {
     Verdict(Verdict),
     Text(String),
     Headers(Vec<(String, String)>),
+    Handled,
 }
 
 impl Call {
@@ -41,6 +48,12 @@ impl Call {
             Call::TransformResult(..) => Hook::ResultTransform,
             Call::PromptSection => Hook::PromptSection,
             Call::Summarize { .. } => Hook::Summarizer,
+            Call::BeforePrompt(_) => Hook::BeforePrompt,
+            Call::BeforeStop { .. } => Hook::BeforeStop,
+            Call::BeforeSwitch(_) => Hook::BeforeSwitch,
+            Call::BeforeClose { .. } => Hook::BeforeClose,
+            Call::TransformArguments(_) => Hook::CallTransform,
+            Call::BeforeStep => Hook::BeforeStep,
             _ => return None,
         })
     }

@@ -10,6 +10,8 @@ pub(crate) const MB: usize = 1024 * KB;
 pub(crate) const FAULTS_IN_A_ROW: usize = 3;
 /// How long a cancelled call has to return before its instance is stopped.
 pub(crate) const CANCEL_GRACE: Duration = Duration::from_millis(500);
+/// How long a closing session waits for a hook, whatever that is waiting for.
+pub(crate) const CLOSING_HOOK: Duration = Duration::from_secs(15);
 
 /// The most that a plugin can ask for.
 pub(crate) const GRANTED_CPU_MS: u32 = 600_000;
@@ -198,6 +200,7 @@ mod tests {
             ("A tool's description and schema", size(TOOL_SPEC_BYTES), "not loaded"),
             ("Data handed to the host in one call", size(TRANSFER_BYTES), "fault"),
             ("Time to return after a cancel", format!("{CANCEL_GRACE:?}"), "restarted"),
+            ("A closing hook, model requests included", format!("{CLOSING_HOOK:?}"), "cancelled"),
             ("A tool's text", size(TOOL_TEXT_BYTES), "cut"),
             ("A card", size(CARD_BYTES), "cut"),
             ("A panel", size(PANEL_BYTES), "cut"),
@@ -235,12 +238,12 @@ mod tests {
             ("Desktop notices", rate(&rates.desktop_notices), "error"),
             ("Changes to tools and commands", rate(&rates.offers), "error"),
             ("Notices and cards", rate(&rates.messages), "error"),
-            ("Prompts and other steering", rate(&rates.steering), "error"),
+            ("Prompts, rewrites of the context and other steering", rate(&rates.steering), "error"),
             ("Model requests and child agents", rate(&rates.model_requests), "error"),
             ("Tool calls, with one more for each 4 KB of input", rate(&rates.inner_calls), "error"),
             ("Declined dialogs, between commands and tool calls", rate(&rates.dismissals), "error"),
             (
-                "Cards, prompts, progress and session state together",
+                "Cards, prompts, progress, messages, rewrites and session state together",
                 format!(
                     "{} at once, then {} a second",
                     size(bytes.most as usize),

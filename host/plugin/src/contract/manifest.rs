@@ -7,7 +7,7 @@ use tellin_agent::Delegation;
 use tellin_events::{CommandSpec, KINDS, ToolSpec};
 use tellin_model::ProviderSettings;
 
-use crate::contract::permission::Permissions;
+use crate::contract::permission::{Permission, Permissions};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Manifest {
@@ -46,6 +46,14 @@ pub enum Hook {
     ResultTransform,
     PromptSection,
     Summarizer,
+    BeforePrompt,
+    BeforeStop,
+    BeforeSwitch,
+    BeforeClose,
+    CallTransform,
+    BeforeStep,
+    /// It subscribes to `wire/*` events, which nobody else causes.
+    WireTap,
     /// Stored by a later release.
     #[serde(other)]
     Other,
@@ -59,7 +67,24 @@ impl Hook {
             Hook::ResultTransform => "result transform",
             Hook::PromptSection => "prompt section",
             Hook::Summarizer => "summarizer",
+            Hook::BeforePrompt => "prompt hook",
+            Hook::BeforeStop => "stop hook",
+            Hook::BeforeSwitch => "switch hook",
+            Hook::BeforeClose => "closing hook",
+            Hook::CallTransform => "call transform",
+            Hook::BeforeStep => "step hook",
+            Hook::WireTap => "wire tap",
             Hook::Other => "hook",
+        }
+    }
+
+    /// What a plugin asks for by registering it.
+    pub(crate) fn needs(self) -> &'static [Permission] {
+        match self {
+            Hook::BeforeClose => &[],
+            // Either can have the agent run any command.
+            Hook::BeforeStop | Hook::CallTransform => &[Permission::Session, Permission::Agent],
+            _ => &[Permission::Session],
         }
     }
 }
@@ -70,9 +95,10 @@ impl Manifest {
     }
 
     /// The hooks whose absence would let something through. While the plugin is not running,
-    /// a guard denies every call, and a transform holds back every prompt or result.
+    /// a guard denies every call, and a transform holds back every call, prompt or result.
     pub fn safeguards(&self) -> BTreeSet<Hook> {
-        &self.hooks & &[Hook::Guard, Hook::InputTransform, Hook::ResultTransform].into()
+        let all = [Hook::Guard, Hook::CallTransform, Hook::InputTransform, Hook::ResultTransform];
+        &self.hooks & &all.into()
     }
 
     /// What the user must hear of a plugin that runs, but will not do what its author meant.

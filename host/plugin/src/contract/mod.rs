@@ -11,6 +11,7 @@ pub(crate) mod manifest;
 pub(crate) mod permission;
 
 pub(crate) use bindings::exports::tellin::plugin::guard::Verdict;
+pub(crate) use bindings::exports::tellin::plugin::hooks;
 pub(crate) use bindings::tellin::plugin as api;
 pub(crate) use bindings::tellin::plugin::types as wit;
 pub(crate) use bindings::tellin::script;

@@ -215,7 +215,7 @@ Self::Other(_) => f.write_str("something that only a later release knows"),
                 "session: read the whole conversation, rewrite what the model sees, and block tool calls",
             ),
             Self::Agent => f.write_str(
-                "agent: steer the agent, call its tools and start others at your cost, which amounts to running any command inside the sandbox",
+                "agent: steer the agent, make and change its calls, and start others at your cost, which amounts to running any command inside the sandbox",
             ),
             Self::CpuMs(most) => {
                 write!(f, "cpu: compute for up to {} s in one call", f64::from(*most) / 1e3)

@@ -126,6 +126,7 @@ impl From<calls::Reply> for Reply {
             calls::Reply::Output(output) => Reply::Output(output),
             calls::Reply::Headers(headers) => Reply::Headers(headers),
             calls::Reply::Text(text) => Reply::Text(text),
+            calls::Reply::Handled => Reply::Handled,
             calls::Reply::Ask(reason) => Reply::Verdict(Verdict::Ask(reason)),
             calls::Reply::Deny(reason) => Reply::Verdict(Verdict::Deny(reason)),
         }

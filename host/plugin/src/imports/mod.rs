@@ -23,6 +23,7 @@ mod programs;
 mod providers;
 mod reach;
 mod register;
+mod results;
 mod scope;
 mod session;
 mod sessions;

@@ -12,6 +12,8 @@ use crate::contract::manifest::{Hook, KindSet, Manifest, PluginTool};
 use crate::contract::permission::{Permission, SecretHeader};
 use crate::store::discovery::is_name;
 
+/// What a word that a plugin completes may begin with. The shell has `/`, `!` and `@`.
+const SIGNS: &str = "#$%&+:~";
 const NAME_RULE: &str =
     "must have 1 to 64 letters, digits, - and _, and begin with a letter or digit";
 
@@ -38,7 +40,7 @@ impl Guest {
     fn hook(&mut self, hook: Hook) {
         self.draft(|manifest| {
             manifest.hooks.insert(hook);
-            manifest.permissions.insert(Permission::Session);
+            manifest.permissions.extend(hook.needs().iter().cloned());
             Ok(())
         });
     }
@@ -93,7 +95,14 @@ impl register::Host for Guest {
                 return Err(error!("the key of /{name} needs ctrl or alt, as in ctrl+alt+p"));
             }
             let (description, hint) = (label(description), hint.map(label));
-            manifest.commands.push(CommandSpec { name, description, hint, key, plugin });
+            manifest.commands.push(CommandSpec {
+                name,
+                description,
+                hint,
+                key,
+                sign: None,
+                plugin,
+            });
             Ok(())
         });
     }
@@ -161,6 +170,9 @@ impl register::Host for Guest {
         let pattern = label(pattern);
         // A later release may have the kind, so this is no error.
         let is_known = KindSet::matching([&pattern]).meets(KindSet::ALL);
+        if pattern.starts_with("wire/") {
+            self.hook(Hook::WireTap);
+        }
         self.draft(|manifest| {
             let list =
                 if is_known { &mut manifest.subscriptions } else { &mut manifest.unknown_events };
@@ -187,6 +199,42 @@ impl register::Host for Guest {
 
     fn summarizer(&mut self) {
         self.hook(Hook::Summarizer);
+    }
+
+    fn before_prompt(&mut self) {
+        self.hook(Hook::BeforePrompt);
+    }
+
+    fn before_stop(&mut self) {
+        self.hook(Hook::BeforeStop);
+    }
+
+    fn before_switch(&mut self) {
+        self.hook(Hook::BeforeSwitch);
+    }
+
+    fn before_close(&mut self) {
+        self.hook(Hook::BeforeClose);
+    }
+
+    fn call_transform(&mut self) {
+        self.hook(Hook::CallTransform);
+    }
+
+    fn before_step(&mut self) {
+        self.hook(Hook::BeforeStep);
+    }
+
+    fn command_sign(&mut self, name: String, sign: String) {
+        self.draft(|manifest| {
+            let spec = manifest.commands.iter_mut().find(|spec| spec.name == name);
+            let spec = spec.ok_or_else(|| error!("it has no command /{}", label(name)))?;
+            if sign.len() != 1 || !SIGNS.contains(&sign) {
+                return Err(error!("the sign of /{} must be one of {SIGNS}", spec.name));
+            }
+            spec.sign = Some(sign);
+            Ok(())
+        });
     }
 }
 

@@ -2,13 +2,14 @@
 
 use std::io;
 
+use tellin_events::{CommandSpec, PluginMessage};
 use tellin_session::Pages;
 
 use super::Guest;
-use crate::contract::api::session::{self, SessionInfo};
+use crate::contract::api::session::{self, CommandInfo, SessionInfo};
 use crate::contract::convert::messages_out;
 use crate::contract::delivery::for_plugin;
-use crate::contract::limits::{MB, REGISTRATIONS};
+use crate::contract::limits::{CARD_BYTES, MB, REGISTRATIONS, label};
 use crate::contract::manifest::KindSet;
 use crate::contract::permission::Permission;
 use crate::contract::wit::{self, Error};
@@ -75,5 +76,27 @@ impl session::Host for Guest {
     fn messages(&mut self) -> Result<Vec<wit::Message>, Error> {
         let session = self.permitted(Permission::Session, "read the conversation")?.session();
         Ok(messages_out(session.history().messages(), session.blobs()))
+    }
+
+    fn commands(&mut self) -> Result<Vec<CommandInfo>, Error> {
+        let session = self.permitted(Permission::Session, "list the commands")?.session();
+        let info = |CommandSpec { name, description, hint, plugin, .. }| CommandInfo {
+            name,
+            description,
+            hint,
+            plugin,
+        };
+        Ok(session.commands().into_iter().map(info).collect())
+    }
+
+    fn publish(&mut self, topic: String, data: String) -> Result<(), Error> {
+        let link = self.link()?;
+        link.within(data.len(), CARD_BYTES, "a message")?;
+        link.spend_bytes(data.len())?;
+        let not_json = |error| Error::Invalid(format!("A message's data must be JSON: {error}."));
+        let data = data.parse().map_err(not_json)?;
+        let plugin = link.plugin.name().into();
+        link.session().root().emit(PluginMessage { plugin, topic: label(topic), data });
+        Ok(())
     }
 }

@@ -7,6 +7,7 @@ use wasmtime::{Store, UpdateDeadline, component, format_err};
 
 use super::program::{Linked, lacks};
 use super::{Program, Runtime};
+use crate::contract::hooks::Reception;
 use crate::contract::limits::{CANCEL_GRACE, MESSAGE_BYTES, TRANSFER_BYTES, clip};
 use crate::contract::manifest::Manifest;
 use crate::contract::{Call, Fault, Reply};
@@ -133,6 +134,26 @@ impl Instance {
                 .call_summarize(store, &messages, keep.as_deref())
                 .await?
                 .map(text),
+            Call::BeforePrompt(prompt) => {
+                export!(hooks).call_before_prompt(store, &prompt).await?.map(|it| match it {
+                    Reception::Pass => Reply::Nothing,
+                    Reception::Context(text) => Reply::Text(text),
+                    Reception::Handled => Reply::Handled,
+                })
+            }
+            Call::BeforeStop { answer, rounds } => {
+                export!(hooks).call_before_stop(store, &answer, rounds).await?.map(text)
+            }
+            Call::BeforeSwitch(switch) => {
+                export!(hooks).call_before_switch(store, switch).await?.map(text)
+            }
+            Call::BeforeClose { exit } => {
+                export!(hooks).call_before_close(store, exit).await?.map(nothing)
+            }
+            Call::TransformArguments(call) => {
+                export!(rewriter).call_arguments(store, &call).await?.map(text)
+            }
+            Call::BeforeStep => export!(rewriter).call_before_step(store).await?.map(nothing),
             // It finishes its tasks by waiting for them.
             Call::Ready(_) | Call::Cancel(_) if linked.overlap.is_none() => Ok(Reply::Nothing),
             Call::Ready(task) => export!(overlap).call_on_ready(store, task).await?.map(nothing),

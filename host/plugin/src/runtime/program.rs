@@ -9,7 +9,8 @@ use wasmtime::component::{Component, InstancePre};
 use super::{Cache, Runtime};
 use crate::contract::API_VERSION;
 use crate::contract::bindings::exports::tellin::plugin::{
-    commands, events, guard, lifecycle, overlap, provider_headers, summarizer, tools, transform,
+    commands, events, guard, hooks, lifecycle, overlap, provider_headers, rewriter, summarizer,
+    tools, transform,
 };
 use crate::contract::manifest::{Hook, Manifest};
 use crate::imports::{Granted, Guest};
@@ -36,6 +37,8 @@ pub(super) struct Linked {
     pub guard: Option<guard::GuestIndices>,
     pub transform: Option<transform::GuestIndices>,
     pub summarizer: Option<summarizer::GuestIndices>,
+    pub hooks: Option<hooks::GuestIndices>,
+    pub rewriter: Option<rewriter::GuestIndices>,
     pub overlap: Option<overlap::GuestIndices>,
     pub provider_headers: Option<provider_headers::GuestIndices>,
 }
@@ -71,6 +74,11 @@ impl Program {
         let hooks = manifest.hooks.iter().map(|hook| match hook {
             Hook::Guard => (guard.is_none(), "guard"),
             Hook::Summarizer => (summarizer.is_none(), "summarizer"),
+            Hook::BeforePrompt | Hook::BeforeStop | Hook::BeforeSwitch | Hook::BeforeClose => {
+                (self.linked.hooks.is_none(), "hooks")
+            }
+            Hook::CallTransform | Hook::BeforeStep => (self.linked.rewriter.is_none(), "rewriter"),
+            Hook::WireTap => (events.is_none(), "events"),
             _ => (transform.is_none(), "transform"),
         });
         let others = [
@@ -152,6 +160,8 @@ async fn link(
         guard: guard::GuestIndices::new(&pre).ok(),
         transform: transform::GuestIndices::new(&pre).ok(),
         summarizer: summarizer::GuestIndices::new(&pre).ok(),
+        hooks: hooks::GuestIndices::new(&pre).ok(),
+        rewriter: rewriter::GuestIndices::new(&pre).ok(),
         overlap: overlap::GuestIndices::new(&pre).ok(),
         provider_headers: provider_headers::GuestIndices::new(&pre).ok(),
         pre,

@@ -7,11 +7,13 @@ use async_trait::async_trait;
 use parking_lot::Mutex;
 use serde_json::Value;
 use tellin_agent::{
-    CallContext, Command, CommandContext, CommandResult, Delegation, Hooks, Session, Tool, Verdict,
+    CallContext, Command, CommandContext, CommandResult, Delegation, Hooks, Reception, Session,
+    Switch, Tool, Verdict,
 };
 use tellin_base::{Error, Result, error};
 use tellin_events::{
-    Approval, Card, CommandSpec, Content, Level, Message, ToolCall, ToolResult, ToolSpec,
+    Approval, AssistantMessage, Card, CommandSpec, Content, Level, Message, ToolCall, ToolResult,
+    ToolSpec, UserMessage,
 };
 
 use super::providers;
@@ -62,7 +64,7 @@ impl Failure {
         }
     }
 
-    fn naming(self, plugin: &Plugin, hook: Hook) -> Error {
+    pub(super) fn naming(self, plugin: &Plugin, hook: Hook) -> Error {
         match self {
             Failure::Said(error) => {
                 error!("Plugin {} failed in its {}: {error}", plugin.name(), hook.name())
@@ -149,14 +151,14 @@ impl Tool for Offered<PluginTool> {
 #[derive(Default)]
 struct Sections(Mutex<HashMap<String, Option<String>>>);
 
-struct PluginHooks {
-    plugin: Arc<Plugin>,
+pub(super) struct PluginHooks {
+    pub(super) plugin: Arc<Plugin>,
     registered: BTreeSet<Hook>,
 }
 
 impl PluginHooks {
     /// `call` is made only if the plugin has the hook.
-    async fn call(
+    pub(super) async fn call(
         &self,
         hook: Hook,
         session: &Session,
@@ -173,21 +175,33 @@ impl PluginHooks {
     }
 
     /// Text that is cut would mislead the model, so too much of it is an error.
-    async fn text(
+    pub(super) async fn bounded(
+        &self,
+        hook: Hook,
+        session: &Session,
+        most: usize,
+        call: impl FnOnce() -> Call,
+    ) -> Result<Reply> {
+        match self.call(hook, session, call).await? {
+            Reply::Text(text) if text.len() > most => {
+                let error = format!("its text is over the limit of {}", size(most));
+                Err(Failure::Said(error).naming(&self.plugin, hook))
+            }
+            reply => Ok(reply),
+        }
+    }
+
+    pub(super) async fn text(
         &self,
         hook: Hook,
         session: &Session,
         most: usize,
         call: impl FnOnce() -> Call,
     ) -> Result<Option<String>> {
-        match self.call(hook, session, call).await? {
-            Reply::Text(text) if text.len() > most => {
-                let error = format!("its text is over the limit of {}", size(most));
-                Err(Failure::Said(error).naming(&self.plugin, hook))
-            }
-            Reply::Text(text) => Ok(Some(text)),
-            _ => Ok(None),
-        }
+        Ok(match self.bounded(hook, session, most, call).await? {
+            Reply::Text(text) => Some(text),
+            _ => None,
+        })
     }
 }
 
@@ -250,6 +264,45 @@ impl Hooks for PluginHooks {
         Some(outcome.unwrap_or_else(|error| {
             ToolResult::error(format!("The call ran, but its result is withheld. {error}"))
         }))
+    }
+
+    async fn before_prompt(
+        &self,
+        prompt: &UserMessage,
+        is_steering: bool,
+        session: &Session,
+    ) -> Reception {
+        self.receive(prompt, is_steering, session).await
+    }
+
+    async fn before_step(&self, session: &Session) -> Vec<UserMessage> {
+        self.prepare_step(session).await;
+        Vec::new()
+    }
+
+    async fn transform_call(&self, call: &ToolCall, session: &Session) -> Result<Option<Value>> {
+        self.new_input(call, session).await
+    }
+
+    async fn before_stop(
+        &self,
+        answer: &AssistantMessage,
+        rounds: u32,
+        session: &Session,
+    ) -> Option<UserMessage> {
+        self.send_on(answer, rounds, session).await
+    }
+
+    async fn before_switch(&self, switch: Switch, session: &Session) -> Result<()> {
+        self.allow_switch(switch, session).await
+    }
+
+    async fn before_close(&self, is_exit: bool, session: &Session) {
+        self.see_off(is_exit, session).await;
+    }
+
+    fn taps_wire(&self) -> bool {
+        self.registered.contains(&Hook::WireTap)
     }
 
     fn may_redact(&self) -> bool {

@@ -1,5 +1,6 @@
 //! Runs the plugins: one task for each, and what they offer to the agent.
 
+mod awaited;
 mod calls;
 mod commands;
 mod consent;

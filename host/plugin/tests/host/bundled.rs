@@ -20,8 +20,8 @@ async fn they_load_without_a_question_or_a_word() {
     assert_eq!(
         names,
         [
-            "ask", "btw", "compact", "context", "export", "fetch", "init", "plan", "review",
-            "script", "stats", "task", "todo"
+            "ask", "btw", "compact", "context", "export", "fetch", "init", "plan", "prune",
+            "review", "script", "stats", "task", "todo"
         ]
     );
     assert_eq!(rig.notices(), "");

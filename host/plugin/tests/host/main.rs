@@ -1,5 +1,6 @@
 //! The plugin host with a real agent, real components and a scripted model server.
 
+mod awaited;
 mod budget;
 mod bundled;
 mod children;
@@ -16,10 +17,12 @@ mod hooks;
 mod http;
 mod inner_calls;
 mod install;
+mod neighbours;
 mod overlap;
 mod own_files;
 mod programs;
 mod reload;
+mod rewrites;
 mod rig;
 mod sessions;
 mod site;

@@ -1,4 +1,4 @@
-//! Completion for `/commands`, their arguments and `@files`.
+//! Completion for `/commands`, their arguments, `@files` and the words that plugins know.
 
 mod files;
 
@@ -23,12 +23,20 @@ const COMMON: [&str; 8] = ["model", "new", "resume", "compact", "diff", "undo", 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Request {
     Command(String),
-    Arguments { command: String, typed: String },
+    Arguments {
+        command: String,
+        typed: String,
+    },
     File(String),
+    /// A word that begins with this command's sign, which is part of `typed`.
+    Word {
+        command: String,
+        typed: String,
+    },
 }
 
 impl Request {
-    fn of(editor: &Editor) -> Option<Self> {
+    fn of(editor: &Editor, commands: &[CommandSpec]) -> Option<Self> {
         let before = editor.before_caret();
         let near = &before[before.ceil_char_boundary(before.len().saturating_sub(LONGEST))..];
         let word = near.rsplit(char::is_whitespace).next()?;
@@ -36,7 +44,12 @@ impl Request {
             return Some(Self::File(path.into()));
         }
         let is_whole = near.len() == editor.text().len() && !near.contains('\n');
-        let line = near.strip_prefix('/').filter(|_| is_whole)?;
+        let Some(line) = near.strip_prefix('/').filter(|_| is_whole) else {
+            let has_sign =
+                |it: &&CommandSpec| it.sign.as_ref().is_some_and(|it| word.starts_with(it));
+            let command = commands.iter().find(has_sign)?.name.clone();
+            return Some(Self::Word { command, typed: word.into() });
+        };
         Some(match line.split_once(' ') {
             Some((name, typed)) => Self::Arguments { command: name.into(), typed: typed.into() },
             None => Self::Command(line.into()),
@@ -44,7 +57,10 @@ impl Request {
     }
 
     fn typed(&self) -> &str {
-        let (Self::Command(typed) | Self::Arguments { typed, .. } | Self::File(typed)) = self;
+        let (Self::Command(typed)
+        | Self::Arguments { typed, .. }
+        | Self::File(typed)
+        | Self::Word { typed, .. }) = self;
         typed
     }
 }
@@ -70,7 +86,7 @@ impl Completion {
 
     /// Follows the editor. Gives the request if only the agent can answer it.
     pub(crate) fn update(&mut self, editor: &Editor, commands: &[CommandSpec]) -> Option<Request> {
-        let request = Request::of(editor);
+        let request = Request::of(editor, commands);
         if request == self.request {
             return None;
         }
@@ -85,7 +101,7 @@ impl Completion {
                 let start = || Finder::start(self.root.clone(), self.mailbox.clone());
                 self.finder.get_or_insert_with(start).find(typed);
             }
-            Request::Arguments { .. } => return self.request.clone(),
+            Request::Arguments { .. } | Request::Word { .. } => return self.request.clone(),
         }
         None
     }
@@ -121,19 +137,25 @@ impl Completion {
         (self.list, self.moved) = (List::default(), true);
     }
 
-    /// Takes a key while the list is open. Submitting is passed on, unless it picks a file.
+    /// Takes a key while the list is open. Submitting is passed on, unless it picks a word of a prompt.
     pub(crate) fn act(&mut self, action: Action, editor: &mut Editor) -> bool {
         let Some((request, (_, choice))) = self.request.as_ref().zip(self.list.selected()) else {
             return false;
         };
         let (typed, is_file) = (request.typed(), matches!(request, Request::File(_)));
+        let is_word = matches!(request, Request::Word { .. });
         let is_command = matches!(request, Request::Command(_));
-        let name = if is_command { &choice.label[1..] } else { &choice.label };
+        let name = match request {
+            Request::Command(_) => &choice.label[1..],
+            Request::Word { .. } => choice.label.split(' ').next().unwrap_or_default(),
+            _ => &choice.label,
+        };
+        let is_in_prompt = is_file || is_word;
         let space = if name.ends_with('/') { "" } else { " " };
         let end = editor.before_caret().len();
         match action {
             Action::Complete if self.current => {
-                let space = if is_file || is_command { space } else { "" };
+                let space = if is_in_prompt || is_command { space } else { "" };
                 editor.replace(end - typed.len()..end, &[name, space].concat());
                 true
             }
@@ -142,10 +164,10 @@ impl Completion {
                 let evident = is_file || is_command && !typed.is_empty() && name.starts_with(typed);
                 let picks = self.current && name != typed && (self.moved || self.seen && evident);
                 if picks {
-                    let space = if is_file { space } else { "" };
+                    let space = if is_in_prompt { space } else { "" };
                     editor.replace(end - typed.len()..end, &[name, space].concat());
                 }
-                picks && is_file
+                picks && is_in_prompt
             }
             Action::Cancel => {
                 self.dismiss();
