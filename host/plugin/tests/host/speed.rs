@@ -151,10 +151,16 @@ async fn figures() {
     println!("Load a 1 MB package           {:.2?}", load_time(&package).await);
     let bundled = load_time(&Setup::new()).await;
     println!("Load the bundled ones         {bundled:.2?}");
-    let dormant = ["ask", "btw", "compact", "context", "export", "fetch", "init", "todo"];
+    let dormant = [
+        "ask", "btw", "compact", "context", "export", "fetch", "init", "review", "script", "task",
+        "todo",
+    ];
     let disable = |setup: Setup, name| setup.with_settings(name, json!({"enabled": false}));
     let without = load_time(&dormant.into_iter().fold(Setup::new(), disable)).await;
-    println!("A dormant one adds            {:.2?}", bundled.saturating_sub(without) / 8);
+    println!(
+        "A dormant one adds            {:.2?}",
+        bundled.saturating_sub(without) / dormant.len() as u32
+    );
 
     let (script, subscriber) =
         (script.run().await, only([("p.wasm".into(), RUST_SUBSCRIBER.into())]).run().await);
