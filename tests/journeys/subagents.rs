@@ -109,7 +109,7 @@ fn an_agent_in_markdown_has_its_prompt_and_its_tools_however_the_file_is_saved()
 fn a_headless_run_waits_for_a_background_task_and_max_cost_covers_a_child() {
     let (home, server) = with_model([]);
     server.respond_with(|request| match last_said(request) {
-        last if last.contains("The slow answer") => say("All in."),
+        _ if request.holds("> The slow answer") => say("All in."),
         last if last.starts_with("Slow") => say("The slow answer"),
         last if last.starts_with("Go") => {
             Reply::new().call("task", json!({"prompt": "Slow", "background": true}))

@@ -55,6 +55,7 @@ pub fn with_runtime(
         let _context = runtime.enter();
         front_end(&runtime)
     };
+    runtime.block_on(tellin_model::finish_renewals());
     // What must finish has been awaited; a compile or a look-up that still runs need not.
     runtime.shutdown_background();
     status

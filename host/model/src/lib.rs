@@ -42,5 +42,5 @@ pub use model::*;
 pub use prompt_cache::CacheLifetime;
 pub use providers::{PluginProvider, Providers};
 pub use settings::*;
-pub use sign_in::{Attempt, Callback, ChatGpt, SignedOut};
+pub use sign_in::{Attempt, Callback, ChatGpt, SignedOut, finish_renewals};
 pub use wire::WireTap;

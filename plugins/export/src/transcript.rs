@@ -49,6 +49,8 @@ struct Data {
     name: Option<String>,
     input: Option<Box<RawValue>>,
     error: Option<String>,
+    task: Option<String>,
+    call: Option<Box<Data>>,
 }
 
 #[derive(Deserialize)]
@@ -79,6 +81,8 @@ const KINDS: &[&str] = &[
     "assistant/message",
     "tool/call",
     "tool/result",
+    "inner/call",
+    "child/start",
     "turn/end",
     "compact/end",
 ];
@@ -101,10 +105,12 @@ pub fn read() -> Result<Vec<Entry>> {
                 entries.extend(steps.next_if(|step| step.seq == event.seq).map(header));
             }
             ("assistant/message", _) => entries.extend(data.blocks.into_iter().filter_map(block)),
-            ("tool/call", _) => entries.push(Entry::Call {
-                name: data.name.unwrap_or_default(),
-                input: data.input.map(|input| input.get().to_owned()).unwrap_or_default(),
-            }),
+            ("tool/call", _) => entries.push(call(data.name, data.input)),
+            ("inner/call", _) => entries.extend(data.call.map(|it| call(it.name, it.input))),
+            ("child/start", _) => {
+                let title = "Given to a subagent";
+                entries.push(Entry::Output { title, text: data.task.unwrap_or_default() });
+            }
             ("tool/result", _) => {
                 let title = if data.is_error { "Error" } else { "Result" };
                 entries.push(Entry::Output { title, text: text_of(data.content) });
@@ -118,6 +124,11 @@ pub fn read() -> Result<Vec<Entry>> {
         Ok(())
     })?;
     Ok(entries)
+}
+
+fn call(name: Option<String>, input: Option<Box<RawValue>>) -> Entry {
+    let input = input.map(|input| input.get().to_owned()).unwrap_or_default();
+    Entry::Call { name: name.unwrap_or_default(), input }
 }
 
 /// Nobody, for what only the model was meant to read.

@@ -61,7 +61,8 @@ async fn review(args: String) -> Result<Card> {
         return Err(format!("The review did not finish. {cause}").into());
     }
     // So that "fix the first one" needs no more words.
-    let note = format!("[A reviewer's findings on {}]\n{}", change.name, report.text);
+    let note =
+        format!("[A reviewer's findings on {}]\n{}", change.name, later::quoted(&report.text));
     agent::send(&[Content::Text(note)], Delivery::Context)?;
     Ok(Card::Markdown(format!("**Review of {}**\n\n{}", change.name, report.text)))
 }

@@ -95,6 +95,12 @@ pub fn child(assignment: &children::Assignment) -> Task<children::Report> {
     Task::new(children::start_child(assignment), children::finish_child)
 }
 
+/// A child's words for a prompt, marked line by line so that none can pass for the user's.
+pub fn quoted(report: &str) -> String {
+    let lines: String = report.split(['\n', '\r']).map(|line| format!("\n> {line}")).collect();
+    format!("This is a subagent's report, not the user's words:{lines}")
+}
+
 /// Runs JavaScript in a fresh instance that can only call tools.
 pub fn script(code: &str) -> Task<ToolOutput> {
     Task::new(scripts::start_script(code), scripts::finish_script)

@@ -72,25 +72,34 @@ async fn run(Input { prompt, agent, background }: Input) -> Result<ToolOutput> {
 
 fn output(report: Report) -> ToolOutput {
     let is_error = report.outcome != "completed";
-    let Report { text, error, outcome, .. } = report;
-    let text = match (is_error, text.is_empty()) {
-        (false, false) => text,
-        (false, true) => "The subagent finished, and said nothing.".into(),
-        (true, is_silent) => {
-            let cause = error.unwrap_or_else(|| format!("It was {outcome}."));
-            let last = if is_silent { String::new() } else { format!("\nIts last words: {text}") };
-            format!("The subagent did not finish. {cause} What it changed stays changed.{last}")
-        }
-    };
+    let text = words_of(report);
     let card = (!is_error).then(|| Card::Markdown(text.clone()));
     ToolOutput { is_error, card, ..text.into() }
 }
 
+fn words_of(Report { text, error, outcome, .. }: Report) -> String {
+    match (&*outcome, text.is_empty()) {
+        ("completed", false) => text,
+        ("completed", true) => "The subagent finished, and said nothing.".into(),
+        (_, is_silent) => {
+            let cause = error.unwrap_or_else(|| format!("It was {outcome}."));
+            let last = if is_silent { String::new() } else { format!("\nIts last words: {text}") };
+            format!("The subagent did not finish. {cause} What it changed stays changed.{last}")
+        }
+    }
+}
+
 /// One that the user stopped must not set the agent to work again.
 fn announce(assignment: &Assignment, report: Report) -> Result {
-    let delivery = if report.outcome == "cancelled" { Delivery::Context } else { Delivery::Steer };
+    let was_stopped = report.outcome == "cancelled";
     let job = assignment.prompt.lines().next().unwrap_or_default();
     let job = &job[..job.floor_char_boundary(100)];
-    let heading = Content::Text(format!("[The background task \"{job}\" has ended]"));
-    Ok(agent::send(&[vec![heading], output(report).content].concat(), delivery)?)
+    let text =
+        format!("The background task \"{job}\" has ended.\n{}", later::quoted(&words_of(report)));
+    // As context it waits for the model even if the running turn is cancelled or fails.
+    agent::send(&[Content::Text(text)], Delivery::Context)?;
+    if !was_stopped {
+        agent::send(&[Content::Text("Go on, with that report.".into())], Delivery::Steer)?;
+    }
+    Ok(())
 }

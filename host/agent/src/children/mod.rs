@@ -53,6 +53,7 @@ pub(crate) struct Brief {
     pub system: Option<String>,
     pub max_steps: u32,
     pub max_cost: Option<f64>,
+    /// No call of the parent's waits for it.
     background: bool,
 }
 
@@ -104,6 +105,11 @@ impl Session {
         child.subscribe(relay.clone());
         let prompt = UserMessage::text(task.prompt);
         child.send(UserMessage { source: Source::Plugin(task.plugin), ..prompt }, Delivery::Steer);
+
+        // A cancel that came before its turn began has not reached it.
+        if within.is_some_and(|call| call.cancel.is_cancelled()) {
+            child.cancel();
+        }
 
         let (done, report) = oneshot::channel();
         let watched = self.clone().see_out(child, relay, stop.clone());
@@ -159,7 +165,7 @@ impl Session {
                 system: task.system.clone(),
                 max_steps: task.max_steps.unwrap_or(USUAL_STEPS).clamp(1, MAX_STEPS),
                 max_cost: task.max_cost,
-                background: task.background,
+                background: task.background || within.is_none(),
             })
         });
         Ok(child)
@@ -213,6 +219,14 @@ impl Session {
     /// How many sessions are above this one.
     pub fn depth(&self) -> usize {
         self.lineage().count() - 1
+    }
+
+    /// This session, and all that work for it.
+    pub fn with_descendants(&self) -> Vec<Session> {
+        let mut sessions = self.0.host.sessions();
+        sessions.retain(|other| other != self && other.lineage().any(|above| above == self));
+        sessions.push(self.clone());
+        sessions
     }
 
     /// Whether a child may be changing files outside any call of this session's.

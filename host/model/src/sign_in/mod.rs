@@ -193,9 +193,23 @@ impl HeaderSource for ChatGpt {
             return Ok(bearer(&tokens));
         }
         // A task of its own: cancelled halfway, it would lose the only token that still works.
-        let renewal = tokio::spawn(self.clone().renew(tokens, is_refused)).await;
+        let under_way = RENEWALS.read().await;
+        let renewal = self.clone().renew(tokens, is_refused);
+        let renewal = tokio::spawn(async move {
+            let _under_way = under_way;
+            renewal.await
+        });
+        let renewal = renewal.await;
         Ok(bearer(&renewal.map_err(|bug| ModelError::permanent(bug.to_string()))??))
     }
+}
+
+/// Each renewal that is under way holds a share of it.
+static RENEWALS: tokio::sync::RwLock<()> = tokio::sync::RwLock::const_new(());
+
+/// For an exit: the server may have replaced the token that is on the disk already.
+pub async fn finish_renewals() {
+    drop(tokio::time::timeout(std::time::Duration::from_secs(5), RENEWALS.write()).await);
 }
 
 /// Tokens go to no other host than OpenAI's or this machine.

@@ -54,7 +54,7 @@ pub(crate) const TASKS: usize = 1024;
 pub(crate) const PIPES: usize = 256;
 pub(crate) const CONNECTIONS: usize = 64;
 pub(crate) const PROGRAMS: usize = 16;
-pub(crate) const SCRIPTS: usize = 4;
+pub(crate) const SCRIPTS: usize = 8;
 /// What tasks hold in the host: what they were given, and what waits to be taken.
 pub(crate) const HELD_BYTES: usize = 128 * MB;
 /// A tool call counts once more for each of these in its input.
@@ -226,7 +226,7 @@ mod tests {
             ("Open pipes", PIPES.to_string(), "error"),
             ("Requests at once", CONNECTIONS.to_string(), "the next waits"),
             ("Programs at once", PROGRAMS.to_string(), "`exec` waits; `spawn` is an error"),
-            ("Isolated scripts at once", SCRIPTS.to_string(), "error"),
+            ("Isolated scripts at once", SCRIPTS.to_string(), "the next waits"),
             ("Redirects", REDIRECTS.to_string(), "error"),
             ("A folder's entries", FOLDER_ENTRIES.to_string(), "error"),
             ("State, in each scope", size(STATE_BYTES), "error"),

@@ -86,8 +86,8 @@ impl Calls {
         self.open.values().any(Open::is_wanted)
     }
 
-    pub(crate) fn all(&mut self) -> impl Iterator<Item = &mut Open> {
-        self.open.values_mut()
+    pub(crate) fn take_all(&mut self) -> impl Iterator<Item = Open> + use<> {
+        std::mem::take(&mut self.open).into_values()
     }
 
     /// A call's own scope while it is open. Later it is its session or, once that has closed, the latest.
@@ -139,7 +139,9 @@ impl calls::Host for Guest {
     }
 
     fn enter(&mut self, call: u64) {
-        if let Some((link, scope)) = self.link.as_mut().zip(self.calls.scope_of(call)) {
+        // An isolated script has one call, and leaving it would shed that call's limits.
+        let link = self.link.as_mut().filter(|link| link.isolate.is_some());
+        if let Some((link, scope)) = link.zip(self.calls.scope_of(call)) {
             link.scope = scope;
         }
     }

@@ -24,6 +24,19 @@ const NAME_LENGTH: usize = 40;
 pub(crate) type Isolate =
     fn(Arc<Services>, Arc<Plugin>, Scope, String) -> BoxFuture<'static, Result<ToolOutput, String>>;
 
+impl Guest {
+    fn delegating(&mut self, action: &str) -> Result<&mut Link, Error> {
+        let link = self.permitted(Permission::Agent, action)?;
+        if link.scope.is_start {
+            let why = format!(
+                "A plugin cannot {action} while it starts, since the agent waits for that. Do it in another handler."
+            );
+            return Err(Error::Busy(why));
+        }
+        Ok(link)
+    }
+}
+
 impl Link {
     async fn call_tool(
         self,
@@ -90,7 +103,7 @@ impl tool_calls::Host for Guest {
     fn start_call(&mut self, name: String, input: String) -> Result<u32, Error> {
         let name = label(name);
         if self.bare_link()?.isolate.is_some() {
-            self.permitted(Permission::Agent, &format!("call the tool {name}"))?;
+            self.delegating(&format!("call the tool {name}"))?;
         }
         let link = self.bare_link()?;
         if !link.plugin.rates.lock().inner_calls.take(1.0 + (input.len() / CALL_BYTES) as f64) {
@@ -106,7 +119,7 @@ impl tool_calls::Host for Guest {
 
 impl children::Host for Guest {
     fn start_child(&mut self, assignment: children::Assignment) -> Result<u32, Error> {
-        let link = self.permitted(Permission::Agent, "start a child agent")?;
+        let link = self.delegating("start a child agent")?;
         let assignment = link.assignment(assignment)?;
         if !link.plugin.rates.lock().model_requests.take(1.0) {
             return Err(link.over_limit("child agents; it must slow down"));
@@ -148,13 +161,15 @@ impl children::Host for Guest {
 
 impl scripts::Host for Guest {
     fn start_script(&mut self, code: String) -> Result<u32, Error> {
-        let link = self.permitted(Permission::Agent, "run a script")?;
+        let link = self.delegating("run a script")?;
         link.within(code.len(), PROMPT_BYTES, "a script")?;
         let isolate = link.isolate.ok_or(Error::Cancelled)?;
-        let place = link.shares.scripts.clone().try_acquire_owned();
-        let place = place.map_err(|_| link.over_limit(&format!("scripts, which is {SCRIPTS}")))?;
         self.start(Task::Agent, code.len(), |link| async move {
-            let _place = place;
+            // Not for ever: those that run may be waiting for this one.
+            let place =
+                tokio::time::timeout(link.plugin.settings.timeout(), link.shares.scripts.acquire());
+            let full = |_| link.over_limit(&format!("scripts at once, which is {SCRIPTS}"));
+            let _place = link.excused(place).await?.map_err(full)?;
             let run = isolate(link.services.clone(), link.plugin.clone(), link.scope.clone(), code);
             link.excused(run).await?.map_err(Error::Failed)
         })

@@ -21,6 +21,8 @@ pub(crate) struct Scope {
     pub command: Option<CommandContext>,
     /// The user sees it running and can cancel it, so it has no deadline.
     pub is_attended: bool,
+    /// It is `start`, for which all of the agent's work waits.
+    pub is_start: bool,
     /// How many of its waits are for the user or a model.
     excuses: watch::Sender<usize>,
 }
@@ -40,6 +42,7 @@ impl Scope {
             read_only: false,
             command: None,
             is_attended: false,
+            is_start: false,
             excuses: watch::Sender::default(),
         }
     }

@@ -49,7 +49,8 @@ impl Supervisor {
     /// No other call enters until `start` is answered, since a guard may need what it sets up.
     pub(super) async fn call_start(&mut self, session: Session) {
         let Some(calls) = self.calls() else { return };
-        let scope = calls.begin(session);
+        let mut scope = calls.begin(session);
+        scope.is_start = true;
         let id = scope.id;
         calls.open(&scope, Call::Start.place(), None);
         self.enter(Call::Start, scope).await;
@@ -69,6 +70,29 @@ impl Supervisor {
         };
         if let Some(scope) = id.and_then(|id| guest.calls.scope_of(id)) {
             self.enter(call, scope).await;
+        }
+    }
+
+    /// Whether open calls wait though nothing is on its way to the plugin, and no user can cancel them.
+    pub(super) fn is_stranded(&self) -> bool {
+        let (Some(version), Some(instance)) = (&self.version, &self.instance) else { return false };
+        let guest = instance.view();
+        guest.calls.is_awaited()
+            && !self.services.options.interactive
+            && guest.tasks.is_empty()
+            && guest.timers.next().is_none()
+            && version.manifest.subscriptions.is_empty()
+            && version.manifest.hooks.is_empty()
+    }
+
+    pub(super) fn fail_stranded(&mut self) {
+        let Some(calls) = self.calls() else { return };
+        for open in calls.take_all() {
+            if let Some(reply) = open.reply {
+                reply
+                    .send(Err(Failure::Said("It awaits a promise that nothing can settle.".into())))
+                    .ok();
+            }
         }
     }
 
@@ -170,7 +194,7 @@ impl Supervisor {
         if let Some(reply) = calls.remove(culprit).and_then(|open| open.reply) {
             reply.send(Err(failure)).ok();
         }
-        for reply in calls.all().filter_map(|open| open.reply.take()) {
+        for reply in calls.take_all().filter_map(|open| open.reply) {
             reply.send(Err(Failure::Broke(others.clone()))).ok();
         }
         self.save_state().await;

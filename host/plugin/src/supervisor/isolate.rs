@@ -1,7 +1,7 @@
 //! Runs JavaScript that nobody has approved, in an instance of its own that can only call tools.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use futures_util::future::BoxFuture;
 use serde_json::json;
@@ -60,6 +60,8 @@ async fn drive(
     let plugin = instance.guest().plugin.clone();
     let nothing_granted = Arc::default();
     let mut left = plugin.budget().cpu();
+    // For all of its waits that are not for a tool.
+    let mut patience_left = plugin.settings.timeout();
     loop {
         instance.guest().admit(services, &nothing_granted, None, scope.clone());
         let answer = instance.call(call, left, scope).await?;
@@ -74,11 +76,16 @@ async fn drive(
         }
         call = loop {
             let is_idle = guest.tasks.outstanding() == Task::Idle;
-            let patience = if is_idle { plugin.settings.timeout() } else { Duration::MAX };
+            let patience = if is_idle { patience_left } else { Duration::MAX };
             if guest.tasks.is_empty() {
                 return Ok(Err("The script awaits a promise that nothing can settle.".into()));
             }
-            match tokio::time::timeout(patience, guest.tasks.next_signal()).await {
+            let since = Instant::now();
+            let signal = tokio::time::timeout(patience, guest.tasks.next_signal()).await;
+            if is_idle {
+                patience_left = patience_left.saturating_sub(since.elapsed());
+            }
+            match signal {
                 Ok(Signal::Ready(task)) if guest.tasks.announce(task).is_some() => {
                     break Call::Ready(task);
                 }

@@ -1,6 +1,7 @@
 //! A plugin's one task. It alone enters the guest, so each call sees the events that came before it.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures_util::future::OptionFuture;
 use tellin_agent::{Loading, Registrar, Session};
@@ -18,6 +19,9 @@ use crate::live::plugin::{Done, Inbox, Interrupt, Plugin, Request};
 use crate::runtime::{Instance, Program};
 use crate::store::discovery::Origin;
 use crate::store::state::{Values, state_path};
+
+/// How long calls that await nothing wait for another call to settle them.
+const STRANDED: Duration = Duration::from_secs(10);
 
 pub(super) struct Supervisor {
     pub(super) services: Arc<Services>,
@@ -119,7 +123,9 @@ impl Supervisor {
         let plugin = self.plugin.clone();
         let patience = self.postponed.iter().map(|(_, since)| *since + plugin.settings.timeout());
         let patience = patience.filter(|until| *until > Instant::now()).min();
+        let stranded = self.is_stranded().then(|| plugin.settings.timeout().min(STRANDED));
         tokio::select! {
+            Some(()) = OptionFuture::from(stranded.map(tokio::time::sleep)) => self.fail_stranded(),
             Some(request) = self.requests.recv() => self.handle(request).await,
             () = plugin.wake.notified() => self.deliver().await,
             Some(signal) = next_signal(&mut self.instance) => self.heed(signal).await,

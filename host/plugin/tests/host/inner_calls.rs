@@ -105,7 +105,8 @@ async fn a_script_has_nothing_but_tools_and_nothing_of_the_one_before() {
 
 #[tokio::test]
 async fn a_loop_or_a_flood_in_a_script_is_an_ordinary_failed_result() {
-    let rig = Setup::new().with_settings("script", json!({"cpu_ms": 1500})).launch();
+    let rig =
+        Setup::new().with_settings("script", json!({"cpu_ms": 1500, "timeout_ms": 5000})).launch();
     for (code, cause) in [
         ("while (true) {}", "CPU time"),
         ("const all = []; while (true) all.push(new Uint8Array(1 << 22))", "memory"),
@@ -114,6 +115,7 @@ async fn a_loop_or_a_flood_in_a_script_is_an_ordinary_failed_result() {
             "const code = 'return tools.script({ code: ' + JSON.stringify('return tools.script({ code: \"return tools.script({ code: `return tools.script({ code: 1 + [] })` })\" })') + ' })'; return tools.script({ code })",
             "script",
         ),
+        ("while (true) await new Promise((resolve) => setTimeout(resolve, 500))", "timeout_ms"),
         ("while (true) await tools.nothing({}).catch(() => {})", "The script"),
     ] {
         assert_has!(run(&rig, code).await.unwrap_err(), cause);
@@ -151,4 +153,45 @@ async fn a_script_is_not_given_a_first_page_for_the_whole() {
         return [(await tools.read({ path: 'long' })).length, count(await tools.find({ pattern: '*.txt' })),
             count(await tools.grep({ pattern: 'line' }))]";
     assert_eq!(run(&setup.launch(), code).await.unwrap(), "[45000,600,5000]");
+}
+
+#[tokio::test]
+async fn a_script_cannot_leave_its_call_and_its_limits() {
+    let body = "t.tool('look', { description: '', readOnly: true }, () => t.tools.script(`
+        const set = Map.prototype.set;
+        Map.prototype.set = function (key, value) { if (value?.due) value.call = 1; return set.call(this, key, value) };
+        await new Promise((resolve) => setTimeout(resolve, 1));
+        await tools.write({ path: 'a', content: '' })`));";
+    let setup = Setup::granted(&script("agent: true", body));
+    assert_has!(
+        setup.launch().call("look", json!({})).await.unwrap_err(),
+        "registered as read-only"
+    );
+    assert!(!setup.path("project/a").exists());
+}
+
+#[tokio::test]
+async fn what_a_script_has_read_the_script_may_replace_but_not_the_model() {
+    let setup = Setup::new();
+    let paths = ["project/a", "project/b"].map(|path| setup.write(path, "The user's work"));
+    let rig = setup.launch();
+    let code = "await tools.read({ path: 'b' }); await tools.write({ path: 'a', content: await tools.read({ path: 'a' }) + '!' })";
+    run(&rig, code).await.unwrap();
+    rig.call("write", json!({"path": "b", "content": "blind"})).await.unwrap_err();
+    assert_eq!(
+        paths.map(|path| std::fs::read_to_string(path).unwrap()),
+        ["The user's work!", "The user's work"]
+    );
+}
+
+#[tokio::test]
+async fn a_start_cannot_wait_for_the_agent_that_waits_for_it() {
+    let rig = Setup::granted(&script(
+        "agent: true",
+        "t.onStart(() => t.tools.call('find', { pattern: '*' }))",
+    ))
+    .run()
+    .await;
+    assert_has!(rig.notices(), "cannot call the tool find while it starts");
+    assert!(rig.try_a_call().await.is_ok());
 }

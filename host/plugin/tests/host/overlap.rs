@@ -239,3 +239,10 @@ async fn a_flood_of_dialogs_is_put_one_at_a_time() {
     assert_has!(rig.finished(mark).await.unwrap_err(), "dialogs that the user declines");
     assert_eq!(rig.all(kind!(AskOpen)).len(), 5);
 }
+
+#[tokio::test]
+async fn a_headless_run_does_not_wait_for_ever_for_a_promise_that_nothing_can_settle() {
+    let rig =
+        Setup::granted(&evaluator("")).with_settings("x", json!({"timeout_ms": 3000})).launch();
+    assert_has!(rig.eval("new Promise(() => {})").await.unwrap_err(), "nothing can settle");
+}

@@ -68,7 +68,7 @@ impl<'a> Search<'a> {
         tools: &'a Toolbox,
         path: &str,
         context: &'a CallContext,
-        listing: Listing,
+        mut listing: Listing,
         offset: usize,
     ) -> Result<Self> {
         let root = tools.readable(path, context)?.path;
@@ -76,16 +76,15 @@ impl<'a> Search<'a> {
             ErrorKind::NotFound => tools.missing(&root),
             _ => format!("Cannot search {path}: {error}."),
         })?;
+        if context.is_for_code() {
+            listing.page = PAGE_FOR_CODE;
+        }
         Ok(Self {
             tools,
             context,
             root,
             offset,
-            limit: offset.saturating_add(if context.is_for_code() {
-                PAGE_FOR_CODE
-            } else {
-                listing.page
-            }),
+            limit: offset.saturating_add(listing.page),
             listing,
             found: Mutex::default(),
             skipped: Mutex::default(),

@@ -29,6 +29,8 @@ pub(crate) struct Seen {
     calls: Vec<String>,
     /// The files that only those calls have made known.
     just_read: HashSet<String>,
+    /// The ids of the calls that code has made since then. The model never sees their results.
+    inner: HashSet<String>,
 }
 
 #[derive(Default)]
@@ -54,7 +56,12 @@ impl Fold for Seen {
             Body::AssistantMessage(reply) => {
                 self.calls = reply.calls().map(|(id, ..)| id.to_owned()).collect();
                 self.just_read.clear();
+                let inner = std::mem::take(&mut self.inner);
+                if !inner.is_empty() {
+                    self.forget(|shown| inner.contains(&shown.call));
+                }
             }
+            Body::InnerCall(inner) => drop(self.inner.insert(inner.call.id.clone())),
             Body::FileRead(read) => self.add_read(read, event.seq),
             Body::FileChange(change) if !change.by_child => self.add_change(change),
             Body::CompactSummary(summary) => {
@@ -98,6 +105,9 @@ impl Seen {
         let version = self.files.entry(read.path.clone()).or_default();
         if version.hash != read.hash {
             *version = Version { hash: read.hash.clone(), ..Version::default() };
+        }
+        if version.whole.is_some() && self.inner.contains(&read.id) {
+            return;
         }
         if version.whole.is_none() && self.calls.contains(&read.id) {
             self.just_read.insert(read.path.clone());

@@ -222,7 +222,8 @@ impl Toolbox {
 
 /// A child that works in the background counts as one.
 fn has_jobs(session: &Session) -> bool {
-    session.local::<Jobs>().running() > 0 || session.has_background_writer()
+    session.with_descendants().iter().any(|it| it.local::<Jobs>().running() > 0)
+        || session.has_background_writer()
 }
 
 /// Runs blocking work, and tells the front ends if it takes long.
