@@ -194,3 +194,24 @@ async fn a_damaged_cache_is_compiled_again() {
     assert_eq!(setup.launch().command("/misbehave").await.unwrap(), "fine");
     assert!(cached.metadata().unwrap().len() > 1000);
 }
+
+/// Built against tellin:plugin@1.1.0, from frozen_1_1.rs.
+const FROZEN_1_1: &[u8] = include_bytes!("../fixtures/frozen-1.1.0.wasm");
+
+#[tokio::test]
+async fn the_fixture_of_1_1_was_never_rebuilt_and_still_works() {
+    assert_eq!(&blake3::hash(FROZEN_1_1).to_hex()[..16], "06e21a5a8a427593");
+    let mut setup = Setup::new();
+    setup.user_plugin("frozen.wasm", FROZEN_1_1);
+    setup.options.grant.push("frozen".into());
+    setup.write("project/x.b", "");
+    let rig = setup.launch();
+    rig.server.push(Reply::new().text("answered"));
+    assert_eq!(rig.command("/overlap").await.unwrap(), "3 x.b answered");
+    rig.turn("Go.", [Reply::new().text("one"), Reply::new().text("two")]).await;
+    assert!(rig.server.requests()[2].holds("[after one]"));
+    if !rig.toolbox.sandbox.state().is_active() {
+        return tellin_testkit::skip("there is no sandbox");
+    }
+    assert_eq!(rig.command("/program echo").await.unwrap(), "echo 0");
+}
