@@ -66,12 +66,13 @@ fn a_package_comes_with_all_its_parts_runs_no_script_and_then_needs_no_node() {
             ("src/main.ts", &format!("import word from 'words'; import old from '@s/peer';{main}")),
             ("assets/a.txt", "asset"),
             ("commands/wave.md", "Wave at $1"),
+            ("agents/greeter.md", "---\ndescription: Says hello\n---\nGreet."),
             ("skills/greeting/SKILL.md", SKILL),
         ],
     );
     assert_has(
         &install(&home, "npm:@s/greet").ok(),
-        "Markdown commands: /wave\nskills: greeting\n\
+        "Markdown commands: /wave\nskills: greeting\nagents: greeter\n\
          dependencies: @s/peer@1.0.0, words@1.0.0, words@2.0.0",
     );
     assert!(!marker.exists());
@@ -84,6 +85,7 @@ fn a_package_comes_with_all_its_parts_runs_no_script_and_then_needs_no_node() {
         server.requests()[0].text(),
         "plugins/greet/skills/greeting/SKILL.md): Greets people",
     );
+    assert_has(server.requests()[0].text(), "Says hello");
     install(&home, "npm:@s/greet").fails(1, "This source needs npm");
 
     fs::write(home.tellin().join("plugins/greet/node_modules/words/index.js"), "").unwrap();

@@ -1,11 +1,13 @@
 //! The handle through which paths are judged and processes are started.
 
+use std::collections::BTreeSet;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 
+use crate::Allowed;
 use crate::caches::{Lasting, Npmrc};
 use crate::confine::{self, Confinement, Servers, Supervisors};
 use crate::git::{GitGuard, History};
@@ -38,6 +40,8 @@ pub(crate) struct Workspace {
     pub provisions: OnceLock<crate::start::Provisions>,
     pub npmrc: Npmrc,
     secrets: OnceLock<Secrets>,
+    /// Each folder that a grant may have opened in this run, for however short a time.
+    pub opened: Mutex<BTreeSet<PathBuf>>,
 }
 
 impl Sandbox {
@@ -60,6 +64,7 @@ impl Sandbox {
             provisions: OnceLock::new(),
             npmrc: Npmrc::default(),
             secrets: OnceLock::new(),
+            opened: Mutex::default(),
         }))
     }
 
@@ -137,15 +142,31 @@ impl Sandbox {
     }
 
     /// Whether a confined command could change what `path` holds, or where it leads, in
-    /// `workspace` mode.
-    pub fn agent_can_write(&self, path: &Path) -> bool {
+    /// `workspace` mode and with the folders that the user has `allowed`.
+    pub fn agent_can_write(&self, path: &Path, allowed: &Allowed) -> bool {
+        let granted = self.granted_folders(allowed);
+        let is_writable = |step: &Path| {
+            self.is_writable(step) || granted.iter().any(|folder| step.starts_with(folder))
+        };
         let workspace = &self.policy().workspace;
         let path = workspace.join(path);
         // No command can change where the workspace's own `..` leads.
         let leaves_at_once = path.starts_with(workspace.join(".."));
         let steps = path.ancestors().filter(|step| !(leaves_at_once && step == workspace));
         let mut steps = steps.map(|step| self.resolve(step));
-        steps.any(|step| step.map_or(true, |step| self.is_writable(&step)))
+        steps.any(|step| step.map_or(true, |step| is_writable(&step)))
+    }
+
+    /// Whether a folder that commands can write lies below a resolved path.
+    pub fn holds_writable(&self, resolved: &Path, allowed: &Allowed) -> bool {
+        let granted = self.granted_folders(allowed);
+        granted.iter().chain(&self.policy().writable).any(|folder| folder.starts_with(resolved))
+    }
+
+    fn granted_folders(&self, allowed: &Allowed) -> Vec<PathBuf> {
+        let mut folders = allowed.folders();
+        folders.extend(self.0.opened.lock().iter().cloned());
+        folders
     }
 
     pub fn is_writable(&self, resolved: &Path) -> bool {

@@ -1,6 +1,6 @@
 //! The handle that the tools share.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
@@ -29,6 +29,17 @@ impl Toolbox {
     pub fn new(sandbox: Sandbox, checkpoints: PathBuf, allowed: Allowed) -> Self {
         let checkpoints = Arc::new(undo::Checkpoints::at(checkpoints));
         Self { sandbox, allowed, put_back: Arc::default(), changing: Arc::default(), checkpoints }
+    }
+
+    /// Whether the agent could change what `path` holds, or where it leads.
+    pub fn agent_can_write(&self, path: &Path) -> bool {
+        self.sandbox.agent_can_write(path, &self.allowed)
+    }
+
+    /// The same, for `path` or anything below it.
+    pub fn agent_can_write_within(&self, path: &Path) -> bool {
+        let holds_writable = |real: PathBuf| self.sandbox.holds_writable(&real, &self.allowed);
+        self.agent_can_write(path) || self.sandbox.resolve(path).map_or(true, holds_writable)
     }
 
     /// Registers the seven tools, the user's shell lines, `/mode`, `/permissions` and undo.

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use tellin_sandbox::Sandbox;
+use tellin_tools::Toolbox;
 
 use crate::contract::limits::{FOLDER_ENTRIES, label};
 use crate::contract::manifest::Manifest;
@@ -93,8 +94,12 @@ impl Granted {
 
     fn roots(&self, access: Access) -> impl Iterator<Item = PathBuf> {
         self.manifest.permissions.iter().filter_map(move |permission| match permission {
-            Permission::Read(root) if !access.changes() => root_of(root, self.sandbox()).ok(),
-            Permission::Write(root) if access != Access::Read => root_of(root, self.sandbox()).ok(),
+            Permission::Read(root) if !access.changes() => {
+                root_of(root, &self.services.toolbox).ok()
+            }
+            Permission::Write(root) if access != Access::Read => {
+                root_of(root, &self.services.toolbox).ok()
+            }
             _ => None,
         })
     }
@@ -136,7 +141,7 @@ impl Granted {
         if shows {
             self.reach(&from.to_string_lossy(), Access::Read, LastLink::Itself)?;
         }
-        let links_are_trusted = !self.sandbox().agent_can_write(to);
+        let links_are_trusted = !self.services.toolbox.agent_can_write(to);
         for (path, metadata) in self.removable(from)? {
             if metadata.is_symlink() && links_are_trusted {
                 let action = format!("move the link {} out of the workspace", path.display());
@@ -155,14 +160,15 @@ fn is_shorthand(path: &Path) -> bool {
 
 /// Where a grant's path leads. A link that the agent could have made is not followed: otherwise
 /// a grant of `docs` would cover wherever a project points that name.
-fn root_of(granted: &str, sandbox: &Sandbox) -> io::Result<PathBuf> {
+fn root_of(granted: &str, toolbox: &Toolbox) -> io::Result<PathBuf> {
+    let sandbox = &toolbox.sandbox;
     let (start, rest) = match Path::new(granted) {
         path if path.is_absolute() => ("/", path),
         path => path.strip_prefix("~").map_or((".", path), |rest| ("~", rest)),
     };
     let mut root = sandbox.resolve(Path::new(start))?;
     for name in rest.components() {
-        let agent_could_link = sandbox.agent_can_write(&root);
+        let agent_could_link = toolbox.agent_can_write(&root);
         root.push(name);
         if !agent_could_link {
             root = sandbox.resolve(&root)?;

@@ -121,7 +121,7 @@ pub fn list(options: &Options) -> Result<(Vec<Listing>, Vec<tellin_base::Error>)
         let grant = grants.of(&found);
         let pinned = found.origin == Origin::Project || grant.installed_from.is_some();
         let enabled = options.settings.get(&found.name).is_none_or(|settings| settings.enabled);
-        let state = match (found.read(), &grant.digest) {
+        let state = match (found.read().map(|code| grant.narrow(code)), &grant.digest) {
             _ if grant.disabled || !enabled => "disabled",
             (Err(_), _) => "unreadable",
             (Ok(_), None) if pinned || grant.revoked => "not approved",

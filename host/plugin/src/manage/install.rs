@@ -151,6 +151,7 @@ pub async fn inspect_source(options: &Options, text: &str) -> Result<(Inspection
 fn replaced(options: &Options, name: &str) -> Result<Option<(Found, Grant)>> {
     match find(options, name) {
         Ok((found, grant)) if grant.installed_from.is_some() => Ok(Some((found, grant))),
+        Ok((found, _)) if found.gives_way() => Ok(None),
         Ok((found, _)) => Err(error!(
             "There is a plugin named {name} already: {}. Give this one another with --name.",
             found.place()

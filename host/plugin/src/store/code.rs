@@ -9,7 +9,7 @@ use tellin_base::{Result, error};
 
 use crate::contract::limits::{COMPONENT_BYTES, SCRIPT_BYTES};
 use crate::store::embedded::Embedded;
-use crate::store::package::has_only_prompts;
+use crate::store::package::{has_only_prompts, is_dependency};
 use crate::store::resolve::Resolver;
 use crate::store::snapshot::{read_file, read_folder};
 
@@ -104,14 +104,29 @@ impl Code {
             let digest = blake3::hash(&bytes).to_string();
             return Ok(Self { digest, form: Form::Component(Arc::new(bytes)) });
         };
+        // A file keeps its digest when it is installed under another name.
+        Ok(Self::of_script(script, (!is_folder).then(|| ending(path)).as_deref()))
+    }
+
+    fn of_script(script: Script, alias: Option<&str>) -> Self {
         let mut hasher = blake3::Hasher::new_derive_key("tellin script plugin 1");
         for (name, text) in &script.modules {
-            // A file keeps its digest when it is installed under another name.
-            let name = if is_folder { name.clone() } else { ending(path) };
-            for part in [name.as_bytes(), text] {
+            for part in [alias.unwrap_or(name).as_bytes(), text] {
                 hasher.update(&(part.len() as u64).to_le_bytes()).update(part);
             }
         }
-        Ok(Self { digest: hasher.finalize().to_string(), form: Form::Script(Arc::new(script)) })
+        Self { digest: hasher.finalize().to_string(), form: Form::Script(Arc::new(script)) }
+    }
+
+    /// A folder without its assets and dependencies.
+    pub(crate) fn scripts_alone(&self) -> Option<Self> {
+        let Form::Script(script) = &self.form else { return None };
+        let modules = script.modules.iter().filter(|(name, _)| {
+            let path = Path::new(name);
+            !is_dependency(name) && (is_script(path) || ending(path) == "json")
+        });
+        let modules = modules.map(|(name, text)| (name.clone(), text.clone())).collect();
+        let script = Script { entry: script.entry.clone(), folder: script.folder.clone(), modules };
+        Some(Self::of_script(script, None))
     }
 }

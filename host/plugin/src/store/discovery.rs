@@ -119,13 +119,18 @@ pub(crate) fn discover(
             candidates.extend(in_folder(Origin::Project, &options.folders.project_plugins()));
         }
     }
+    // A repository that was only opened must not take away `task` or `/review`.
+    let is_vouched_for = |plugin: &Found| {
+        let is_approved = || grants.of(plugin).digest.is_some();
+        plugin.origin != Origin::Project || options.trust_project || is_approved()
+    };
     let (mut found, mut problems) = (Vec::<Found>::new(), Vec::new());
     for candidate in candidates {
         match candidate {
             Err(problem) => problems.push(problem),
             Ok(new) => match found.iter().find(|first| first.name == new.name) {
                 None => found.push(new),
-                Some(first) if first.gives_way() => {
+                Some(first) if first.gives_way() && is_vouched_for(&new) => {
                     found.retain(|other| other.name != new.name);
                     found.push(new);
                 }
@@ -150,7 +155,8 @@ pub(crate) fn discover(
 impl Options {
     /// Whether there is any plugin but the bundled ones.
     pub fn has_own_plugins(&self) -> bool {
-        discover(self, &Grants::default()).0.iter().any(|found| found.origin != Origin::Bundled)
+        let (found, clashes) = discover(self, &Grants::default());
+        !clashes.is_empty() || found.iter().any(|found| found.origin != Origin::Bundled)
     }
 }
 

@@ -9,6 +9,7 @@ use tellin_base::{Result, error};
 
 use crate::contract::manifest::{Hook, Manifest};
 use crate::contract::permission::{Permissions, describe};
+use crate::store::code::Code;
 use crate::store::discovery::{Found, Origin};
 use crate::store::settings::{Folders, PluginSettings};
 
@@ -23,6 +24,8 @@ pub(crate) struct Grants {
 pub struct Grant {
     /// Of the code that the user approved.
     pub digest: Option<String>,
+    /// Whether `digest` is of all of a folder. Without this, it is of the scripts and JSON alone.
+    pub covers_assets: bool,
     pub permissions: Permissions,
     /// See [`Manifest::safeguards`].
     pub safeguards: BTreeSet<Hook>,
@@ -109,10 +112,20 @@ pub enum Doubt {
 
 impl Grant {
     pub fn approve(&mut self, digest: &str, manifest: &Manifest) {
-        self.digest = Some(digest.into());
+        self.pin(digest);
         self.permissions = manifest.permissions.clone();
         self.safeguards = manifest.safeguards();
         self.revoked = false;
+    }
+
+    pub(crate) fn pin(&mut self, digest: &str) {
+        (self.digest, self.covers_assets) = (Some(digest.into()), true);
+    }
+
+    /// `code` without the files that an approval of its scripts alone did not cover.
+    pub(crate) fn narrow(&self, code: Code) -> Code {
+        let scripts = (self.digest.is_some() && !self.covers_assets).then(|| code.scripts_alone());
+        scripts.flatten().filter(|it| self.digest.as_ref() == Some(&it.digest)).unwrap_or(code)
     }
 
     /// `wanted` in plain words, marking how it differs from any earlier approval.

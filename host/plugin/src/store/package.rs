@@ -7,8 +7,8 @@ use serde_json::Value;
 use crate::store::code::{Files, MANIFEST, Script};
 use crate::store::resolve::{follow, join, parse_manifest};
 
-/// The folders whose Markdown files become commands and skills.
-const PROMPT_FOLDERS: [&str; 2] = ["commands/", "skills/"];
+/// The folders whose Markdown files become commands, skills and agents.
+const PROMPT_FOLDERS: [&str; 3] = ["commands/", "skills/", "agents/"];
 
 /// A `package.json`, or null where there is none.
 pub(crate) struct Description(pub Value);
@@ -78,7 +78,7 @@ impl Script {
         named.or(Some(name.into())).filter(|file| self.modules.contains_key(file))
     }
 
-    /// Its commands, skills and dependencies, one kind to a line.
+    /// Its commands, skills, agents and dependencies, one kind to a line.
     pub(crate) fn contents(&self) -> String {
         let prompts = |folder: &'static str| {
             let files = self.modules.keys().filter(|file| is_prompt(file));
@@ -95,9 +95,10 @@ impl Script {
             let description = is_package.then(|| Description::of(&self.modules, folder))?;
             Some(format!("{name}@{}", description.version().unwrap_or("?")))
         });
-        let lines: [(&str, BTreeSet<String>); 3] = [
+        let lines: [(&str, BTreeSet<String>); 4] = [
             ("Markdown commands", commands.collect()),
             ("skills", skills.map(|(folder, _)| folder.into()).collect()),
+            ("agents", prompts("agents/").map(|file| file[..file.len() - 3].into()).collect()),
             ("dependencies", packages.collect()),
         ];
         let lines = lines.into_iter().filter(|(_, names)| !names.is_empty());

@@ -22,7 +22,7 @@ impl Supervisor {
                 toolbox.sandbox.resolve(&options.folders.plugins),
             ) {
                 (Ok(real), Ok(home)) => {
-                    (toolbox.sandbox.agent_can_write(&found.path), real.starts_with(home))
+                    (toolbox.agent_can_write_within(&found.path), real.starts_with(home))
                 }
                 _ => (true, false),
             }
@@ -65,7 +65,7 @@ impl Supervisor {
                 self.record_grant(|grant| {
                     grant.safeguards = safeguards;
                     if is_save {
-                        grant.digest = Some(standing.digest.into());
+                        grant.pin(standing.digest);
                     }
                 });
             }

@@ -54,7 +54,7 @@ impl Supervisor {
             plugin.status.lock().safeguards.extend(&grant.safeguards);
         }
 
-        let code = self.read().await;
+        let code = self.read().await.map(|code| grant.narrow(code));
         let read = code.as_ref().map(|code| code.digest.clone()).map_err(Clone::clone);
         let unchanged = self.last_read.as_ref() == Some(&read);
         if unchanged && !force {

@@ -261,3 +261,45 @@ async fn an_authors_saves_ask_only_for_more_where_the_agent_cannot_write() {
     setup.write("project/x.ts", versioned("model: true", 2));
     assert_has!(rig.answer(mark, Answer::No(None)).await, "Its code has changed");
 }
+
+#[tokio::test]
+async fn a_save_asks_where_a_grant_or_a_folder_below_lets_the_agent_write() {
+    for folder in ["pack", "pack/lib"] {
+        let mut setup = Setup::new();
+        setup.write("pack/index.ts", versioned("model: true", 1));
+        setup.options.paths.push(setup.path("pack"));
+        let (rig, _) = asked(&mut setup, Answer::Yes).await;
+        rig.toolbox.sandbox.right_to_write(&setup.path(folder)).unwrap();
+        let mark = rig.mark();
+        setup.write("pack/index.ts", versioned("model: true", 2));
+        assert_has!(rig.answer(mark, Answer::No(None)).await, "Its code has changed");
+    }
+}
+
+#[tokio::test]
+async fn an_approval_of_a_folders_scripts_alone_holds_for_just_those() {
+    let mut setup = Setup::new();
+    setup.write("project/.tellin/plugins/x/index.ts", versioned("model: true", 1));
+    approve(&mut setup).await;
+    setup.write("project/.tellin/plugins/x/README.md", "Words.");
+    assert_eq!(setup.run().await.report("x").state, State::Unapproved);
+
+    let file = setup.options.folders.data.join("plugin-grants.json");
+    let mut stored: serde_json::Value = serde_json::from_slice(&fs::read(&file).unwrap()).unwrap();
+    for grant in stored["plugins"].as_object_mut().unwrap().values_mut() {
+        grant.as_object_mut().unwrap().remove("covers_assets").unwrap();
+    }
+    fs::write(&file, stored.to_string()).unwrap();
+    assert_eq!(setup.launch().command("/version").await.unwrap(), "1");
+}
+
+#[tokio::test]
+async fn a_project_takes_a_bundled_name_only_once_it_is_trusted() {
+    let mut setup = Setup::new();
+    setup.write("project/.tellin/plugins/review.ts", versioned("", 1));
+    let rig = setup.run().await;
+    assert_has!(rig.notices(), "Two plugins are named review: the bundled one is used");
+    assert!(rig.command("/version").await.is_err());
+    setup.options.trust_project = true;
+    assert_eq!(setup.launch().command("/version").await.unwrap(), "1");
+}

@@ -55,6 +55,7 @@ impl Sandbox {
                 folder.display()
             ));
         }
+        self.0.opened.lock().insert(folder.into());
         Ok(Right::Folder(folder.into()))
     }
 }

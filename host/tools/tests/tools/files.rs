@@ -199,9 +199,9 @@ async fn a_path_through_the_workspace_counts_as_writable_by_the_agent() {
     let plugin = rig.put("../tellin/plugins/a.ts", "");
     symlink(&plugin, rig.workspace.join("link.ts")).unwrap();
     symlink(rig.put("b.ts", ""), rig.home.join("tellin/plugins/b.ts")).unwrap();
-    assert!(!rig.tools.sandbox.agent_can_write(&rig.home.join("tellin/plugins/a.ts")));
-    assert!(rig.tools.sandbox.agent_can_write(&rig.home.join("tellin/plugins/b.ts")));
-    assert!(rig.tools.sandbox.agent_can_write("link.ts".as_ref()));
+    assert!(!rig.tools.agent_can_write(&rig.home.join("tellin/plugins/a.ts")));
+    assert!(rig.tools.agent_can_write(&rig.home.join("tellin/plugins/b.ts")));
+    assert!(rig.tools.agent_can_write("link.ts".as_ref()));
 }
 
 #[tokio::test]
