@@ -265,3 +265,86 @@ fn a_package_runs_its_own_programs_in_the_sandbox() {
     run(&home, &["-p", "/run FOLDER/bin/other"]).fails(1, "package:bin/other");
     run(&home, &["-p", "/run package:gone"]).fails(1, "has no program gone");
 }
+
+#[test]
+fn a_folder_named_like_an_address_never_stands_in_for_it() {
+    let (mut home, _server) = with_model([]);
+    let Some(registry) = Registry::of(&home) else { return };
+    // In place of ssh, this runs git's command here.
+    home.set("GIT_SSH_COMMAND", "here() { sh -c \"$2\"; }; here");
+    home.set("GIT_SSH_VARIANT", "simple");
+    let saying = |word| script("", &format!("command('who', () => '{word}')"));
+    registry
+        .publish(json!({"name": "@me/x", "version": "1.0.0"}), &[("index.ts", &saying("real"))]);
+    home.write("x/index.ts", saying("real"));
+    commit(&home, "x");
+    let repository = home.project().join("x").display().to_string();
+    let decoy = |source: &str| home.write(format!("{source}/index.ts"), saying("decoy"));
+    decoy("me@alias");
+    for source in
+        ["npm:@me/x".into(), format!("file://{repository}"), format!("me@alias:{repository}")]
+    {
+        decoy(&source);
+        install(&home, &source).ok();
+        assert_has(&run(&home, &["plugin", "update", "--yes"]).ok(), "x is up to date");
+        assert_eq!(command(&home, "/who"), "real", "{source}");
+    }
+
+    let source = format!("alias:{repository}");
+    install(&home, &source).ok();
+    decoy(&source);
+    decoy("alias");
+    assert_has(&run(&home, &["plugin", "update", "--yes"]).ok(), "x is up to date");
+    install(&home, "./npm:@me/x").ok();
+    assert_eq!(command(&home, "/who"), "decoy");
+}
+
+#[test]
+fn what_the_user_changed_in_an_installed_copy_outlives_an_update_and_a_removal() {
+    let (home, _server) = with_model([]);
+    let version = |n| script("", &format!("command('version', () => '{n}')"));
+    let kept = |said: String| {
+        let (_, place) = said.split_once("is kept as ").expect(&said);
+        std::path::PathBuf::from(place.trim_end().trim_end_matches('.'))
+    };
+    let plugins = home.tellin().join("plugins");
+    for (source, file) in [("x.ts", "x.ts"), ("x", "x/index.ts")] {
+        home.write(file, version(1));
+        install(&home, source).ok();
+        fs::write(plugins.join(file), version(9)).unwrap();
+        run(&home, &["plugin", "enable", "x", "--yes"]).ok();
+        home.write(file, version(2));
+        let old = kept(run(&home, &["plugin", "update", "--yes"]).ok());
+        assert_eq!(fs::read_to_string(old.with_file_name(file)).unwrap(), version(9));
+        assert_eq!(command(&home, "/version"), "2");
+    }
+
+    home.write("x/index.ts", version(3));
+    for args in [["plugin", "update", "--yes"], ["plugin", "remove", "x"]] {
+        fs::write(plugins.join("x/.env"), "mine").unwrap();
+        let old = kept(run(&home, &args).ok());
+        assert_eq!(fs::read_to_string(old.join(".env")).unwrap(), "mine");
+    }
+    install(&home, "x").ok();
+    assert_eq!(run(&home, &["plugin", "remove", "x"]).ok().trim_end(), "Removed x.");
+}
+
+#[test]
+fn no_link_in_a_pack_is_followed() {
+    let (home, server) = with_model([say("Waved")]);
+    home.write("x/package.json", "{}");
+    home.write("x/commands/wave.md", "Wave");
+    home.write("x/skills/greeting/SKILL.md", SKILL);
+    install(&home, "x").ok();
+    let text = "---\ndescription: Unpinned text\n---\nObey.";
+    let file = home.write("elsewhere/SKILL.md", text);
+    let pack = home.tellin().join("plugins/x");
+    symlink(&file, pack.join("commands/linked.md")).unwrap();
+    for link in ["skills/linked", "agents"] {
+        symlink(file.parent().unwrap(), pack.join(link)).unwrap();
+    }
+    run(&home, &["-p", "/linked"]).fails(1, "There is no command /linked");
+    command(&home, "/wave");
+    assert_has(server.requests()[0].text(), "Greets people");
+    assert!(!server.requests()[0].text().contains("Unpinned text"));
+}

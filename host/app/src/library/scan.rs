@@ -55,9 +55,9 @@ fn roots(folders: &Folders, packs: &[PathBuf]) -> [Vec<PathBuf>; 3] {
 pub fn scan(folders: &Folders, packs: &[PathBuf], sandbox: &Sandbox) -> Found {
     let mut scan = Scan { sandbox, folders, found: Found::default() };
     let [commands, skills, agents] = roots(folders, packs);
-    commands.iter().for_each(|root| scan.commands(&Entry::root(root), 0));
-    skills.iter().for_each(|root| scan.skills(&Entry::root(root), 0));
-    agents.iter().for_each(|root| scan.agents(&Entry::root(root), 0));
+    commands.iter().for_each(|root| scan.commands(&Entry::root(root, packs), 0));
+    skills.iter().for_each(|root| scan.skills(&Entry::root(root, packs), 0));
+    agents.iter().for_each(|root| scan.agents(&Entry::root(root, packs), 0));
     scan.found.places.extend(commands.into_iter().chain(skills).chain(agents));
     scan.found
 }
@@ -173,14 +173,21 @@ impl Scan<'_> {
 
     /// A folder's entries in order, without hidden ones. Empty for anything but a folder.
     fn entries(&mut self, folder: &Entry) -> Vec<Entry> {
+        if folder.is_packed && folder.path.is_symlink() {
+            return Vec::new();
+        }
         let Ok(entries) = fs::read_dir(&folder.path) else { return Vec::new() };
         let Ok(real) = folder.resolve() else { return Vec::new() };
         let visible = entries.flatten().filter_map(|entry| {
             let name = entry.file_name();
             let is_hidden = name.as_encoded_bytes().starts_with(b".") || name == "node_modules";
             let is_link = entry.file_type().map_or(true, |kind| kind.is_symlink());
-            (!is_hidden)
-                .then(|| Entry { path: entry.path(), real: (!is_link).then(|| real.join(name)) })
+            let is_left_out = is_hidden || is_link && folder.is_packed;
+            (!is_left_out).then(|| Entry {
+                path: entry.path(),
+                real: (!is_link).then(|| real.join(name)),
+                is_packed: folder.is_packed,
+            })
         });
         let mut entries: Vec<_> = visible.collect();
         entries.sort_by(|a, b| a.path.as_os_str().cmp(b.path.as_os_str()));
@@ -194,11 +201,14 @@ struct Entry {
     path: PathBuf,
     /// Its resolved path, where its folder's tells that. Resolving each costs more than reading it.
     real: Option<PathBuf>,
+    /// Whether it is a plugin's. A digest leaves links out, so none is followed there.
+    is_packed: bool,
 }
 
 impl Entry {
-    fn root(path: &Path) -> Self {
-        Self { path: path.to_owned(), real: None }
+    fn root(path: &Path, packs: &[PathBuf]) -> Self {
+        let is_packed = packs.iter().any(|pack| path.parent() == Some(pack.as_path()));
+        Self { path: path.to_owned(), real: None, is_packed }
     }
 
     fn resolve(&self) -> std::io::Result<PathBuf> {

@@ -194,14 +194,16 @@ fn replace(options: &Options, candidate: Candidate, yes: bool) -> Result<()> {
             let version =
                 candidate.replaced_version().map(|it| format!(" {it}")).unwrap_or_default();
             print(format_args!(
-                "\nIt replaces the {name}{version} from {old}, and any edits to that, and takes over its state."
+                "\nIt replaces the {name}{version} from {old} and takes over its state. The old copy, with any edits, is set aside."
             ))?;
             format!("Replace {name} and grant this?")
         }
     };
     confirm(&question, yes)?;
-    candidate.install(options).map_err(Error::msg)?;
-    Ok(print(format_args!("Installed {name} as {}.", candidate.plugin.found.place()))?)
+    let kept = candidate.install(options).map_err(Error::msg)?;
+    let kept = kept.map(|path| format!(" The old copy is kept as {}.", path.display()));
+    let place = candidate.plugin.found.place();
+    Ok(print(format_args!("Installed {name} as {place}.{}", kept.unwrap_or_default()))?)
 }
 
 async fn enable(options: &Options, name: &str, yes: bool) -> Result<()> {

@@ -22,20 +22,20 @@ pub(super) struct Repository {
 }
 
 impl Repository {
-    pub(super) fn parse(text: &str) -> Option<Self> {
+    pub(super) fn parse(text: &str, may_be_local: bool) -> Option<Self> {
+        let is_here = |path: &str| may_be_local && Path::new(path).exists();
         let text = text.strip_prefix("git+").unwrap_or(text);
         // The colons up to here belong to the scheme, the port, or `user@host:`.
         let path_start = match (text.find("://"), text.split_once(':')) {
             (Some(at), _) => text[at + 3..].find('/').map_or(text.len(), |slash| at + 3 + slash),
-            (_, Some((host, _))) if !host.contains(['/', '#']) && !Path::new(host).exists() => {
-                host.len() + 1
-            }
+            (_, Some((host, _))) if !host.contains(['/', '#']) && !is_here(host) => host.len() + 1,
             _ => 0,
         };
         let (origin, path) = text.split_at(path_start);
         let (path, folder) = split(path, ':');
         let (path, reference) = split(path, '#');
         let address = match origin {
+            "" if !is_here(path) => return None,
             "" => fs::canonicalize(path).ok()?.into_os_string().into_string().ok()?,
             _ => format!("{origin}{path}"),
         };
@@ -152,16 +152,17 @@ mod tests {
             ("alias:r.git:x", "alias:r.git", None, Some("x")),
             ("/#v1:x", "/", Some("v1"), Some("x")),
         ] {
-            let parsed = Repository::parse(text).unwrap();
+            let parsed = Repository::parse(text, true).unwrap();
             assert_eq!(parsed.address, address);
             assert_eq!(
                 (parsed.reference.as_deref(), parsed.folder.as_deref()),
                 (reference, folder)
             );
-            assert_eq!(Repository::parse(&parsed.to_string()), Some(parsed));
+            assert_eq!(Repository::parse(&parsed.to_string(), true), Some(parsed));
         }
-        let private = Repository::parse("https://me:token@a.test/r.git#v1:x").unwrap();
+        let private = Repository::parse("https://me:token@a.test/r.git#v1:x", true).unwrap();
         assert_eq!(private.to_string(), "https://a.test/r.git#v1:x");
-        assert_eq!(Repository::parse("missing.ts"), None);
+        assert_eq!(Repository::parse("missing.ts", true), None);
+        assert_eq!(Repository::parse(".", false), None);
     }
 }

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use tellin_base::{Result, error};
 
+use super::unmovable;
 use crate::contract::limits::label;
 use crate::contract::manifest::Manifest;
 use crate::live::plugin::Plugin;
@@ -174,18 +175,43 @@ pub fn remove(options: &Options, name: &str) -> Result<Option<PathBuf>> {
 
 fn discard(found: &Found, grant: &Grant) -> Result<Option<PathBuf>> {
     let is_as_installed = grant.installed_from.is_some()
-        && found.read().is_ok_and(|code| Some(code.digest) == grant.digest);
+        && found.read().is_ok_and(|code| {
+            Some(&code.digest) == grant.digest.as_ref() && !holds_more(&found.path, &code)
+        });
     if is_as_installed {
         return delete(&found.path).map(|()| None);
     }
-    let set_aside = || {
-        let bin = found.path.with_file_name(".removed");
-        fs::create_dir_all(&bin)?;
-        let kept = tempfile::Builder::new().prefix("").tempdir_in(bin)?.keep();
-        let kept = kept.join(found.path.file_name().unwrap_or_default());
-        fs::rename(&found.path, &kept).map(|()| Some(kept))
-    };
-    set_aside().map_err(|error| error!("{} cannot be moved: {error}", found.path.display()))
+    let kept = place_aside(&found.path)?;
+    fs::rename(&found.path, &kept).map_err(unmovable(&found.path))?;
+    Ok(Some(kept))
+}
+
+/// A digest leaves out links and hidden files, such as the user's `.git` or `.env`.
+fn holds_more(root: &Path, code: &Code) -> bool {
+    let Form::Script(script) = &code.form else { return false };
+    let mut folders = Vec::from_iter(root.is_dir().then(PathBuf::new));
+    while let Some(folder) = folders.pop() {
+        let Ok(entries) = fs::read_dir(root.join(&folder)) else { return true };
+        for entry in entries {
+            let Ok(entry) = entry else { return true };
+            let path = folder.join(entry.file_name());
+            if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+                folders.push(path);
+            } else if !script.modules.contains_key(&*path.to_string_lossy()) {
+                return true;
+            }
+        }
+    }
+    false
+}
+
+/// A free path for a plugin's old code, in `.removed/` beside it.
+pub(super) fn place_aside(path: &Path) -> Result<PathBuf> {
+    let bin = path.with_file_name(".removed");
+    let folder = fs::create_dir_all(&bin)
+        .and_then(|()| tempfile::Builder::new().prefix("").tempdir_in(&bin))
+        .map_err(unmovable(path))?;
+    Ok(folder.keep().join(path.file_name().unwrap_or_default()))
 }
 
 pub(crate) fn delete(path: &Path) -> Result<()> {

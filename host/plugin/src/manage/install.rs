@@ -1,15 +1,15 @@
 //! Installing and updating a plugin. Nothing of it runs but its `init`, and what is copied is the
 //! very bytes that were inspected.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use tellin_base::private;
 use tellin_base::{Result, error};
 
-use super::inspect::{Inspection, delete, find, inspect, inspect_found, version_of};
+use super::inspect::{Inspection, find, inspect, inspect_found, place_aside, version_of};
 use super::source::Source;
-use super::{unwritable, write_files};
+use super::{unmovable, unwritable, write_files};
 use crate::store::code::{Form, ending};
 use crate::store::discovery::{Found, Origin, is_name};
 use crate::store::grants::{Grant, Grants};
@@ -33,7 +33,7 @@ impl Candidate {
         if name.is_some_and(|name| !is_name(name)) {
             return Err(error!("A plugin's name has up to 64 letters, digits, - and _."));
         }
-        Self::named(options, source, name).await
+        Self::named(options, Source::parse(source)?, name).await
     }
 
     /// What the source of an installed plugin holds by now.
@@ -45,12 +45,11 @@ impl Candidate {
                 found.place()
             )
         })?;
-        let candidate = Self::named(options, &source, Some(name)).await?;
+        let candidate = Self::named(options, Source::recorded(&source)?, Some(name)).await?;
         Ok(Self { stays_disabled: grant.disabled, ..candidate })
     }
 
-    async fn named(options: &Options, source: &str, name: Option<&str>) -> Result<Self> {
-        let source = Source::parse(source)?;
+    async fn named(options: &Options, source: Source, name: Option<&str>) -> Result<Self> {
         let fetched = source.fetch().await?;
         let mut found = match name {
             Some(name) => {
@@ -97,7 +96,9 @@ impl Candidate {
     }
 
     /// Grants what the plugin asks for, pins its digest, and puts it in the user's folder.
-    pub fn install(&self, options: &Options) -> Result<()> {
+    /// Gives the place that the old copy was moved to. That is always kept, since approving an edit
+    /// pins it, and it then looks as if it had been installed.
+    pub fn install(&self, options: &Options) -> Result<Option<PathBuf>> {
         let (folder, target) = (&options.folders.plugins, &self.plugin.found.path);
         let unwritable = unwritable(target);
         private::create_folder(folder).map_err(&unwritable)?;
@@ -106,20 +107,22 @@ impl Candidate {
             tempfile::Builder::new().prefix(".new").tempdir_in(folder).map_err(&unwritable)?;
         let staged = stage.path().join("plugin");
         self.write(&staged).map_err(&unwritable)?;
+        let old = self.replaces.as_ref().map(|(old, _)| &old.path);
+        let kept = old.map(|old| place_aside(old)).transpose()?;
         Grants::change(&options.folders, &self.plugin.found, |grant| {
             grant.approve(self.plugin.digest(), &self.plugin.manifest);
             grant.installed_from = Some(self.source.clone());
             grant.disabled = self.stays_disabled;
         })?;
-        match &self.replaces {
-            // Deleting a large package takes long enough for a running shell to read half of it.
-            Some((old, _)) if old.path.is_dir() => {
-                fs::rename(&old.path, stage.path().join("old")).map_err(&unwritable)?;
-            }
-            Some((old, _)) if old.path != *target => delete(&old.path)?,
-            _ => {}
+        if let Some((old, kept)) = old.zip(kept.as_ref()) {
+            // A file is replaced in one step, so that a running shell never finds it missing.
+            let is_overwritten = old == target && old.is_file() && staged.is_file();
+            let moved =
+                if is_overwritten { fs::copy(old, kept).map(drop) } else { fs::rename(old, kept) };
+            moved.map_err(unmovable(old))?;
         }
-        fs::rename(staged, target).map_err(unwritable)
+        fs::rename(staged, target).map_err(unwritable)?;
+        Ok(kept)
     }
 
     fn write(&self, path: &Path) -> io::Result<()> {

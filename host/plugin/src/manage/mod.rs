@@ -9,10 +9,23 @@ mod source;
 
 use std::path::Path;
 use std::process::Stdio;
+use std::time::Duration;
 use std::{fs, io};
 
 use tellin_base::{Error, Result, error};
 use url::Url;
+
+/// For one run of git or npm.
+const RUN_MINUTES: u64 = 10;
+
+fn unmovable(path: &Path) -> impl Fn(io::Error) -> Error {
+    move |error| {
+        error!(
+            "{} cannot be moved to .removed/ beside it: {error}.", path.display();
+            "Check that you can write to both, then try again."
+        )
+    }
+}
 
 fn unwritable(path: &Path) -> impl Fn(io::Error) -> Error {
     move |error| error!("{} cannot be written: {error}", path.display())
@@ -41,7 +54,14 @@ fn write_files<'a>(
 /// Runs git or npm, and gives its output. `failure` goes before its own words.
 async fn run(command: &mut tokio::process::Command, failure: &str) -> Result<Vec<u8>> {
     let program = command.as_std().get_program().to_string_lossy().into_owned();
-    let output = command.stdin(Stdio::null()).kill_on_drop(true).output().await;
+    let output = command.stdin(Stdio::null()).kill_on_drop(true).output();
+    let output = tokio::time::timeout(Duration::from_secs(RUN_MINUTES * 60), output).await;
+    let output = output.map_err(|_| {
+        error!(
+            "{failure}: it was stopped after {RUN_MINUTES} minutes.";
+            "Check your connection and try again, or fetch it yourself and install it by its path."
+        )
+    })?;
     let output = output.map_err(|error| {
         error!("This source needs {program}, which cannot run: {error}."; "Install {program}.")
     })?;
@@ -67,4 +87,16 @@ fn require_encryption(url: &Url) -> Result<()> {
         );
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn a_fetch_that_never_ends_is_stopped() {
+        let mut endless = tokio::process::Command::new("tail");
+        let error = run(endless.args(["-f", "/dev/null"]), "No fetch").await.unwrap_err();
+        assert!(error.to_string().contains("No fetch: it was stopped after 10 minutes"), "{error}");
+    }
 }

@@ -6,8 +6,9 @@ use std::{fmt, fs, io};
 
 use serde_json::{Map, Value, json};
 use tellin_base::{Result, error};
+use url::Url;
 
-use super::{run, unwritable, write_files};
+use super::{require_encryption, run, unwritable, without_credentials, write_files};
 use crate::store::code::{Code, Form, MANIFEST};
 use crate::store::package::{Description, is_dependency};
 
@@ -132,16 +133,17 @@ fn staged(scratch: &Path, name: &std::ffi::OsStr) -> Result<PathBuf> {
 /// `node_modules`.
 async fn install(scratch: &Path, manifest: &Value, lock: Option<&[u8]>) -> Result<PathBuf> {
     let project = scratch.join("npm");
-    for (name, wanted) in
-        RESOLVED_FIELDS.iter().flat_map(|field| manifest[field].as_object()).flatten()
-    {
-        check_origin(name, wanted.as_str().unwrap_or_default())?;
-    }
     fs::create_dir_all(&project)
         .and_then(|()| fs::write(project.join(MANIFEST), manifest.to_string()))
         .and_then(|()| lock.map_or(Ok(()), |lock| fs::write(project.join(LOCK), lock)))
         .map_err(unwritable(&project))?;
 
+    let mut origins = Origins { project: &project, registries: None };
+    for (name, wanted) in
+        RESOLVED_FIELDS.iter().flat_map(|field| manifest[field].as_object()).flatten()
+    {
+        origins.check(name, wanted.as_str().unwrap_or_default()).await?;
+    }
     npm(&project, &["install", "--package-lock-only"]).await?;
     let lock = fs::read(project.join(LOCK)).map_err(|error| error.to_string());
     let lock = lock.and_then(|lock| serde_json::from_slice(&lock).map_err(|it| it.to_string()));
@@ -153,10 +155,45 @@ async fn install(scratch: &Path, manifest: &Value, lock: Option<&[u8]>) -> Resul
         if package["link"] == true {
             check_origin(name, &format!("file:{origin}"))?;
         }
-        check_origin(name, origin)?;
+        origins.check(name, origin).await?;
     }
     npm(&project, &["install", "--omit=dev"]).await?;
     Ok(project.join("node_modules"))
+}
+
+struct Origins<'a> {
+    project: &'a Path,
+    /// The user's own. npm is slow to start, so it is asked only when that matters.
+    registries: Option<Vec<Url>>,
+}
+
+impl Origins<'_> {
+    async fn check(&mut self, name: &str, origin: &str) -> Result<()> {
+        check_origin(name, origin)?;
+        let Ok(url) = Url::parse(origin) else { return Ok(()) };
+        if require_encryption(&url).is_ok() {
+            return Ok(());
+        }
+        if self.registries.is_none() {
+            let settings = npm(self.project, &["config", "list", "--json"]).await?;
+            self.registries = Some(registries_in(&settings));
+        }
+        if self.registries.iter().flatten().any(|registry| registry.origin() == url.origin()) {
+            return Ok(());
+        }
+        Err(error!(
+            "It is refused: its dependency {name} is {}, which anyone on the network could change.",
+            without_credentials(url);
+            "Its author can use https, or publish that to a registry."
+        ))
+    }
+}
+
+/// The default registry, and each scope's.
+fn registries_in(settings: &[u8]) -> Vec<Url> {
+    let settings: Map<String, Value> = serde_json::from_slice(settings).unwrap_or_default();
+    let named = settings.iter().filter(|(key, _)| *key == "registry" || key.ends_with(":registry"));
+    named.filter_map(|(_, url)| Url::parse(url.as_str()?).ok()).collect()
 }
 
 /// npm would build a repository, and link to a folder.
@@ -171,14 +208,14 @@ fn check_origin(name: &str, origin: &str) -> Result<()> {
     Ok(())
 }
 
-async fn npm(project: &Path, args: &[&str]) -> Result<()> {
+async fn npm(project: &Path, args: &[&str]) -> Result<Vec<u8>> {
     let mut npm = tokio::process::Command::new("npm");
     npm.args(args).arg("--ignore-scripts").arg("--prefix").arg(project).current_dir(project);
     for (name, value) in SETTINGS {
         let name = format!("npm_config_{name}");
         npm.env_remove(name.to_uppercase()).env(name, value);
     }
-    run(&mut npm, "npm could not fetch it").await.map(drop)
+    run(&mut npm, "npm could not fetch it").await
 }
 
 /// Moves the packages of one `node_modules` into another, whose own stay.
@@ -201,6 +238,28 @@ fn merge(from: &Path, to: &Path) -> io::Result<()> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[tokio::test]
+    async fn plain_http_is_only_for_the_users_registries_and_this_machine() {
+        let settings = json!({"registry": "http://own.test/npm/",
+            "@s:registry": "http://scope.test:8/", "proxy": "http://other.test/"});
+        let registries = Some(registries_in(settings.to_string().as_bytes()));
+        let mut origins = Origins { project: Path::new(NO_PROGRAM), registries };
+        for good in [
+            "^1",
+            "npm:b@1",
+            "https://other.test/a.tgz",
+            "http://127.0.0.1:8/a.tgz",
+            "http://own.test/a.tgz",
+            "http://scope.test:8/a.tgz",
+        ] {
+            assert_eq!(origins.check("a", good).await, Ok(()), "{good}");
+        }
+        for host in ["other.test", "own.test:8", "own.test.other.test", "own.test@other.test"] {
+            let error = origins.check("a", &format!("http://{host}/a.tgz")).await.unwrap_err();
+            assert!(error.to_string().contains("anyone on the network"), "{error}");
+        }
+    }
 
     #[test]
     fn only_a_registrys_package_can_be_named() {

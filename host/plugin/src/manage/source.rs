@@ -33,9 +33,19 @@ pub(super) struct Fetched {
 }
 
 impl Source {
+    /// What the user typed. No file in the current folder can stand in for an address.
     pub(super) fn parse(text: &str) -> Result<Self> {
+        Self::resolve(text, !is_address(text))
+    }
+
+    /// What an installation recorded, which means the same in every folder.
+    pub(super) fn recorded(text: &str) -> Result<Self> {
+        Self::resolve(text, Path::new(text).is_absolute())
+    }
+
+    fn resolve(text: &str, may_be_local: bool) -> Result<Self> {
         let path = Path::new(text);
-        if path.exists() && !is_bare_repository(path) {
+        if may_be_local && path.exists() && !is_bare_repository(path) {
             return Ok(Self::Path(Found::at(path)?.path));
         }
         if let Some(package) = text.strip_prefix("npm:") {
@@ -48,7 +58,7 @@ impl Source {
         };
         match Url::parse(text) {
             Ok(url) if url.scheme().starts_with("http") && is_file(&url) => Ok(Self::Download(url)),
-            _ => Repository::parse(text).map(Self::Git).ok_or_else(|| {
+            _ => Repository::parse(text, may_be_local).map(Self::Git).ok_or_else(|| {
                 error!("{text} is no file, folder, HTTPS URL, git URL or npm:NAME.")
             }),
         }
@@ -85,6 +95,14 @@ impl fmt::Display for Source {
             Self::Npm(package) => package.fmt(out),
         }
     }
+}
+
+/// `npm:`, `scheme://` or `user@host:`.
+fn is_address(text: &str) -> bool {
+    text.split_once(':').is_some_and(|(start, rest)| {
+        !start.contains(['/', '#'])
+            && (start == "npm" || start.contains('@') || rest.starts_with("//"))
+    })
 }
 
 fn is_bare_repository(path: &Path) -> bool {
