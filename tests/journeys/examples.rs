@@ -188,6 +188,7 @@ fn every_example_is_tested_and_listed() {
         include_str!("examples.rs"),
         include_str!("compiled.rs"),
         include_str!("example_tools.rs"),
+        include_str!("hooked.rs"),
         include_str!("plugin_providers.rs"),
         include_str!("plugin_sessions.rs"),
     ]

@@ -95,8 +95,7 @@ fn the_first_run_offers_chatgpt_and_no_tool_reads_its_tokens() {
     let (mut home, issuer, api) = with_plan();
     let sign_in = add_browser(&mut home, &issuer);
     let file = home.tellin().join("sign-ins/chatgpt.json");
-    let peek = Reply::new().call("read", json!({ "path": file }));
-    api.push(peek.call("bash", json!({ "command": format!("cat {}", file.display()) })));
+    api.push(Reply::new().call("bash", json!({ "command": format!("cat {}", file.display()) })));
     let mut pty = home.spawn(TELLIN, &[]);
     pty.wait_for("Continue with ChatGPT");
     pty.send("chatgpt\r");
@@ -104,15 +103,16 @@ fn the_first_run_offers_chatgpt_and_no_tool_reads_its_tokens() {
     sign_in();
     pty.wait_for("Using chatgpt/gpt-6.2-sol");
     pty.wait_gone("Waiting for the browser");
-    pty.enter("Go");
-    pty.wait_until("an answer or a question", |screen| {
-        screen.contains("On the plan") || screen.contains("to choose")
-    });
-    if !pty.screen().contains("On the plan") {
-        return tellin_testkit::skip("there is no sandbox");
+    if !crate::permissions::has_sandbox(&home) {
+        return;
     }
+    pty.enter("Go");
+    pty.wait_for("On the plan");
     let last = api.requests().pop().unwrap();
     assert!(last.holds("Permission denied") && !last.holds("refresh-token"), "{}", last.text());
+    api.push(Reply::new().call("read", json!({ "path": file })));
+    pty.enter("Again");
+    pty.wait_for("Let the model read this?");
     assert!(run(&home, &["logout", "ChatGPT"]).ok().contains("Choose another with `tellin login`"));
 }
 

@@ -319,6 +319,12 @@ fn what_the_user_changed_in_an_installed_copy_outlives_an_update_and_a_removal()
         assert_eq!(command(&home, "/version"), "2");
     }
 
+    fs::write(plugins.join("x/index.ts"), version(8)).unwrap();
+    run(&home, &["plugin", "enable", "x", "--yes"]).ok();
+    let old = kept(run(&home, &["plugin", "remove", "x"]).ok());
+    assert_eq!(fs::read_to_string(old.join("index.ts")).unwrap(), version(8));
+    install(&home, "x").ok();
+
     home.write("x/index.ts", version(3));
     for args in [["plugin", "update", "--yes"], ["plugin", "remove", "x"]] {
         fs::write(plugins.join("x/.env"), "mine").unwrap();

@@ -8,7 +8,7 @@ use tellin_testkit::{Home, Reply, skip};
 use crate::run::{TELLIN, run, say};
 use crate::tools::{bash, choose, results, scripted};
 
-fn has_sandbox(home: &Home) -> bool {
+pub(crate) fn has_sandbox(home: &Home) -> bool {
     let has_one = run(home, &["-p", "/mode"]).stdout.contains("Landlock ABI");
     if !has_one {
         skip("there is no sandbox");

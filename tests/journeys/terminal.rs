@@ -149,7 +149,7 @@ fn help_lists_the_registry_and_a_shell_line_reaches_the_model() {
     converse(&mut pty, "look", "Seen.");
     assert!(server.requests()[0].text().contains("42x"));
     pty.enter("/help");
-    pty.wait_until("help", |screen| screen.contains("/model") && screen.contains("/resume"));
+    pty.wait_until("help", |screen| screen.contains("/model") && screen.contains("/compact"));
 }
 
 #[test]

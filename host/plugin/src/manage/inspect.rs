@@ -174,10 +174,9 @@ pub fn remove(options: &Options, name: &str) -> Result<Option<PathBuf>> {
 }
 
 fn discard(found: &Found, grant: &Grant) -> Result<Option<PathBuf>> {
-    let is_as_installed = grant.installed_from.is_some()
-        && found.read().is_ok_and(|code| {
-            Some(&code.digest) == grant.digest.as_ref() && !holds_more(&found.path, &code)
-        });
+    let is_as_installed = found.read().is_ok_and(|code| {
+        Some(&code.digest) == grant.installed_as.as_ref() && !holds_more(&found.path, &code)
+    });
     if is_as_installed {
         return delete(&found.path).map(|()| None);
     }

@@ -96,8 +96,7 @@ impl Candidate {
     }
 
     /// Grants what the plugin asks for, pins its digest, and puts it in the user's folder.
-    /// Gives the place that the old copy was moved to. That is always kept, since approving an edit
-    /// pins it, and it then looks as if it had been installed.
+    /// Gives the place that the old copy was moved to.
     pub fn install(&self, options: &Options) -> Result<Option<PathBuf>> {
         let (folder, target) = (&options.folders.plugins, &self.plugin.found.path);
         let unwritable = unwritable(target);
@@ -112,6 +111,7 @@ impl Candidate {
         Grants::change(&options.folders, &self.plugin.found, |grant| {
             grant.approve(self.plugin.digest(), &self.plugin.manifest);
             grant.installed_from = Some(self.source.clone());
+            grant.installed_as = grant.digest.clone();
             grant.disabled = self.stays_disabled;
         })?;
         if let Some((old, kept)) = old.zip(kept.as_ref()) {

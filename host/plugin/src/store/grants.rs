@@ -31,6 +31,8 @@ pub struct Grant {
     pub safeguards: BTreeSet<Hook>,
     /// Where `tellin plugin install` took it from. Such a plugin is pinned to `digest`.
     pub installed_from: Option<String>,
+    /// The digest that it had then. `digest` moves on when the user approves an edit.
+    pub installed_as: Option<String>,
     /// The user took the permissions back, which even a bundled plugin then has to ask for.
     pub revoked: bool,
     pub disabled: bool,
