@@ -114,3 +114,39 @@ fn nothing_more_is_sent_once_the_plugin_is_disabled() {
     shell.wait_for("No running plugin offers");
     assert_eq!(server.requests().len(), 1);
 }
+
+#[test]
+fn a_plugin_uses_its_own_provider_only_once_chosen_and_never_waits_on_itself() {
+    let (home, _own) = with_model([]);
+    let server = ModelServer::start([say("Theirs.")]);
+    let body = format!(
+        "t.provider('acme', {{ baseUrl: '{}', models: [{{ id: 'one' }}] }}, () => ({{}}));
+        const ask = () => t.model.complete({{ model: 'Acme/one', prompt: 'x' }});
+        const tried = async (use) => {{ try {{ return (await use()).text }} catch (e) {{ return e.message }} }};
+        let early;
+        t.onStart(async () => {{ early = await tried(ask) }});
+        command('early', () => early);
+        command('ask', () => tried(ask));
+        command('select', () => tried(() => t.agent.setModel('acme/one')));
+        command('child', () => tried(() => t.agent.spawn({{ name: 'a', prompt: 'x', model: 'acme/one' }})));",
+        server.url()
+    );
+    home.write("x.ts", script("agent: true, model: true", &body));
+    for command in ["/ask", "/select", "/child"] {
+        assert_has(&with_plugin(&home, &[command]).ok(), "until the user has chosen");
+    }
+    assert_has(&with_plugin(&home, &["-m", "acme/one", "/early"]).ok(), "while it starts");
+    assert!(server.requests().is_empty());
+    assert_eq!(with_plugin(&home, &["-m", "acme/one", "/ask"]).ok(), "Theirs.\n");
+}
+
+#[test]
+fn the_wire_shows_no_key_that_a_stream_quotes() {
+    let server = ModelServer::start([Reply::new().text_in_deltas("Saw sesame-12345.", 100)]);
+    let home = Home::new();
+    offering(&home, "acme", &server, "{ authorization: 'sesame-12345' }");
+    let tap = "t.on('wire/event', ({ data }) => t.ui.notice(data.data));";
+    home.write("tap.ts", script("", tap));
+    let ran = with_plugin(&home, &["--plugin", "tap.ts", "--grant", "tap", "-m", "acme/one", "go"]);
+    assert_has(&ran.stderr, "Saw [key].");
+}

@@ -184,10 +184,10 @@ impl Exchange<'_> {
     async fn send(&self, body: Vec<u8>, reply: &mut Reply<'_>) -> Result<(), Failure> {
         let Exchange { endpoint, deadlines, .. } = *self;
         let url = endpoint.url(endpoint.api.path());
-        let tap = self.request.tap;
+        let (tap, secrets) = (self.request.tap, &*endpoint.access.secrets);
         tap.inspect(|tap| wire::show_request(*tap, &body));
         let sent = endpoint.send(url, Some(body.into()), deadlines.response).await;
-        tap.inspect(|tap| wire::show_response(*tap, &sent));
+        tap.inspect(|tap| wire::show_response(*tap, &sent, secrets));
         let response = sent.map_err(|mut failure| {
             if failure.kind == Kind::TimedOut {
                 failure.words += " (response_timeout)";
@@ -195,7 +195,7 @@ impl Exchange<'_> {
             failure
         })?;
         *self.memory.has_answered.lock() = true;
-        let mut decoder = wire::Tapped(endpoint.api.protocol().decoder(), tap);
+        let mut decoder = wire::Tapped(endpoint.api.protocol().decoder(), tap, secrets);
         stream::read(response.bytes_stream(), deadlines, &mut decoder, reply).await
     }
 }

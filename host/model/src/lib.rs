@@ -40,7 +40,7 @@ pub use demo::demo;
 pub use dialect::{HostedProvider, hosted_providers, local_servers};
 pub use model::*;
 pub use prompt_cache::CacheLifetime;
-pub use providers::{PluginProvider, Providers};
+pub use providers::{PluginProvider, Providers, provider_of};
 pub use settings::*;
 pub use sign_in::{Attempt, Callback, ChatGpt, SignedOut, finish_renewals};
 pub use wire::WireTap;

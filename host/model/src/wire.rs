@@ -4,6 +4,7 @@ use reqwest::Response;
 use reqwest::header::SET_COOKIE;
 use tellin_events::{Body, WireEvent, WireRequest, WireResponse};
 
+use crate::access::SentSecrets;
 use crate::failure::Failure;
 use crate::protocol::Decoder;
 use crate::reply::Reply;
@@ -17,12 +18,12 @@ pub(crate) fn show_request(tap: WireTap, body: &[u8]) {
 }
 
 /// A refusal's words are left out, since they may quote the key.
-pub(crate) fn show_response(tap: WireTap, sent: &Result<Response, Failure>) {
+pub(crate) fn show_response(tap: WireTap, sent: &Result<Response, Failure>, secrets: &SentSecrets) {
     let response = match sent {
         Ok(response) => {
             let headers = response.headers().iter().filter(|(name, _)| *name != SET_COOKIE);
             let headers = headers.map(|(name, value)| {
-                (name.to_string(), String::from_utf8_lossy(value.as_bytes()).into())
+                (name.to_string(), secrets.remove_from(&String::from_utf8_lossy(value.as_bytes())))
             });
             WireResponse { status: response.status().as_u16(), headers: headers.collect() }
         }
@@ -34,13 +35,13 @@ pub(crate) fn show_response(tap: WireTap, sent: &Result<Response, Failure>) {
     tap(response.into());
 }
 
-/// Shows each event on its way to the decoder.
-pub(crate) struct Tapped<'a>(pub Box<dyn Decoder>, pub Option<WireTap<'a>>);
+/// Shows each event on its way to the decoder, without any key that it quotes.
+pub(crate) struct Tapped<'a>(pub Box<dyn Decoder>, pub Option<WireTap<'a>>, pub &'a SentSecrets);
 
 impl Decoder for Tapped<'_> {
     fn event(&mut self, data: &str, reply: &mut Reply) -> Result<bool, Failure> {
         if let Some(tap) = self.1 {
-            tap(WireEvent { data: data.into() }.into());
+            tap(WireEvent { data: self.2.remove_from(data) }.into());
         }
         self.0.event(data, reply)
     }

@@ -52,6 +52,11 @@ fn split(model: &str) -> (String, &str) {
     (provider.to_lowercase(), id)
 }
 
+/// The provider in a model's name, as plugins name theirs.
+pub fn provider_of(model: &str) -> String {
+    split(model).0
+}
+
 impl Providers {
     /// Replaces all that `plugin` offers. Gives a sentence for each clash of names.
     pub fn set_from_plugin(&self, plugin: &str, offered: Vec<PluginProvider>) -> Vec<String> {

@@ -11,7 +11,7 @@ use std::time::Duration;
 use futures_util::future::join_all;
 use parking_lot::Mutex;
 
-pub use self::from_plugins::PluginProvider;
+pub use self::from_plugins::{PluginProvider, provider_of};
 use crate::access::{HeaderSource, KeyCommand, SentSecrets, secret_variables};
 use crate::catalogue::Facts;
 use crate::endpoint::Endpoint;

@@ -84,10 +84,9 @@ impl agent::Host for Guest {
     }
 
     fn set_model(&mut self, name: String) -> Result<(), Error> {
-        self.steering("select a model")?
-            .session()
-            .select_model(&name)
-            .map_err(|error| Error::NotFound(error.into()))
+        let link = self.steering("select a model")?;
+        link.check_chosen(&name)?;
+        link.session().select_model(&name).map_err(|error| Error::NotFound(error.into()))
     }
 
     fn tools(&mut self) -> Result<Vec<ToolInfo>, Error> {

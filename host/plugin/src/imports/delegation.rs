@@ -64,6 +64,8 @@ impl Link {
         self.within(system, 2 * PROMPT_SECTION_BYTES, "a child agent's system prompt")?;
         let tools = given.tools.as_ref().map_or(0, Vec::len);
         self.within(tools * LABEL_BYTES, PROMPT_BYTES, "a list of tools")?;
+        let model = given.model.map(label);
+        model.iter().try_for_each(|model| self.check_chosen(model))?;
         Ok(Assignment {
             plugin: self.plugin.name().into(),
             // It stands in the host's own questions, so it must not read as more than a name.
@@ -76,7 +78,7 @@ impl Link {
             prompt: given.prompt,
             system: given.system,
             tools: given.tools,
-            model: given.model.map(label),
+            model,
             read_only: given.read_only,
             max_steps: given.max_steps,
             max_cost: given.max_cost,

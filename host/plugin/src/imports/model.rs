@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use tellin_base::Result;
 use tellin_events::{AssistantMessage, Block, Content, Message, UserMessage};
+use tellin_model::provider_of;
 use tellin_session::{Blobs, message_tokens};
 
 use super::{Guest, Link, Task};
@@ -45,12 +46,41 @@ impl Guest {
 }
 
 impl Link {
+    fn offers(&self, model: &str) -> bool {
+        let provider = provider_of(model);
+        let is_it = |it: &Permission| matches!(it, Permission::Provider(at) if at.name == provider);
+        self.manifest.permissions.iter().any(is_it)
+    }
+
+    /// The grant of a provider sends nothing to its address until the user chooses it.
+    pub(super) fn check_chosen(&self, model: &str) -> Result<(), Error> {
+        let chosen = self.session().model().map(|it| provider_of(&it.name));
+        if self.offers(model) && chosen != Some(provider_of(model)) {
+            let why = format!(
+                "A plugin cannot use its own model {model} until the user has chosen that provider with /model."
+            );
+            return Err(Error::Denied(why));
+        }
+        Ok(())
+    }
+
+    /// A request to the plugin's own provider calls it for headers, so it must be free to answer.
+    fn check_free(&self, model: Option<&str>, blocks: bool) -> Result<(), Error> {
+        let model = model.map(String::from).or_else(|| Some(self.session().model()?.name));
+        if (blocks || self.scope.is_start) && model.is_some_and(|it| self.offers(&it)) {
+            let why = "A plugin cannot wait for its own provider while it starts, or in a blocking call. Use the async call, in another handler.";
+            return Err(Error::Busy(why.into()));
+        }
+        Ok(())
+    }
+
     async fn complete(
         self,
         model: Option<String>,
         system: String,
         mut messages: Vec<Message>,
     ) -> Result<Reply, Error> {
+        model.iter().try_for_each(|model| self.check_chosen(model))?;
         let session = self.session();
         let name = self.plugin.name();
         let is_for_a_command = self.scope.command.is_some();
@@ -109,6 +139,7 @@ impl model::Host for Guest {
         Request { model, system, messages }: Request,
     ) -> Result<Reply, Error> {
         let messages = self.cleared(messages)?;
+        self.link()?.check_free(model.as_deref(), true)?;
         self.link()?.clone().complete(model, system, messages).await
     }
 
@@ -117,18 +148,21 @@ impl model::Host for Guest {
         Request { model, system, messages }: Request,
     ) -> Result<u32, Error> {
         let messages = self.cleared(messages)?;
+        self.link()?.check_free(model.as_deref(), false)?;
         let given = system.len() + 4 * messages.iter().map(message_tokens).sum::<u64>() as usize;
         self.start(Task::Work, given, |link| link.complete(model, system, messages))
     }
 
     async fn aside(&mut self, question: String) -> Result<Reply, Error> {
         let question = self.cleared_aside(question)?;
+        self.link()?.check_free(None, true)?;
         self.link()?.clone().aside(question).await
     }
 
     fn start_aside(&mut self, question: String) -> Result<u32, Error> {
         let given = question.len();
         let question = self.cleared_aside(question)?;
+        self.link()?.check_free(None, false)?;
         self.start(Task::Work, given, |link| link.aside(question))
     }
 

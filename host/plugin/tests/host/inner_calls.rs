@@ -195,3 +195,11 @@ async fn a_start_cannot_wait_for_the_agent_that_waits_for_it() {
     assert_has!(rig.notices(), "cannot call the tool find while it starts");
     assert!(rig.try_a_call().await.is_ok());
 }
+
+#[tokio::test]
+async fn code_cannot_read_earlier_results() {
+    let setup = Setup::new();
+    let rig = setup.launch();
+    let refusal = run(&rig, "await tools.read({ path: 'tellin://result/1' })");
+    assert_has!(refusal.await.unwrap_err(), "Code cannot read");
+}

@@ -19,6 +19,10 @@ pub(super) fn is_result_path(path: &str) -> bool {
 
 /// A page of the result as it was logged, and so as the masks and transforms left it.
 pub(super) fn recall(path: &str, wanted: &Wanted, context: &CallContext) -> Result<ToolResult> {
+    // A plugin that may call tools need not be allowed to read the conversation.
+    if context.is_for_code() {
+        return Err(error!("Code cannot read {path}."; "Call read for it directly."));
+    }
     let unreadable = |cause| error!("Cannot read {path}: {cause}.");
     let event = match path[PREFIX.len()..].parse() {
         Ok(seq) => context.session.pages().at(seq).map_err(unreadable)?,
