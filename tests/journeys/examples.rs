@@ -69,8 +69,10 @@ fn the_git_tools_give_text_and_cards() {
     home.write("a.txt", "two\n");
     assert_eq!(try_out(&home, &example("git-tools"), &["git_status"]).ok(), " M a.txt\n");
     let results = data_of(&headless(&home, "git-tools", &["--json", "go"]), "tool/result");
-    assert_eq!(results[0]["card"]["table"]["rows"][0][2], "First");
-    assert_eq!(results[1]["card"]["diff"]["unified"], "@@ -1 +1 @@\n-one\n+two");
+    // The calls overlap, so either may end first.
+    let card = |kind| results.iter().find_map(|result| result["card"].get(kind)).unwrap();
+    assert_eq!(card("table")["rows"][0][2], "First");
+    assert_eq!(card("diff")["unified"], "@@ -1 +1 @@\n-one\n+two");
 }
 
 #[test]
