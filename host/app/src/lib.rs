@@ -16,6 +16,7 @@ pub mod sign_in;
 mod situation;
 mod text_file;
 mod trust;
+mod unused;
 
 pub use folders::Folders;
 pub use launch::{App, Launch, with_runtime};
@@ -24,3 +25,4 @@ pub use overview::Surveyor;
 pub use settings::{Settings, forget_key};
 pub use text_file::read_given;
 pub use trust::{Project, Trust};
+pub use unused::Unused;

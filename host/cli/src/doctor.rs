@@ -109,6 +109,13 @@ async fn examine(launch: &Launch, report: &mut Report) {
         report.note("none");
     }
     found.faults.iter().chain(&faults).for_each(|fault| report.fault(fault));
+
+    let mut unused = Vec::new();
+    unused.extend(found.unused);
+    if !unused.is_empty() {
+        report.section("Found and not used");
+        unused.iter().for_each(|one| report.note(one.to_string()));
+    }
 }
 
 fn settings_in_force(launch: &Launch, report: &mut Report) {

@@ -13,6 +13,7 @@ macro_rules! data {
 }
 
 mod changes;
+pub mod claude;
 mod content;
 mod conversation;
 mod delegation;

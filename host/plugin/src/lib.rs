@@ -16,7 +16,7 @@ mod supervisor;
 pub use contract::API_VERSION;
 pub use contract::manifest::{Hook, Manifest, PluginTool};
 pub use contract::permission::{Permission, Permissions, SecretHeader};
-pub use live::packs::Packs;
+pub use live::packs::{Pack, Packs};
 pub use live::plugin::State;
 pub use manage::inspect::{Inspection, Listing, awaiting_approval, decide, inspect, list, remove};
 pub use manage::install::{Candidate, inspect_source};

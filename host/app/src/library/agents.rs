@@ -13,17 +13,6 @@ const MAX_SYSTEM_BYTES: usize = 60 << 10;
 /// What the list of agents may add to each request. Descriptions shrink to fit.
 const LIST_BYTES: usize = 8 << 10;
 const DESCRIPTION_BYTES: usize = 400;
-/// Claude Code's names for tools that have another here.
-const OTHER_NAMES: [(&str, &str); 8] = [
-    ("agent", "task"),
-    ("bashoutput", "job"),
-    ("glob", "find"),
-    ("ls", "find"),
-    ("multiedit", "edit"),
-    ("notebookedit", "edit"),
-    ("notebookread", "read"),
-    ("webfetch", "fetch"),
-];
 
 pub(super) fn definition(
     name: String,
@@ -58,14 +47,7 @@ fn tool_names(listed: &str) -> Vec<String> {
     };
     let names =
         listed.split(is_gap).filter(|name| !matches!(*name, "" | "-") && !name.contains('('));
-    let ours = |name: &str| {
-        let name = name.to_lowercase();
-        OTHER_NAMES
-            .iter()
-            .find(|(theirs, _)| *theirs == name)
-            .map_or(name, |(_, ours)| (*ours).into())
-    };
-    names.map(ours).collect()
+    names.map(tellin_events::claude::our_tool).collect()
 }
 
 pub(super) fn offer(registrar: &Registrar, agents: Vec<AgentDefinition>) {

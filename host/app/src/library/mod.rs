@@ -71,7 +71,7 @@ impl Loader {
     async fn run(mut self, loading: Loading, reloads: bool) {
         let watch = reloads.then(Watch::new).transpose();
         let mut watch = watch.inspect_err(|error| self.cannot_reload(error)).ok().flatten();
-        let mut pack_changes = self.packs.follow();
+        let mut pack_changes = self.packs.follow("commands and skills");
         let mut loading = Some(loading);
         let mut watched = BTreeMap::new();
         loop {
@@ -99,11 +99,13 @@ impl Loader {
 
     /// Registers what the folders hold now, and gives the folders to watch.
     fn load(&mut self) -> BTreeMap<PathBuf, bool> {
-        let found = scan(&self.folders, &self.packs.folders(), &self.sandbox);
+        let packs: Vec<_> = self.packs.list().into_iter().map(|pack| pack.folder).collect();
+        let found = scan(&self.folders, &packs, &self.sandbox);
         for fault in found.faults.iter().filter(|fault| !self.faults.contains(fault)) {
             self.registrar.notice(Level::Warning, fault);
         }
         self.faults = found.faults;
+        crate::unused::say_once(&self.registrar, &self.folders, &found.unused);
         agents::offer(&self.registrar, found.agents.into_values().collect());
         self.skills.store(found.skills.len(), Ordering::Relaxed);
         let commands =

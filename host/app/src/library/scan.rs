@@ -29,6 +29,7 @@ pub struct Found {
     pub skills: BTreeMap<String, String>,
     pub agents: BTreeMap<String, AgentDefinition>,
     pub faults: Vec<String>,
+    pub unused: Vec<crate::Unused>,
     /// Where a change would alter all this: each root, folder and linked file.
     pub places: Vec<PathBuf>,
 }

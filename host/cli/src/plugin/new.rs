@@ -52,7 +52,7 @@ const SDK: Files = kit!("sdk-src/" [
     "task.rs" "values.rs"
 ]);
 const EVENTS: Files = kit!("events-src/" [
-    "changes.rs" "content.rs" "conversation.rs" "delegation.rs" "envelope.rs" "form.rs" "lib.rs"
+    "changes.rs" "claude.rs" "content.rs" "conversation.rs" "delegation.rs" "envelope.rs" "form.rs" "lib.rs"
     "lifecycle.rs" "line.rs" "timing.rs" "ui.rs"
 ]);
 const WIT: Files = kit!("wit/" [

@@ -188,8 +188,16 @@ impl Supervisor {
 
     /// A plugin's Markdown commands and skills are there only while it may run.
     fn offer_prompts(&self, has_any: bool) {
-        let folder = has_any.then_some(&*self.plugin.found.path);
-        self.services.packs.set(self.plugin.name(), folder, &self.services.registrar);
+        let folder = &self.plugin.found.path;
+        let pack = has_any.then(|| crate::Pack {
+            name: self.plugin.name().into(),
+            folder: folder.clone(),
+            commands: vec![folder.join("commands")],
+            skills: vec![folder.join("skills")],
+            agents: vec![folder.join("agents")],
+            ..crate::Pack::default()
+        });
+        self.services.packs.set(self.plugin.name(), pack, &self.services.registrar);
     }
 
     pub(super) fn stop(&mut self) {
