@@ -22,6 +22,6 @@ pub use manage::inspect::{Inspection, Listing, awaiting_approval, decide, inspec
 pub use manage::install::{Candidate, inspect_source};
 pub use store::discovery::{Found, Origin};
 pub use store::grants::{Decision, Grant};
-pub use store::settings::{Folders, Options, PluginSettings};
+pub use store::settings::{Configuration, Folders, Options, PluginSettings};
 pub use supervisor::host::PluginHost;
 pub use supervisor::report::{Report, summary};

@@ -12,7 +12,9 @@ impl host::Host for Guest {
     }
 
     fn settings(&mut self) -> String {
-        serde_json::Value::from(self.plugin.settings.settings.clone()).to_string()
+        let mut settings = self.plugin.settings.settings.clone();
+        settings.extend(self.plugin.configuration.lock().settings.clone());
+        serde_json::Value::from(settings).to_string()
     }
 
     fn log(&mut self, level: Level, text: String) {

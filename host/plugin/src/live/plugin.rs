@@ -19,12 +19,13 @@ use crate::contract::{Call, Reply};
 use crate::live::log::Log;
 use crate::live::mailbox::Mailbox;
 use crate::store::discovery::{Found, Origin};
-use crate::store::settings::{Budget, PluginSettings};
+use crate::store::settings::{Budget, Configuration, PluginSettings};
 use crate::store::state::Unsaved;
 
 pub(crate) struct Plugin {
     pub found: Found,
     pub settings: PluginSettings,
+    pub configuration: Mutex<Arc<Configuration>>,
     pub workspace: PathBuf,
     pub budget: Mutex<Budget>,
     pub status: Mutex<Status>,
@@ -66,6 +67,8 @@ pub(crate) enum Request {
         done: Done,
     },
     Flush(Done),
+    /// Asks for nothing but its turn.
+    Ping(Done),
 }
 
 /// Handled at once, ending whatever the plugin is doing.
@@ -121,6 +124,8 @@ pub enum State {
     #[default]
     Loading,
     Running,
+    /// A bundled plugin that has been given nothing to work on.
+    Idle,
     /// The user has not approved this version.
     Unapproved,
     /// It could not be loaded, for this reason.
@@ -136,6 +141,7 @@ impl State {
         match self {
             State::Loading => "loading",
             State::Running => "running",
+            State::Idle => "idle",
             State::Unapproved => "not approved",
             State::Failed(_) => "failed",
             State::Faulty(_) => "disabled by faults",
@@ -168,6 +174,7 @@ impl Plugin {
             found,
             budget: Budget::of(&settings, []).into(),
             settings,
+            configuration: Mutex::default(),
             workspace: workspace.into(),
             status: Mutex::default(),
             published: Mutex::default(),

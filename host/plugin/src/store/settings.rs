@@ -1,6 +1,6 @@
 //! What the user and the command line decide about plugins.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::num::NonZeroU32;
 use std::path::PathBuf;
 use std::time::Duration;
@@ -9,6 +9,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use tellin_model::Providers;
 
+use crate::contract::manifest::Hook;
 use crate::contract::permission::Permission;
 
 /// One `[plugins.NAME]` table.
@@ -47,6 +48,15 @@ impl PluginSettings {
     pub(crate) fn timeout(&self) -> Duration {
         Duration::from_millis(self.timeout_ms.get().into())
     }
+}
+
+/// What the host has found for a bundled plugin to work on.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Configuration {
+    /// Laid over the user's `[plugins.NAME.settings]`, key by key.
+    pub settings: serde_json::Map<String, serde_json::Value>,
+    /// The hooks that let nothing through if the plugin fails, even to load.
+    pub safeguards: BTreeSet<Hook>,
 }
 
 /// What a plugin may use: the more of what its settings give and what it was granted.

@@ -1,5 +1,5 @@
 //! The hooks that a session waits for, and the rewrites. Only a rewrite of a call can be there to
-//! confine something, so a failure of any other is a warning.
+//! confine something, so a failure of any other is a warning, unless it is a configured safeguard.
 
 use serde_json::Value;
 use tellin_agent::{Reception, Session, Switch};
@@ -27,7 +27,8 @@ impl PluginHooks {
             Ok(reply) => reply,
             Err(error) => {
                 session.notice(Level::Warning, error);
-                Reply::Nothing
+                let is_safeguard = self.plugin.status.lock().safeguards.contains(&hook);
+                if is_safeguard { Reply::Handled } else { Reply::Nothing }
             }
         }
     }

@@ -48,7 +48,7 @@ impl Plugins {
             (Decision::Revoke, _) => {
                 Ok(format!("The grant of {name} is revoked, and it is disabled."))
             }
-            (_, state @ (State::Running | State::Disabled)) => {
+            (_, state @ (State::Running | State::Idle | State::Disabled)) => {
                 Ok(format!("Plugin {name} is {state}."))
             }
             (_, state) => Err(error!("Plugin {name} is {state}.")),

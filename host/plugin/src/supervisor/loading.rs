@@ -21,6 +21,7 @@ use crate::supervisor::extension;
 impl Supervisor {
     pub(super) async fn load(&mut self, force: bool) {
         let (plugin, services) = (self.plugin.clone(), self.services.clone());
+        self.reconfigure();
         if !plugin.settings.enabled {
             return self.disable();
         }
@@ -50,8 +51,17 @@ impl Supervisor {
             }
             return self.disable();
         }
+        if self.has_nothing_to_do() {
+            self.disable();
+            plugin.status.lock().state = State::Idle;
+            return;
+        }
         if self.version.is_none() {
-            plugin.status.lock().safeguards.extend(&grant.safeguards);
+            plugin
+                .status
+                .lock()
+                .safeguards
+                .extend(&grant.safeguards | &self.configuration.safeguards);
         }
 
         let code = self.read().await.map(|code| grant.narrow(code));
@@ -169,7 +179,7 @@ impl Supervisor {
             .subscribe(KindSet::matching(&manifest.subscriptions), sees_content);
         {
             let mut status = self.plugin.status.lock();
-            status.safeguards = manifest.safeguards();
+            status.safeguards = &manifest.safeguards() | &self.configuration.safeguards;
             (status.state, status.manifest) = (State::Running, manifest.clone());
         }
         self.publish(manifest);

@@ -3,6 +3,7 @@
 mod awaited;
 mod calls;
 mod commands;
+mod configured;
 mod consent;
 mod dormant;
 mod extension;

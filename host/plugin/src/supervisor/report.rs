@@ -113,6 +113,7 @@ impl Plugin {
         };
         let consequence = match status.safeguards.first() {
             None => return format!("Plugin {name} is {}. {remedy}", status.state),
+            Some(Hook::BeforePrompt) => "It checks prompts, so none is sent",
             _ if status.safeguards.contains(&Hook::InputTransform) => {
                 "It rewrites prompts, so none is sent"
             }

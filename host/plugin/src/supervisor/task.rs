@@ -18,6 +18,7 @@ use crate::live::Services;
 use crate::live::plugin::{Done, Inbox, Interrupt, Plugin, Request};
 use crate::runtime::{Instance, Program};
 use crate::store::discovery::Origin;
+use crate::store::settings::Configuration;
 use crate::store::state::{Values, state_path};
 
 /// How long calls that await nothing wait for another call to settle them.
@@ -42,6 +43,8 @@ pub(super) struct Supervisor {
     pub(super) launch: Launch,
     /// It counts as running, and has no version until it is needed.
     pub(super) is_dormant: bool,
+    /// What the version was loaded with.
+    pub(super) configuration: Arc<Configuration>,
     pub(super) record: Record,
 }
 
@@ -77,6 +80,7 @@ impl Supervisor {
             postponed: Vec::new(),
             last_read: None,
             is_dormant: false,
+            configuration: Arc::default(),
             launch,
             services,
             plugin,
@@ -147,7 +151,7 @@ impl Supervisor {
     fn is_due(&self, request: &Request, since: Instant) -> bool {
         let Some(guest) = self.instance.as_ref().map(Instance::view) else { return true };
         match (request, guest.tasks.outstanding()) {
-            (Request::Call(_), _) | (Request::Flush(_), Task::Idle) => true,
+            (Request::Call(_) | Request::Ping(_), _) | (Request::Flush(_), Task::Idle) => true,
             (Request::Load { .. }, _) => {
                 self.plugin.found.origin == Origin::Bundled || !self.is_at_work()
             }
@@ -173,6 +177,7 @@ impl Supervisor {
                 self.serve(*job).await;
             }
             Request::Load { force, done: _done } => self.load(force && !self.is_at_work()).await,
+            Request::Ping(_done) => {}
             Request::Flush(_done) => {
                 for session in self.registrar.sessions() {
                     self.plugin.show_display(&session);
