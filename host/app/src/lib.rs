@@ -2,6 +2,7 @@
 //! the built-in commands, and the wiring that joins them to a host.
 
 mod choices;
+pub mod claude;
 pub mod commands;
 mod dollars;
 mod folders;
