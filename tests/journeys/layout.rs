@@ -26,7 +26,7 @@ fn a_crate_depends_only_on_those_below_it() {
         ("snapshot", "base"),
         ("agent", "events base session model"),
         ("tools", "events base session sandbox snapshot agent"),
-        ("mcp", "events base session sandbox agent"),
+        ("mcp", "events base session sandbox agent tools"),
         ("plugin", "events base session model sandbox agent tools"),
         ("app", "events base session model sandbox snapshot agent tools mcp plugin"),
         ("tui", "events base session agent"),

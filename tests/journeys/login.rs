@@ -31,6 +31,15 @@ pub(crate) fn with_plan() -> (Home, Issuer, ModelServer) {
 
 /// Gives the home a browser. The function that is returned waits for it to open, and signs in.
 pub(crate) fn add_browser(home: &mut Home, issuer: &Issuer) -> impl FnOnce() + use<> {
+    let issuer = issuer.clone();
+    add_browser_that(home, move |page| issuer.approve(page))
+}
+
+/// `approve` gives the address to which a page sends the browser.
+pub(crate) fn add_browser_that<F: Fn(&str) -> String>(
+    home: &mut Home,
+    approve: F,
+) -> impl FnOnce() + use<F> {
     let (program, pipe) = (home.user().join("browser"), home.user().join("page"));
     assert!(Command::new("mkfifo").arg(&pipe).status().unwrap().success());
     fs::write(&program, "#!/bin/sh\necho \"$1\" > page\n").unwrap();
@@ -38,10 +47,9 @@ pub(crate) fn add_browser(home: &mut Home, issuer: &Issuer) -> impl FnOnce() + u
     home.set("BROWSER", program);
     let (opened, page) = mpsc::channel();
     std::thread::spawn(move || opened.send(fs::read_to_string(pipe).unwrap()));
-    let issuer = issuer.clone();
     move || {
         let page = page.recv_timeout(Duration::from_secs(60)).expect("the browser opens");
-        assert!(Issuer::visit(&issuer.approve(&page)).contains("go back to tellin"));
+        assert!(Issuer::visit(&approve(&page)).contains("go back to tellin"));
     }
 }
 

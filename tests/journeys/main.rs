@@ -18,6 +18,7 @@ mod library;
 mod login;
 mod manual;
 mod mcp;
+mod mcp_login;
 mod modules;
 mod packages;
 #[cfg(target_os = "linux")]

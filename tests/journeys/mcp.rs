@@ -1,16 +1,19 @@
 //! MCP servers through the real binary. The `interop` tests run other people's servers, which
 //! `cargo xtask interop` installs.
 
-use std::io::{BufRead, BufReader};
-use std::process::{Child, Stdio};
+use std::io::{BufRead, BufReader, Lines};
+use std::net::TcpListener;
+use std::process::{Child, ChildStdout, Command, Stdio};
 
 use serde_json::json;
-use tellin_testkit::Home;
+use tellin_testkit::{Home, Issuer};
 
+use crate::mcp_login::sign_in;
 use crate::run::{TELLIN, run, say};
 use crate::tools::{choose, results, scripted};
 
 const PEERS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/interop");
+const RICH: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/host/tools/tests/tools/mcp-rich.sh");
 
 #[test]
 fn a_mute_server_delays_no_typing_and_a_dead_one_is_explained() {
@@ -80,6 +83,30 @@ fn the_settings_allow_a_projects_tool_and_disable_its_server() {
     assert!(!run(&home, &["-p", "/mcp"]).ok().contains("elsewhere"));
 }
 
+#[test]
+fn two_hundred_tools_add_under_5_kb_to_the_request() {
+    let bytes = |settings: &str| {
+        let (home, server) = scripted(settings, &[]);
+        results(&home, &[]);
+        server.requests()[0].text().len()
+    };
+    let many = format!("[mcp.m]\ncommand = \"sh\"\nargs = [{RICH:?}, \"many\"]\n");
+    let [none, waiting, loaded] = ["", &many, &format!("{many}always_load = true")].map(bytes);
+    println!("{none} bytes without, {waiting} with the search, {loaded} with all tools");
+    assert!(waiting - none < 5000 && loaded - none > 80_000);
+}
+
+#[test]
+fn a_key_that_is_not_used_is_said_once_and_listed_by_doctor() {
+    let (home, _server) = scripted("", &[]);
+    let server = json!({ "command": "sh", "args": [RICH], "autoApprove": ["run"] });
+    home.write(".mcp.json", json!({ "mcpServers": { "a": server } }).to_string());
+    let words = ".mcp.json: `autoApprove` of the server \"a\" is not used";
+    let is_said = || run(&home, &["--trust-project", "-p", "/mcp"]).stderr.contains(words);
+    assert!(is_said() && !is_said());
+    assert!(run(&home, &["doctor", "--trust-project"]).stdout.contains(words));
+}
+
 fn script(name: &str) -> String {
     format!("{PEERS}/node_modules/@modelcontextprotocol/server-{name}/dist/index.js")
 }
@@ -105,6 +132,11 @@ fn exercise_everything(settings: &str) {
                 json!({ "resourceType": "Text", "resourceId": 1 }),
             ),
             ("everything__trigger-long-running-operation", json!({ "duration": 0.2, "steps": 2 })),
+            ("everything__get-roots-list", json!({})),
+            ("everything__read_resource", json!({})),
+            ("everything__read_resource", json!({ "uri": "demo://resource/dynamic/blob/3" })),
+            ("everything__get-resource-links", json!({ "count": 1 })),
+            ("everything__trigger-elicitation-request", json!({})),
         ],
     );
     find_node(&mut home);
@@ -116,11 +148,18 @@ fn exercise_everything(settings: &str) {
         "humidity",
         "[Resource demo:",
         "completed",
+        "URI: file:///",
+        "demo://resource/dynamic/text/{resourceId}",
+        "Resource 3: This is a base64 blob",
+        "demo://resource/dynamic/",
+        "declined",
     ];
     assert_eq!(results.len(), expected.len());
     for (result, words) in results.iter().zip(expected) {
         assert!(result.contains(words), "{words}: {result}");
     }
+
+    assert!(server.requests()[0].holds("## everything"));
 
     server.push(say("Sunny"));
     assert_eq!(run(&home, &["-p", "/everything:args-prompt 'New York' NY"]).ok(), "Sunny\n");
@@ -133,28 +172,37 @@ fn interop_everything_over_stdio() {
     exercise_everything(&stdio("everything", "stdio"));
 }
 
+/// A server that Node runs on loopback, until this is dropped.
+struct Peer {
+    process: Child,
+    output: Lines<BufReader<ChildStdout>>,
+}
+
+impl Peer {
+    fn start(args: &[&str], variables: &[(&str, String)]) -> Self {
+        let mut node = Command::new("node");
+        node.env_clear().env("PATH", std::env::var_os("PATH").unwrap()).envs(variables.to_vec());
+        node.args(["--import", &format!("{PEERS}/loopback.mjs")]).args(args);
+        let mut process = node.stdout(Stdio::piped()).spawn().unwrap();
+        Self { output: BufReader::new(process.stdout.take().unwrap()).lines(), process }
+    }
+
+    fn next_port(&mut self) -> String {
+        self.output.find_map(|line| line.unwrap().strip_prefix("port ").map(String::from)).unwrap()
+    }
+}
+
+impl Drop for Peer {
+    fn drop(&mut self) {
+        self.process.kill().and_then(|()| self.process.wait()).ok();
+    }
+}
+
 #[test]
 #[ignore = "run by `cargo xtask interop`"]
 fn interop_everything_over_http() {
-    struct Running(Child);
-    impl Drop for Running {
-        fn drop(&mut self) {
-            self.0.kill().and_then(|()| self.0.wait()).ok();
-        }
-    }
-
-    let mut home = Home::new();
-    find_node(&mut home);
-    let mut node = home.command("node");
-    node.args([
-        "--import",
-        &format!("{PEERS}/loopback.mjs"),
-        &script("everything"),
-        "streamableHttp",
-    ]);
-    let mut peer = Running(node.stdout(Stdio::piped()).spawn().unwrap());
-    let mut lines = BufReader::new(peer.0.stdout.take().unwrap()).lines().map(Result::unwrap);
-    let port = lines.find_map(|line| line.strip_prefix("port ").map(String::from)).unwrap();
+    let mut peer = Peer::start(&[&script("everything"), "streamableHttp"], &[("PORT", "0".into())]);
+    let port = peer.next_port();
     exercise_everything(&format!("[mcp.everything]\nurl = \"http://127.0.0.1:{port}/mcp\"\n"));
 }
 
@@ -175,4 +223,49 @@ fn interop_filesystem_asks_and_reports_its_errors() {
     pty.wait_for("All done");
     assert_eq!(std::fs::read_to_string(home.project().join("a.txt")).unwrap(), "through MCP");
     assert!(server.requests()[2].text().contains("ENOENT"));
+}
+
+#[test]
+#[ignore = "run by `cargo xtask interop`"]
+fn interop_filesystem_in_the_sandbox_writes_unasked_but_not_outside() {
+    let write = |path| ("filesystem__write_file", json!({ "path": path, "content": "confined" }));
+    let (mut home, _server) = scripted(
+        &format!("{}sandbox = true\n", stdio("filesystem", "/")),
+        &[write("~/outside.txt"), write("~/../project/inside.txt")],
+    );
+    find_node(&mut home);
+    let results = results(&home, &[]);
+    assert!(results[0].contains("writable = ["), "{results:?}");
+    assert!(home.project().join("inside.txt").exists(), "{results:?}");
+}
+
+#[test]
+#[ignore = "run by `cargo xtask interop`"]
+fn interop_the_sdks_example_signs_in_and_asks_a_form() {
+    let free = [(); 2].map(|()| TcpListener::bind("127.0.0.1:0").unwrap());
+    let [port, issuer] = free.map(|listener| listener.local_addr().unwrap().port().to_string());
+    let example = format!(
+        "{PEERS}/node_modules/@modelcontextprotocol/sdk/dist/esm/examples/server/simpleStreamableHttp.js"
+    );
+    let ports = [("MCP_PORT", port.clone()), ("MCP_AUTH_PORT", issuer)];
+    let mut peer = Peer::start(&[&example, "--oauth", "--oauth-strict"], &ports);
+    assert_ne!(peer.next_port(), peer.next_port());
+    let (mut home, model) = scripted(
+        &format!("[mcp.sdk]\nurl = \"http://localhost:{port}/mcp\"\nallow = [\"*\"]"),
+        &[("sdk__collect-user-info", json!({ "infoType": "contact" }))],
+    );
+    home.set("SSH_CONNECTION", "far away");
+    let follow = |page: &str| {
+        let response = Issuer::visit(page);
+        response.lines().find_map(|line| line.strip_prefix("Location: ")).unwrap().to_owned()
+    };
+    sign_in(&home, "sdk", follow).ok();
+
+    let mut pty = home.spawn(TELLIN, &["go"]);
+    pty.wait_for("field 1 of 3");
+    for (answer, next) in [("Ada", "field 2"), ("ada@example.com", "field 3"), ("1", "All done")] {
+        pty.enter(answer);
+        pty.wait_for(next);
+    }
+    assert!(model.requests()[1].holds("ada@example.com"));
 }

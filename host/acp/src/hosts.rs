@@ -25,7 +25,7 @@ impl Hosts {
         let origin = Origin {
             workspace: launch.folders.workspace.clone(),
             settings: sources.map(|(path, table)| (path.clone(), table.to_string())).collect(),
-            servers: launch.mcp_servers().0,
+            servers: launch.mcp_servers(&[]).servers,
         };
         if let Some((_, app, providers)) = self.0.iter().find(|(other, ..)| *other == origin) {
             launch.providers.watch_secrets(app.toolbox.sandbox.secret_sink());

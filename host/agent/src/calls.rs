@@ -12,6 +12,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::arguments::{Callable, respelled};
 use crate::inner::Handed;
+use crate::on_demand::unwrap;
 use crate::repetition::Trace;
 use crate::rewriting::note_of_change;
 use crate::room::Room;
@@ -33,8 +34,8 @@ pub(crate) async fn run_all(
     let room = Room::for_results(session, reply.calls().count());
     let (mut running, mut traces) = (FuturesUnordered::new(), Vec::new());
     let mut running_kind = None;
-    for call in reply.calls() {
-        let callable = find(session, call.1, reply.stop);
+    for (id, name, arguments) in reply.calls() {
+        let (callable, arguments) = unwrap(session, find(session, name, reply.stop), arguments);
         let tool = callable.as_ref().ok().map(|callable| &*callable.tool);
         let kind = tool.filter(|tool| overlaps(*tool)).map(Tool::delegation);
         let joins = kind.is_some() && kind == running_kind;
@@ -42,7 +43,10 @@ pub(crate) async fn run_all(
             traces.extend(running.next().await);
         }
         running_kind = kind;
-        running.push(run(session, call, callable, &room, cancel));
+        let room = &room;
+        running.push(
+            async move { run(session, (id, name, &arguments), callable, room, cancel).await },
+        );
     }
     traces.extend(running.collect::<Vec<_>>().await);
     traces
@@ -71,14 +75,15 @@ pub(crate) fn find(session: &Session, name: &str, stop: Stop) -> Result<Arc<Call
         }
         _ => return Err(error!("Not run: the reply did not finish.")),
     }
-    let tools = session.active_tools();
-    let names: Vec<_> = tools.iter().map(|callable| &*callable.tool.spec().name).collect();
+    let offer = session.tool_offer();
+    let tools = || offer.in_request.iter().chain(&offer.waiting);
+    let names = || tools().map(|callable| &*callable.tool.spec().name);
     // Some models keep the namespace in which their provider shows them the tools.
-    let meant = respelled(name.trim().trim_start_matches("functions."), names.iter().copied());
-    let found = names.iter().position(|name| Some(*name) == meant);
-    found.map(|index| tools[index].clone()).ok_or_else(
-        || error!("There is no tool \"{name}\"."; "The tools are: {}.", names.join(", ")),
-    )
+    let meant = respelled(name.trim().trim_start_matches("functions."), names());
+    tools().find(|callable| Some(&*callable.tool.spec().name) == meant).cloned().ok_or_else(|| {
+        let offered: Vec<_> = names().take(offer.in_request.len()).collect();
+        error!("There is no tool \"{name}\"."; "The tools are: {}.", offered.join(", "))
+    })
 }
 
 async fn run(
@@ -112,7 +117,10 @@ pub(crate) async fn accept(
     let valid = callable.and_then(|callable| {
         let spec = callable.tool.spec();
         (call.name, call.kind, call.subject) = (spec.name.clone(), spec.kind, spec.subject.clone());
-        callable.accept(arguments, &mut call.input).map(|()| callable)
+        let accepted = callable.accept(arguments, &mut call.input);
+        accepted
+            .map_err(|faults| session.with_unseen_schema(faults, spec))
+            .map(|()| callable.clone())
     });
     let valid = match valid {
         Ok(callable) => {

@@ -77,6 +77,7 @@ impl Session {
         for (owner, hooks) in hooks {
             let name = match owner {
                 Owner::Host("instructions") => "instructions",
+                Owner::Host("mcp") => "MCP servers",
                 Owner::Host(_) => "tellin",
                 Owner::Files => "skills",
                 Owner::Bundled(_) | Owner::Fallback(_) | Owner::Plugin(_) | Owner::Mcp(_) => {
@@ -90,7 +91,7 @@ impl Session {
         let history = self.history();
         let rest = text_tokens(&history.prefix().system).saturating_sub(parts.total());
         parts.add("system", "plugins", rest);
-        for callable in self.active_tools() {
+        for callable in self.tool_offer().in_request {
             let spec = callable.tool.spec();
             parts.add("tools", &spec.name, tool_tokens(spec));
         }

@@ -127,6 +127,11 @@ pub trait Tool: Send + Sync {
         false
     }
 
+    /// Where tools of this kind are many, the model finds them by a search instead.
+    fn may_wait(&self) -> bool {
+        false
+    }
+
     /// Judges a call whose input fits the schema, before any of it is done.
     async fn check(&self, _input: &Value, _context: &CallContext) -> Verdict {
         Verdict::Pass

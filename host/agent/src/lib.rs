@@ -25,6 +25,7 @@ mod misplaced_call;
 mod models;
 mod moving;
 mod noise;
+mod on_demand;
 mod outbox;
 mod queue;
 mod registry;

@@ -58,7 +58,7 @@ impl fmt::Display for Owner {
 pub struct ToolInfo {
     pub spec: ToolSpec,
     pub read_only: bool,
-    /// The model is offered it.
+    /// The model is offered it, in the request or by a search.
     pub active: bool,
 }
 
@@ -276,7 +276,7 @@ impl Session {
         self.registered_tools().into_iter().map(info).collect()
     }
 
-    /// The tools that the model is offered, sorted by name.
+    /// The tools that the model may use, sorted by name.
     pub(crate) fn active_tools(&self) -> Vec<Arc<Callable>> {
         let mut tools = self.registered_tools();
         tools.retain(|callable| self.allows(callable));

@@ -54,6 +54,10 @@ impl Folders {
         ChatGpt::new(&self.sign_ins(), |name| std::env::var(name).ok())
     }
 
+    pub fn mcp_sign_ins(&self, sandbox: &tellin_sandbox::Sandbox) -> tellin_mcp::SignIns {
+        tellin_mcp::SignIns::new(&self.sign_ins(), sandbox)
+    }
+
     pub fn history_file(&self) -> PathBuf {
         self.data.join("history.jsonl")
     }

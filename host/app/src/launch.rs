@@ -1,6 +1,5 @@
 //! Wires a host to its tools, plugins and files. Every front end starts here.
 
-use std::collections::BTreeMap;
 use std::process::ExitCode;
 use std::sync::Arc;
 
@@ -8,7 +7,7 @@ use serde::de::DeserializeOwned;
 use tellin_agent::{Config, Host, Owner, Session, Setup};
 use tellin_base::Error;
 use tellin_events::{Event, Level};
-use tellin_mcp::{Mcp, McpServer};
+use tellin_mcp::Mcp;
 use tellin_model::{Model, Providers};
 use tellin_plugin::PluginHost;
 use tellin_sandbox::Sandbox;
@@ -147,27 +146,6 @@ impl Launch {
         host.open(files, setup)
     }
 
-    /// The MCP servers of the settings and of a trusted `.mcp.json`, and what is wrong with the
-    /// project's files. The settings' `allow` and `enabled` also hold for a namesake in that file.
-    pub fn mcp_servers(&self) -> (BTreeMap<String, McpServer>, Vec<String>) {
-        let (mut servers, mut faults) = (self.settings.mcp.clone(), self.project.faults.clone());
-        servers.retain(|_, server| !server.is_only_a_decision());
-        if let Some((path, text)) = self.project.mcp_servers() {
-            let parsed = tellin_mcp::parse_mcp_json(&text);
-            for (name, mut server) in parsed.servers {
-                if let Some(decided) = self.settings.mcp.get(&name) {
-                    server.allow.clone_from(&decided.allow);
-                    server.enabled &= decided.enabled;
-                }
-                servers.insert(name, server);
-            }
-            faults.extend(
-                parsed.problems.iter().map(|problem| format!("{}: {problem}", path.display())),
-            );
-        }
-        (servers, faults)
-    }
-
     pub fn plugin_options(&self) -> tellin_plugin::Options {
         let mut settings = self.settings.plugins.clone();
         if !self.settings.prune {
@@ -226,9 +204,7 @@ impl Launch {
         let plugins = tellin_plugin::Options { interactive: can_ask, ..self.plugin_options() };
         let plugins = PluginHost::start(&part("plugins"), &toolbox, plugins);
 
-        let (servers, faults) = self.mcp_servers();
-        faults.into_iter().for_each(|fault| part("mcp").notice(Level::Warning, fault));
-        let mcp = Mcp::start(&part("mcp"), &sandbox, servers);
+        let mcp = crate::mcp::start(part("mcp"), self, &toolbox, plugins.packs());
         let instructions = Instructions::install(&part("instructions"), folders, &sandbox);
         situation::install(&part("situation"), folders, &toolbox);
         let library = library::Library::start(

@@ -9,6 +9,7 @@ mod folders;
 mod instructions;
 mod launch;
 pub mod library;
+mod mcp;
 mod options;
 mod overview;
 mod settings;
@@ -21,6 +22,7 @@ mod unused;
 
 pub use folders::Folders;
 pub use launch::{App, Launch, with_runtime};
+pub use mcp::McpServers;
 pub use options::AgentOptions;
 pub use overview::Surveyor;
 pub use settings::{Settings, forget_key};

@@ -9,10 +9,7 @@ use url::{Host, Url};
 /// A builder for requests to `url`'s origin. It follows redirects only within that origin, so
 /// that no header or body reaches another host, and it uses no proxy for this machine.
 pub fn builder(url: &Url) -> ClientBuilder {
-    #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but builds in seconds")]
-    let cryptography = rustls::crypto::ring::default_provider();
-    // Fails only when one is installed already.
-    let _ = cryptography.install_default();
+    choose_cryptography();
     let same_origin = redirect::Policy::custom(|attempt| {
         let earlier = attempt.previous();
         if earlier.len() <= 5 && earlier.iter().all(|url| url.origin() == attempt.url().origin()) {
@@ -36,6 +33,14 @@ pub fn builder(url: &Url) -> ClientBuilder {
     builder
 }
 
+/// Must come before any client is built, by a library too.
+pub fn choose_cryptography() {
+    #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but builds in seconds")]
+    let cryptography = rustls::crypto::ring::default_provider();
+    // Fails only when one is installed already.
+    let _ = cryptography.install_default();
+}
+
 /// The shared client for requests to `url`. It keeps connections open between them.
 pub fn client(url: &Url) -> reqwest::Result<Client> {
     static CLIENTS: [[OnceLock<Client>; 2]; 2] = [const { [const { OnceLock::new() }; 2] }; 2];
@@ -54,6 +59,11 @@ pub fn is_loopback(url: &Url) -> bool {
         Some(Host::Ipv6(address)) => address.is_loopback(),
         None => false,
     }
+}
+
+/// Whether nobody on the way can read what is sent to `url`.
+pub fn is_private_channel(url: &Url) -> bool {
+    url.scheme() == "https" || url.scheme() == "http" && is_loopback(url)
 }
 
 fn needs_certificates(url: &Url) -> bool {

@@ -9,6 +9,7 @@ pub mod http;
 pub mod leftovers;
 pub mod path;
 pub mod private;
+pub mod redirect;
 pub mod sanitise;
 pub mod stored;
 pub mod text;

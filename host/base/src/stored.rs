@@ -2,7 +2,8 @@
 
 use std::fs::{self, File};
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use crate::{Result, error};
 use serde::de::DeserializeOwned;
@@ -60,4 +61,18 @@ pub fn lock(path: &Path) -> io::Result<File> {
     let file = File::create(path.with_extension("lock"))?;
     file.lock()?;
     Ok(file)
+}
+
+/// As [`lock`], off the runtime's threads. Whoever replaces a sign-in's tokens holds this, in
+/// whatever process, from reading the old to saving the new.
+pub async fn lock_tokens(path: PathBuf) -> Result<File> {
+    /// Longer than a renewal can take.
+    const PATIENCE: Duration = Duration::from_secs(90);
+    let shown = path.display().to_string();
+    let locking = tokio::task::spawn_blocking(move || lock(&path));
+    let locked = tokio::time::timeout(PATIENCE, locking).await.map_err(|_| {
+        error!("Another tellin has long been renewing the sign-in."; "Resume or end it, and try again.")
+    })?;
+    let locked = locked.unwrap_or_else(|bug| Err(bug.into()));
+    locked.map_err(|cause| error!("The sign-in at {shown} cannot be locked: {cause}."))
 }

@@ -82,9 +82,9 @@ pub(crate) enum Subcommand {
     /// List, show or delete sessions
     #[command(subcommand, alias = "session")]
     Sessions(crate::sessions::Command),
-    /// Sign in with ChatGPT, or store a provider's key
+    /// Sign in with ChatGPT or to an MCP server, or store a provider's key
     Login(crate::login::Login),
-    /// Sign out of ChatGPT, or delete a stored key
+    /// Sign out of ChatGPT or an MCP server, or delete a stored key
     Logout(crate::login::Logout),
     /// Serve an editor over the Agent Client Protocol, on stdin and stdout
     Acp {

@@ -16,7 +16,8 @@ use tellin_app::library;
 use tellin_app::{Launch, with_runtime};
 
 /// Tables whose values may be credentials.
-const HIDDEN: [&str; 6] = [".api_key_command", ".env.", ".headers.", ".settings.", ".args", ".url"];
+const HIDDEN: [&str; 7] =
+    [".api_key_command", ".client_secret", ".env.", ".headers.", ".settings.", ".args", ".url"];
 
 #[derive(Default)]
 struct Report {
@@ -98,7 +99,8 @@ async fn examine(launch: &Launch, report: &mut Report) {
     plugins(&launch.plugin_options(), report).await;
 
     report.section("Commands, skills and MCP servers");
-    let (found, (servers, faults)) = (library::scan(folders, &[], &sandbox), launch.mcp_servers());
+    let found = library::scan(folders, &[], &sandbox);
+    let tellin_app::McpServers { servers, faults, mut unused } = launch.mcp_servers(&[]);
     for command in found.commands.values() {
         report.note(format!("/{}  {}", command.spec.name, command.spec.description));
     }
@@ -110,7 +112,6 @@ async fn examine(launch: &Launch, report: &mut Report) {
     }
     found.faults.iter().chain(&faults).for_each(|fault| report.fault(fault));
 
-    let mut unused = Vec::new();
     unused.extend(found.unused);
     if !unused.is_empty() {
         report.section("Found and not used");

@@ -18,8 +18,12 @@ use crate::output;
 
 #[derive(Debug, Default, clap::Args)]
 pub(crate) struct Login {
-    /// `chatgpt`, or a provider whose key to enter. Without one, choose from a list
+    /// `chatgpt`, `mcp`, or a provider whose key to enter. Without one, choose from a list
     provider: Option<String>,
+
+    /// With mcp, the server's name
+    #[arg(conflicts_with = "new_account")]
+    server: Option<String>,
 
     /// With chatgpt, use another account or workspace than last time
     #[arg(long, requires = "provider")]
@@ -28,9 +32,23 @@ pub(crate) struct Login {
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Logout {
-    /// `chatgpt`, or a provider whose stored key to delete
+    /// `chatgpt`, `mcp`, or a provider whose stored key to delete
     #[arg(default_value = ChatGpt::PROVIDER)]
     provider: String,
+
+    /// With mcp, the server's name
+    server: Option<String>,
+}
+
+/// The MCP server that the arguments name, if they are about one.
+fn mcp_server<'a>(provider: &str, server: Option<&'a str>) -> Result<Option<&'a str>, Error> {
+    match (provider, server) {
+        ("mcp", None) => Err(Error::usage("Add the server's name. `tellin doctor` lists them.")),
+        ("mcp", _) | (_, None) => Ok(server),
+        (_, Some(extra)) => {
+            Err(Error::usage(format!("Only mcp takes a name. Leave out \"{extra}\".")))
+        }
+    }
 }
 
 impl Login {
@@ -58,6 +76,9 @@ impl Login {
         let Some(provider) = self.provider.as_deref().map(str::to_lowercase) else {
             return setup::choose_default(user, launch).await;
         };
+        if let Some(name) = mcp_server(&provider, self.server.as_deref())? {
+            return Ok(sign_in::to_mcp_server(user, launch, name).await?);
+        }
         let mut takers: Vec<&str> = hosted_providers().iter().map(|hosted| hosted.name).collect();
         takers.extend(launch.settings.providers.keys().map(String::as_str));
         let is_done = if provider == ChatGpt::PROVIDER {
@@ -90,7 +111,16 @@ impl Logout {
     pub(crate) fn run(&self) -> anyhow::Result<ExitCode> {
         let folders = Folders::find()?;
         let provider = self.provider.to_lowercase();
+        // Faulty settings must not keep anyone from signing out.
+        let read =
+            || Launch::read::<tellin_tui::Settings>(folders.clone(), &AgentOptions::default());
         with_runtime(|runtime| {
+            if let Some(name) = mcp_server(&provider, self.server.as_deref())? {
+                let launch = read().ok();
+                let signing_out = sign_in::out_of_mcp_server(&folders, launch.as_ref(), name);
+                output::print(runtime.block_on(signing_out)?)?;
+                return Ok(ExitCode::SUCCESS);
+            }
             output::print(match provider.as_str() {
                 ChatGpt::PROVIDER => match runtime.block_on(folders.chatgpt().sign_out())? {
                     SignedOut::Already => "You were not signed in to ChatGPT.".to_owned(),
@@ -105,9 +135,7 @@ impl Logout {
                 }
                 _ => format!("No key for {provider} is stored."),
             })?;
-            // Faulty settings must not keep anyone from signing out.
-            let launch = Launch::read::<tellin_tui::Settings>(folders, &AgentOptions::default());
-            if launch.is_ok_and(|it| {
+            if read().is_ok_and(|it| {
                 names(it.settings.model.as_deref(), &provider) && it.model().is_err()
             }) {
                 output::print("Your default model needs it. Choose another with `tellin login`.")?;

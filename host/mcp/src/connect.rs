@@ -2,71 +2,30 @@
 
 use std::collections::HashMap;
 use std::error::Error;
-use std::io;
 use std::sync::Arc;
-use std::time::Duration;
 
-use reqwest::Url;
 use reqwest::header::{HeaderName, HeaderValue};
-use rmcp::model::{
-    ClientCapabilities, ClientConfig, Implementation, ProgressNotificationParam, ProtocolVersion,
+use rmcp::RoleClient;
+use rmcp::model::ProtocolVersion;
+use rmcp::service::{ClientInitializeError, ClientLifecycleMode, ClientServiceExt, RunningService};
+use rmcp::transport::streamable_http_client::{
+    StreamableHttpClientTransportConfig, StreamableHttpError,
 };
-use rmcp::service::{
-    ClientInitializeError, ClientLifecycleMode, ClientServiceExt, NotificationContext,
-    RunningService,
-};
-use rmcp::transport::StreamableHttpClientTransport;
-use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
-use rmcp::{ClientHandler, RoleClient};
+use rmcp::transport::{AuthClient, DynamicTransportError, StreamableHttpClientTransport};
 use tellin_base::text::shorten;
 use tellin_base::{Result, error};
-use tellin_sandbox::Process;
-use tellin_sandbox::input_pipe;
-use tellin_sandbox::output_pipe;
-use tokio::io::AsyncReadExt;
-use tokio::net::unix::pipe;
 
+use crate::listener::Listener;
+use crate::program::Running;
 use crate::server::Server;
-use crate::settings::Address;
+use crate::settings::{Address, table_of};
 
 pub(crate) type Client = RunningService<RoleClient, Listener>;
-
-/// Hears what a server says unasked.
-pub(crate) struct Listener(Arc<Server>);
-
-impl ClientHandler for Listener {
-    fn get_info(&self) -> ClientConfig {
-        let us = Implementation::new("tellin", env!("CARGO_PKG_VERSION"));
-        let mut config = ClientConfig::new(ClientCapabilities::default(), us);
-        config.protocol_version = ProtocolVersion::LATEST_WITH_INITIALIZE;
-        config
-    }
-
-    async fn on_tool_list_changed(&self, _: NotificationContext<RoleClient>) {
-        self.0.changed.notify_one();
-    }
-
-    async fn on_prompt_list_changed(&self, _: NotificationContext<RoleClient>) {
-        self.0.changed.notify_one();
-    }
-
-    async fn on_progress(
-        &self,
-        progress: ProgressNotificationParam,
-        _: NotificationContext<RoleClient>,
-    ) {
-        let calls = self.0.calls.lock();
-        if let Some((_, call)) = calls.iter().find(|(token, _)| *token == progress.progress_token) {
-            let total = progress.total.map(|total| format!(" of {total}")).unwrap_or_default();
-            let text = progress.message.unwrap_or_else(|| format!("{}{total}", progress.progress));
-            call.output(format!("{}\n", shorten(&text, 200)));
-        }
-    }
-}
+type Http = AuthClient<reqwest::Client>;
 
 impl Server {
     /// `process` outlives a failure, so that the caller can learn how it exited.
-    pub(crate) async fn connect(self: &Arc<Self>, process: &mut Option<Process>) -> Result<Client> {
+    pub(crate) async fn connect(self: &Arc<Self>, process: &mut Option<Running>) -> Result<Client> {
         let connect = async {
             let refusal = match self.handshake(ClientLifecycleMode::Initialize, process).await? {
                 Ok(client) => return Ok(client),
@@ -83,11 +42,8 @@ impl Server {
                 }
             }
             Err(tellin_base::Error::new(match refusal {
-                _ if refusal.is_authorization_required() => {
-                    "it wants authorization. Give a token in its headers; tellin has no OAuth sign-in".into()
-                }
                 ClientInitializeError::ConnectionClosed(_) => "it closed the connection".into(),
-                ClientInitializeError::TransportError { error, .. } => describe(&*error.error),
+                ClientInitializeError::TransportError { error, .. } => self.explain(&error),
                 other => describe(&other),
             }))
         };
@@ -98,69 +54,32 @@ impl Server {
     async fn handshake(
         self: &Arc<Self>,
         lifecycle: ClientLifecycleMode,
-        process: &mut Option<Process>,
+        process: &mut Option<Running>,
     ) -> Result<Result<Client, ClientInitializeError>> {
         let listener = Listener(self.clone());
         Ok(match self.settings.address()? {
             Address::Command(command) => {
-                let (started, streams) = self.spawn(command)?;
+                self.end_program(process.take()).await;
+                let (started, streams) = self.start_program(command).await?;
                 *process = Some(started);
                 listener.serve_with_lifecycle(streams, lifecycle).await
             }
-            Address::Url(url) => listener.serve_with_lifecycle(self.http(url)?, lifecycle).await,
+            Address::Url(url) => {
+                listener.serve_with_lifecycle(self.http(url).await?, lifecycle).await
+            }
         })
     }
 
-    fn expand(&self, text: &str) -> Result<String> {
-        let environment = self.sandbox.inherited();
-        tellin_base::variables::expand(text, |name| {
-            Some(environment.get(std::ffi::OsStr::new(name))?.to_str()?.to_owned())
-        })
-    }
-
-    fn spawn(self: &Arc<Self>, command: &str) -> Result<(Process, (pipe::Receiver, pipe::Sender))> {
-        let name = self.expand(command)?;
-        let args =
-            self.settings.args.iter().map(|arg| self.expand(arg)).collect::<Result<Vec<_>, _>>()?;
-        let mut env = self.sandbox.child_environment();
-        for (variable, value) in &self.settings.env {
-            env.insert(variable.into(), self.expand(value)?.into());
-        }
-        let cwd = self.expand(self.settings.cwd.as_deref().unwrap_or("."))?;
-        let start = || {
-            let cwd = self.sandbox.resolve(cwd)?;
-            let (stdin, stdout, stderr) = (input_pipe()?, output_pipe()?, output_pipe()?);
-            let args: Vec<_> = args.iter().map(String::as_str).collect();
-            let stdio = [stdin.1, stdout.1, stderr.1];
-            let process = self.sandbox.start_server(&name, &args, &env, &cwd, stdio)?;
-            *self.log_keeper.lock() = Some(tokio::spawn(self.clone().keep_log(stderr.0)));
-            Ok((process, (stdout.0, stdin.0)))
-        };
-        start().map_err(|error: io::Error| {
-            let hint = if name.contains(' ') { ". Put its arguments in args" } else { "" };
-            error!("cannot start {command}: {error}{hint}")
-        })
-    }
-
-    async fn keep_log(self: Arc<Self>, mut stderr: pipe::Receiver) {
-        let mut buffer = vec![0; 64 << 10];
-        while let Ok(length @ 1..) = stderr.read(&mut buffer).await {
-            self.record(&buffer[..length]);
-            // A flood should slow the server down, not us.
-            tokio::time::sleep(Duration::from_millis(5)).await;
-        }
-    }
-
-    fn http(&self, url: &str) -> Result<StreamableHttpClientTransport<reqwest::Client>> {
-        let address = Url::parse(&self.expand(url)?)
-            .ok()
-            .filter(|url| matches!(url.scheme(), "http" | "https"));
-        let address = address.ok_or_else(|| error!("{url} is not an http or https address"))?;
+    async fn http(&self, url: &str) -> Result<StreamableHttpClientTransport<Http>> {
+        let address = self.settings.parse_url(url, self.sandbox())?;
         let mut headers = HashMap::new();
         for (name, value) in &self.settings.headers {
-            let header = HeaderName::try_from(name)
-                .ok()
-                .zip(HeaderValue::try_from(self.expand(value)?).ok());
+            let value = self.expand(value)?;
+            // `${TOKEN:-}` is how an optional one is written.
+            if value.trim().is_empty() {
+                continue;
+            }
+            let header = HeaderName::try_from(name).ok().zip(HeaderValue::try_from(value).ok());
             let (name, mut value) = header
                 .ok_or_else(|| error!("its header {name} has a character that HTTP forbids"))?;
             value.set_sensitive(true);
@@ -170,7 +89,33 @@ impl Server {
             tellin_base::http::builder(&address).build().map_err(|error| describe(&error))?;
         let config =
             StreamableHttpClientTransportConfig::with_uri(address.as_str()).custom_headers(headers);
-        Ok(StreamableHttpClientTransport::with_client(client, config))
+        let sign_ins = &self.common.options.sign_ins;
+        let tokens = sign_ins.resume(&self.name, &self.settings, &address).await?;
+        Ok(StreamableHttpClientTransport::with_client(AuthClient::new(client, tokens), config))
+    }
+
+    /// A clause on why a message could not be sent, with what to do if it was for want of rights.
+    pub(crate) fn explain(&self, failure: &DynamicTransportError) -> String {
+        let name = &self.name;
+        let is_refused = match failure.error.downcast_ref::<StreamableHttpError<reqwest::Error>>() {
+            Some(StreamableHttpError::AuthRequired(_)) => true,
+            Some(StreamableHttpError::HttpStatus(answer)) => answer.status == 401,
+            Some(StreamableHttpError::InsufficientScope(lack)) => {
+                let scope = shorten(lack.required_scope.as_deref().unwrap_or("another"), 200);
+                return format!(
+                    "it wants a further scope, {scope}. List all scopes as oauth.scopes under {}, and use /mcp login {name}",
+                    table_of(name)
+                );
+            }
+            _ => false,
+        };
+        if !is_refused {
+            describe(&*failure.error)
+        } else if self.settings.has_own_token(self.sandbox()) {
+            "it refused its Authorization header. Correct that, or remove it and sign in".into()
+        } else {
+            format!("it needs a sign-in. Use /mcp login {name}, or `tellin login mcp {name}`")
+        }
     }
 }
 

@@ -1,104 +1,131 @@
-//! The MCP client. Each server has one task, which connects, offers the server's tools and prompts
-//! to the agent, and takes them back when the connection ends.
+//! The MCP client. Each server has one task, which connects, offers the server's tools, resources
+//! and prompts to the agent, and takes them back when the connection ends.
 
+mod command;
 mod connect;
 mod content;
-mod offers;
+mod elicit;
+mod form;
+mod instructions;
+mod json;
+mod link;
+mod listener;
+mod modes;
+mod program;
+mod prompts;
+mod resources;
 mod server;
 mod settings;
+mod sign_in;
+mod tokens;
+mod tools;
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::path::PathBuf;
+use std::sync::{Arc, Once};
 
-use async_trait::async_trait;
+pub use json::{McpJson, parse_mcp_json, parse_mcp_servers};
 use parking_lot::Mutex;
 use server::Server;
-pub use settings::{McpJson, McpServer, parse_mcp_json};
-use tellin_agent::{Command, CommandContext, CommandResult, Registrar, Session};
-use tellin_base::{Result, error};
-use tellin_events::{Card, CommandSpec};
-use tellin_sandbox::Sandbox;
+pub use settings::{McpServer, OAuthSettings, PackFolders};
+pub use sign_in::{Browser, SignIn, SignIns};
+use tellin_agent::{CancellationToken, Registrar};
+use tellin_tools::Toolbox;
+use tokio::runtime::Handle;
+use tokio::sync::watch;
 
-/// A cheap handle to one host's MCP servers. They end with [`Sandbox::shutdown`].
+/// What the servers need of the program around them.
+pub struct Options {
+    pub toolbox: Toolbox,
+    pub sign_ins: SignIns,
+    pub browser: Arc<dyn Browser>,
+    /// Resolved folders that the user has added to the workspace.
+    pub added_folders: Vec<PathBuf>,
+}
+
+/// A cheap handle to one host's MCP servers. They end with [`Toolbox::shutdown`].
 #[derive(Clone)]
-pub struct Mcp {
+pub struct Mcp(Arc<Roster>);
+
+struct Roster {
+    common: Arc<Common>,
+    /// A session's events take this lock, so nothing that emits one may hold it.
+    servers: Mutex<BTreeMap<String, Arc<Server>>>,
+    /// For each server that was taken out, the moment when its name is free.
+    leaving: Mutex<BTreeMap<String, CancellationToken>>,
+    follows_modes: Once,
+}
+
+/// What all of a host's servers share.
+struct Common {
+    options: Options,
     registrar: Registrar,
-    sandbox: Sandbox,
-    servers: Arc<Mutex<BTreeMap<String, Arc<Server>>>>,
+    runtime: Handle,
+    /// Whether any of the user's sessions may write. `None` until one has opened.
+    may_write: watch::Sender<Option<bool>>,
 }
 
 impl Mcp {
-    /// Registers `/mcp` and starts the servers in the background.
-    pub fn start(
-        registrar: &Registrar,
-        sandbox: &Sandbox,
-        servers: BTreeMap<String, McpServer>,
-    ) -> Self {
-        let mcp = Self {
+    /// Registers `/mcp`. Call it within a runtime.
+    pub fn new(registrar: &Registrar, options: Options) -> Self {
+        let common = Common {
+            options,
             registrar: registrar.clone(),
-            sandbox: sandbox.clone(),
-            servers: Arc::default(),
+            runtime: Handle::current(),
+            may_write: watch::Sender::default(),
         };
+        let mcp = Self(Arc::new(Roster {
+            common: Arc::new(common),
+            servers: Mutex::default(),
+            leaving: Mutex::default(),
+            follows_modes: Once::new(),
+        }));
         registrar.set_commands(vec![Arc::new(mcp.clone())]);
-        mcp.add(servers);
         mcp
     }
 
-    /// Starts more servers, as once a project is trusted. A name that is taken keeps its server.
-    pub fn add(&self, servers: BTreeMap<String, McpServer>) {
-        let mut running = self.servers.lock();
-        for (name, settings) in servers {
-            running
-                .entry(name.clone())
-                .or_insert_with(|| Server::start(name, settings, &self.sandbox, &self.registrar));
+    /// Makes these the servers: new ones start in the background, and those that are gone or have
+    /// changed are stopped.
+    pub fn set(&self, wanted: BTreeMap<String, McpServer>) {
+        let Roster { common, servers, leaving, follows_modes } = &*self.0;
+        if wanted.values().any(McpServer::is_confined) {
+            follows_modes.call_once(|| modes::follow(&self.0));
+        }
+        common.registrar.set_hooks((!wanted.is_empty()).then(|| Arc::new(self.clone()) as _));
+        let is_gone =
+            |name: &String, server: &mut Arc<Server>| wanted.get(name) != Some(&server.settings);
+        let gone: Vec<_> = servers.lock().extract_if(.., is_gone).collect();
+        for (name, server) in gone {
+            let ended = server.retire();
+            leaving.lock().insert(name, ended);
+        }
+        let mut servers = servers.lock();
+        for (name, settings) in wanted {
+            servers.entry(name).or_insert_with_key(|name| {
+                let name_is_free = leaving.lock().remove(name);
+                Server::start(name.clone(), settings, common, name_is_free)
+            });
         }
     }
 
     /// How many servers are ready for calls.
     pub fn connected(&self) -> usize {
-        self.servers.lock().values().filter(|server| server.is_ready()).count()
-    }
-
-    fn server(&self, name: &str) -> Result<Arc<Server>> {
-        let server = self.servers.lock().get(name).cloned();
-        server.ok_or_else(|| error!("There is no MCP server \"{name}\". /mcp lists them."))
+        self.0.list().iter().filter(|server| server.offered().is_some()).count()
     }
 }
 
-#[async_trait]
-impl Command for Mcp {
-    fn spec(&self) -> CommandSpec {
-        CommandSpec {
-            name: "mcp".into(),
-            description: "Show the MCP servers, or restart one".into(),
-            hint: Some("[NAME | restart NAME]".into()),
-            ..CommandSpec::default()
-        }
+impl Roster {
+    fn list(&self) -> Vec<Arc<Server>> {
+        self.servers.lock().values().cloned().collect()
     }
+}
 
-    async fn run(&self, args: &str, context: &CommandContext) -> CommandResult {
-        let mut shown: Vec<_> = self.servers.lock().values().cloned().collect();
-        if let Some(name) = args.strip_prefix("restart ") {
-            shown = vec![self.server(name.trim())?];
-            shown[0].restart();
-        } else if !args.is_empty() {
-            shown = vec![self.server(args)?];
-        }
-        let mut reports = Vec::new();
-        for server in shown {
-            context.cancel.run_until_cancelled(server.awaited()).await;
-            reports.push(server.report(!args.is_empty()));
-        }
-        if reports.is_empty() {
-            reports.push("There are no MCP servers. Add [mcp.NAME] to config.toml, or a .mcp.json to a trusted project.".into());
-        }
-        Ok(Some(Card::Text(reports.join("\n"))))
-    }
+/// The name of a pack's server, with which its tools' names begin as they do in Claude Code.
+pub fn name_in_pack(pack: &str, server: &str) -> String {
+    plain(&format!("plugin_{pack}_{server}"))
+}
 
-    async fn complete(&self, args: &str, _: &Session) -> Vec<String> {
-        let servers = self.servers.lock();
-        let all =
-            servers.keys().cloned().chain(servers.keys().map(|name| format!("restart {name}")));
-        all.filter(|candidate| candidate.starts_with(args)).collect()
-    }
+/// In the letters that providers take.
+fn plain(name: &str) -> String {
+    name.replace(|letter: char| !letter.is_ascii_alphanumeric() && letter != '-', "_")
 }

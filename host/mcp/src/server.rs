@@ -4,22 +4,24 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use rmcp::model::{ProgressToken, SubscriptionFilter};
+use rmcp::model::SubscriptionFilter;
 use rmcp::{Peer, RoleClient};
-use tellin_agent::{CallContext, Command, Owner, Registrar, Tool};
-use tellin_base::text::counted;
+use tellin_agent::{Command, Owner, Registrar, Tool};
 use tellin_base::{Error, Result, error};
 use tellin_events::Level;
-use tellin_sandbox::Process;
 use tellin_sandbox::Sandbox;
-use tokio::sync::Notify;
+use tokio::sync::{Notify, watch};
 use tokio::task::JoinHandle;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
-use crate::McpServer;
 use crate::connect::{Client, describe};
-use crate::offers::{McpPrompt, McpTool};
+use crate::link::{Link, Waiter};
+use crate::program::{Denials, Running};
+use crate::prompts::McpPrompt;
+use crate::resources::ReadResource;
+use crate::tools::McpTool;
+use crate::{Common, McpServer};
 
 /// How long requests wait for a server that is starting. Its tools join later if it takes longer.
 const HEAD_START: Duration = Duration::from_secs(5);
@@ -29,29 +31,43 @@ const GOODBYE: Duration = Duration::from_millis(200);
 const LAST_WORDS: Duration = Duration::from_secs(2);
 /// A server that keeps announcing changes is asked for its lists at most this often.
 const RELIST_INTERVAL: Duration = Duration::from_millis(250);
-const MAX_PAGES: usize = 1000;
+pub(crate) const MAX_PAGES: usize = 1000;
 const MAX_OFFERS: usize = 1000;
 
 pub(crate) struct Server {
     pub name: String,
     pub settings: McpServer,
-    pub sandbox: Sandbox,
-    registrar: Registrar,
+    pub common: Arc<Common>,
+    pub registrar: Registrar,
     /// The end of what it wrote to standard error.
-    pub log: Mutex<Vec<u8>>,
+    log: Mutex<Vec<u8>>,
     pub log_keeper: Mutex<Option<JoinHandle<()>>>,
+    pub denials: Mutex<Denials>,
     pub changed: Notify,
-    /// The calls that are running, for their progress.
-    pub calls: Mutex<Vec<(ProgressToken, CallContext)>>,
-    state: Mutex<Stage>,
+    /// Who waits for an answer, oldest first.
+    pub waiters: Mutex<Vec<Arc<Waiter>>>,
+    /// How many of its questions are open.
+    pub questions: watch::Sender<usize>,
+    /// How its confined program was started, until that is to end.
+    pub can_write: Mutex<Option<bool>>,
+    pub stage: Mutex<Stage>,
     attempt: Mutex<Attempt>,
+    /// Stops every attempt, for good.
+    retired: CancellationToken,
 }
 
-enum Stage {
+#[derive(Clone)]
+pub(crate) enum Stage {
     Disabled,
     Starting,
-    Ready { tools: Vec<String>, prompts: Vec<String> },
+    Ready(Arc<Offered>),
     Failed(String),
+}
+
+pub(crate) struct Offered {
+    pub link: Link,
+    pub tools: Vec<String>,
+    pub prompts: Vec<String>,
 }
 
 /// One connection, by the three moments that others wait for or bring about.
@@ -64,38 +80,56 @@ struct Attempt {
 }
 
 impl Server {
+    /// It waits for `name_is_free` where it replaces a server of its name.
     pub(crate) fn start(
         name: String,
         settings: McpServer,
-        sandbox: &Sandbox,
-        host: &Registrar,
+        common: &Arc<Common>,
+        name_is_free: Option<CancellationToken>,
     ) -> Arc<Self> {
+        let mut before = Attempt::default();
+        before.awaited.cancel();
+        before.ended = name_is_free.unwrap_or_else(|| before.awaited.clone());
         let server = Arc::new(Self {
-            registrar: host.of(Owner::Mcp(name.clone())),
+            registrar: common.registrar.of(Owner::Mcp(name.clone())),
             name,
             settings,
-            sandbox: sandbox.clone(),
+            common: common.clone(),
             log: Mutex::default(),
             log_keeper: Mutex::default(),
+            denials: Mutex::default(),
             changed: Notify::new(),
-            calls: Mutex::default(),
-            state: Mutex::new(Stage::Disabled),
-            attempt: Mutex::default(),
+            waiters: Mutex::default(),
+            questions: watch::Sender::default(),
+            can_write: Mutex::default(),
+            stage: Mutex::new(Stage::Disabled),
+            attempt: Mutex::new(before),
+            retired: common.options.toolbox.sandbox.supervisor().closing.child_token(),
         });
         if server.settings.enabled {
-            server.begin(None);
-        } else {
-            let attempt = server.attempt.lock();
-            attempt.awaited.cancel();
-            attempt.ended.cancel();
+            server.restart();
         }
         server
     }
 
-    pub(crate) fn restart(self: &Arc<Self>) {
-        let previous = self.attempt.lock().clone();
-        previous.stop.cancel();
-        self.begin(Some(previous.ended));
+    /// Gives the moment at which all of it is gone.
+    pub(crate) fn retire(&self) -> CancellationToken {
+        self.retired.cancel();
+        self.withdraw();
+        self.attempt.lock().ended.clone()
+    }
+
+    fn withdraw(&self) {
+        self.registrar.set_tools(Vec::new());
+        self.registrar.set_commands(Vec::new());
+    }
+
+    pub(crate) fn sandbox(&self) -> &Sandbox {
+        &self.common.options.toolbox.sandbox
+    }
+
+    pub(crate) fn expand(&self, text: &str) -> Result<String> {
+        self.settings.expand(text, self.sandbox())
     }
 
     pub(crate) async fn awaited(&self) {
@@ -107,13 +141,14 @@ impl Server {
         Duration::from_secs(self.settings.timeout.into())
     }
 
-    fn begin(self: &Arc<Self>, after: Option<CancellationToken>) {
-        let supervisor = &self.sandbox.supervisor();
-        let attempt = Attempt { stop: supervisor.closing.child_token(), ..Attempt::default() };
-        *self.attempt.lock() = attempt.clone();
+    /// Returns at once, and may be called from any thread.
+    pub(crate) fn restart(self: &Arc<Self>) {
+        let attempt = Attempt { stop: self.retired.child_token(), ..Attempt::default() };
+        let previous = std::mem::replace(&mut *self.attempt.lock(), attempt.clone());
+        previous.stop.cancel();
         let loading = self.registrar.loading(&self.name);
         let server = self.clone();
-        supervisor.tasks.spawn(async move {
+        let task = async move {
             let _ended = attempt.ended.clone().drop_guard();
             let head_start = async {
                 timeout(HEAD_START, attempt.awaited.cancelled()).await.ok();
@@ -121,29 +156,35 @@ impl Server {
                 attempt.awaited.cancel();
             };
             let life = async {
-                if let Some(previous) = after {
-                    previous.cancelled().await;
-                }
+                previous.ended.cancelled().await;
                 server.live(&attempt).await;
             };
             tokio::join!(head_start, life);
-        });
+        };
+        self.sandbox().supervisor().tasks.spawn_on(task, &self.common.runtime);
     }
 
     async fn live(self: &Arc<Self>, attempt: &Attempt) {
-        *self.state.lock() = Stage::Starting;
+        *self.stage.lock() = Stage::Starting;
         self.log.lock().clear();
-        let mut process = None;
-        let failure = match attempt.stop.run_until_cancelled(self.connect(&mut process)).await {
+        *self.denials.lock() = Denials::default();
+        let mut running: Option<Running> = None;
+        let failure = match attempt.stop.run_until_cancelled(self.connect(&mut running)).await {
             None => None,
             Some(Err(failure)) => Some(failure),
-            Some(Ok(client)) => self.serve(client, attempt).await,
+            Some(Ok(client)) => {
+                let can_write = running.as_ref().and_then(|running| running.can_write);
+                let link = Link { server: self.clone(), peer: client.peer().clone(), can_write };
+                self.serve(client, link, attempt).await
+            }
         };
-        self.registrar.set_tools(Vec::new());
-        self.registrar.set_commands(Vec::new());
+        self.withdraw();
+        self.can_write.lock().take();
+        // What was offered holds this server.
+        *self.stage.lock() = Stage::Starting;
 
-        let exit = match &mut process {
-            Some(process) => timeout(GOODBYE, process.exit()).await.ok(),
+        let exit = match &mut running {
+            Some(running) => timeout(GOODBYE, running.process.exit()).await.ok(),
             None => None,
         };
         if let Some(failure) = failure {
@@ -151,26 +192,27 @@ impl Server {
             if let Some(log_keeper) = log_keeper.filter(|_| exit.is_some()) {
                 timeout(LAST_WORDS, log_keeper).await.ok();
             }
-            let failure = exit.map_or(failure.to_string(), |exit| format!("{failure} ({exit})"));
+            let mut failure = exit.map_or(failure.to_string(), |it| format!("{failure} ({it})"));
+            if let Some(hint) = self.hint_at_refused_path(&self.last_words()) {
+                failure += &format!(". {}", hint.trim_end_matches('.'));
+            }
             self.registrar.notice(
                 Level::Warning,
                 format!("The MCP server {} failed: {failure}. See /mcp.", self.name),
             );
-            *self.state.lock() = Stage::Failed(failure);
+            *self.stage.lock() = Stage::Failed(failure);
         }
         attempt.awaited.cancel();
-        if let Some(process) = process {
-            Process::end(process).await;
-        }
+        self.end_program(running).await;
     }
 
     /// Returns why the connection ended, unless we ended it.
-    async fn serve(self: &Arc<Self>, client: Client, attempt: &Attempt) -> Option<Error> {
-        let (peer, close) = (client.peer().clone(), client.cancellation_token());
+    async fn serve(&self, client: Client, link: Link, attempt: &Attempt) -> Option<Error> {
+        let close = client.cancellation_token();
         let mut closed = std::pin::pin!(client.waiting());
         let keep_offering = async {
             loop {
-                match timeout(self.time_limit(), self.offer(&peer)).await {
+                match timeout(self.time_limit(), self.offer(&link)).await {
                     Ok(Ok(())) => attempt.awaited.cancel(),
                     Ok(Err(failure)) => return failure,
                     Err(_) => {
@@ -189,7 +231,7 @@ impl Server {
             () = attempt.stop.cancelled() => None,
             _ = &mut closed => return Some("it closed the connection".into()),
             failure = keep_offering => Some(failure),
-            never = self.subscribe(&peer) => match never {},
+            never = self.subscribe(&link.peer) => match never {},
         };
         close.cancel();
         timeout(GOODBYE, closed).await.ok();
@@ -210,7 +252,8 @@ impl Server {
         std::future::pending().await
     }
 
-    async fn offer(self: &Arc<Self>, peer: &Peer<RoleClient>) -> Result<()> {
+    async fn offer(&self, link: &Link) -> Result<()> {
+        let peer = &link.peer;
         let offered = peer.peer_info().map(|info| info.capabilities.clone()).unwrap_or_default();
         let (mut tools, mut prompts) = (Vec::new(), Vec::new());
         if offered.tools.is_some() {
@@ -232,16 +275,18 @@ impl Server {
             return Err(error!("it has more than {MAX_OFFERS} tools or prompts"));
         }
 
-        let tools =
-            tools.into_iter().map(|tool| Arc::new(McpTool::new(self, peer, tool)) as Arc<dyn Tool>);
-        let prompts = prompts
-            .into_iter()
-            .map(|prompt| Arc::new(McpPrompt::new(self, peer, prompt)) as Arc<dyn Command>);
-        let (tools, prompts): (Vec<_>, Vec<_>) = (tools.collect(), prompts.collect());
-        *self.state.lock() = Stage::Ready {
+        let mut tools: Vec<Arc<dyn Tool>> =
+            tools.into_iter().map(|tool| Arc::new(McpTool::new(link, tool)) as _).collect();
+        if offered.resources.is_some() {
+            tools.push(Arc::new(ReadResource::beside(&tools, link)));
+        }
+        let prompts: Vec<Arc<dyn Command>> =
+            prompts.into_iter().map(|prompt| Arc::new(McpPrompt::new(link, prompt)) as _).collect();
+        *self.stage.lock() = Stage::Ready(Arc::new(Offered {
+            link: link.clone(),
             tools: tools.iter().map(|tool| tool.spec().name.clone()).collect(),
             prompts: prompts.iter().map(|prompt| format!("/{}", prompt.spec().name)).collect(),
-        };
+        }));
         self.registrar.set_tools(tools);
         self.registrar.set_commands(prompts);
         Ok(())
@@ -255,36 +300,14 @@ impl Server {
         log.drain(..excess);
     }
 
-    pub(crate) fn is_ready(&self) -> bool {
-        matches!(*self.state.lock(), Stage::Ready { .. })
+    pub(crate) fn last_words(&self) -> String {
+        String::from_utf8_lossy(&self.log.lock()).into_owned()
     }
 
-    /// What `/mcp` says of it.
-    pub(crate) fn report(&self, in_full: bool) -> String {
-        let state = self.state.lock();
-        let name = &self.name;
-        let mut lines = vec![match &*state {
-            Stage::Disabled => format!("{name}: disabled"),
-            Stage::Starting => format!("{name}: starting"),
-            Stage::Failed(why) => {
-                format!("{name}: failed: {why}. /mcp restart {name} tries again.")
-            }
-            Stage::Ready { tools, prompts } => {
-                format!(
-                    "{name}: ready, {}, {}",
-                    counted(tools.len(), "tool"),
-                    counted(prompts.len(), "prompt")
-                )
-            }
-        }];
-        if let (Stage::Ready { tools, prompts }, true) = (&*state, in_full) {
-            lines.extend(tools.iter().chain(prompts).map(|name| format!("  {name}")));
+    pub(crate) fn offered(&self) -> Option<Arc<Offered>> {
+        match &*self.stage.lock() {
+            Stage::Ready(offered) => Some(offered.clone()),
+            _ => None,
         }
-        if in_full || !matches!(*state, Stage::Ready { .. }) {
-            lines.extend(
-                String::from_utf8_lossy(&self.log.lock()).lines().map(|line| format!("  | {line}")),
-            );
-        }
-        lines.join("\n")
     }
 }

@@ -42,5 +42,5 @@ pub use model::*;
 pub use prompt_cache::CacheLifetime;
 pub use providers::{PluginProvider, Providers, provider_of};
 pub use settings::*;
-pub use sign_in::{Attempt, Callback, ChatGpt, SignedOut, finish_renewals};
+pub use sign_in::{Attempt, ChatGpt, SignedOut, finish_renewals};
 pub use wire::WireTap;

@@ -3,12 +3,31 @@
 use std::ffi::OsStr;
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 
-use crate::Environment;
+use crate::{Environment, is_secret_name};
 
 /// Where commands are told that the proxy is. The supervisor takes over a connection to it.
 pub(crate) const PROXY: SocketAddr =
     SocketAddr::new(IpAddr::V4(Ipv4Addr::new(127, 84, 76, 1)), 3128);
 const NOT_PROXIED: &str = "localhost,127.0.0.1,::1,0.0.0.0";
+
+/// The variables that say who and where the user is, and where their tools, certificates and package
+/// indexes are. One that ends in `_` stands for all that begin so.
+const PLAIN: &str = "ALL_PROXY ASDF_ BUN_INSTALL CARGO_HOME CURL_CA_BUNDLE DOTNET_ROOT GIT_SSL_CAINFO \
+    GOPATH GOPROXY GOROOT HOME HTTP_PROXY HTTPS_PROXY JAVA_HOME LANG LC_ LD_LIBRARY_PATH LOGNAME MISE_ \
+    NO_PROXY NODE_EXTRA_CA_CERTS NPM_CONFIG_REGISTRY NVM_ PATH PIP_CERT PIP_INDEX_URL PYENV_ RBENV_ \
+    REQUESTS_CA_BUNDLE RUSTUP_ SHELL SSL_CERT_ TZ USER UV_ VOLTA_HOME XDG_";
+
+/// Leaves only what finds a program's tools. An address with a password in it goes too.
+pub(crate) fn keep_only_plain(env: &mut Environment) {
+    env.retain(|name, value| {
+        let name = name.to_string_lossy().to_ascii_uppercase();
+        let value = value.to_string_lossy();
+        let is_listed =
+            |plain: &str| name == plain || plain.ends_with('_') && name.starts_with(plain);
+        let has_password = value.contains('@') && !value.starts_with('/');
+        PLAIN.split(' ').any(is_listed) && !has_password && !is_secret_name(&name)
+    });
+}
 
 /// The user's own proxy variables are replaced, and with them any password in their URLs.
 pub(crate) fn use_proxy(env: &mut Environment) {

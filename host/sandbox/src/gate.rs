@@ -42,11 +42,22 @@ pub struct Allowance {
     pub writable: Vec<PathBuf>,
     /// Set in its environment. They do not change which program is started.
     pub variables: Vec<(String, String)>,
+    /// Resolved folders among tellin's own that it can write to in any mode, such as a pack's data.
+    pub own: Vec<PathBuf>,
+    /// The name of a server, which may hold secrets and hosts that commands lack. So it has caches
+    /// that they cannot write, and of the user's variables only those that find its tools.
+    pub server: Option<String>,
 }
 
 impl Default for Allowance {
     fn default() -> Self {
-        Self { gate: Arc::new(Shut), writable: Vec::new(), variables: Vec::new() }
+        Self {
+            gate: Arc::new(Shut),
+            writable: Vec::new(),
+            variables: Vec::new(),
+            own: Vec::new(),
+            server: None,
+        }
     }
 }
 

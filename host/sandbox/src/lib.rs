@@ -35,6 +35,6 @@ pub use process::{
 };
 pub use sandbox::Sandbox;
 pub use secrets::{MaskedStream, Secrets, first_mask, is_secret_name};
-pub use settings::{Protected, SandboxSettings};
+pub use settings::{Protected, SandboxSettings, checked_hosts};
 pub use shell::{LAST_OUTPUT, Running, ShellLine};
 pub use start::Trust;

@@ -17,7 +17,7 @@ pub struct SandboxSettings {
     /// Folders that are writable besides the workspace, such as `~/.cargo/registry`.
     pub writable: Vec<PathBuf>,
     /// Hosts that confined commands may reach, such as `*.example.org` or `localhost:5432`.
-    #[serde(deserialize_with = "hosts")]
+    #[serde(deserialize_with = "checked_hosts")]
     pub hosts: Vec<String>,
     /// Commands, such as `cargo test`, that run without asking wherever they would ask.
     #[serde(deserialize_with = "commands")]
@@ -47,7 +47,8 @@ impl Default for SandboxSettings {
     }
 }
 
-fn hosts<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<String>, D::Error> {
+/// Reads a list of host patterns, and refuses a faulty one.
+pub fn checked_hosts<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<String>, D::Error> {
     each_checked(input, Right::host)
 }
 

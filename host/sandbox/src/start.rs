@@ -73,6 +73,9 @@ impl Sandbox {
         let (name, args) = argv.split_first().ok_or(io::ErrorKind::InvalidInput)?;
         self.check_present(cwd)?;
         let mut env = self.child_environment();
+        if allowance.server.is_some() {
+            environment::keep_only_plain(&mut env);
+        }
         env.extend(NON_INTERACTIVE.map(|(name, value)| (name.into(), value.into())));
         env.insert("PWD".into(), cwd.into());
         let tmp = &self.scratch()?.tmp;
@@ -84,8 +87,12 @@ impl Sandbox {
                 (None, None)
             }
             Trust::Confined(mode) => {
-                let reach = self.reach(mode, allowance.writable.clone())?;
-                self.confine_environment(&mut env, &reach)?;
+                let (reach, caches) = self.reach(mode, &allowance)?;
+                self.confine_environment(&mut env, &reach, &caches)?;
+                if allowance.server.is_some() {
+                    // `uvx` locks this folder even to run a tool that it does not install.
+                    env.insert("UV_TOOL_DIR".into(), caches.join("uv-tools").into());
+                }
                 let confinement = self.confinement(mode, reach)?;
                 let watch =
                     (mode == Mode::Workspace).then(|| self.git().watch(&allowance.writable));
@@ -134,7 +141,12 @@ impl Sandbox {
         }
     }
 
-    fn confine_environment(&self, env: &mut Environment, reach: &Reach) -> io::Result<()> {
+    fn confine_environment(
+        &self,
+        env: &mut Environment,
+        reach: &Reach,
+        caches: &Path,
+    ) -> io::Result<()> {
         let is_kept = |name: &OsStr| self.0.settings.keep_env.iter().any(|kept| name == &**kept);
         env.retain(|name, _| {
             let upper = name.to_string_lossy().to_ascii_uppercase();
@@ -152,7 +164,6 @@ impl Sandbox {
         env.extend(
             ["TMUX_TMPDIR", "CCACHE_TEMPDIR"].map(|name| (name.into(), (&scratch.tmp).into())),
         );
-        let caches = reach.provided.last().unwrap_or(&scratch.tmp);
         caches::redirect(env, reach, caches, &self.provisions(&scratch).scripts);
         match &self.policy().npmrc {
             Some(npmrc) => self.0.npmrc.offer(npmrc, scratch.root.join("npmrc"), env),
@@ -172,20 +183,26 @@ impl Sandbox {
         })
     }
 
-    fn reach(&self, mode: Mode, granted: Vec<PathBuf>) -> io::Result<Reach> {
+    /// Where it may write, and the one of those folders that holds its tools' caches.
+    fn reach(&self, mode: Mode, allowance: &Allowance) -> io::Result<(Reach, PathBuf)> {
         let scratch = self.scratch()?;
         let policy = self.policy().clone();
-        let provided = vec![scratch.tmp.clone()];
+        let mut provided = vec![scratch.tmp.clone()];
+        provided.extend_from_slice(&allowance.own);
         let mut reach = Reach { policy, provided, folders: Vec::new(), ledger: None };
+        let lasting = || self.provisions(&scratch).lasting.as_ref();
+        let mut caches = None;
         if mode != Mode::ReadOnly {
-            reach.folders = [reach.policy.writable.clone(), granted].concat();
+            reach.folders = [&reach.policy.writable[..], &allowance.writable].concat();
             reach.folders.retain(|folder| !reach.policy.is_withheld(folder));
-            if let Some(lasting) = &self.provisions(&scratch).lasting {
-                reach.provided.push(lasting.caches.clone());
-                reach.ledger = Some(lasting.ledger.clone());
-            }
+            reach.ledger = lasting().map(|lasting| lasting.ledger.clone());
+            caches = lasting().map(|lasting| lasting.caches.clone());
         }
-        Ok(reach)
+        if let Some(server) = &allowance.server {
+            caches = lasting().map(|lasting| lasting.caches_of(server)).transpose()?;
+        }
+        reach.provided.extend(caches.clone());
+        Ok((reach, caches.unwrap_or_else(|| scratch.tmp.clone())))
     }
 
     fn confinement(&self, mode: Mode, reach: Reach) -> io::Result<Arc<Confinement>> {

@@ -12,6 +12,8 @@ mod undo;
 
 pub use files::result_path_prefix;
 pub use rights::WebRequest;
-pub use shell::{Exec, ExecOutput, ExitStatus, Pipes, Program};
+pub use shell::{
+    ConfinedServer, Exec, ExecOutput, ExitStatus, Pipes, Program, tells_of_refused_path,
+};
 pub use toolbox::Toolbox;
 pub use undo::Collector;

@@ -17,11 +17,17 @@ pub(crate) struct Callable {
     pub tool: Arc<dyn Tool>,
     /// `None` for a schema that cannot be compiled here. The tool then judges its input itself.
     validator: OnceLock<Option<jsonschema::Validator>>,
+    tokens: OnceLock<u64>,
 }
 
 impl Callable {
     pub(crate) fn new(tool: Arc<dyn Tool>) -> Self {
-        Self { tool, validator: OnceLock::new() }
+        Self { tool, validator: OnceLock::new(), tokens: OnceLock::new() }
+    }
+
+    /// What its definition takes of a request.
+    pub(crate) fn tokens(&self) -> u64 {
+        *self.tokens.get_or_init(|| tellin_session::tool_tokens(self.tool.spec()))
     }
 
     /// Makes `input`, which was parsed from `written`, fit the tool's schema.

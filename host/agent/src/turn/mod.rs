@@ -327,7 +327,7 @@ impl Turn<'_> {
 
     /// Logs the system prompt and tools where they differ from the last request's.
     fn log_prefix(&self) {
-        let tools = self.session.active_tools();
+        let tools = self.session.tool_offer().in_request;
         let specs = || tools.iter().map(|callable| callable.tool.spec());
         let mut journal = self.session.journal();
         let logged = journal.state.history.prefix();

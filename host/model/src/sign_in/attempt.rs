@@ -1,18 +1,15 @@
 //! One sign-in, from the address for the browser to the saved tokens.
 
-use std::time::Duration;
-
 use oauth2::{
     AuthorizationCode, CsrfToken, PkceCodeChallenge, PkceCodeVerifier, RedirectUrl, Scope,
     TokenResponse,
 };
 use ring::rand::{SecureRandom, SystemRandom};
-use tellin_base::{Error, Result, error, stored, text::shorten};
-use tokio::time::{Instant, timeout_at};
+use tellin_base::redirect::{Callback, Redirect};
+use tellin_base::{Error, Result, error, stored};
 use url::Url;
 
 use super::issuer::{self, Issuer, Refusal, Transport};
-use super::redirect::{Callback, Redirect};
 use super::{Account, ChatGpt, RESOURCE, Saved, identity};
 
 /// In place of a client's id, it has OpenAI register one.
@@ -20,7 +17,8 @@ const NEW_CLIENT: &str = "dynamic_agent_client";
 const PLAN_SCOPE: &str = "chatgpt.tokens.use.direct";
 const SCOPES: [&str; 6] =
     ["openid", "profile", "email", "offline_access", "resource.invoke", PLAN_SCOPE];
-const PATIENCE: Duration = Duration::from_secs(600);
+/// Of the address that OpenAI has registered, only the port may vary.
+const CALLBACK_PATH: &str = "/auth/callback";
 const OTHER_ACCOUNT: &str =
     "To use another account or workspace, run `tellin login chatgpt --new-account`.";
 
@@ -28,14 +26,13 @@ const OTHER_ACCOUNT: &str =
 pub struct Attempt {
     /// For the user's browser. It holds nothing with which another could sign in.
     pub url: Url,
+    pub redirect: Redirect,
     chatgpt: ChatGpt,
     issuer: Issuer,
-    redirect: Redirect,
     /// The registration that is used again.
     known: Option<Account>,
     nonce: String,
     verifier: PkceCodeVerifier,
-    deadline: Instant,
 }
 
 impl ChatGpt {
@@ -53,7 +50,8 @@ impl ChatGpt {
         let state = CsrfToken::new_random();
         let nonce = CsrfToken::new_random().into_secret();
         let (challenge, verifier) = PkceCodeChallenge::new_random_sha256();
-        let redirect = Redirect::listen(state.secret()).await.map_err(failed)?;
+        let redirect = Redirect::listen("127.0.0.1", 0, CALLBACK_PATH).await.map_err(failed)?;
+        let redirect = redirect.expecting(state.secret());
 
         let client = issuer
             .client(known.as_ref().map_or(NEW_CLIENT, |known| &known.client_id))
@@ -73,42 +71,15 @@ impl ChatGpt {
             Some(_) => {}
         }
         let (url, _) = request.url();
-        let deadline = Instant::now() + PATIENCE;
-        Ok(Attempt {
-            url,
-            chatgpt: self.clone(),
-            issuer,
-            redirect,
-            known,
-            nonce,
-            verifier,
-            deadline,
-        })
+        Ok(Attempt { url, chatgpt: self.clone(), issuer, redirect, known, nonce, verifier })
     }
 }
 
 impl Attempt {
-    /// Waits for a browser on this machine to come back.
-    pub async fn browser(&self) -> Result<Callback> {
-        let visit = timeout_at(self.deadline, self.redirect.wait()).await;
-        visit.map_err(|_| failed("it took over ten minutes"))?.map_err(failed)
-    }
-
-    /// Takes the address at which a browser on another machine has ended.
-    pub fn pasted(&self, address: &str) -> Result<Callback> {
-        self.redirect.read(address).ok_or_else(|| {
-            error!(
-                "That is not the address at which this sign-in ends.";
-                "Copy all of it. It starts with {}?", self.redirect.uri
-            )
-        })
-    }
-
     /// Gets the tokens and saves them. Gives the account's email address, if it has one.
     pub async fn finish(self, callback: Callback) -> Result<Option<String>> {
-        if let Some(code) = callback.get("error") {
-            let why = callback.get("error_description").unwrap_or(code);
-            return Err(failed(shorten(why, 300).trim_end_matches('.')));
+        if let Some(why) = callback.refusal() {
+            return Err(failed(why));
         }
         let mut account = self.registration(&callback)?;
         let granted = self.redeem(&callback, &mut account).await;

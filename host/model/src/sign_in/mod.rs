@@ -4,7 +4,6 @@
 mod attempt;
 mod identity;
 mod issuer;
-mod redirect;
 
 use std::fs::File;
 use std::path::{Path, PathBuf};
@@ -13,12 +12,10 @@ use std::time::{Duration, SystemTime};
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use tellin_base::{Result, error, http, stored};
-use tokio::time::timeout;
 use url::Url;
 
 pub use attempt::Attempt;
 use issuer::{Issuer, Refusal};
-pub use redirect::Callback;
 
 use crate::{Fault, HeaderSource, Headers, ModelError};
 
@@ -27,8 +24,6 @@ const ISSUER: &str = "https://auth.openai.com";
 const RESOURCE: &str = "https://api.openai.com/v1";
 /// A token is renewed this many seconds before it expires.
 const MARGIN: u64 = 60;
-/// Longer than a renewal can take.
-const LOCK_PATIENCE: Duration = Duration::from_secs(90);
 
 /// The user's ChatGPT plan, as a source of headers. Making one does no I/O.
 #[derive(Clone)]
@@ -135,16 +130,8 @@ impl ChatGpt {
         })
     }
 
-    /// Whoever replaces tokens holds this, in whatever process, from reading the old to saving the new.
     async fn take_turn(&self) -> Result<File> {
-        let path = self.file.with_file_name("chatgpt-tokens");
-        let locking = tokio::task::spawn_blocking(move || stored::lock(&path));
-        let locked = timeout(LOCK_PATIENCE, locking).await.map_err(|_| {
-            error!("Another tellin has long been renewing the sign-in."; "Resume or end it, and try again.")
-        })?;
-        locked.unwrap_or_else(|bug| Err(bug.into())).map_err(|cause| {
-            error!("The sign-in in {} cannot be locked: {cause}.", self.file.display())
-        })
+        stored::lock_tokens(self.file.with_file_name("chatgpt-tokens")).await
     }
 
     /// Tokens other than `stale`, or else those, if they still serve and no others can be had now.

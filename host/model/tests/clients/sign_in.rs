@@ -48,7 +48,7 @@ impl Plan {
 
     async fn sign_in(&self, new_account: bool) -> Result<Option<String>, String> {
         let attempt = self.chatgpt().begin(new_account).await?;
-        let callback = attempt.pasted(&self.issuer.approve(attempt.url.as_str()))?;
+        let callback = attempt.redirect.pasted(&self.issuer.approve(attempt.url.as_str()))?;
         Ok(attempt.finish(callback).await?)
     }
 
@@ -86,13 +86,15 @@ async fn only_this_attempts_answer_ends_the_wait() {
     let attempt = plan.chatgpt().begin(false).await.unwrap();
     let back = plan.issuer.approve(attempt.url.as_str());
     let forged = back.replace("state=", "state=x");
-    assert!(attempt.pasted(&forged).is_err() && attempt.pasted("code-1").is_err());
-    assert!(attempt.pasted(back.trim_start_matches("http://")).is_ok());
+    assert!(
+        attempt.redirect.pasted(&forged).is_err() && attempt.redirect.pasted("code-1").is_err()
+    );
+    assert!(attempt.redirect.pasted(back.trim_start_matches("http://")).is_ok());
     let browser = std::thread::spawn(move || {
         let _unused = std::net::TcpStream::connect(back.split('/').nth(2).unwrap()).unwrap();
         [forged, back].map(|address| Issuer::visit(&address)[9..12].to_owned())
     });
-    let callback = attempt.browser().await.unwrap();
+    let callback = attempt.redirect.browser().await.unwrap();
     assert_eq!(attempt.finish(callback).await.unwrap().unwrap(), "ada@example.com");
     assert_eq!(browser.join().unwrap(), ["404", "200"]);
 }

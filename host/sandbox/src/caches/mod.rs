@@ -83,6 +83,12 @@ impl Lasting {
         File::open(&self.folder)?.set_modified(SystemTime::now())
     }
 
+    /// Makes the folder for one server's caches.
+    pub(crate) fn caches_of(&self, server: &str) -> io::Result<PathBuf> {
+        let folder = self.folder.join("servers").join(short_hash(server.as_bytes()));
+        create_folder(&folder).map(|()| folder)
+    }
+
     /// Whether commands can write at a resolved path because of this.
     pub(crate) fn holds(&self, place: &Path) -> bool {
         place.starts_with(&self.caches) || self.ledger.owns(place)

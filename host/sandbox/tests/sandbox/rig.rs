@@ -139,7 +139,7 @@ impl Rig {
         let allowance = Allowance {
             gate: self.gate.clone(),
             writable: self.granted.clone(),
-            variables: Vec::new(),
+            ..Allowance::default()
         };
         let line = ShellLine {
             has_terminal: false,

@@ -126,7 +126,7 @@ impl Toolbox {
             command: &request.command,
             cwd: &request.cwd,
             has_terminal: request.has_terminal,
-            allowance: Allowance { gate: gate.clone(), writable, variables: Vec::new() },
+            allowance: Allowance { gate: gate.clone(), writable, ..Allowance::default() },
         };
         Ok((self.sandbox.start_shell(line, trust).await?, gate))
     }

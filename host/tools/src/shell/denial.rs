@@ -57,6 +57,11 @@ fn refusal(line: &str, succeeded: bool) -> Option<Refusal> {
     }
 }
 
+/// Whether a program's complaint may be of a path that the sandbox refused.
+pub fn tells_of_refused_path(output: &str) -> bool {
+    output.lines().any(|line| refusal(line, false) == Some(Refusal::Path))
+}
+
 pub(super) fn why_read_only(context: &CallContext) -> String {
     match &context.only_reading {
         Some(guards_reason) => guards_reason.to_string(),

@@ -72,13 +72,28 @@ impl Toolbox {
         session: &Session,
         program: &Program,
     ) -> Result<(Process, Pipes)> {
+        let gate = CommandGate::without_questions(self, session.root(), program.hosts.clone());
+        let allowance = Allowance {
+            gate: Arc::new(gate),
+            writable: self.allowed(session).folders(),
+            ..Allowance::default()
+        };
+        self.start_confined(program, session.mode(), allowance).await
+    }
+
+    pub(super) async fn start_confined(
+        &self,
+        program: &Program,
+        mode: Mode,
+        allowance: Allowance,
+    ) -> Result<(Process, Pipes)> {
         let name = program.argv.first().ok_or("There is no program to run.")?;
         if let SandboxState::Unavailable(why) = self.sandbox.state() {
             return Err(error!(
-                "Cannot run {name}: plugins run programs only in the sandbox, and there is none ({why})."
+                "Cannot run {name}: it may run only in the sandbox, and there is none ({why})."
             ));
         }
-        let read_only = program.read_only || session.mode() == Mode::ReadOnly;
+        let read_only = program.read_only || mode == Mode::ReadOnly;
         let trust = Trust::Confined(if read_only { Mode::ReadOnly } else { Mode::Workspace });
         let failed = |error: io::Error| error!("Cannot run {name}: {error}.");
         let cwd = self.sandbox.resolve(program.cwd.clone().unwrap_or_default()).map_err(failed)?;
@@ -87,12 +102,7 @@ impl Toolbox {
         let (stdout, childs_stdout) = output_pipe().map_err(failed)?;
         let (stderr, childs_stderr) = output_pipe().map_err(failed)?;
         let stdio = [childs_stdin, childs_stdout, childs_stderr];
-        let gate = CommandGate::without_questions(self, session.root(), program.hosts.clone());
-        let allowance = Allowance {
-            gate: Arc::new(gate),
-            writable: self.allowed(session).folders(),
-            variables: program.variables.clone(),
-        };
+        let allowance = Allowance { variables: program.variables.clone(), ..allowance };
         let started = self.sandbox.spawn(program.argv.clone(), &cwd, stdio, trust, allowance).await;
         Ok((started.map_err(failed)?, Pipes { stdin, stdout, stderr }))
     }

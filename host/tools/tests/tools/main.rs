@@ -15,6 +15,9 @@ mod git;
 #[cfg(target_os = "linux")]
 mod jobs;
 mod mcp;
+mod mcp_confined;
+mod mcp_protocol;
+mod mcp_search;
 #[cfg(target_os = "linux")]
 mod metadata;
 mod recall;

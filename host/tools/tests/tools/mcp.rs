@@ -1,10 +1,16 @@
 //! The MCP client against a scripted server that can also misbehave.
 
+use std::collections::BTreeMap;
 use std::io::{Read, Write};
+use std::sync::Arc;
 
+use async_trait::async_trait;
+use parking_lot::Mutex;
 use serde_json::{Value, json};
+use tellin_agent::{Owner, Session};
+use tellin_base::redirect::Callback;
 use tellin_events::{Answer, Body, Content, Delivery, Mode};
-use tellin_mcp::{Mcp, McpServer};
+use tellin_mcp::{Browser, Mcp, McpServer, SignIn, SignIns};
 
 use crate::rig::{Options, Rig};
 
@@ -16,9 +22,48 @@ fn mock() -> Value {
     shell(include_str!("mcp-server.sh"), "")
 }
 
-fn start(rig: &Rig, servers: Value) {
-    let mut servers: std::collections::BTreeMap<String, McpServer> =
-        serde_json::from_value(servers).unwrap();
+/// The server of `mcp-rich.sh`, with more settings.
+pub(crate) fn rich(argument: &str, settings: Value) -> Value {
+    let mut server = shell(include_str!("mcp-rich.sh"), argument);
+    server.as_object_mut().unwrap().extend(settings.as_object().unwrap().clone());
+    server
+}
+
+/// The pages that were opened.
+#[derive(Default)]
+pub(crate) struct Pages(pub Mutex<Vec<String>>);
+
+#[async_trait]
+impl Browser for Pages {
+    fn open(&self, url: &url::Url) -> bool {
+        self.0.lock().push(url.to_string());
+        true
+    }
+
+    async fn sign_in(&self, _: &Session, _: &SignIn) -> tellin_base::Result<Option<Callback>> {
+        Ok(None)
+    }
+}
+
+pub(crate) fn client(rig: &Rig) -> (Mcp, Arc<Pages>) {
+    let pages = Arc::new(Pages::default());
+    let options = tellin_mcp::Options {
+        toolbox: rig.tools.clone(),
+        sign_ins: SignIns::new(&rig.home.join("tellin/sign-ins"), &rig.tools.sandbox),
+        browser: pages.clone(),
+        added_folders: Vec::new(),
+    };
+    (Mcp::new(&rig.host.registrar(Owner::Host("mcp")), options), pages)
+}
+
+pub(crate) fn start(rig: &Rig, servers: Value) -> Arc<Pages> {
+    let (mcp, pages) = client(rig);
+    mcp.set(described(rig, servers));
+    pages
+}
+
+pub(crate) fn described(rig: &Rig, servers: Value) -> BTreeMap<String, McpServer> {
+    let mut servers: BTreeMap<String, McpServer> = serde_json::from_value(servers).unwrap();
     // The script's own `${…}` is for the shell, so it goes in a file.
     for (name, server) in &mut servers {
         if let [_, script, _, argument] = server.args.as_slice() {
@@ -28,7 +73,7 @@ fn start(rig: &Rig, servers: Value) {
             ];
         }
     }
-    Mcp::start(&rig.host.registrar(tellin_agent::Owner::Host("mcp")), &rig.tools.sandbox, servers);
+    servers
 }
 
 fn unasked() -> Rig {
@@ -37,7 +82,7 @@ fn unasked() -> Rig {
     rig
 }
 
-async fn until(mut holds: impl FnMut() -> bool) {
+pub(crate) async fn until(mut holds: impl FnMut() -> bool) {
     let wait = async {
         while !holds() {
             tokio::time::sleep(std::time::Duration::from_millis(5)).await;
@@ -46,7 +91,7 @@ async fn until(mut holds: impl FnMut() -> bool) {
     tokio::time::timeout(std::time::Duration::from_secs(60), wait).await.unwrap();
 }
 
-fn offers(rig: &Rig, name: &str) -> bool {
+pub(crate) fn offers(rig: &Rig, name: &str) -> bool {
     rig.session().tools().iter().any(|tool| tool.spec.name == name)
 }
 
@@ -159,6 +204,8 @@ async fn each_failure_is_named_and_the_other_servers_work() {
             "missing": { "command": "no-such-program -y" },
             "unset": { "command": "${UNSET}" },
             "neither": {},
+            "open": { "command": "sh", "hosts": ["example.com"] },
+            "far": { "url": "http://127.0.0.1:1", "sandbox": true },
             "off": { "command": "sh", "enabled": false },
             "web": { "url": url, "headers": { "Authorization": "Bearer ${SERVICE_TOKEN}" } },
         }),
@@ -174,7 +221,9 @@ async fn each_failure_is_named_and_the_other_servers_work() {
         "UNSET is not set",
         "either a command or a url",
         "off: disabled",
-        "web: failed: it wants authorization",
+        "open: failed: hosts and writable hold only in the sandbox",
+        "far: failed: a server at a url cannot be sandboxed",
+        "web: failed: it refused its Authorization header",
     ] {
         assert!(report.contains(words), "{words}: {report}");
     }

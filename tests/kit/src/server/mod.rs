@@ -2,6 +2,7 @@
 //! Messages, by the request's path, and by default it is as strict as the real APIs.
 
 mod connection;
+mod guarded_mcp;
 mod habits;
 mod images;
 mod issuer;
@@ -18,6 +19,7 @@ use std::time::{Duration, Instant};
 use parking_lot::{Condvar, Mutex, MutexGuard};
 use serde_json::Value;
 
+pub use guarded_mcp::{GuardedMcp, GuardedState};
 pub use habits::Habit;
 pub use images::SentImage;
 pub use issuer::{Issuer, IssuerState};
