@@ -17,6 +17,7 @@ mod leaving;
 mod library;
 mod login;
 mod manual;
+mod marketplaces;
 mod mcp;
 mod mcp_login;
 mod modules;

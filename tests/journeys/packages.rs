@@ -12,7 +12,7 @@ use crate::run::{Ran, TELLIN, run, run_piped, say, with_model};
 
 const SKILL: &str = "---\ndescription: Greets people\n---\nBe brief.";
 
-fn install(home: &Home, source: &str) -> Ran {
+pub(crate) fn install(home: &Home, source: &str) -> Ran {
     run(home, &["plugin", "install", source, "--yes"])
 }
 
@@ -20,11 +20,11 @@ fn command(home: &Home, line: &str) -> String {
     run(home, &["-p", line]).ok().trim_end().into()
 }
 
-fn shell(home: &Home, line: &str) {
+pub(crate) fn shell(home: &Home, line: &str) {
     assert!(home.command("sh").args(["-c", line]).status().unwrap().success(), "{line}");
 }
 
-fn commit(home: &Home, folder: &str) {
+pub(crate) fn commit(home: &Home, folder: &str) {
     let identity = "-c user.name=a -c user.email=a@a.test";
     shell(home, &format!("cd {folder} && git init -q && git add . && git {identity} commit -qm a"));
 }

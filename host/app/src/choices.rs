@@ -5,13 +5,19 @@ use std::sync::Arc;
 use tellin_agent::Session;
 use tellin_base::{Error, Result};
 use tellin_model::{Model, ModelError};
+use tellin_plugin::Discovery;
 
 use crate::launch::Launch;
 
 impl Launch {
+    /// The plugins at launch, which are looked for only once.
+    pub(crate) fn discovered(&self) -> &Arc<Discovery> {
+        self.discovery.get_or_init(|| self.plugin_options().discover().into())
+    }
+
     /// A model that a plugin may yet offer is taken on trust, until [`Launch::check_choices`].
     pub(crate) fn open_named(&self, name: &str) -> Result<Arc<dyn Model>, ModelError> {
-        if self.providers.needs_plugin(name) && self.plugin_options().has_own_plugins() {
+        if self.providers.needs_plugin(name) && self.discovered().has_own_plugins() {
             return Ok(self.providers.open_from_plugin(name));
         }
         self.providers.open(name)
@@ -19,7 +25,7 @@ impl Launch {
 
     /// Returns once any plugin that could offer a provider has loaded.
     pub async fn await_providers(&self, session: &Session) {
-        if self.plugin_options().has_own_plugins() {
+        if self.discovered().has_own_plugins() {
             session.loaded().await;
         }
     }

@@ -1,7 +1,7 @@
 //! Wires a host to its tools, plugins and files. Every front end starts here.
 
 use std::process::ExitCode;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use serde::de::DeserializeOwned;
 use tellin_agent::{Config, Host, Owner, Session, Setup};
@@ -32,6 +32,7 @@ pub struct Launch {
     pub providers: Providers,
     /// False where the front end, not a command, decides which session is open.
     pub switches_sessions: bool,
+    pub(crate) discovery: OnceLock<Arc<tellin_plugin::Discovery>>,
 }
 
 /// A running host and what it has started.
@@ -79,6 +80,7 @@ impl Launch {
             settings,
             providers,
             switches_sessions: true,
+            discovery: OnceLock::new(),
         })
     }
 
@@ -201,8 +203,11 @@ impl Launch {
         let allowed = sandbox.allowed(&folders.data, given);
         let toolbox = Toolbox::new(sandbox.clone(), folders.checkpoints(), allowed);
         toolbox.install(&part("tools"));
-        let plugins = tellin_plugin::Options { interactive: can_ask, ..self.plugin_options() };
+        let discovered = Some(self.discovered().clone());
+        let plugins =
+            tellin_plugin::Options { interactive: can_ask, discovered, ..self.plugin_options() };
         let plugins = PluginHost::start(&part("plugins"), &toolbox, plugins);
+        crate::packs::install(&plugins, part("plugins"), folders);
 
         let mcp = crate::mcp::start(part("mcp"), self, &toolbox, plugins.packs());
         let instructions = Instructions::install(&part("instructions"), folders, &sandbox);

@@ -12,6 +12,7 @@ pub mod library;
 mod mcp;
 mod options;
 mod overview;
+pub mod packs;
 mod settings;
 pub mod setup;
 pub mod sign_in;

@@ -99,8 +99,9 @@ async fn examine(launch: &Launch, report: &mut Report) {
     plugins(&launch.plugin_options(), report).await;
 
     report.section("Commands, skills and MCP servers");
+    let packs = tellin_plugin::packs(&launch.plugin_options());
     let found = library::scan(folders, &[], &sandbox);
-    let tellin_app::McpServers { servers, faults, mut unused } = launch.mcp_servers(&[]);
+    let tellin_app::McpServers { servers, faults, mut unused } = launch.mcp_servers(&packs);
     for command in found.commands.values() {
         report.note(format!("/{}  {}", command.spec.name, command.spec.description));
     }
@@ -112,6 +113,7 @@ async fn examine(launch: &Launch, report: &mut Report) {
     }
     found.faults.iter().chain(&faults).for_each(|fault| report.fault(fault));
 
+    unused.extend(tellin_app::packs::unused(folders, &packs));
     unused.extend(found.unused);
     if !unused.is_empty() {
         report.section("Found and not used");
@@ -195,8 +197,9 @@ async fn plugins(options: &tellin_plugin::Options, report: &mut Report) {
         tellin_plugin::list(options).unwrap_or_else(|error| (Vec::new(), vec![error]));
     for listing in listings {
         let name = &listing.found.name;
-        if listing.state == "disabled" {
-            report.note(format!("{name}: disabled"));
+        let is_bundled = listing.found.origin == tellin_plugin::Origin::Bundled;
+        if listing.state == "disabled" || is_bundled && listing.state == "enabled" {
+            report.note(format!("{name}: {}", listing.state));
             continue;
         }
         match tellin_plugin::awaiting_approval(options, name).await {

@@ -18,9 +18,13 @@ pub use contract::manifest::{Hook, Manifest, PluginTool};
 pub use contract::permission::{Permission, Permissions, SecretHeader};
 pub use live::packs::{Pack, Packs};
 pub use live::plugin::State;
-pub use manage::inspect::{Inspection, Listing, awaiting_approval, decide, inspect, list, remove};
-pub use manage::install::{Candidate, inspect_source};
-pub use store::discovery::{Found, Origin};
+pub use manage::inspect::{
+    Inspection, Listing, awaiting_approval, decide, inspect, list, packs, remove,
+};
+pub use manage::install::Candidate;
+pub use manage::marketplaces::Marketplace;
+pub use manage::obtain::{Holding, inspect_source};
+pub use store::discovery::{Discovery, Found, Origin};
 pub use store::grants::{Decision, Grant};
 pub use store::settings::{Configuration, Folders, Options, PluginSettings};
 pub use supervisor::host::PluginHost;

@@ -144,17 +144,24 @@ impl Sandbox {
     /// Whether a confined command could change what `path` holds, or where it leads, in
     /// `workspace` mode and with the folders that the user has `allowed`.
     pub fn agent_can_write(&self, path: &Path, allowed: &Allowed) -> bool {
+        self.writable_test(allowed)(path)
+    }
+
+    /// [`Sandbox::agent_can_write`] for many paths. It asks for the allowed folders only once.
+    pub fn writable_test(&self, allowed: &Allowed) -> impl Fn(&Path) -> bool + use<'_> {
         let granted = self.granted_folders(allowed);
-        let is_writable = |step: &Path| {
-            self.is_writable(step) || granted.iter().any(|folder| step.starts_with(folder))
-        };
-        let workspace = &self.policy().workspace;
-        let path = workspace.join(path);
-        // No command can change where the workspace's own `..` leads.
-        let leaves_at_once = path.starts_with(workspace.join(".."));
-        let steps = path.ancestors().filter(|step| !(leaves_at_once && step == workspace));
-        let mut steps = steps.map(|step| self.resolve(step));
-        steps.any(|step| step.map_or(true, |step| is_writable(&step)))
+        move |path| {
+            let is_writable = |step: &Path| {
+                self.is_writable(step) || granted.iter().any(|folder| step.starts_with(folder))
+            };
+            let workspace = &self.policy().workspace;
+            let path = workspace.join(path);
+            // No command can change where the workspace's own `..` leads.
+            let leaves_at_once = path.starts_with(workspace.join(".."));
+            let steps = path.ancestors().filter(|step| !(leaves_at_once && step == workspace));
+            let mut steps = steps.map(|step| self.resolve(step));
+            steps.any(|step| step.map_or(true, |step| is_writable(&step)))
+        }
     }
 
     /// Whether a folder that commands can write lies below a resolved path.

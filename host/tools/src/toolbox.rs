@@ -36,6 +36,11 @@ impl Toolbox {
         self.sandbox.agent_can_write(path, &self.allowed)
     }
 
+    /// The same, for many paths.
+    pub fn writable_test(&self) -> impl Fn(&Path) -> bool {
+        self.sandbox.writable_test(&self.allowed)
+    }
+
     /// The same, for `path` or anything below it.
     pub fn agent_can_write_within(&self, path: &Path) -> bool {
         let holds_writable = |real: PathBuf| self.sandbox.holds_writable(&real, &self.allowed);

@@ -37,6 +37,7 @@ pub(super) const WORKLOADS: &[Workload] = &[
     ("cold-cache", cold_cache),
     ("first-start", first_start),
     ("library", library),
+    ("packs", packs),
     ("output", output),
     ("file", file),
     ("tree", tree),
@@ -270,6 +271,28 @@ fn library(rig: &Rig) -> Figures {
     figures([
         ("200 commands and 100 skills: added to a one-shot, ms", added),
         ("200 commands and 100 skills: launch to first echoed key, ms", rig.launch()),
+    ])
+}
+
+/// Each has about as many files as one in Anthropic's marketplace.
+fn packs(rig: &Rig) -> Figures {
+    rig.play([]);
+    let before = rig.one_shot();
+    for name in (0..50 * rig.scale).map(|number| format!("pack-{number}")) {
+        let text = format!("---\ndescription: Reviews {name}\n---\n{}", texts::markdown(10_000));
+        let parts = ["commands/a.md", "skills/b/SKILL.md", "agents/c.md"];
+        for file in parts.into_iter().chain(["README.md", "LICENSE", "skills/b/d.md", "e/f.py"]) {
+            rig.home.write(format!("{name}/{file}"), &text);
+        }
+        rig.time(&["plugin", "install", &name, "--yes"], "Installed");
+    }
+    // A digest is cached only once its files' times can be relied on.
+    rig::pause(3000);
+    let added = rig.one_shot() - before;
+    rig.assert_sent("Reviews pack-0");
+    figures([
+        ("50 Claude Code plugins: added to a one-shot, ms", added),
+        ("50 Claude Code plugins: launch to first echoed key, ms", rig.launch()),
     ])
 }
 

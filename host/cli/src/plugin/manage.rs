@@ -5,8 +5,11 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::{Error, Result, bail};
-use tellin_plugin::{Candidate, Decision, Grant, Inspection, Listing, Options, Origin};
+use tellin_plugin::{
+    Candidate, Decision, Grant, Holding, Inspection, Listing, Marketplace, Options, Origin,
+};
 
+use super::marketplace;
 use crate::output::{print, table, warn};
 use tellin_app::AgentOptions;
 use tellin_app::Folders;
@@ -16,12 +19,13 @@ use tellin_app::{Launch, with_runtime};
 pub(crate) enum Command {
     /// Print a plugin's commands, tools, subscriptions and permissions, granting it nothing
     Inspect {
-        /// A plugin's name, or a source as for install
+        /// A plugin's name, @MARKETPLACE, or a source as for install
         plugin: String,
     },
-    /// Show a plugin's permissions, ask, then install or upgrade it, pinned by its digest
+    /// Show a plugin's permissions, ask, then install or upgrade it, pinned by its digest. Given
+    /// a marketplace, add it and list its plugins
     Install {
-        /// A path, an HTTPS URL, GIT[#REF][:FOLDER] or npm:NAME[@VERSION]
+        /// A path, an HTTPS URL, GIT[#REF][:FOLDER], npm:NAME[@VERSION] or NAME@MARKETPLACE
         source: String,
         /// Install it under this name
         #[arg(long)]
@@ -30,17 +34,17 @@ pub(crate) enum Command {
         #[arg(short, long)]
         yes: bool,
     },
-    /// Fetch installed plugins again from their sources, show what changed, and ask
+    /// Fetch marketplaces and installed plugins again from their sources, show what changed, and ask
     Update {
-        /// Only this one
+        /// Only this plugin, or @MARKETPLACE
         name: Option<String>,
         /// Update without asking. A plugin that wants more permissions must also be named
         #[arg(short, long)]
         yes: bool,
     },
-    /// List the bundled, user and project plugins
+    /// List the bundled, user and project plugins, and the marketplaces
     List,
-    /// Remove a plugin from your folder, with its grant, state and data
+    /// Remove a plugin from your folder, with its grant, state and data, or forget a marketplace
     Remove {
         /// As `tellin plugin list` shows it
         name: String,
@@ -79,9 +83,7 @@ pub(super) fn run(command: &Command) -> Result<ExitCode> {
                 Command::Install { source, name, yes } => {
                     install(&options, source, name.as_deref(), *yes).await
                 }
-                Command::Update { name: Some(name), yes } => {
-                    replace(&options, patiently(Candidate::update(&options, name)).await?, *yes)
-                }
+                Command::Update { name: Some(name), yes } => update(&options, name, *yes).await,
                 Command::Update { name: None, yes } => update_all(&options, *yes).await,
                 Command::List => list(&options),
                 Command::Remove { name } => remove(&options, name),
@@ -97,11 +99,17 @@ pub(super) fn run(command: &Command) -> Result<ExitCode> {
 }
 
 /// The permissions come last, next to any question, where nothing can scroll them away.
-fn show(plugin: &Inspection, place: &str, grant: &Grant) -> io::Result<()> {
+fn show(plugin: &Inspection, place: &str, grant: &Grant, changes: &[String]) -> io::Result<()> {
+    const MOST_CHANGES: usize = 20;
     let version = plugin.version().map(|version| format!(" {version}")).unwrap_or_default();
     let heading = format!("{}{version} ({place})\nDigest: {}", plugin.found.name, plugin.digest());
     let permissions = format!("Permissions:\n{}", plugin.permissions(grant));
-    let parts = [heading, plugin.manifest.offers(), plugin.contents(), permissions];
+    let changes = match changes.split_at(changes.len().min(MOST_CHANGES)) {
+        ([], _) => String::new(),
+        (all, []) => format!("Files: {}", all.join(", ")),
+        (first, rest) => format!("Files: {}, and {} more", first.join(", "), rest.len()),
+    };
+    let parts = [heading, plugin.manifest.offers(), plugin.contents(), changes, permissions];
     print(parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n"))
 }
 
@@ -123,7 +131,7 @@ fn confirm(question: &str, yes: bool) -> Result<()> {
 }
 
 /// npm and git say nothing while they work, which may take a minute.
-async fn patiently<T>(fetch: impl Future<Output = T>) -> T {
+pub(super) async fn patiently<T>(fetch: impl Future<Output = T>) -> T {
     let mut fetch = std::pin::pin!(fetch);
     if let Ok(fetched) = tokio::time::timeout(Duration::from_secs(1), &mut fetch).await {
         return fetched;
@@ -135,23 +143,48 @@ async fn patiently<T>(fetch: impl Future<Output = T>) -> T {
 }
 
 async fn inspect(options: &Options, source: &str) -> Result<()> {
-    let (plugin, place) = patiently(tellin_plugin::inspect_source(options, source)).await?;
-    Ok(show(&plugin, &place, &Grant::default())?)
+    if let Some(name) = marketplace::named(options, source) {
+        return marketplace::show(&patiently(Marketplace::open(options, name)).await?);
+    }
+    match patiently(tellin_plugin::inspect_source(options, source)).await? {
+        Holding::Plugin((plugin, place)) => Ok(show(&plugin, &place, &Grant::default(), &[])?),
+        Holding::Marketplace(found) => marketplace::show(&found),
+    }
 }
 
 async fn install(options: &Options, source: &str, name: Option<&str>, yes: bool) -> Result<()> {
-    let candidate = patiently(Candidate::fetch(options, source, name)).await?;
-    replace(options, candidate, yes)
+    match patiently(Candidate::fetch(options, source, name)).await? {
+        Holding::Plugin(candidate) => replace(options, candidate, yes),
+        Holding::Marketplace(found) => marketplace::add(options, *found),
+    }
+}
+
+async fn update(options: &Options, name: &str, yes: bool) -> Result<()> {
+    if let Some(name) = marketplace::named(options, name) {
+        return marketplace::update(options, name).await;
+    }
+    let plugins = tellin_plugin::list(options)?.0;
+    let plugin = plugins.iter().find(|plugin| plugin.found.name == name);
+    if let Some(name) = plugin.and_then(|plugin| plugin.grant.marketplace()) {
+        patiently(Marketplace::update(options, name)).await?;
+    }
+    replace(options, patiently(Candidate::update(options, name)).await?, yes)
 }
 
 /// One that fails or is declined does not stop the rest.
 async fn update_all(options: &Options, yes: bool) -> Result<()> {
+    let mut left = Vec::new();
+    for name in Marketplace::all(options)?.into_keys() {
+        if let Err(error) = marketplace::update(options, &name).await {
+            warn(format_args!("@{name}: {error:#}"));
+            left.push(format!("@{name}"));
+        }
+    }
     let mut plugins = tellin_plugin::list(options)?.0;
     plugins.retain(|plugin| plugin.grant.installed_from.is_some());
     if plugins.is_empty() {
-        return Ok(print("No plugin is installed. `tellin plugin install` adds one.")?);
+        print("No plugin is installed. `tellin plugin install` adds one.")?;
     }
-    let mut left = Vec::new();
     for name in plugins.into_iter().map(|plugin| plugin.found.name) {
         let update = async {
             let candidate = patiently(Candidate::update(options, &name)).await?;
@@ -174,7 +207,7 @@ async fn update_all(options: &Options, yes: bool) -> Result<()> {
 
 fn show_candidate(candidate: &Candidate) -> io::Result<()> {
     let earlier = candidate.replaces.as_ref().map(|(_, grant)| grant.clone()).unwrap_or_default();
-    show(&candidate.plugin, &candidate.source, &earlier)
+    show(&candidate.plugin, &candidate.place, &earlier, &candidate.changed_files())
 }
 
 /// Shows it, asks, and installs it in place of any earlier version.
@@ -203,13 +236,17 @@ fn replace(options: &Options, candidate: Candidate, yes: bool) -> Result<()> {
     let kept = candidate.install(options).map_err(Error::msg)?;
     let kept = kept.map(|path| format!(" The old copy is kept as {}.", path.display()));
     let place = candidate.plugin.found.place();
-    Ok(print(format_args!("Installed {name} as {place}.{}", kept.unwrap_or_default()))?)
+    print(format_args!("Installed {name} as {place}.{}", kept.unwrap_or_default()))?;
+    if candidate.stays_disabled {
+        print(format_args!("It is off until you run `tellin plugin enable {name}`."))?;
+    }
+    Ok(())
 }
 
 async fn enable(options: &Options, name: &str, yes: bool) -> Result<()> {
     let pending = tellin_plugin::awaiting_approval(options, name).await.map_err(Error::msg)?;
     if let Some((plugin, grant)) = pending {
-        show(&plugin, &plugin.found.place(), &grant)?;
+        show(&plugin, &plugin.found.place(), &grant, &[])?;
         confirm(&format!("Enable {name} and grant this?"), yes)?;
         plugin.approve(options).map_err(Error::msg)?;
     }
@@ -218,6 +255,9 @@ async fn enable(options: &Options, name: &str, yes: bool) -> Result<()> {
 }
 
 fn remove(options: &Options, name: &str) -> Result<()> {
+    if let Some(name) = marketplace::named(options, name) {
+        return marketplace::remove(options, name);
+    }
     let kept = tellin_plugin::remove(options, name).map_err(Error::msg)?;
     let kept = kept.map(|path| format!(" Its code is kept as {}.", path.display()));
     Ok(print(format_args!("Removed {name}.{}", kept.unwrap_or_default()))?)
@@ -225,7 +265,7 @@ fn remove(options: &Options, name: &str) -> Result<()> {
 
 fn list(options: &Options) -> Result<()> {
     let (plugins, problems) = tellin_plugin::list(options).map_err(Error::msg)?;
-    let row = |Listing { found, grant, state }| {
+    let row = |Listing { found, grant, state, .. }| {
         let granted = match found.origin {
             Origin::Bundled if grant.digest.is_none() && !grant.revoked => "by default".into(),
             _ => tellin_plugin::summary(&grant.permissions),
@@ -237,5 +277,5 @@ fn list(options: &Options) -> Result<()> {
     let rows: Vec<_> = [header].into_iter().chain(plugins.into_iter().map(row)).collect();
     print(table(rows.iter()))?;
     problems.into_iter().for_each(warn);
-    Ok(())
+    marketplace::list(options)
 }

@@ -3,6 +3,7 @@
 mod build;
 mod guide;
 mod manage;
+mod marketplace;
 mod new;
 mod test;
 

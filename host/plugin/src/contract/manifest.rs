@@ -98,7 +98,11 @@ impl Manifest {
     /// a guard denies every call, and a transform holds back every call, prompt or result.
     pub fn safeguards(&self) -> BTreeSet<Hook> {
         let all = [Hook::Guard, Hook::CallTransform, Hook::InputTransform, Hook::ResultTransform];
-        &self.hooks & &all.into()
+        let mut safeguards = &self.hooks & &all.into();
+        // A pack's hook runs in another plugin, but is just as much missed.
+        let checks_calls = |permission: &Permission| matches!(permission, Permission::Hook(line) if line.to_lowercase().starts_with("pretooluse"));
+        safeguards.extend(self.permissions.iter().any(checks_calls).then_some(Hook::Guard));
+        safeguards
     }
 
     /// What the user must hear of a plugin that runs, but will not do what its author meant.

@@ -30,6 +30,12 @@ pub enum Permission {
     Env(String),
     CpuMs(u32),
     MemoryMb(u32),
+    /// What a pack runs, each as the line that the user saw.
+    Hook(String),
+    McpServer(String),
+    LanguageServer(String),
+    /// One of a pack's commands or skills that has `!` lines.
+    ShellLines(String),
     /// Granted by a later release. It allows nothing here, and is stored again as it was.
     #[serde(untagged)]
     Other(Unknown),
@@ -103,7 +109,11 @@ impl Permission {
             Self::MemoryMb(_) => {
                 Err(error!("it can ask for 1 to {GRANTED_MEMORY_MB} MB of memory"))
             }
-            Self::Other(_) => Err(error!("a permission is of no known kind")),
+            Self::Hook(_)
+            | Self::McpServer(_)
+            | Self::LanguageServer(_)
+            | Self::ShellLines(_)
+            | Self::Other(_) => Err(error!("a permission is of no known kind")),
             Self::Read(path) | Self::Write(path) => {
                 legible(path)?;
                 if Path::new(path).components().any(|part| part == Component::ParentDir) {
@@ -162,8 +172,19 @@ impl Permission {
             Self::Env(_) => "env",
             Self::CpuMs(_) => "cpu",
             Self::MemoryMb(_) => "memory",
+            Self::Hook(_) => "hook",
+            Self::McpServer(_) => "MCP server",
+            Self::LanguageServer(_) => "language server",
+            Self::ShellLines(_) => "! lines",
             Self::Other(_) => "unknown",
         }
+    }
+
+    fn is_run_by_pack(&self) -> bool {
+        matches!(
+            self,
+            Self::Hook(_) | Self::McpServer(_) | Self::LanguageServer(_) | Self::ShellLines(_)
+        )
     }
 
     /// How a plugin's author writes the request.
@@ -210,7 +231,11 @@ fn place(path: &str) -> String {
 impl fmt::Display for Permission {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
-Self::Other(_) => f.write_str("something that only a later release knows"),
+            Self::Other(_) => f.write_str("something that only a later release knows"),
+            Self::Hook(line) | Self::McpServer(line) | Self::LanguageServer(line) => {
+                write!(f, "{} {line}", self.kind())
+            }
+            Self::ShellLines(file) => write!(f, "! lines: {file} runs commands when it is used"),
             Self::Session => f.write_str(
                 "session: read the whole conversation, rewrite what the model sees, and block tool calls",
             ),
@@ -256,6 +281,10 @@ Self::Other(_) => f.write_str("something that only a later release knows"),
     }
 }
 
+const PACK_REACH: &str = "Its programs run in the sandbox. They read what commands can, write to \
+    the workspace, the folders that you allow and the plugin's data folder, and reach only the \
+    hosts that you allow (/permissions).";
+
 /// The permissions one to a line. Where an earlier grant is given, each line says how it differs.
 pub(crate) fn describe(wanted: &Permissions, granted: Option<&Permissions>) -> String {
     let mut lines: Vec<String> = match granted {
@@ -269,6 +298,19 @@ pub(crate) fn describe(wanted: &Permissions, granted: Option<&Permissions>) -> S
     };
     if wanted.is_empty() {
         lines.push("It asks for no permissions.".into());
+    }
+    if wanted.iter().any(Permission::is_run_by_pack) {
+        lines.push(PACK_REACH.into());
+    }
+    if wanted.iter().any(|permission| matches!(permission, Permission::Hook(_))) {
+        lines.push(
+            "A hook sees prompts, tool calls or results, and can block or change them.".into(),
+        );
+    }
+    if wanted.iter().any(|permission| matches!(permission, Permission::McpServer(_))) {
+        lines.push(
+            "An MCP server, at a URL too, is sent whatever the model gives its tools.".into(),
+        );
     }
     lines.join("\n")
 }

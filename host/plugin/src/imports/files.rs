@@ -9,11 +9,12 @@ use tellin_base::disk;
 use tellin_events::{Answer, Approval, Card, Mode};
 
 use super::own_files::{Asset, DATA_FOLDER, Quota, below};
-use super::reach::{Access, Granted, LastLink, check_count, failure, tree};
+use super::reach::{Access, Granted, LastLink, failure};
 use super::{Guest, Link};
 use crate::contract::api::files::{self, Entry, EntryKind, Metadata};
 use crate::contract::limits::{BODY_BYTES, label, size};
 use crate::contract::wit::Error;
+use crate::store::walk::{check_count, tree};
 
 /// One instance's access to files.
 #[derive(Default)]

@@ -7,12 +7,13 @@ use std::sync::Arc;
 
 use tellin_base::private;
 
-use super::reach::{Granted, failure, tree};
+use super::reach::{Granted, failure};
 use crate::contract::api::files::{Entry, EntryKind, Metadata};
 use crate::contract::limits::{FOLDER_ENTRIES, KB, MB, size};
 use crate::contract::wit::Error;
 use crate::store::code::Script;
 use crate::store::state::data_folder;
+use crate::store::walk::tree;
 
 /// How a plugin names its data folder.
 pub(super) const DATA_FOLDER: &str = "/plugin-data";

@@ -1,20 +1,20 @@
 //! Which files a grant covers. A path is resolved first, and the grant and the agent's own policy
 //! then judge where it really leads.
 
-use std::fs::{self, Metadata};
+use std::fs::Metadata;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use tellin_sandbox::Sandbox;
-use tellin_tools::Toolbox;
 
-use crate::contract::limits::{FOLDER_ENTRIES, label};
+use crate::contract::limits::label;
 use crate::contract::manifest::Manifest;
 use crate::contract::permission::Permission;
 use crate::contract::wit::{Error, Extension};
 use crate::live::Services;
 use crate::live::plugin::Plugin;
+use crate::store::walk::tree;
 
 /// What a plugin has been granted, apart from any session or call.
 #[derive(Clone)]
@@ -93,14 +93,14 @@ impl Granted {
     }
 
     fn roots(&self, access: Access) -> impl Iterator<Item = PathBuf> {
-        self.manifest.permissions.iter().filter_map(move |permission| match permission {
-            Permission::Read(root) if !access.changes() => {
-                root_of(root, &self.services.toolbox).ok()
-            }
-            Permission::Write(root) if access != Access::Read => {
-                root_of(root, &self.services.toolbox).ok()
-            }
-            _ => None,
+        let agent_can_write = self.services.toolbox.writable_test();
+        self.manifest.permissions.iter().filter_map(move |permission| {
+            let granted = match permission {
+                Permission::Read(root) if !access.changes() => root,
+                Permission::Write(root) if access != Access::Read => root,
+                _ => return None,
+            };
+            root_of(granted, self.sandbox(), &agent_can_write).ok()
         })
     }
 
@@ -160,47 +160,24 @@ fn is_shorthand(path: &Path) -> bool {
 
 /// Where a grant's path leads. A link that the agent could have made is not followed: otherwise
 /// a grant of `docs` would cover wherever a project points that name.
-fn root_of(granted: &str, toolbox: &Toolbox) -> io::Result<PathBuf> {
-    let sandbox = &toolbox.sandbox;
+fn root_of(
+    granted: &str,
+    sandbox: &Sandbox,
+    agent_can_write: &impl Fn(&Path) -> bool,
+) -> io::Result<PathBuf> {
     let (start, rest) = match Path::new(granted) {
         path if path.is_absolute() => ("/", path),
         path => path.strip_prefix("~").map_or((".", path), |rest| ("~", rest)),
     };
     let mut root = sandbox.resolve(Path::new(start))?;
     for name in rest.components() {
-        let agent_could_link = toolbox.agent_can_write(&root);
+        let agent_could_link = agent_can_write(&root);
         root.push(name);
         if !agent_could_link {
             root = sandbox.resolve(&root)?;
         }
     }
     Ok(root)
-}
-
-/// `root` and all below it, each folder before what it holds. No link is followed.
-pub(super) fn tree(root: &Path) -> io::Result<Vec<(PathBuf, Metadata)>> {
-    let mut entries = vec![(root.to_owned(), root.symlink_metadata()?)];
-    let mut next = 0;
-    while let Some((path, metadata)) = entries.get(next) {
-        next += 1;
-        if metadata.is_dir() {
-            for entry in fs::read_dir(path)? {
-                let entry = entry?;
-                // Another process may have removed it meanwhile.
-                entries.extend(entry.metadata().ok().map(|metadata| (entry.path(), metadata)));
-                check_count(entries.len())?;
-            }
-        }
-    }
-    Ok(entries)
-}
-
-pub(super) fn check_count(entries: usize) -> io::Result<()> {
-    if entries > FOLDER_ENTRIES {
-        let limit = format!("it has more than {FOLDER_ENTRIES} entries");
-        return Err(io::Error::new(io::ErrorKind::FileTooLarge, limit));
-    }
-    Ok(())
 }
 
 pub(super) fn failure(path: impl AsRef<Path>, error: io::Error) -> Error {

@@ -8,17 +8,27 @@ use std::{fmt, fs};
 use tellin_base::{Result, error};
 use url::Url;
 
+use super::gather::within;
 use super::{links, require_encryption, run, unwritable, without_credentials};
 use crate::store::code::{Code, index_of};
 use crate::store::discovery::is_plugin;
 
 #[derive(Debug, PartialEq)]
 pub(super) struct Repository {
-    address: String,
+    pub address: String,
     /// A branch, a tag or a commit.
-    reference: Option<String>,
+    pub reference: Option<String>,
     /// Where in it the plugin is.
-    folder: Option<String>,
+    pub folder: Option<String>,
+}
+
+/// A repository's files, without its links.
+pub(super) struct Checkout {
+    pub root: PathBuf,
+    /// The file or folder that was asked for, which may be missing.
+    pub place: PathBuf,
+    /// Each link's path, and its target.
+    links: Vec<(PathBuf, PathBuf)>,
 }
 
 impl Repository {
@@ -42,9 +52,8 @@ impl Repository {
         Some(Self { address, reference, folder })
     }
 
-    /// Gives the plugin's path. With no hooks, filters, links or submodules, this runs and fetches
-    /// nothing else.
-    pub(super) async fn check_out(&self, scratch: &Path) -> Result<PathBuf> {
+    /// With no hooks, filters, links or submodules, this runs and fetches nothing else.
+    pub(super) async fn check_out(&self, scratch: &Path) -> Result<Checkout> {
         Url::parse(&self.address).map_or(Ok(()), |url| require_encryption(&url))?;
         let folder = Path::new(self.folder.as_deref().unwrap_or_default());
         if !folder.components().all(|part| matches!(part, Component::Normal(_))) {
@@ -61,18 +70,37 @@ impl Repository {
         git(&checkout, &[&fetch[..], &[&self.address, reference]].concat()).await?;
         git(&checkout, &["checkout", "--quiet", "--no-recurse-submodules", "FETCH_HEAD"]).await?;
 
-        let place: PathBuf = checkout.join(folder).components().collect();
-        remove_links(&checkout, folder).await?;
-        if !place.exists() {
-            return Err(error!("The repository has no {}.", folder.display(); "Check the path."));
-        }
-        plugin_at(place)
+        let place = checkout.join(folder).components().collect();
+        Ok(Checkout { links: take_links(&checkout).await?, root: checkout, place })
     }
 
     fn name(&self) -> &str {
         let name = self.address.trim_end_matches('/').rsplit(['/', ':']).next().unwrap_or_default();
         let name = name.trim_end_matches(".git").trim_start_matches('.');
         if name.is_empty() { "plugin" } else { name }
+    }
+}
+
+impl Checkout {
+    /// The path of a script or a component.
+    pub(super) fn code(&self) -> Result<PathBuf> {
+        for (link, target) in &self.links {
+            link.strip_prefix(&self.place).map_or(Ok(()), |link| links::check(link, target))?;
+        }
+        if self.place.exists() { plugin_at(self.place.clone()) } else { Err(self.lacks_place()) }
+    }
+
+    /// The folder of a pack or a marketplace. Whoever follows a link from there must stay in `root`.
+    pub(super) fn with_links(&self) -> Result<PathBuf> {
+        for (link, target) in &self.links {
+            std::os::unix::fs::symlink(target, link).map_err(unwritable(link))?;
+        }
+        within(&self.root, &self.place).filter(|it| it.is_dir()).ok_or_else(|| self.lacks_place())
+    }
+
+    fn lacks_place(&self) -> tellin_base::Error {
+        let folder = self.place.strip_prefix(&self.root).unwrap_or(&self.place);
+        error!("The repository has no {}.", folder.display(); "Check the path.")
     }
 }
 
@@ -107,32 +135,31 @@ async fn git(checkout: &Path, args: &[&str]) -> Result<Vec<u8>> {
 }
 
 /// git has written each link as a file that holds its target.
-async fn remove_links(checkout: &Path, folder: &Path) -> Result<()> {
+async fn take_links(checkout: &Path) -> Result<Vec<(PathBuf, PathBuf)>> {
     let index = git(checkout, &["ls-files", "--stage", "-z"]).await?;
     let entries = index.split(|byte| *byte == 0).filter(|entry| entry.starts_with(b"120000 "));
+    let mut links = Vec::new();
     for name in entries.filter_map(|entry| entry.splitn(2, |byte| *byte == b'\t').nth(1)) {
-        let name = Path::new(OsStr::from_bytes(name));
-        let Ok(link) = name.strip_prefix(folder) else { continue };
-        let file = checkout.join(name);
+        let file = checkout.join(OsStr::from_bytes(name));
         let target = fs::read(&file).map_err(unwritable(&file))?;
-        links::check(link, Path::new(OsStr::from_bytes(&target)))?;
         fs::remove_file(&file).map_err(unwritable(&file))?;
+        links.push((file, OsStr::from_bytes(&target).into()));
     }
-    Ok(())
+    Ok(links)
 }
 
 fn plugin_at(place: PathBuf) -> Result<PathBuf> {
     let entries = fs::read_dir(&place).into_iter().flatten().flatten().map(|entry| entry.path());
     let mut files: Vec<_> = entries.filter(|path| path.is_file() && is_plugin(path)).collect();
     // One file beside a package.json that names no module is the whole plugin.
-    let is_alone = || files.len() == 1 && Code::read(&place).is_err();
+    let is_alone = || files.len() == 1 && Code::read(&place, None).is_err();
     if place.is_file() || index_of(&place).is_some() && !is_alone() {
         return Ok(place);
     }
     files.pop().filter(|_| files.is_empty()).ok_or_else(|| {
         error!(
-            "The repository needs an index.ts, a package.json, or exactly one .wasm, .ts or .js \
-             file, at its top or in the :FOLDER that you name.";
+            "The repository needs an index.ts, a package.json, a Claude Code plugin or marketplace, \
+             or exactly one .wasm, .ts or .js file, at its top or in the :FOLDER that you name.";
             "tellin runs no build: build it yourself, and install the result by its path."
         )
     })

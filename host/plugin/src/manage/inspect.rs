@@ -8,6 +8,7 @@ use tellin_base::{Result, error};
 use super::unmovable;
 use crate::contract::limits::label;
 use crate::contract::manifest::Manifest;
+use crate::live::packs::Pack;
 use crate::live::plugin::Plugin;
 use crate::runtime::{Cache, Instance, Program};
 use crate::store::code::{Code, Form};
@@ -16,6 +17,7 @@ use crate::store::grants::{Decision, Grant, Grants};
 use crate::store::package::Description;
 use crate::store::settings::Options;
 use crate::store::state::{data_folder, state_path};
+use crate::store::walk::tree;
 
 /// A plugin whose `init` has run, with no way out of its sandbox.
 #[derive(Debug)]
@@ -31,15 +33,21 @@ impl Inspection {
         &self.code.digest
     }
 
-    /// As its `package.json` has it.
+    /// As its `package.json` or its `plugin.json` has it.
     pub fn version(&self) -> Option<String> {
         version_of(&self.code)
     }
 
-    /// Its Markdown commands, skills and dependencies.
+    /// Its Markdown commands, skills, agents and dependencies, and what of a pack is not used.
     pub fn contents(&self) -> String {
         match &self.code.form {
             Form::Script(script) => script.contents(),
+            Form::Pack(parts) => {
+                let unused =
+                    parts.unused.iter().map(|(file, what)| format!("Not used: {file}: {what}"));
+                let lines = parts.description.iter().chain(&parts.names).cloned().chain(unused);
+                Vec::from_iter(lines).join("\n")
+            }
             _ => String::new(),
         }
     }
@@ -58,8 +66,13 @@ impl Inspection {
 }
 
 pub(super) fn version_of(code: &Code) -> Option<String> {
-    let Form::Script(script) = &code.form else { return None };
-    Description::of(&script.modules, "").version().map(|version| label(version.into()))
+    match &code.form {
+        Form::Script(script) => {
+            Description::of(&script.modules, "").version().map(|version| label(version.into()))
+        }
+        Form::Pack(parts) => parts.version.clone(),
+        _ => None,
+    }
 }
 
 /// Inspects a file or folder or, failing that, the known plugin of that name.
@@ -77,6 +90,9 @@ pub(crate) async fn inspect_found(options: &Options, found: Found) -> Result<Ins
     let (plugin, _inbox) = Plugin::new(found.clone(), settings, &options.folders.workspace);
     let inspect = async {
         let code = found.read()?;
+        if let Some(manifest) = code.manifest_without_code() {
+            return Ok((manifest, code));
+        }
         let program = Program::prepare(code.clone(), Cache::new(&options.folders.cache)).await?;
         Ok::<_, String>((Instance::new(&program, &plugin).await?.1, code))
     };
@@ -112,6 +128,8 @@ pub struct Listing {
     pub grant: Grant,
     /// `enabled`, `disabled`, `not approved`, `changed` or `unreadable`.
     pub state: &'static str,
+    /// Its parts, if it is enabled and has any.
+    pub pack: Option<Pack>,
 }
 
 /// Every plugin, and why any others are left out. It runs none of them.
@@ -122,21 +140,36 @@ pub fn list(options: &Options) -> Result<(Vec<Listing>, Vec<tellin_base::Error>)
         let grant = grants.of(&found);
         let pinned = found.origin == Origin::Project || grant.installed_from.is_some();
         let enabled = options.settings.get(&found.name).is_none_or(|settings| settings.enabled);
-        let state = match (found.read().map(|code| grant.narrow(code)), &grant.digest) {
+        let code = found.read().map(|code| grant.narrow(code));
+        let wants_more = |code: &Code| {
+            let manifest = code.manifest_without_code();
+            manifest.is_some_and(|manifest| !manifest.permissions.is_subset(&grant.permissions))
+        };
+        let state = match (&code, &grant.digest) {
             _ if grant.disabled || !enabled => "disabled",
             (Err(_), _) => "unreadable",
             (Ok(_), None) if pinned || grant.revoked => "not approved",
             (Ok(code), Some(digest)) if pinned && code.digest != *digest => "changed",
+            (Ok(code), _) if wants_more(code) => "not approved",
             _ => "enabled",
         };
-        Listing { found, grant, state }
+        let code = code.ok().filter(|_| state == "enabled");
+        let pack = code.and_then(|code| Pack::of(&found, &code, &options.folders));
+        Listing { found, grant, state, pack }
     };
     Ok((found.into_iter().map(listing).collect(), problems))
 }
 
+/// The packs that a launch would have. It starts nothing.
+pub fn packs(options: &Options) -> Vec<Pack> {
+    let listings = list(options).unwrap_or_default().0;
+    listings.into_iter().filter_map(|listing| listing.pack).collect()
+}
+
+/// Of a bundled plugin and a project's that would take its name, it gives the project's.
 pub(crate) fn find(options: &Options, name: &str) -> Result<(Found, Grant)> {
     let grants = Grants::read(&options.folders)?;
-    let found = discover(options, &grants).0.into_iter().find(|found| found.name == name);
+    let found = discover(options, &grants).0.into_iter().rfind(|found| found.name == name);
     let found = found
         .ok_or_else(|| error!("There is no plugin {name}. `tellin plugin list` shows them."))?;
     let grant = grants.of(&found);
@@ -166,10 +199,8 @@ pub fn remove(options: &Options, name: &str) -> Result<Option<PathBuf>> {
     };
     fs::remove_file(state_path(&options.folders, &found)).ok();
     Grants::change(&options.folders, &found, |grant| *grant = Grant::default())?;
-    let data = data_folder(&options.folders, &found);
-    if data.exists() {
-        delete(&data)?;
-    }
+    let data = [data_folder(&options.folders, &found), options.folders.pack_data(&found)];
+    data.iter().filter(|folder| folder.exists()).try_for_each(|folder| delete(folder))?;
     Ok(kept)
 }
 
@@ -185,23 +216,17 @@ fn discard(found: &Found, grant: &Grant) -> Result<Option<PathBuf>> {
     Ok(Some(kept))
 }
 
-/// A digest leaves out links and hidden files, such as the user's `.git` or `.env`.
+/// A digest leaves out the user's `.git`, and a script's also links and files such as `.env`.
 fn holds_more(root: &Path, code: &Code) -> bool {
-    let Form::Script(script) = &code.form else { return false };
-    let mut folders = Vec::from_iter(root.is_dir().then(PathBuf::new));
-    while let Some(folder) = folders.pop() {
-        let Ok(entries) = fs::read_dir(root.join(&folder)) else { return true };
-        for entry in entries {
-            let Ok(entry) = entry else { return true };
-            let path = folder.join(entry.file_name());
-            if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
-                folders.push(path);
-            } else if !script.modules.contains_key(&*path.to_string_lossy()) {
-                return true;
-            }
+    let is_more = |path: &Path, metadata: &fs::Metadata| match &code.form {
+        Form::Script(script) => {
+            let name = path.strip_prefix(root).unwrap_or(path).to_string_lossy();
+            !metadata.is_dir() && !script.modules.contains_key(&*name)
         }
-    }
-    false
+        _ => path.ends_with(".git"),
+    };
+    root.is_dir()
+        && tree(root).map_or(true, |all| all.iter().any(|(path, metadata)| is_more(path, metadata)))
 }
 
 /// A free path for a plugin's old code, in `.removed/` beside it.

@@ -1,39 +1,53 @@
 //! Installing and updating a plugin. Nothing of it runs but its `init`, and what is copied is the
 //! very bytes that were inspected.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use tellin_base::private;
 use tellin_base::{Result, error};
 
-use super::inspect::{Inspection, find, inspect, inspect_found, place_aside, version_of};
-use super::source::Source;
-use super::{unmovable, unwritable, write_files};
+use super::inspect::{Inspection, find, place_aside, version_of};
+use super::obtain::{Holding, Obtained, obtain, obtain_again};
+use super::{unmovable, unwritable, write_files, write_pack};
 use crate::store::code::{Form, ending};
 use crate::store::discovery::{Found, Origin, is_name};
 use crate::store::grants::{Grant, Grants};
+use crate::store::pack::files::{PackFiles, is_litter};
+use crate::store::pack::runs::one_line;
 use crate::store::settings::Options;
+use crate::store::walk::tree_without;
 
 /// A plugin that has been fetched and inspected, and awaits the user's yes.
 pub struct Candidate {
     pub plugin: Inspection,
     /// Where it came from, without any credentials.
     pub source: String,
+    /// The same for people, with where a marketplace says that it is.
+    pub place: String,
     /// The installed version that it would replace.
     pub replaces: Option<(Found, Grant)>,
     is_folder: bool,
-    /// An update leaves a disabled plugin off.
-    stays_disabled: bool,
+    /// An update leaves a disabled plugin off, and a pack may ask to begin so.
+    pub stays_disabled: bool,
+    files: PackFiles,
 }
 
 impl Candidate {
-    /// `source` is a path, a URL, `GIT[#REF][:FOLDER]` or `npm:NAME[@VERSION]`.
-    pub async fn fetch(options: &Options, source: &str, name: Option<&str>) -> Result<Self> {
+    /// `source` is a path, a URL, `GIT[#REF][:FOLDER]`, `npm:NAME[@VERSION]` or `NAME@MARKETPLACE`.
+    pub async fn fetch(
+        options: &Options,
+        source: &str,
+        name: Option<&str>,
+    ) -> Result<Holding<Self>> {
         if name.is_some_and(|name| !is_name(name)) {
             return Err(error!("A plugin's name has up to 64 letters, digits, - and _."));
         }
-        Self::named(options, Source::parse(source)?, name).await
+        Ok(match obtain(options, source, name).await? {
+            Holding::Plugin(obtained) => Holding::Plugin(Self::of(options, obtained)?),
+            Holding::Marketplace(marketplace) => Holding::Marketplace(marketplace),
+        })
     }
 
     /// What the source of an installed plugin holds by now.
@@ -45,31 +59,51 @@ impl Candidate {
                 found.place()
             )
         })?;
-        let candidate = Self::named(options, Source::recorded(&source)?, Some(name)).await?;
-        Ok(Self { stays_disabled: grant.disabled, ..candidate })
+        let mut obtained = obtain_again(options, &source, name).await?;
+        // It must not lose the dependencies that it has.
+        if let Some(error) = obtained.shortfall.take() {
+            return Err(error);
+        }
+        Ok(Self { stays_disabled: grant.disabled, ..Self::of(options, obtained)? })
     }
 
-    async fn named(options: &Options, source: Source, name: Option<&str>) -> Result<Self> {
-        let fetched = source.fetch().await?;
-        let mut found = match name {
-            Some(name) => {
-                Found { origin: Origin::Flag, name: name.into(), path: fetched.path.clone() }
-            }
-            None => Found::at(&fetched.path)?,
-        };
-        let replaces = replaced(options, &found.name)?;
-        let mut plugin = inspect_found(options, found.clone()).await?;
-
-        let is_folder = fetched.path.is_dir();
-        let file = match &plugin.code.form {
-            Form::Script(_) if is_folder => found.name.clone(),
-            Form::Script(_) => format!("{}.{}", found.name, ending(&fetched.path)),
+    fn of(options: &Options, obtained: Obtained) -> Result<Self> {
+        let Obtained { mut plugin, source, place, is_folder, files, .. } = obtained;
+        let Inspection { found, code, .. } = &mut plugin;
+        let replaces = replaced(options, &found.name, matches!(code.form, Form::Pack(_)))?;
+        let file = match &code.form {
+            _ if is_folder => found.name.clone(),
+            Form::Script(_) => format!("{}.{}", found.name, ending(&found.path)),
             _ => format!("{}.wasm", found.name),
         };
         found.origin = Origin::User;
         found.path = options.folders.plugins.join(file);
-        plugin.found = found;
-        Ok(Self { plugin, source: source.to_string(), replaces, is_folder, stays_disabled: false })
+        let stays_disabled =
+            replaces.is_none() && matches!(&code.form, Form::Pack(parts) if parts.is_off_at_first);
+        Ok(Self { plugin, source, place, replaces, is_folder, stays_disabled, files })
+    }
+
+    /// Each of a pack's files that differs from the installed copy's, and how.
+    pub fn changed_files(&self) -> Vec<String> {
+        let is_pack = matches!(self.plugin.code.form, Form::Pack(_));
+        let Some((old, _)) = self.replaces.as_ref().filter(|(old, _)| is_pack && old.path.is_dir())
+        else {
+            return Vec::new();
+        };
+        let old =
+            tree_without(&old.path, is_litter).and_then(|tree| PackFiles::of(&old.path, &tree));
+        let (old, new) = (old.unwrap_or_default().by_name, &self.files.by_name);
+        let names = BTreeSet::from_iter(old.keys().chain(new.keys()));
+        let change = |name: &String| {
+            let how = match (old.get(name), new.get(name)) {
+                (None, _) => "new",
+                (_, None) => "gone",
+                (before, after) if before != after => "changed",
+                _ => return None,
+            };
+            Some(format!("{} ({how})", one_line(name)))
+        };
+        names.into_iter().filter_map(change).collect()
     }
 
     /// Whether installing it would change nothing.
@@ -131,30 +165,18 @@ impl Candidate {
             Form::Script(script) => {
                 script.modules.values().try_for_each(|text| fs::write(path, text))
             }
+            Form::Pack(_) => write_pack(path, &self.files),
             Form::Component(bytes) => fs::write(path, &**bytes),
             Form::Embedded(embedded) => fs::write(path, embedded.bytes),
         }
     }
 }
 
-/// Inspects whatever could be installed, or a known plugin by its name, and tells where it is.
-pub async fn inspect_source(options: &Options, text: &str) -> Result<(Inspection, String)> {
-    let is_known = !Path::new(text).is_file() && find(options, text).is_ok();
-    if is_known {
-        let plugin = inspect(options, text.as_ref()).await?;
-        let place = plugin.found.place();
-        return Ok((plugin, place));
-    }
-    let source = Source::parse(text)?;
-    let fetched = source.fetch().await?;
-    Ok((inspect_found(options, Found::at(&fetched.path)?).await?, source.to_string()))
-}
-
-/// Only an installed plugin is ever replaced.
-fn replaced(options: &Options, name: &str) -> Result<Option<(Found, Grant)>> {
+/// Only an installed plugin is ever replaced. A pack could not do a bundled namesake's work.
+fn replaced(options: &Options, name: &str, is_pack: bool) -> Result<Option<(Found, Grant)>> {
     match find(options, name) {
         Ok((found, grant)) if grant.installed_from.is_some() => Ok(Some((found, grant))),
-        Ok((found, _)) if found.gives_way() => Ok(None),
+        Ok((found, _)) if found.gives_way() && !is_pack => Ok(None),
         Ok((found, _)) => Err(error!(
             "There is a plugin named {name} already: {}. Give this one another with --name.",
             found.place()

@@ -1,10 +1,12 @@
-//! No link is ever installed. A plugin with one that leads out of its folder is refused, since it
+//! No link is ever installed. A script with one that leads out of its folder is refused, since it
 //! either depends on a file that would be missing, or means to get at one.
 
 use std::path::{Component, Path, PathBuf};
 use std::{fs, io};
 
 use tellin_base::{Result, error};
+
+use crate::store::walk::tree_without;
 
 /// `link` is its path within the plugin, and `target` what it holds.
 pub(super) fn check(link: &Path, target: &Path) -> Result<()> {
@@ -38,19 +40,10 @@ fn is_left_out(name: &std::ffi::OsStr) -> bool {
 }
 
 fn links_in(root: &Path) -> io::Result<Vec<(PathBuf, PathBuf)>> {
-    let mut links = Vec::new();
-    let mut folders = vec![PathBuf::new()];
-    while let Some(folder) = folders.pop() {
-        for entry in fs::read_dir(root.join(&folder))? {
-            let entry = entry?;
-            let path = folder.join(entry.file_name());
-            let kind = entry.file_type()?;
-            if kind.is_symlink() {
-                links.push((path, fs::read_link(entry.path())?));
-            } else if kind.is_dir() && !is_left_out(&entry.file_name()) {
-                folders.push(path);
-            }
-        }
-    }
-    Ok(links)
+    // With the slash, a link to the folder is followed.
+    let entries = tree_without(&root.join(""), is_left_out)?;
+    let links = entries.iter().filter(|(_, metadata)| metadata.is_symlink());
+    let read =
+        |link: &Path| Ok((link.strip_prefix(root).unwrap_or(link).into(), fs::read_link(link)?));
+    links.map(|(link, _)| read(link)).collect()
 }

@@ -1,10 +1,15 @@
 //! Inspecting, installing and removing plugins, outside a running shell.
 
+mod archive;
+mod catalog;
+mod gather;
 mod git;
 pub(crate) mod inspect;
 pub(crate) mod install;
 mod links;
+pub(crate) mod marketplaces;
 mod npm;
+pub(crate) mod obtain;
 mod source;
 
 use std::path::Path;
@@ -14,6 +19,8 @@ use std::{fs, io};
 
 use tellin_base::{Error, Result, error};
 use url::Url;
+
+use crate::store::pack::files::{Kind, PackFiles};
 
 /// For one run of git or npm.
 const RUN_MINUTES: u64 = 10;
@@ -31,24 +38,33 @@ fn unwritable(path: &Path) -> impl Fn(io::Error) -> Error {
     move |error| error!("{} cannot be written: {error}", path.display())
 }
 
-/// Writes a plugin's files. A digest has no modes, so a program is known by its first bytes.
+fn is_program(bytes: &[u8]) -> bool {
+    const STARTS: [&[u8]; 4] = [b"#!", b"\x7fELF", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe"];
+    STARTS.iter().any(|start| bytes.starts_with(start))
+}
+
+/// Writes a script's files. Its digest has no modes, so a program is known by its first bytes.
 fn write_files<'a>(
     folder: &Path,
     files: impl IntoIterator<Item = (&'a String, &'a Vec<u8>)>,
 ) -> io::Result<()> {
+    let mut files = files.into_iter();
+    files.try_for_each(|(name, bytes)| write_file(&folder.join(name), bytes, is_program(bytes)))
+}
+
+fn write_pack(folder: &Path, files: &PackFiles) -> io::Result<()> {
+    files.by_name.iter().try_for_each(|(name, (kind, bytes))| {
+        write_file(&folder.join(name), bytes, *kind == Kind::Program)
+    })
+}
+
+fn write_file(path: &Path, bytes: &[u8], is_program: bool) -> io::Result<()> {
     use std::io::Write;
     use std::os::unix::fs::OpenOptionsExt;
 
-    const PROGRAM_STARTS: [&[u8]; 4] =
-        [b"#!", b"\x7fELF", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe"];
-    for (name, bytes) in files {
-        let path = folder.join(name);
-        fs::create_dir_all(path.parent().unwrap_or(folder))?;
-        let is_program = PROGRAM_STARTS.iter().any(|start| bytes.starts_with(start));
-        let mode = if is_program { 0o777 } else { 0o666 };
-        fs::File::options().write(true).create_new(true).mode(mode).open(path)?.write_all(bytes)?;
-    }
-    Ok(())
+    path.parent().map_or(Ok(()), fs::create_dir_all)?;
+    let mode = if is_program { 0o777 } else { 0o666 };
+    fs::File::options().write(true).create_new(true).mode(mode).open(path)?.write_all(bytes)
 }
 
 /// Runs git or npm, and gives its output. `failure` goes before its own words.

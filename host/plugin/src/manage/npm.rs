@@ -51,6 +51,8 @@ const SETTINGS: [(&str, &str); 14] = [
 pub(super) struct Package {
     name: String,
     version: Option<String>,
+    /// In place of the user's default one.
+    registry: Option<Url>,
 }
 
 impl Package {
@@ -73,14 +75,18 @@ impl Package {
                 "npm:{text} names no package."; "Write npm:NAME, npm:@SCOPE/NAME or npm:NAME@VERSION."
             ));
         }
-        Ok(Self { name: name.into(), version: version.map(Into::into) })
+        Ok(Self { name: name.into(), version: version.map(Into::into), registry: None })
+    }
+
+    pub(super) fn at(self, registry: Option<Url>) -> Self {
+        Self { registry, ..self }
     }
 
     /// Gives the package's folder, with all that it depends on inside.
     pub(super) async fn fetch(&self, scratch: &Path) -> Result<PathBuf> {
         let version = self.version.as_deref().unwrap_or("latest");
         let manifest = json!({"dependencies": {&self.name: version}});
-        let installed = install(scratch, &manifest, None).await?;
+        let installed = install(scratch, &manifest, None, self.registry.as_ref()).await?;
         let folder = staged(scratch, self.name.rsplit('/').next().unwrap_or_default().as_ref())?;
         fs::rename(installed.join(&self.name), &folder)
             // What is left are its peers.
@@ -102,24 +108,32 @@ pub(super) async fn with_dependencies(folder: PathBuf, scratch: &Path) -> Result
     if !folder.join(MANIFEST).is_file() {
         return Ok(folder);
     }
-    let Form::Script(script) = Code::read(&folder)?.form else { return Ok(folder) };
+    let Form::Script(script) = Code::read(&folder, None)?.form else { return Ok(folder) };
     let own = Description::of(&script.modules, "");
-    if own
-        .required()
-        .all(|name| script.modules.contains_key(&format!("node_modules/{name}/{MANIFEST}")))
-    {
+    let file = |name: &str| script.modules.get(name).map(Vec::as_slice);
+    let Some(installed) = missing_dependencies(&own, file, scratch).await? else {
         return Ok(folder);
-    }
-    let field = |name: &&str| Some((name.to_string(), own.0.get(*name)?.clone()));
-    let manifest = Value::Object(RESOLVED_FIELDS.iter().filter_map(field).collect::<Map<_, _>>());
-    let lock = ["npm-shrinkwrap.json", LOCK].iter().find_map(|name| script.modules.get(*name));
-    let installed = install(scratch, &manifest, lock.map(Vec::as_slice)).await?;
-
+    };
     let copy = staged(scratch, folder.file_name().unwrap_or_default())?;
     write_files(&copy, script.modules.iter().filter(|(name, _)| !is_dependency(name)))
         .and_then(|()| merge(&installed, &copy.join("node_modules")))
         .map_err(unwritable(&copy))?;
     Ok(copy)
+}
+
+/// A fresh `node_modules`, unless the package's own files hold all that it depends on.
+pub(super) async fn missing_dependencies<'a>(
+    own: &Description,
+    file: impl Fn(&str) -> Option<&'a [u8]>,
+    scratch: &Path,
+) -> Result<Option<PathBuf>> {
+    if own.required().all(|name| file(&format!("node_modules/{name}/{MANIFEST}")).is_some()) {
+        return Ok(None);
+    }
+    let field = |name: &&str| Some((name.to_string(), own.0.get(*name)?.clone()));
+    let manifest = Value::Object(RESOLVED_FIELDS.iter().filter_map(field).collect::<Map<_, _>>());
+    let lock = ["npm-shrinkwrap.json", LOCK].into_iter().find_map(file);
+    install(scratch, &manifest, lock, None).await.map(Some)
 }
 
 /// A free path whose last name is the plugin's.
@@ -131,7 +145,12 @@ fn staged(scratch: &Path, name: &std::ffi::OsStr) -> Result<PathBuf> {
 
 /// Resolves first, so that nothing is unpacked unless all of it comes from a registry. Gives the
 /// `node_modules`.
-async fn install(scratch: &Path, manifest: &Value, lock: Option<&[u8]>) -> Result<PathBuf> {
+async fn install(
+    scratch: &Path,
+    manifest: &Value,
+    lock: Option<&[u8]>,
+    registry: Option<&Url>,
+) -> Result<PathBuf> {
     let project = scratch.join("npm");
     fs::create_dir_all(&project)
         .and_then(|()| fs::write(project.join(MANIFEST), manifest.to_string()))
@@ -144,7 +163,9 @@ async fn install(scratch: &Path, manifest: &Value, lock: Option<&[u8]>) -> Resul
     {
         origins.check(name, wanted.as_str().unwrap_or_default()).await?;
     }
-    npm(&project, &["install", "--package-lock-only"]).await?;
+    let registry = registry.map(|url| format!("--registry={url}"));
+    let install = |how| ["install", how].into_iter().chain(registry.as_deref()).collect::<Vec<_>>();
+    npm(&project, &install("--package-lock-only")).await?;
     let lock = fs::read(project.join(LOCK)).map_err(|error| error.to_string());
     let lock = lock.and_then(|lock| serde_json::from_slice(&lock).map_err(|it| it.to_string()));
     let lock: Value =
@@ -157,7 +178,7 @@ async fn install(scratch: &Path, manifest: &Value, lock: Option<&[u8]>) -> Resul
         }
         origins.check(name, origin).await?;
     }
-    npm(&project, &["install", "--omit=dev"]).await?;
+    npm(&project, &install("--omit=dev")).await?;
     Ok(project.join("node_modules"))
 }
 

@@ -54,6 +54,7 @@ impl Program {
                 check_header(&bytes)?;
                 (link(&code.digest, SharedBytes(bytes), &cache).await?, None)
             }
+            Form::Pack(_) => return Err(error!("a Claude Code plugin has no code to run")),
             Form::Script(script) => {
                 let runtime =
                     || link(DEFLATED_RUNTIME.fingerprint, Deflated::of(&DEFLATED_RUNTIME), &cache);
@@ -62,10 +63,6 @@ impl Program {
             }
         };
         Ok(Self { linked, script, cache, granted: None })
-    }
-
-    pub(crate) fn script(&self) -> Option<&Script> {
-        self.script.as_ref().map(|(script, _)| &**script)
     }
 
     /// Fails if the plugin registered something that it has no export for.

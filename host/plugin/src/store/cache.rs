@@ -1,5 +1,5 @@
-//! Compiled code on disk: native code for components, bytecode for scripts, and JavaScript for
-//! TypeScript files.
+//! What is slow to work out again, on disk: native code for components, bytecode for scripts,
+//! JavaScript for TypeScript files, and the digest and parts of packs.
 
 use std::collections::BTreeMap;
 use std::fs;

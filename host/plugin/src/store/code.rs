@@ -8,12 +8,17 @@ use std::sync::Arc;
 use tellin_base::{Result, error};
 
 use crate::contract::limits::{COMPONENT_BYTES, SCRIPT_BYTES};
+use crate::contract::manifest::Manifest;
+use crate::store::cache::Cache;
 use crate::store::embedded::Embedded;
+use crate::store::pack::{self, parts::Parts};
 use crate::store::package::{has_only_prompts, is_dependency};
 use crate::store::resolve::Resolver;
 use crate::store::snapshot::{read_file, read_folder};
 
 pub(crate) const MANIFEST: &str = "package.json";
+/// The main module of a package that has only commands and skills.
+const NO_CODE: &[u8] = b"export default () => {};\n";
 const SCRIPT_ENDINGS: [&str; 6] = ["ts", "js", "mts", "mjs", "cts", "cjs"];
 
 #[derive(Clone, Debug)]
@@ -27,6 +32,7 @@ pub(crate) enum Form {
     Embedded(&'static Embedded),
     Component(Arc<Vec<u8>>),
     Script(Arc<Script>),
+    Pack(Arc<Parts>),
 }
 
 #[derive(Debug)]
@@ -58,15 +64,15 @@ pub(crate) fn index_of(folder: &Path) -> Option<String> {
 fn read_package(folder: &Path) -> io::Result<Script> {
     let index = index_of(folder).ok_or_else(|| {
         io::Error::other(
-            "a plugin's folder needs an index.ts, an index.js or a package.json; for a compiled \
-             plugin, give its .wasm file",
+            "a plugin's folder needs an index.ts, an index.js, a package.json or the parts of a \
+             Claude Code plugin; for a compiled plugin, give its .wasm file",
         )
     })?;
     let mut modules = read_folder(folder)?;
     let entry = match &*index {
         // Commands and skills are approved, pinned and switched off as any plugin is.
         MANIFEST if has_only_prompts(&modules) => {
-            modules.insert("index.js".into(), b"export default () => {};\n".into());
+            modules.insert("index.js".into(), NO_CODE.into());
             "index.js".into()
         }
         MANIFEST => Resolver::default().entry(&modules).map_err(io::Error::other)?,
@@ -87,12 +93,31 @@ impl Code {
         Self { digest: "isolate".into(), form: Form::Script(Arc::new(script)) }
     }
 
-    pub(crate) fn read(path: &Path) -> Result<Self> {
-        Self::try_read(path).map_err(|error| error!("{} cannot be read: {error}", path.display()))
+    /// `cache` spares reading a pack that has not changed.
+    pub(crate) fn read(path: &Path, cache: Option<&Cache>) -> Result<Self> {
+        let code = Self::try_read(path, cache);
+        code.map_err(|error| error!("{} cannot be read: {error}", path.display()))
     }
 
-    fn try_read(path: &Path) -> io::Result<Self> {
+    /// What it offers and asks for, if it has nothing to run that could say so.
+    pub(crate) fn manifest_without_code(&self) -> Option<Manifest> {
+        match &self.form {
+            Form::Pack(parts) => {
+                Some(Manifest { permissions: parts.permissions.clone(), ..Manifest::default() })
+            }
+            Form::Script(script) => {
+                (script.modules.get(&script.entry)? == NO_CODE).then(Manifest::default)
+            }
+            _ => None,
+        }
+    }
+
+    fn try_read(path: &Path, cache: Option<&Cache>) -> io::Result<Self> {
         let is_folder = path.is_dir();
+        if is_folder && pack::is_pack(path) {
+            let (digest, parts) = pack::read(path, cache)?;
+            return Ok(Self { digest, form: Form::Pack(Arc::new(parts)) });
+        }
         let script = if is_folder {
             read_package(path)?
         } else if is_script(path) {

@@ -5,10 +5,11 @@ use std::path::{Path, PathBuf};
 
 use tellin_base::{Result, error};
 
+use crate::store::cache::Cache;
 use crate::store::code::{Code, ending, index_of, is_script};
-use crate::store::embedded;
 use crate::store::grants::Grants;
 use crate::store::settings::{Folders, Options};
+use crate::store::{embedded, pack};
 
 /// Where a plugin comes from. When two want one name, the earlier origin has it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -52,7 +53,7 @@ impl Found {
     fn named(origin: Origin, path: PathBuf) -> Result<Self> {
         let name = if path.is_dir() { path.file_name() } else { path.file_stem() };
         let name = name.unwrap_or_default().to_string_lossy().into_owned();
-        if !is_name(&name.replace('.', "-")) || name.starts_with('.') {
+        if !is_plugin_name(&name) {
             return Err(error!(
                 "{} is not loaded: a plugin's name has up to 64 letters, digits, dots, - and _. Rename it.",
                 path.display()
@@ -89,10 +90,14 @@ impl Found {
     }
 
     pub(crate) fn read(&self) -> Result<Code> {
+        self.read_with(None)
+    }
+
+    pub(crate) fn read_with(&self, cache: Option<&Cache>) -> Result<Code> {
         let bundled = embedded::PLUGINS.iter().find(|plugin| plugin.name == self.name);
         match bundled.filter(|_| self.origin == Origin::Bundled) {
             Some(embedded) => Ok(Code::embedded(embedded)),
-            None => Code::read(&self.path),
+            None => Code::read(&self.path, cache),
         }
     }
 }
@@ -103,7 +108,12 @@ pub(crate) fn is_name(name: &str) -> bool {
         && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '-' || c == '_')
 }
 
-/// The plugins in order of precedence, and why any others are left out.
+pub(crate) fn is_plugin_name(name: &str) -> bool {
+    is_name(&name.replace('.', "-")) && !name.starts_with('.')
+}
+
+/// The plugins in order of precedence, and why any others are left out. A name comes twice while a
+/// project's plugin awaits the approval that lets it take a bundled one's.
 pub(crate) fn discover(
     options: &Options,
     grants: &Grants,
@@ -126,37 +136,55 @@ pub(crate) fn discover(
     };
     let (mut found, mut problems) = (Vec::<Found>::new(), Vec::new());
     for candidate in candidates {
+        let is_open = |name: &str| found.iter().any(|it| it.name == name && it.gives_way());
         match candidate {
             Err(problem) => problems.push(problem),
-            Ok(new) => match found.iter().find(|first| first.name == new.name) {
-                None => found.push(new),
-                Some(first) if first.gives_way() && is_vouched_for(&new) => {
-                    found.retain(|other| other.name != new.name);
-                    found.push(new);
+            Ok(new) if is_open(&new.name) && is_vouched_for(&new) => {
+                found.retain(|other| other.name != new.name);
+                found.push(new);
+            }
+            Ok(new) => {
+                match found.iter().find(|first| first.name == new.name && !first.gives_way()) {
+                    None => found.push(new),
+                    // Naming a path is how the user tries another version of a plugin.
+                    Some(first) if first.path == new.path => {}
+                    Some(first) if first.origin == Origin::Flag && new.origin != Origin::Flag => {}
+                    Some(first) => problems.push(
+                        format!(
+                            "Two plugins are named {}: {} is used, and {} is not. Rename one.",
+                            new.name,
+                            first.place(),
+                            new.place()
+                        )
+                        .into(),
+                    ),
                 }
-                // Naming a path is how the user tries another version of a plugin.
-                Some(first) if first.path == new.path => {}
-                Some(first) if first.origin == Origin::Flag && new.origin != Origin::Flag => {}
-                Some(first) => problems.push(
-                    format!(
-                        "Two plugins are named {}: {} is used, and {} is not. Rename one.",
-                        new.name,
-                        first.place(),
-                        new.place()
-                    )
-                    .into(),
-                ),
-            },
+            }
         }
     }
     (found, problems)
 }
 
+/// The plugins and their grants at one moment.
+pub struct Discovery {
+    pub(crate) found: Vec<Found>,
+    pub(crate) problems: Vec<String>,
+    /// `None` if the file cannot be read, which each plugin that needs it reports.
+    pub(crate) grants: Option<Grants>,
+}
+
 impl Options {
+    pub fn discover(&self) -> Discovery {
+        let grants = Grants::read(&self.folders).ok();
+        let (found, problems) = discover(self, grants.as_ref().unwrap_or(&Grants::default()));
+        Discovery { found, problems: problems.into_iter().map(String::from).collect(), grants }
+    }
+}
+
+impl Discovery {
     /// Whether there is any plugin but the bundled ones.
     pub fn has_own_plugins(&self) -> bool {
-        let (found, clashes) = discover(self, &Grants::default());
-        !clashes.is_empty() || found.iter().any(|found| found.origin != Origin::Bundled)
+        !self.problems.is_empty() || self.found.iter().any(|found| found.origin != Origin::Bundled)
     }
 }
 
@@ -177,7 +205,10 @@ pub(crate) fn is_plugin(path: &Path) -> bool {
     if name.starts_with('.') || name.ends_with(".d.ts") {
         return false;
     }
-    if path.is_dir() { index_of(path).is_some() } else { is_script(path) || ending(path) == "wasm" }
+    match path.is_dir() {
+        true => pack::is_marked(path) || index_of(path).is_some(),
+        false => is_script(path) || ending(path) == "wasm",
+    }
 }
 
 /// A project's guard keeps its name even when its file is gone. Otherwise a command could lift it

@@ -10,7 +10,7 @@ use tellin_base::{Result, error};
 use crate::contract::manifest::{Hook, Manifest};
 use crate::contract::permission::{Permissions, describe};
 use crate::store::code::Code;
-use crate::store::discovery::{Found, Origin};
+use crate::store::discovery::{Found, Origin, is_plugin_name};
 use crate::store::settings::{Folders, PluginSettings};
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -36,6 +36,11 @@ pub struct Grant {
     /// The user took the permissions back, which even a bundled plugin then has to ask for.
     pub revoked: bool,
     pub disabled: bool,
+}
+
+/// The two halves of `NAME@MARKETPLACE`.
+pub(crate) fn listed_in(source: &str) -> Option<(&str, &str)> {
+    source.split_once('@').filter(|(name, market)| is_plugin_name(name) && is_plugin_name(market))
 }
 
 impl Grants {
@@ -118,6 +123,11 @@ impl Grant {
         self.permissions = manifest.permissions.clone();
         self.safeguards = manifest.safeguards();
         self.revoked = false;
+    }
+
+    /// The marketplace that it was installed from.
+    pub fn marketplace(&self) -> Option<&str> {
+        Some(listed_in(self.installed_from.as_deref()?)?.1)
     }
 
     pub(crate) fn pin(&mut self, digest: &str) {

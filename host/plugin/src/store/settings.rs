@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::num::NonZeroU32;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use schemars::JsonSchema;
@@ -11,6 +12,7 @@ use tellin_model::Providers;
 
 use crate::contract::manifest::Hook;
 use crate::contract::permission::Permission;
+use crate::store::discovery::{Discovery, Found};
 
 /// One `[plugins.NAME]` table.
 #[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
@@ -115,6 +117,11 @@ impl Folders {
         self.data.join("plugin-data")
     }
 
+    /// Unlike a plugin's data folder, a pack's is for programs, so the sandbox does not hide it.
+    pub(crate) fn pack_data(&self, pack: &Found) -> PathBuf {
+        self.data.join("pack-data").join(pack.file_name())
+    }
+
     pub(crate) fn project_plugins(&self) -> PathBuf {
         self.workspace.join(".tellin/plugins")
     }
@@ -137,6 +144,8 @@ pub struct Options {
     pub only_paths: bool,
     /// Where plugins' providers are offered.
     pub providers: Providers,
+    /// What [`Options::discover`] gave, if the launch has had to look already.
+    pub discovered: Option<Arc<Discovery>>,
 }
 
 impl Options {
@@ -150,6 +159,7 @@ impl Options {
             interactive: false,
             only_paths: false,
             providers: Providers::new(BTreeMap::new(), |_| None, BTreeMap::new()),
+            discovered: None,
         }
     }
 }

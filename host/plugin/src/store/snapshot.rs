@@ -12,7 +12,7 @@ use crate::store::resolve::{join, package_folders, parse_manifest};
 
 const DEPENDENCY_FIELDS: [&str; 3] = ["dependencies", "optionalDependencies", "peerDependencies"];
 
-pub(super) fn read_file(path: &Path, most: usize) -> io::Result<Vec<u8>> {
+pub(crate) fn read_file(path: &Path, most: usize) -> io::Result<Vec<u8>> {
     let too_large = || io::Error::other(format!("it is over the limit of {}", size(most)));
     // Opening a pipe would block.
     let metadata = fs::metadata(path)?;

@@ -23,7 +23,9 @@ struct Plugins(PluginHost);
 
 impl Plugins {
     fn named(&self, name: &str) -> Result<Arc<Plugin>> {
-        let found = self.0.services.roster.all().into_iter().find(|plugin| plugin.name() == name);
+        let namesakes = self.0.services.roster.all().into_iter().filter(|it| it.name() == name);
+        // A project's plugin may be waiting to take a bundled one's name.
+        let found = namesakes.max_by_key(|plugin| plugin.found.origin);
         found.ok_or_else(|| error!("There is no plugin {name}. /plugins lists them."))
     }
 

@@ -13,7 +13,11 @@ use crate::store::grants::{Doubt, Grant, Grants, Standing};
 impl Supervisor {
     pub(super) fn standing<'a>(&self, digest: &'a str, grant: &Grant) -> Standing<'a> {
         let (found, options) = (&self.plugin.found, &self.services.options);
-        let (writable, at_home) = if found.origin == Origin::Bundled {
+        // A flag vouches for the code that the user launched with, not for what the agent makes of it.
+        let as_launched = matches!(&self.launch, Launch::Digest(first) if first == digest);
+        // Who could have written it matters only for other code than was approved.
+        let is_known = as_launched && grant.digest.as_deref() == Some(digest);
+        let (writable, at_home) = if found.origin == Origin::Bundled || is_known {
             (false, true)
         } else {
             let toolbox = &self.services.toolbox;
@@ -27,8 +31,6 @@ impl Supervisor {
                 _ => (true, false),
             }
         };
-        // A flag vouches for the code that the user launched with, not for what the agent makes of it.
-        let as_launched = matches!(&self.launch, Launch::Digest(first) if first == digest);
         let named = options.grant.contains(&found.name) && !self.plugin.status.lock().revoked;
         // Its author is at work: it runs already, and the agent cannot have made this save.
         let is_authors = found.origin == Origin::Flag && self.version.is_some();

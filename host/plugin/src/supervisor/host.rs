@@ -16,8 +16,7 @@ use crate::live::Services;
 use crate::live::ledger::Ledger;
 use crate::live::packs::Packs;
 use crate::live::plugin::{Interrupt, Plugin, Request, State};
-use crate::store::discovery::{Found, Origin, discover};
-use crate::store::grants::Grants;
+use crate::store::discovery::{Discovery, Found, Origin};
 use crate::store::settings::Options;
 use crate::supervisor::report::Report;
 
@@ -37,7 +36,8 @@ impl PluginHost {
     ///
     /// `toolbox` must protect `options.folders`: they hold native code and the user's grants.
     pub fn start(registrar: &Registrar, toolbox: &Toolbox, mut options: Options) -> Self {
-        let (found, problems) = scan(&options);
+        let discovered = options.discovered.take().unwrap_or_else(|| options.discover().into());
+        let Discovery { found, problems, grants } = &*discovered;
         // `--grant` takes the same path as `--plugin` in place of the name.
         for grant in &mut options.grant {
             let path = std::path::absolute(&*grant).unwrap_or_default();
@@ -51,7 +51,7 @@ impl PluginHost {
         let unknown = unknown.map(|name| {
             format!("--grant {name} names no plugin. `tellin plugin list` shows their names.")
         });
-        for text in unknown.chain(problems.clone()) {
+        for text in unknown.chain(problems.iter().cloned()) {
             registrar.notice(Level::Warning, text);
         }
 
@@ -65,13 +65,16 @@ impl PluginHost {
             reload: Default::default(),
             publish: extension::publish,
         });
-        let host = Self { services, reported: Arc::new(BTreeSet::from_iter(problems).into()) };
-        let enrolled: Vec<_> = found.into_iter().map(|found| host.enrol(found)).collect();
+        let reported = Arc::new(BTreeSet::from_iter(problems.iter().cloned()).into());
+        let host = Self { services, reported };
+        let enrolled: Vec<_> = found.iter().map(|found| host.enrol(found.clone())).collect();
         registrar.add_fold::<Ledger>();
         registrar.subscribe(host.services.roster.clone());
         registrar.set_commands(commands::all(&host));
+        let _until_all_are_started = host.services.packs.batch(registrar);
         for (plugin, inbox) in enrolled {
-            Supervisor::spawn(host.services.clone(), plugin, inbox, Launch::Unread);
+            let grant = grants.as_ref().map(|grants| grants.of(&plugin.found));
+            Supervisor::spawn(host.services.clone(), plugin, inbox, Launch::Unread, grant);
         }
         tokio::spawn(host.clone().reload_when_asked());
         if host.services.options.interactive {
@@ -102,7 +105,7 @@ impl PluginHost {
     pub(crate) async fn rescan(&self, force: bool) -> impl Future<Output = ()> + use<> {
         let Services { registrar, options, roster, .. } = &*self.services;
         let mut reported = self.reported.lock().await;
-        let (found, problems) = scan(options);
+        let Discovery { found, problems, .. } = options.discover();
         for problem in problems.iter().filter(|problem| force || !reported.contains(*problem)) {
             registrar.notice(Level::Warning, problem);
         }
@@ -117,13 +120,17 @@ impl PluginHost {
             }
             plugin.interrupt(Interrupt::Remove).await.ok();
             roster.plugins.write().retain(|other| !Arc::ptr_eq(other, &plugin));
-            registrar.notice(Level::Info, format!("Plugin {} was removed.", plugin.name()));
+            if plugin.found.origin != Origin::Bundled {
+                registrar.notice(Level::Info, format!("Plugin {} was removed.", plugin.name()));
+            }
         }
         let known = roster.all();
         for found in found {
-            if known.iter().all(|plugin| plugin.name() != found.name) {
+            let holds_its_place =
+                |other: &Found| other.name == found.name && other.gives_way() == found.gives_way();
+            if !known.iter().any(|plugin| holds_its_place(&plugin.found)) {
                 let (plugin, inbox) = self.enrol(found);
-                Supervisor::spawn(self.services.clone(), plugin, inbox, Launch::Absent);
+                Supervisor::spawn(self.services.clone(), plugin, inbox, Launch::Absent, None);
             }
         }
         let loads = roster.all().into_iter().map(|plugin| {
@@ -204,10 +211,4 @@ impl PluginHost {
             self.flush().await;
         }
     }
-}
-
-/// A grants file that cannot be read is reported by each plugin that needs it.
-fn scan(options: &Options) -> (Vec<Found>, Vec<String>) {
-    let (found, problems) = discover(options, &Grants::read(&options.folders).unwrap_or_default());
-    (found, problems.into_iter().map(String::from).collect())
 }

@@ -10,9 +10,10 @@ use super::task::{Launch, Supervisor, Version};
 use crate::contract::manifest::{Hook, KindSet, Manifest};
 use crate::contract::permission::Permission;
 use crate::imports::Granted;
+use crate::live::packs::Pack;
 use crate::live::plugin::State;
 use crate::runtime::{Cache, Instance, Program};
-use crate::store::code::{Code, Script};
+use crate::store::code::Code;
 use crate::store::discovery::Origin;
 use crate::store::grants::Grants;
 use crate::store::settings::Budget;
@@ -22,11 +23,13 @@ impl Supervisor {
     pub(super) async fn load(&mut self, force: bool) {
         let (plugin, services) = (self.plugin.clone(), self.services.clone());
         self.reconfigure();
+        let (grant, batch) = self.head_start.take().unzip();
         if !plugin.settings.enabled {
             return self.disable();
         }
-        let grant = match Grants::read(&services.options.folders) {
-            Ok(grants) => grants.of(&plugin.found),
+        let read_grant = || Grants::read(&services.options.folders).map(|it| it.of(&plugin.found));
+        let grant = match grant.flatten().map_or_else(read_grant, Ok) {
+            Ok(grant) => grant,
             Err(_) if plugin.found.origin == Origin::Bundled => Default::default(),
             // Whether it guards is in the file that cannot be read.
             Err(error) => {
@@ -85,26 +88,47 @@ impl Supervisor {
         if !grant.trusts(standing) && !services.options.interactive {
             return self.turn_off(State::Unapproved);
         }
+        let mut pack = Pack::of(&plugin.found, &code, &services.options.folders);
+        if let Some(pack) = pack.as_mut().filter(|_| grant.installed_from.is_some()) {
+            // Installing has said it.
+            pack.unused.clear();
+        }
+        let without_code = code.manifest_without_code().map(Arc::new);
+        // No other pack is to wait for a compiler, or for the user.
+        let is_quick = without_code.is_some() && grant.digest.as_ref() == Some(&digest);
+        let _batch = batch.filter(|_| is_quick);
         if let Some(manifest) = self.listed_offer() {
             if self.obtain_grant(&grant, standing, &manifest).await {
                 self.lie_dormant(manifest);
             }
             return;
         }
-        let (program, instance, manifest) = match self.instantiate(code).await {
-            Ok(loaded) => loaded,
-            Err(error) => return self.reject(error.to_string()),
-        };
-        if self.obtain_grant(&grant, standing, &manifest).await {
+        if let Some(manifest) = without_code {
+            if !self.obtain_grant(&grant, standing, &manifest).await {
+                return;
+            }
+            if self.version.is_some() {
+                self.stop();
+            }
+            self.announce(manifest);
+        } else {
+            let (program, instance, manifest) = match self.instantiate(code).await {
+                Ok(loaded) => loaded,
+                Err(error) => return self.reject(error.to_string()),
+            };
+            if !self.obtain_grant(&grant, standing, &manifest).await {
+                return;
+            }
             match self.with_grant(Version { program, manifest }, instance).await {
                 Ok((version, instance)) => self.activate(version, instance),
                 Err(error) => return self.reject(error.to_string()),
             }
-            if is_reload && !unchanged {
-                self.notice(Level::Info, format!("Plugin {} is loaded.", plugin.name()));
-            }
-            self.start_all().await;
         }
+        self.offer(pack);
+        if is_reload && !unchanged {
+            self.notice(Level::Info, format!("Plugin {} is loaded.", plugin.name()));
+        }
+        self.start_all().await;
     }
 
     pub(super) async fn read(&mut self) -> Result<Code> {
@@ -112,7 +136,8 @@ impl Supervisor {
         if found.origin == Origin::Bundled {
             return found.read();
         }
-        tokio::task::spawn_blocking(move || found.read())
+        let cache = Cache::new(&self.services.options.folders.cache);
+        tokio::task::spawn_blocking(move || found.read_with(Some(&cache)))
             .await
             .map_err(|error| error.to_string())?
     }
@@ -158,7 +183,6 @@ impl Supervisor {
 
     pub(super) fn activate(&mut self, version: Version, instance: Instance) {
         let manifest = version.manifest.clone();
-        self.offer_prompts(version.program.script().is_some_and(Script::has_prompts));
         self.version = Some(version);
         *self.plugin.budget.lock() = Budget::of(&self.plugin.settings, &manifest.permissions);
         self.record = Record::new(self.plugin.budget());
@@ -196,22 +220,15 @@ impl Supervisor {
         self.notice(Level::Warning, text);
     }
 
-    /// A plugin's Markdown commands and skills are there only while it may run.
-    fn offer_prompts(&self, has_any: bool) {
-        let folder = &self.plugin.found.path;
-        let pack = has_any.then(|| crate::Pack {
-            name: self.plugin.name().into(),
-            folder: folder.clone(),
-            commands: vec![folder.join("commands")],
-            skills: vec![folder.join("skills")],
-            agents: vec![folder.join("agents")],
-            ..crate::Pack::default()
-        });
-        self.services.packs.set(self.plugin.name(), pack, &self.services.registrar);
+    /// A plugin's parts are there only while it may run. A bundled one has none to take away.
+    fn offer(&self, pack: Option<Pack>) {
+        if self.plugin.found.origin != Origin::Bundled {
+            self.services.packs.set(self.plugin.name(), pack, &self.services.registrar);
+        }
     }
 
     pub(super) fn stop(&mut self) {
-        self.offer_prompts(false);
+        self.offer(None);
         (self.version, self.instance) = (None, None);
         self.is_dormant = false;
         self.plugin.mailbox.lock().subscribe(KindSet::default(), false);

@@ -15,9 +15,11 @@ use crate::contract::Call;
 use crate::contract::manifest::Manifest;
 use crate::imports::{Signal, Task};
 use crate::live::Services;
+use crate::live::packs::Batch;
 use crate::live::plugin::{Done, Inbox, Interrupt, Plugin, Request};
 use crate::runtime::{Instance, Program};
 use crate::store::discovery::Origin;
+use crate::store::grants::Grant;
 use crate::store::settings::Configuration;
 use crate::store::state::{Values, state_path};
 
@@ -35,6 +37,8 @@ pub(super) struct Supervisor {
     pub(super) instance: Option<Instance>,
     /// A load to do before anything else.
     pending: Option<(Loading, Option<Done>)>,
+    /// What the first load is given, so that many plugins cost little more than one.
+    pub(super) head_start: Option<(Option<Grant>, Batch)>,
     /// Loads that wait for open calls, and flushes that wait for tasks, each with when it came.
     postponed: Vec<(Request, Instant)>,
     /// The digest of the code that was read last, or why it could not be read.
@@ -69,9 +73,11 @@ impl Supervisor {
         plugin: Arc<Plugin>,
         inbox: Inbox,
         launch: Launch,
+        grant: Option<Grant>,
     ) {
         let supervisor = Self {
             pending: Some((services.registrar.loading(plugin.name()), None)),
+            head_start: Some((grant, services.packs.batch(&services.registrar))),
             registrar: services.registrar.of(plugin.owner()),
             record: Record::new(plugin.budget()),
             requests: inbox.requests,

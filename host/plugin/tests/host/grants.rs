@@ -298,8 +298,24 @@ async fn a_project_takes_a_bundled_name_only_once_it_is_trusted() {
     let mut setup = Setup::new();
     setup.write("project/.tellin/plugins/review.ts", versioned("", 1));
     let rig = setup.run().await;
-    assert_has!(rig.notices(), "Two plugins are named review: the bundled one is used");
+    assert_has!(rig.notices(), "Plugin review is not approved", "/plugins enable review");
     assert!(rig.command("/version").await.is_err());
+    assert_has!(rig.command("/review").await.unwrap_err(), "git repository");
     setup.options.trust_project = true;
     assert_eq!(setup.launch().command("/version").await.unwrap(), "1");
+}
+
+#[tokio::test]
+async fn a_project_is_asked_about_a_bundled_name_and_then_has_it() {
+    let setup = Setup::new().interactive();
+    setup.project_plugin("review.ts", script("", "command('review', () => 'ours')"));
+    let rig = setup.launch();
+    assert_has!(rig.answer(0, Answer::No(None)).await, "Allow the plugin review?");
+    assert_has!(rig.command("/review").await.unwrap_err(), "git repository");
+    let enabling = rig.enter("/plugins enable review");
+    rig.answer(enabling, Answer::Yes).await;
+    rig.finished(enabling).await.unwrap();
+    assert_eq!(rig.command("/review").await.unwrap(), "ours");
+    rig.command("/reload").await.unwrap();
+    assert_eq!(rig.report("review").found.origin, tellin_plugin::Origin::Project);
 }

@@ -10,11 +10,12 @@ use crate::grants::versioned;
 use crate::rig::{FROZEN, Setup};
 use crate::site::Site;
 
-async fn fetch(
+pub(crate) async fn fetch(
     setup: &Setup,
     source: impl AsRef<std::ffi::OsStr>,
 ) -> tellin_base::Result<Candidate> {
-    Candidate::fetch(&setup.options, source.as_ref().to_str().unwrap(), None).await
+    let holding = Candidate::fetch(&setup.options, source.as_ref().to_str().unwrap(), None).await;
+    holding.map(|holding| holding.plugin().unwrap())
 }
 
 #[tokio::test]
@@ -62,7 +63,7 @@ async fn nothing_but_an_installed_plugin_is_replaced_or_deleted() {
     let source = setup.path("from/x.ts").display().to_string();
     assert!(Candidate::fetch(&setup.options, &source, Some("../y")).await.is_err());
     let renamed = Candidate::fetch(&setup.options, &source, Some("y")).await.unwrap();
-    renamed.install(&setup.options).unwrap();
+    renamed.plugin().unwrap().install(&setup.options).unwrap();
     assert_eq!(setup.run().await.report("y").state, State::Running);
     assert_eq!(remove(&setup.options, "y"), Ok(None));
     assert_has!(remove(&setup.options, "compact").unwrap_err(), "tellin plugin disable");

@@ -20,6 +20,7 @@ mod install;
 mod neighbours;
 mod overlap;
 mod own_files;
+mod packs;
 mod programs;
 mod reload;
 mod rewrites;
