@@ -1,6 +1,7 @@
 //! The bundled plugins.
 
-use std::fs;
+use std::fs::{self, File};
+use std::io::{BufWriter, Write};
 
 use serde_json::{Value, json};
 use tellin_testkit::{Home, Reply};
@@ -9,15 +10,15 @@ use crate::guest::{assert_has, data_of, last_said};
 use crate::run::{TELLIN, run, say, with_model};
 
 /// A home with one session whose events are `(milliseconds from its start, kind, data)`.
-fn with_session(events: &[(i64, &str, Value)]) -> Home {
+fn with_session(events: impl IntoIterator<Item = (i64, &'static str, Value)>) -> Home {
     let (home, _) = with_model([]);
     let start = (0, "session/start", json!({"version": 1, "id": "abc", "cwd": home.project()}));
-    let lines = [&start].into_iter().chain(events).enumerate().map(|(seq, (ms, kind, data))| {
-        let time = 1_700_000_000_000 + ms;
-        format!("{}\n", json!({"seq": seq + 1, "time": time, "type": kind, "data": data}))
-    });
     fs::create_dir(home.tellin().join("sessions")).unwrap();
-    fs::write(home.tellin().join("sessions/abc.jsonl"), lines.collect::<String>()).unwrap();
+    let mut log = BufWriter::new(File::create(home.tellin().join("sessions/abc.jsonl")).unwrap());
+    for (seq, (ms, kind, data)) in (1..).zip([start].into_iter().chain(events)) {
+        let time = 1_700_000_000_000 + ms;
+        writeln!(log, "{}", json!({"seq": seq, "time": time, "type": kind, "data": data})).unwrap();
+    }
     home
 }
 
@@ -28,7 +29,7 @@ fn recorded_turn(text: &str) -> Home {
     let reply = |blocks, output| json!({"model": "local/mock", "blocks": blocks, "stop": "done", "usage": {"output": output}});
     let call = json!({"tool_call": {"id": "c", "name": "read", "arguments": "{}"}});
     let retry = json!({"attempt": 1, "max": 5, "delay_ms": 0, "reason": "", "error": ""});
-    with_session(&[
+    with_session([
         (0, "turn/start", json!({"turn": 1})),
         (0, "user/message", json!({"content": [{"text": text}]})),
         (0, "step/start", step(1)),
@@ -76,7 +77,7 @@ fn stats_draws_a_resumed_session_without_its_retried_attempt() {
 
 #[test]
 fn stats_marks_a_step_that_a_crash_cut_off() {
-    let home = with_session(&[
+    let home = with_session([
         (0, "turn/start", json!({"turn": 1})),
         (0, "step/start", json!({"turn": 1, "step": 1, "model": "local/mock"})),
         (500, "assistant/chunk", json!({"kind": "text"})),
@@ -150,7 +151,8 @@ fn an_exported_page_has_timing_bars_and_keeps_text_as_text() {
     assert!(!page.contains("<script") && !page.contains(['\u{1b}', '\u{202e}']));
     assert_has(&page, "Model wait 1.0s · Thinking 2.0s · Response 1.0s · Tools 2.0s");
     assert_eq!(page.matches("class=\"bar\"").count(), 2);
-    assert_has(&page, "style=\"width:50%\"");
+    assert_has(&page, "style=\"--ms:3000\"");
+    assert!(page.ends_with("<style>:root { --longest: 6000 }</style>\n</html>\n"));
 }
 
 #[test]
@@ -181,4 +183,80 @@ fn export_replaces_no_file_unasked_and_stays_in_the_workspace() {
     run(&home, &["-c", "-p", "/export main.rs"]).fails(1, "ends in .md or .html");
     run(&home, &["-c", "-p", "/export ../out.md"]).fails(1, "in the workspace");
     run(&home, &["-p", "/export"]).fails(1, "nothing to export");
+}
+
+/// Turns of 50 steps that each read 2 KB and start a subagent. A compaction ends each turn.
+fn long_session(steps: i64) -> Home {
+    let step = |index: i64| {
+        let (ms, turn, step) = (index * 1000, index / 50 + 1, index % 50 + 1);
+        let id = format!("call-{index}");
+        let call = json!({"tool_call": {"id": id, "name": "read", "arguments": "{}"}});
+        let text = format!("Result {index}. {}", "word <b> ".repeat(228));
+        let reply = json!({"model": "local/mock", "blocks": [call], "stop": "done", "usage": {"output": 9}});
+        let child = json!({"id": id, "plugin": "task", "name": "worker", "task": "Look", "model": "local/mock"});
+        let mut events = Vec::new();
+        if step == 1 {
+            events.push((ms, "turn/start", json!({"turn": turn})));
+            events.push((ms, "user/message", json!({"content": [{"text": "Read on"}]})));
+        }
+        events.extend([
+            (ms, "step/start", json!({"turn": turn, "step": step, "model": "local/mock"})),
+            (ms + 100, "assistant/chunk", json!({"kind": "tool_call"})),
+            (ms + 400, "assistant/message", reply),
+            (ms + 400, "tool/call", json!({"id": id, "name": "read", "input": {"path": "a"}})),
+            (ms + 400, "child/start", child),
+            (
+                ms + 900,
+                "child/end",
+                json!({"id": id, "outcome": "completed", "steps": 1, "usage": {}}),
+            ),
+            (ms + 1000, "tool/result", json!({"id": id, "content": [{"text": text}]})),
+            (ms + 1000, "step/end", json!({"turn": turn, "step": step, "outcome": "completed"})),
+        ]);
+        if step == 50 {
+            // A turn has 404 events, so nothing of it is kept.
+            let summary = json!({"summary": "Read.", "keep_from": turn * 404, "tokens_before": 9, "tokens_after": 1});
+            events.push((ms + 1000, "turn/end", json!({"turn": turn, "outcome": "completed"})));
+            events.push((ms + 1000, "compact/summary", summary));
+        }
+        events
+    };
+    with_session((0..steps).flat_map(step))
+}
+
+/// `SOAK_STEPS=100000` makes it longer.
+#[test]
+fn export_and_stats_take_a_long_session_in_little_memory() {
+    let steps: usize = std::env::var("SOAK_STEPS").map_or(10_000, |steps| steps.parse().unwrap());
+    let home = long_session(steps as i64);
+    let settings = fs::read_to_string(home.tellin().join("config.toml")).unwrap();
+    home.configure(
+        &(settings + "[plugins.export]\nmemory_mb = 20\n[plugins.stats]\nmemory_mb = 8\n"),
+    );
+
+    for (name, header, end) in
+        [("a.md", "## Assistant", "```\n"), ("a.html", "<h2>Assistant", "</html>\n")]
+    {
+        assert_eq!(
+            run(&home, &["-c", "-p", &format!("/export {name}")]).ok(),
+            format!("Exported to {name}\n")
+        );
+        let text = fs::read_to_string(home.project().join(name)).unwrap();
+        let sections: Vec<_> = text.split(header).skip(1).collect();
+        assert!(sections.len() == steps && text.ends_with(end));
+        for (index, section) in sections.iter().enumerate() {
+            assert_has(section, "Model wait 0.1s · Response 0.3s · Tools 0.6s");
+            assert_has(section, &format!("Result {index}. word"));
+        }
+    }
+    assert_eq!(fs::read_dir(home.project()).unwrap().count(), 2);
+
+    let stats = run(&home, &["-c", "-p", "/stats 5000"]).ok();
+    assert!(stats.starts_with(&format!("… {} earlier;", steps - 1000)));
+    assert_has(
+        &stats,
+        &format!("{steps} steps in {}m{:02}.0s  30.0 tokens/s", steps / 60, steps % 60),
+    );
+    assert_has(&stats, &format!("Subagents: {steps}\n"));
+    assert_eq!(stats.matches("\nworker ").count(), 1000);
 }

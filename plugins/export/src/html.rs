@@ -2,6 +2,7 @@
 
 use tellin_sdk::events::Phase;
 
+use crate::Format;
 use crate::transcript::{Entry, Header};
 
 const HEAD: &str = r#"<!doctype html>
@@ -17,7 +18,7 @@ h2 { font-size: 1rem; margin: 1.75rem 0 .25rem }
 small, summary, .note, .legend { font-size: .85rem; font-weight: normal; opacity: .75 }
 .text, pre { white-space: pre-wrap; overflow-wrap: anywhere; margin: .5rem 0 }
 pre { background: #8882; padding: .5rem .75rem; border-radius: 4px; font-size: .85rem }
-.bar { display: flex; height: .5rem; min-width: 2px }
+.bar { display: flex; height: .5rem; min-width: 2px; width: calc(100% * var(--ms) / var(--longest)) }
 .legend i { display: inline-block; width: .7rem; height: .7rem; margin-right: .3rem }
 .legend span { margin-right: 1rem }
 .p0 { background: #999 } .p1 { background: #cc79a7 }
@@ -25,23 +26,27 @@ pre { background: #8882; padding: .5rem .75rem; border-radius: 4px; font-size: .
 </style>
 "#;
 
-pub fn render(title: &str, entries: &[Entry]) -> String {
-    let totals = entries.iter().filter_map(|entry| match entry {
-        Entry::Step(header) => Some(header.spent.iter().sum()),
-        _ => None,
-    });
-    let longest = totals.max().unwrap_or(0);
-    let legend = Phase::ALL.map(|phase| {
-        format!("<span><i class=\"p{}\"></i>{}</span>", phase as usize, phase.bucket())
-    });
+#[derive(Default)]
+pub struct Html {
+    /// The longest step's milliseconds. The page's end gives it, and the bars scale to it.
+    longest: u64,
+}
 
-    let title = escape(title);
-    let mut page = format!("{HEAD}<title>{title}</title>\n<h1>{title}</h1>\n");
-    page += &format!("<p class=\"legend\">{}</p>\n", legend.concat());
-    for entry in entries {
-        page += &match entry {
+impl Format for Html {
+    fn beginning(&self, title: &str) -> String {
+        let legend = Phase::ALL.map(|phase| {
+            format!("<span><i class=\"p{}\"></i>{}</span>", phase as usize, phase.bucket())
+        });
+        let (title, legend) = (escape(title), legend.concat());
+        format!(
+            "{HEAD}<title>{title}</title>\n<h1>{title}</h1>\n<p class=\"legend\">{legend}</p>\n"
+        )
+    }
+
+    fn entry(&mut self, entry: &Entry) -> String {
+        let element = match entry {
             Entry::Prompt { author, text } => format!("<h2>{}</h2>{}", escape(author), prose(text)),
-            Entry::Step(header) => step(header, longest),
+            Entry::Step(header) => self.step(header),
             Entry::Reasoning(text) => folded("Thinking", text),
             Entry::Answer(text) => prose(text),
             Entry::Call { name, input } => {
@@ -50,19 +55,25 @@ pub fn render(title: &str, entries: &[Entry]) -> String {
             Entry::Output { title, text } => folded(title, text),
             Entry::Note(text) => format!("<p class=\"note\">{}</p>", escape(text)),
         };
-        page.push('\n');
+        element + "\n"
     }
-    page + "</html>\n"
+
+    fn end(&self) -> String {
+        format!("<style>:root {{ --longest: {} }}</style>\n</html>\n", self.longest.max(1))
+    }
 }
 
-fn step(Header { timing, spent }: &Header, longest: u64) -> String {
-    let width = spent.iter().sum::<u64>() * 100 / longest.max(1);
-    let parts = Phase::ALL.map(|phase| {
-        let (index, name) = (phase as usize, phase.bucket());
-        format!("<i class=\"p{index}\" title=\"{name}\" style=\"flex:{}\"></i>", spent[index])
-    });
-    let bar = format!("<div class=\"bar\" style=\"width:{width}%\">{}</div>", parts.concat());
-    format!("<h2>Assistant <small>· {timing}</small></h2>{bar}")
+impl Html {
+    fn step(&mut self, Header { timing, spent }: &Header) -> String {
+        let ms = spent.iter().sum();
+        self.longest = self.longest.max(ms);
+        let parts = Phase::ALL.map(|phase| {
+            let (index, name) = (phase as usize, phase.bucket());
+            format!("<i class=\"p{index}\" title=\"{name}\" style=\"flex:{}\"></i>", spent[index])
+        });
+        let bar = format!("<div class=\"bar\" style=\"--ms:{ms}\">{}</div>", parts.concat());
+        format!("<h2>Assistant <small>· {timing}</small></h2>{bar}")
+    }
 }
 
 fn prose(text: &str) -> String {

@@ -4,8 +4,8 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 use tellin_sdk::events::{Phase, Progress, Source, tenths};
-use tellin_sdk::steps::{Step, Steps};
-use tellin_sdk::{Result, clock, session};
+use tellin_sdk::steps::{self, Step, Steps};
+use tellin_sdk::{Event, Result, clock, session};
 
 pub enum Entry {
     /// A message in the user's role, under its author's name.
@@ -77,7 +77,6 @@ enum Block {
 
 const KINDS: &[&str] = &[
     "user/message",
-    "step/start",
     "assistant/message",
     "tool/call",
     "tool/result",
@@ -87,43 +86,54 @@ const KINDS: &[&str] = &[
     "compact/end",
 ];
 
-pub fn read() -> Result<Vec<Entry>> {
+/// Gives `take` each entry in order. Only one step's are held, until its header's times are known.
+pub fn read(mut take: impl FnMut(Entry) -> Result) -> Result {
     let mut steps = Steps::default();
-    steps.catch_up()?;
-    let mut steps = steps.all.iter().peekable();
-    let mut entries = Vec::new();
-    session::replay(KINDS, 0, |event| {
-        let data: Data = event.data()?;
-        match (&*event.kind, data.error) {
-            ("user/message", _) => {
-                // For a `!command`, what was typed leaves the output out.
-                let typed = data.display.filter(|_| data.source != Source::Shell);
-                let text = typed.unwrap_or_else(|| text_of(data.content));
-                entries.extend(author(data.source).map(|author| Entry::Prompt { author, text }));
-            }
-            ("step/start", _) => {
-                entries.extend(steps.next_if(|step| step.seq == event.seq).map(header));
-            }
-            ("assistant/message", _) => entries.extend(data.blocks.into_iter().filter_map(block)),
-            ("tool/call", _) => entries.push(call(data.name, data.input)),
-            ("inner/call", _) => entries.extend(data.call.map(|it| call(it.name, it.input))),
-            ("child/start", _) => {
-                let title = "Given to a subagent";
-                entries.push(Entry::Output { title, text: data.task.unwrap_or_default() });
-            }
-            ("tool/result", _) => {
-                let title = if data.is_error { "Error" } else { "Result" };
-                entries.push(Entry::Output { title, text: text_of(data.content) });
-            }
-            ("turn/end", Some(text)) => entries.push(Entry::Output { title: "Error", text }),
-            ("compact/end", None) => {
-                entries.push(Entry::Note("… earlier context was compacted …".into()));
-            }
-            _ => {}
+    let mut held = Vec::new();
+    session::replay(&[KINDS, steps::PATTERNS].concat(), 0, |event| {
+        steps.apply(event)?;
+        for step in steps.take_finished() {
+            take(header(&step))?;
+            held.drain(..).try_for_each(&mut take)?;
+        }
+        if KINDS.contains(&&*event.kind) {
+            add_entries(event, &mut held)?;
+        }
+        if steps.all.is_empty() {
+            held.drain(..).try_for_each(&mut take)?;
         }
         Ok(())
     })?;
-    Ok(entries)
+    steps.all.iter().map(header).chain(held).try_for_each(take)
+}
+
+fn add_entries(event: &Event, entries: &mut Vec<Entry>) -> Result {
+    let data: Data = event.data()?;
+    match (&*event.kind, data.error) {
+        ("user/message", _) => {
+            // For a `!command`, what was typed leaves the output out.
+            let typed = data.display.filter(|_| data.source != Source::Shell);
+            let text = typed.unwrap_or_else(|| text_of(data.content));
+            entries.extend(author(data.source).map(|author| Entry::Prompt { author, text }));
+        }
+        ("assistant/message", _) => entries.extend(data.blocks.into_iter().filter_map(block)),
+        ("tool/call", _) => entries.push(call(data.name, data.input)),
+        ("inner/call", _) => entries.extend(data.call.map(|it| call(it.name, it.input))),
+        ("child/start", _) => {
+            let title = "Given to a subagent";
+            entries.push(Entry::Output { title, text: data.task.unwrap_or_default() });
+        }
+        ("tool/result", _) => {
+            let title = if data.is_error { "Error" } else { "Result" };
+            entries.push(Entry::Output { title, text: text_of(data.content) });
+        }
+        ("turn/end", Some(text)) => entries.push(Entry::Output { title: "Error", text }),
+        ("compact/end", None) => {
+            entries.push(Entry::Note("… earlier context was compacted …".into()));
+        }
+        _ => {}
+    }
+    Ok(())
 }
 
 fn call(name: Option<String>, input: Option<Box<RawValue>>) -> Entry {

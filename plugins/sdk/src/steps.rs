@@ -9,7 +9,7 @@ use crate::events::{
 use crate::{Event, Result, session};
 
 /// The events that decide a step's timing.
-const PATTERNS: &[&str] = &[
+pub const PATTERNS: &[&str] = &[
     "step/*",
     "assistant/*",
     "tool/call",
@@ -30,6 +30,8 @@ pub struct Step {
 }
 
 /// Every step so far, without the attempts that were retried. It needs no permission.
+///
+/// For memory that stays level, [`apply`](Self::apply) each event and take the steps that finish.
 #[derive(Default)]
 pub struct Steps {
     pub all: Vec<Step>,
@@ -57,7 +59,13 @@ impl Steps {
         Ok(())
     }
 
-    fn apply(&mut self, event: &Event) -> Result {
+    /// Removes the steps that no later event can change.
+    pub fn take_finished(&mut self) -> impl Iterator<Item = Step> {
+        self.all.extract_if(.., |step| step.timing.progress() != Progress::Running)
+    }
+
+    /// Takes in the log's next event. It needs all that match [`PATTERNS`], and ignores others.
+    pub fn apply(&mut self, event: &Event) -> Result {
         let running =
             self.all.last_mut().filter(|step| step.timing.progress() == Progress::Running);
         if let Some(step) = running {

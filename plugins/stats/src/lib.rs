@@ -1,10 +1,14 @@
 //! `/stats [steps]` draws each step's timing as a bar, with its tokens per second.
 
+mod tally;
+
 use std::cell::RefCell;
 
-use tellin_sdk::events::{ChildEnd, ChildStart, Outcome, Phase, Progress, tenths};
-use tellin_sdk::steps::{Step, Steps};
-use tellin_sdk::{Command, Plugin, Result, clock, session};
+use tellin_sdk::events::{Phase, Progress, tenths};
+use tellin_sdk::steps::Step;
+use tellin_sdk::{Command, Plugin, Result, clock, permissions, session};
+
+use crate::tally::{MOST_ROWS, Tally};
 
 tellin_sdk::plugin!(init);
 
@@ -12,31 +16,16 @@ tellin_sdk::plugin!(init);
 const GLYPHS: [char; 4] = ['░', '▒', '█', '▓'];
 const BAR_CELLS: u64 = 30;
 const DEFAULT_ROWS: usize = 40;
-
-/// The steps of a session that is pushed out are read from its log again when they are needed.
-const SESSIONS_KEPT: usize = 8;
+/// The first reading of a log grows with the session, which has no limit.
+const CPU_MS: u32 = 600_000;
 
 thread_local! {
-    /// By session id, the latest used last.
-    static STEPS: RefCell<Vec<(String, Steps)>> = RefCell::default();
-}
-
-/// Reading the log, rather than each live event, also covers a resume and a full mailbox.
-fn with_steps<T>(read: impl FnOnce(&[Step]) -> T) -> Result<T> {
-    let id = session::info()?.id;
-    STEPS.with_borrow_mut(|sessions| {
-        let known = sessions.iter().position(|(known, _)| *known == id);
-        let mut steps = known.map(|index| sessions.remove(index).1).unwrap_or_default();
-        steps.catch_up()?;
-        let answer = read(&steps.all);
-        sessions.drain(..sessions.len().saturating_sub(SESSIONS_KEPT - 1));
-        sessions.push((id, steps));
-        Ok(answer)
-    })
+    /// The last session that was asked about, so that asking again reads only what is new.
+    static LATEST: RefCell<Option<(String, Tally)>> = RefCell::default();
 }
 
 fn init(plugin: &mut Plugin) {
-    plugin.on("turn/end", |_| with_steps(|_| ()));
+    permissions::cpu_ms(CPU_MS);
     let command = Command::new("stats", "Show where each step's time went");
     plugin.command(command.hint("[steps]"), stats);
 }
@@ -48,51 +37,45 @@ fn stats(args: &str) -> Result<String> {
             count.parse().map_err(|_| "Give the number of steps to show, as in /stats 100.")?
         }
     };
-    Ok(with_steps(|steps| report(steps, rows, clock::now() / 1000))? + &subagents(rows)?)
+    let id = session::info()?.id;
+    let known = LATEST.take().filter(|(known, _)| *known == id);
+    let mut tally = known.map(|(_, tally)| tally).unwrap_or_default();
+    tally.catch_up()?;
+    let rows = rows.min(MOST_ROWS);
+    let text = steps(&tally, rows, clock::now() / 1000) + &subagents(&tally, rows);
+    LATEST.set(Some((id, tally)));
+    Ok(text)
+}
+
+fn last<T>(mut items: Vec<T>, count: usize) -> Vec<T> {
+    items.split_off(items.len().saturating_sub(count))
 }
 
 /// Their time is in their parents' `Tools`, so it is listed apart.
-fn subagents(rows: usize) -> Result<String> {
-    let mut running = Vec::new();
-    let mut lines = Vec::new();
-    session::replay(&["child/start", "child/end"], 0, |event| {
-        if event.kind == "child/start" {
-            running.push((event.data::<ChildStart>()?, event.time));
-            return Ok(());
-        }
-        let ChildEnd { id, outcome, steps, usage, .. } = event.data()?;
-        for (start, since) in running.extract_if(.., |(start, _)| start.id == id) {
-            let cost =
-                usage.cost.map(|dollars| format!("  {} cents", (dollars * 100.0).round() as u64));
-            let time = tenths((event.time - since).max(0) as u64);
-            let tokens = usage.input + usage.output;
-            lines.push(match outcome {
-                Outcome::Interrupted => format!("{:<12} interrupted", start.name),
-                _ => format!(
-                    "{:<12} {time:>8}  {steps:>3} steps  {tokens} tokens{}",
-                    start.name,
-                    cost.unwrap_or_default()
-                ),
-            });
-        }
-        Ok(())
-    })?;
-    lines.extend(running.iter().map(|(start, _)| format!("{:<12} running", start.name)));
-    let shown = lines[lines.len().saturating_sub(rows)..].join("\n");
-    Ok(if lines.is_empty() { shown } else { format!("\n\nSubagents: {}\n{shown}", lines.len()) })
+fn subagents(tally: &Tally, rows: usize) -> String {
+    match tally.subagents() {
+        (0, _) => String::new(),
+        (count, lines) => format!("\n\nSubagents: {count}\n{}", last(lines, rows).join("\n")),
+    }
 }
 
-fn report(steps: &[Step], rows: usize, now: i64) -> String {
-    if steps.is_empty() {
+fn steps(tally: &Tally, rows: usize, now: i64) -> String {
+    let totals = tally.totals(now);
+    let count = totals.steps;
+    if count == 0 {
         return "No steps yet.".into();
     }
-    let (earlier, shown) = steps.split_at(steps.len().saturating_sub(rows));
+    let shown = last(tally.latest_steps().collect(), rows);
     let total = |step: &Step| step.spent(now).iter().sum::<u64>();
-    let longest = shown.iter().map(total).max().unwrap_or(0);
+    let longest = shown.iter().copied().map(total).max().unwrap_or(0);
 
     let mut lines = Vec::new();
-    if !earlier.is_empty() {
-        lines.push(format!("… {} earlier; /stats {} shows all", earlier.len(), steps.len()));
+    match count - shown.len() {
+        0 => {}
+        earlier if count <= MOST_ROWS => {
+            lines.push(format!("… {earlier} earlier; /stats {count} shows all"))
+        }
+        earlier => lines.push(format!("… {earlier} earlier; /stats {MOST_ROWS} shows the most")),
     }
     for step in shown {
         let name = format!("{}.{}", step.start.turn, step.start.step);
@@ -107,15 +90,14 @@ fn report(steps: &[Step], rows: usize, now: i64) -> String {
     }
 
     let legend = Phase::ALL.map(|phase| {
-        let ms = steps.iter().map(|step| step.spent(now)[phase as usize]).sum();
+        let ms = totals.spent[phase as usize];
         format!("{} {} {}", GLYPHS[phase as usize], phase.bucket(), tenths(ms))
     });
-    let streamed = steps.iter().filter_map(|step| step.throughput(now));
-    let overall = rate(streamed.reduce(|a, b| (a.0 + b.0, a.1 + b.1)));
-    let plural = if steps.len() == 1 { "" } else { "s" };
-    let time = tenths(steps.iter().map(total).sum());
+    let overall = rate(totals.throughput);
+    let plural = if count == 1 { "" } else { "s" };
+    let time = tenths(totals.spent.iter().sum());
     lines.extend([String::new(), legend.join("  ")]);
-    lines.push(format!("{} step{plural} in {time}  {overall}", steps.len()).trim_end().into());
+    lines.push(format!("{count} step{plural} in {time}  {overall}").trim_end().into());
     lines.join("\n")
 }
 

@@ -101,8 +101,8 @@ async fn a_listed_one_is_not_instantiated_until_it_is_used() {
     rig.command("/reload").await.unwrap();
     assert_has!(rig.server.requests()[0].text(), "\"fetch\"", "\"ask\"", "\"todo\"");
     for name in [
-        "ask", "btw", "compact", "context", "export", "fetch", "init", "review", "script", "task",
-        "todo",
+        "ask", "btw", "compact", "context", "export", "fetch", "init", "review", "script", "stats",
+        "task", "todo",
     ] {
         assert_eq!((name, rig.report(name).memory_bytes), (name, 0));
     }
