@@ -37,6 +37,8 @@ pub(crate) struct Status {
     steering: Vec<u64>,
     compacting_since: Option<i64>,
     commands: Vec<(Arc<CommandRun>, i64)>,
+    /// The host's latest command. Those wait for the user, and show only once they restore files.
+    host_command: Option<Arc<CommandRun>>,
     /// The plugins that are awaited outside a turn, as before `/new`.
     plugins: Vec<(String, i64)>,
     /// Carries the animation across a change of glyph.
@@ -55,6 +57,7 @@ impl Status {
             steering: Vec::new(),
             compacting_since: None,
             commands: Vec::new(),
+            host_command: None,
             plugins: Vec::new(),
             lit_since: None,
             fading: None,
@@ -79,7 +82,12 @@ impl Status {
             Body::CommandRun(run) if run.plugin.is_some() || run.is_shell() => {
                 self.commands.push((run.clone(), time));
             }
-            Body::CommandDone(done) => self.commands.retain(|(run, _)| run.id != done.id),
+            Body::CommandRun(run) => self.host_command = Some(run.clone()),
+            Body::UndoStart(_) => self.commands.extend(self.host_command.take().zip(Some(time))),
+            Body::CommandDone(done) => {
+                self.host_command.take_if(|run| run.id == done.id);
+                self.commands.retain(|(run, _)| run.id != done.id);
+            }
             Body::UserQueued(queued) if queued.delivery == Delivery::Steer => {
                 self.steering.push(queued.id);
             }

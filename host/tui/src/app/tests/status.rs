@@ -435,6 +435,19 @@ fn a_slow_plugin_command_gets_the_row_below_compaction_in_rank() {
 }
 
 #[test]
+fn a_slow_undo_gets_the_row_from_when_it_restores_files() {
+    let mut rig = Rig::new();
+    run_command(&mut rig, None);
+    assert_eq!(rig.wait(5000), "");
+    rig.emit("undo/start", json!({"redo": false, "of": [1]}));
+    rig.wait(1200);
+    assert_eq!(rig.line(), "Running /name 1.2s");
+    rig.emit("command/done", json!({"id": 1}));
+    rig.wait(300);
+    assert_eq!((rig.cell().contents(), rig.progress()), (">", false));
+}
+
+#[test]
 fn a_slow_plugin_is_named_outside_a_turn_too() {
     let mut rig = Rig::new();
     rig.emit("plugin/wait", json!({"plugin": "lint", "waiting": true}));
