@@ -8,7 +8,9 @@ mod dist;
 mod everyday;
 mod guests;
 mod interop;
+mod package;
 mod plugins;
+mod ports;
 mod real_model;
 mod schema;
 mod screenshot;
@@ -29,6 +31,10 @@ enum Task {
     Plugins(plugins::Args),
     /// Check the dependencies' licences, bans and sources.
     Deny,
+    /// Run clippy for macOS and for Linux on Arm.
+    Ports,
+    /// Package the crates, and check that each compiles alone from its archive.
+    Package,
     /// Make the release archive in target/, and try it.
     Dist,
     /// Draw docs/screenshot.svg from a run of the binary.
@@ -50,6 +56,8 @@ fn main() -> anyhow::Result<()> {
         Task::Bench(args) => bench::run(&args),
         Task::Plugins(args) => plugins::rebuild(&args),
         Task::Deny => deny::check(),
+        Task::Ports => ports::check(),
+        Task::Package => package::check(),
         Task::Dist => dist::make(),
         Task::Screenshot(args) => screenshot::draw(&args),
         Task::Guests => guests::check(),

@@ -1,4 +1,4 @@
-//! Finds or installs the compilers that build WebAssembly guests.
+//! Finds or installs the compilers that build WebAssembly guests, and that check for other systems.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -9,7 +9,7 @@ use anyhow::{Context, Result, ensure};
 pub(crate) const TARGET: &str = "wasm32-unknown-unknown";
 const RUST: &str = "1.96.0";
 
-/// A Rust compiler with the wasm target, and a clang for QuickJS.
+/// A Rust compiler with the wasm target and the standard library's source, and a clang for QuickJS.
 pub(crate) struct Toolchain {
     /// The conda environment that holds them, unless the machine's own will do.
     prefix: Option<PathBuf>,
@@ -25,10 +25,11 @@ impl Toolchain {
         let conda = Toolchain { prefix: Some(prefix.clone()) };
         if !conda.is_complete() {
             eprintln!("Installing the guest toolchain in {}", prefix.display());
-            let (rust, library) = (format!("rust={RUST}"), format!("rust-std-{TARGET}={RUST}"));
-            conda_install(&prefix, &[&rust, &library, "clang=23"]).with_context(|| {
-                format!("Install micromamba, or install clang and run `rustup target add {TARGET}`")
-            })?;
+            let rust = ["rust", "rust-src", &format!("rust-std-{TARGET}")];
+            let [compiler, source, library] = rust.map(|package| format!("{package}={RUST}"));
+            conda_install(&prefix, &[&compiler, &source, &library, "clang=23"]).with_context(
+                || format!("Install micromamba, or clang and, with rustup, {TARGET} and rust-src"),
+            )?;
         }
         Ok(conda)
     }
@@ -60,8 +61,9 @@ impl Toolchain {
 
     fn is_complete(&self) -> bool {
         let targets = self.command("clang").arg("--print-targets").output();
+        let has = |root: &Path, part| root.join("lib/rustlib").join(part).exists();
         targets.is_ok_and(|output| String::from_utf8_lossy(&output.stdout).contains("wasm32"))
-            && self.sysroot().is_ok_and(|root| root.join("lib/rustlib").join(TARGET).exists())
+            && self.sysroot().is_ok_and(|root| has(&root, TARGET) && has(&root, "src"))
     }
 }
 

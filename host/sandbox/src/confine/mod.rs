@@ -120,24 +120,24 @@ pub(crate) struct Confined<'a> {
 mod unsupported {
     use super::{Rules, SandboxState};
 
-    pub fn probe(_: Option<i32>) -> SandboxState {
+    pub(crate) fn probe(_: Option<i32>) -> SandboxState {
         SandboxState::Unavailable("tellin confines commands only on Linux".into())
     }
 
     #[derive(Default)]
-    pub struct Servers;
+    pub(crate) struct Servers;
 
     #[derive(Default)]
-    pub struct Supervisors;
+    pub(crate) struct Supervisors;
 
-    pub enum Confinement {}
+    pub(crate) enum Confinement {}
 
     impl Confinement {
-        pub fn new(_: &Rules) -> std::io::Result<Self> {
+        pub(crate) fn new(_: &Rules) -> std::io::Result<Self> {
             Err(std::io::ErrorKind::Unsupported.into())
         }
 
-        pub fn is_current(&self, _: &super::Reach) -> bool {
+        pub(crate) fn is_current(&self, _: &super::Reach) -> bool {
             match *self {}
         }
     }
