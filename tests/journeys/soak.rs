@@ -1,11 +1,14 @@
 //! A long session leaves nothing behind. `SOAK_STEPS=5000` makes each longer.
 #![cfg(target_os = "linux")]
 
+use std::collections::VecDeque;
 use std::fs;
+use std::path::Path;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
 
 use serde_json::json;
-use tellin_testkit::{Home, ModelServer, Reply, ServerOptions};
+use tellin_testkit::{Home, ModelServer, Recorded, Reply, ServerOptions};
 
 use crate::run::*;
 
@@ -19,86 +22,196 @@ fn steps(usually: usize) -> usize {
     std::env::var("SOAK_STEPS").map_or(usually, |steps| steps.parse().unwrap())
 }
 
-#[derive(Debug)]
-struct Resources {
-    descriptors: usize,
-    children: usize,
-    heap_kb: usize,
+fn status(pid: u32, field: &str) -> usize {
+    let status = fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
+    let value = status.lines().find_map(|line| line.strip_prefix(field)).unwrap();
+    value.trim_end_matches("kB").trim().parse().unwrap()
 }
 
-fn resources(pid: u32) -> Resources {
-    let entries = |folder: &str| fs::read_dir(format!("/proc/{pid}/{folder}")).unwrap().flatten();
-    let children =
-        entries("task").filter_map(|task| fs::read_to_string(task.path().join("children")).ok());
-    let status = fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
-    let heap = status.lines().find_map(|line| line.strip_prefix("RssAnon:")).unwrap();
-    Resources {
-        descriptors: entries("fd").count(),
-        children: children.map(|pids| pids.split_whitespace().count()).sum(),
-        heap_kb: heap.trim_end_matches("kB").trim().parse().unwrap(),
+fn heap_kb(pid: u32) -> usize {
+    status(pid, "RssAnon:")
+}
+
+fn entries(folder: impl AsRef<Path>) -> impl Iterator<Item = fs::DirEntry> {
+    fs::read_dir(folder).into_iter().flatten().flatten()
+}
+
+/// Its children, dead or alive, and whatever else runs in the project, orphans too.
+fn processes(home: &Home, pid: u32) -> usize {
+    let is_ours = |process: &fs::DirEntry| {
+        let status = fs::read_to_string(process.path().join("status")).unwrap_or_default();
+        status.contains(&format!("\nPPid:\t{pid}\n"))
+            || process.path().join("cwd").read_link().is_ok_and(|cwd| cwd == home.project())
+    };
+    entries("/proc").filter(is_ours).count()
+}
+
+/// The sizes of all but the logs, which are meant to grow. A link is not followed.
+fn file_sizes(folder: &Path) -> Vec<usize> {
+    let sizes = entries(folder).flat_map(|entry| match entry.metadata() {
+        Ok(found) if found.is_dir() => [vec![0], file_sizes(&entry.path())].concat(),
+        Ok(found) if entry.path().extension() != Some("jsonl".as_ref()) => {
+            vec![found.len() as usize]
+        }
+        _ => Vec::new(),
+    });
+    sizes.collect()
+}
+
+/// What is measured, and how far it may rise. A reload, a sync or a pool's threads may be under way.
+const LEEWAY: [(&str, usize); 6] = [
+    ("KB of heap", MOST_GROWTH_KB),
+    ("descriptors", 4),
+    ("threads", 6),
+    ("processes", 2),
+    ("files", 4),
+    ("KB on disk", 64),
+];
+
+fn measure(home: &Home, pid: u32) -> [usize; LEEWAY.len()] {
+    let files = file_sizes(home.project().parent().unwrap());
+    [
+        heap_kb(pid),
+        entries(format!("/proc/{pid}/fd")).count(),
+        status(pid, "Threads:"),
+        processes(home, pid),
+        files.len(),
+        files.iter().sum::<usize>() / 1024,
+    ]
+}
+
+fn is_for_a_summary(request: &Recorded) -> bool {
+    request.holds("Summarise the conversation so far")
+}
+
+fn bash(command: String) -> Reply {
+    Reply::new().call("bash", json!({ "command": command }))
+}
+
+/// A model that follows `script`, but for its summaries and subagents. Gives the count of its steps.
+fn follow(server: &ModelServer, script: Arc<Mutex<VecDeque<Reply>>>) -> Arc<AtomicUsize> {
+    let steps = Arc::new(AtomicUsize::new(0));
+    let counted = steps.clone();
+    server.respond_with(move |request| {
+        if is_for_a_summary(request) {
+            return say("Things were done.");
+        }
+        counted.fetch_add(1, Relaxed);
+        match request {
+            // A background task's answer may start a turn that the script knows nothing of.
+            _ if request.holds(r#""name":"task""#) => {
+                script.lock().unwrap().pop_front().unwrap_or_else(|| say("Noted."))
+            }
+            _ if request.holds(r#""role":"tool""#) => say("It is done."),
+            _ if request.holds("Hang") => bash("sleep 600".into()),
+            _ => bash("seq 100".into()).call("find", json!({"pattern": "*"})),
+        }
+    });
+    steps
+}
+
+fn any_step(random: &mut fastrand::Rng, name: &str) -> Reply {
+    let step = Reply::new().reasoning("Hm.").text("Looking.");
+    match random.u8(..20) {
+        0 => Reply::error(503, "busy").header("retry-after-ms", "1"),
+        1 => bash(format!("sleep 600 & echo left {name}")),
+        2 => bash(format!("seq -f {name}.%g 50")),
+        3 => bash(format!("echo {} >changed; echo {name}; exit 1", random.u8(..3))),
+        4 => step.call("task", json!({"prompt": name})).call("task", json!({"prompt": "More"})),
+        5 => step.call("task", json!({"prompt": name, "background": true})),
+        6 => {
+            step.call("script", json!({"code": format!("await tools.find({{pattern: '{name}'}})")}))
+        }
+        7 => step.call("hog", json!({"name": name})).call("calm", json!({"name": name})),
+        8 => step.call("no_such_tool", json!({"name": name})),
+        _ => step.call("find", json!({"pattern": format!("*{name}*")})),
     }
 }
 
 #[test]
-fn cancels_faults_resizes_and_reloads_leave_the_shell_idle_and_level() {
-    let steps = steps(300);
-    let (home, server) = with_model([]);
-    let plugin = |round: usize| {
-        let source = format!("export default (t) => t.on('turn/end', () => {round});");
-        home.write(home.tellin().join("plugins/counter.js"), source);
+fn subagents_cancels_faults_and_reloads_leave_the_shell_idle_and_level() {
+    let steps = steps(500);
+    let mut home = Home::new();
+    home.set("TMPDIR", home.user());
+    let options = ServerOptions { forgetful: true, window: Some(20_000), ..Default::default() };
+    let server = ModelServer::with(options);
+    home.configure(&(server.config() + "[plugins.fickle]\ncpu_ms = 200\n"));
+    let script = Arc::new(Mutex::new(VecDeque::new()));
+    let taken = follow(&server, script.clone());
+    let save_plugin = |round: usize| {
+        let source = format!(
+            "export default (t) => {{
+                const spec = {{ description: '', parameters: {{ additionalProperties: true }} }};
+                t.on('turn/end', () => {});
+                t.tool('hog', spec, () => {{ for (;;); }});
+                t.tool('calm', spec, () => 'calm');
+            }};",
+            round % 10
+        );
+        home.write(home.tellin().join("plugins/fickle.js"), source);
     };
-    plugin(0);
+    save_plugin(0);
+
     let mut random = fastrand::Rng::with_seed(5);
     let mut shell = home.spawn(TELLIN, &[]);
-    let (mut round, mut warm) = (0, None);
-    while server.requests().len() < steps {
-        round += 1;
-        for step in 0..random.usize(..16) {
-            let name = format!("{round}-{step}");
-            server.push(match random.u8(..8) {
-                0 => Reply::error(503, "busy").header("retry-after-ms", "1"),
-                1 => Reply::new()
-                    .call("bash", json!({"command": format!("sleep 600 & echo left {name}")})),
-                2 => Reply::new().call("bash", json!({"command": format!("seq -f {name}.%g 50")})),
-                _ => Reply::new()
-                    .reasoning("Hm.")
-                    .text("Looking.")
-                    .call("find", json!({"pattern": format!("*{name}*")})),
-            });
-        }
+    let mut samples = Vec::new();
+    while taken.load(Relaxed) < steps {
+        let round = samples.len();
+        let work =
+            (0..random.usize(..16)).map(|step| any_step(&mut random, &format!("{round}-{step}")));
+        let mut replies: Vec<_> = work.collect();
         let mark = format!("end-{round}.");
-        let ending = random.u8(..4);
-        server.push(match ending {
-            0 => Reply::new()
-                .call("bash", json!({"command": format!("echo end-$(({round})).; sleep 600")})),
-            1 => Reply::error(400, &mark),
+        let ending = random.u8(..8);
+        replies.extend((ending == 4).then(|| say("Half of a").drop_connection()));
+        replies.push(match ending {
+            0 => bash(format!("echo end-$(({round})).; sleep 600")),
+            1 => say(&mark).call("task", json!({"prompt": "Hang"})),
+            2 => say(&mark).hold(),
+            3 => Reply::error(400, &mark),
             _ => say(&mark),
         });
+        script.lock().unwrap().extend(replies);
         shell.enter("go");
         shell.resize(random.u16(70..140), random.u16(20..50));
-        if random.u8(..4) == 0 {
-            plugin(round);
+        match random.u8(..8) {
+            0 | 1 => save_plugin(round),
+            2 => drop(shell.enter("/reload")),
+            _ => {}
         }
         shell.wait_for(&mark);
-        if ending == 0 {
+        if ending == 1 {
+            // So fast a model may reach the limit on how often a plugin starts children.
+            shell.wait_until("the subagent's command, or its refusal", |screen| {
+                let latest = screen.rsplit(&mark).next().unwrap();
+                latest.contains("step 1 · Executing") || latest.contains("Noted.")
+            });
+        }
+        if ending <= 2 {
             shell.send("\x1b");
         }
         shell.wait_until("the idle prompt", |screen| {
             screen.contains("tellin >") && !screen.contains("Esc cancels")
         });
-        if server.requests().len() >= steps / 5 {
-            warm.get_or_insert_with(|| resources(shell.pid()));
+        if ending == 2 {
+            server.release();
         }
+        samples.push(measure(&home, shell.pid()));
     }
-    let (warm, end) = (warm.unwrap(), resources(shell.pid()));
-    println!("{warm:?} after a fifth, {end:?} after {steps} steps");
+
     assert_eq!(server.rejections(), Vec::<String>::new());
-    // A reload or a sync may be under way at either moment. Plugins load meanwhile.
-    assert!(
-        end.descriptors <= warm.descriptors + 6 && end.children <= warm.children + 2,
-        "{warm:?} {end:?}"
-    );
-    assert!(end.heap_kb <= warm.heap_kb + 20_000, "{warm:?} {end:?}");
+    let blobs = entries(home.tellin().join("sessions")).flat_map(|entry| entries(entry.path()));
+    let subagents = blobs.count();
+    println!("{steps} steps in {} turns, with {subagents} subagents", samples.len());
+    assert!(subagents >= 10);
+    let fifths: Vec<_> = samples.chunks(samples.len().div_ceil(5)).collect();
+    let mut risen = Vec::new();
+    for (index, (what, leeway)) in LEEWAY.into_iter().enumerate() {
+        let least = |fifth: &&[[usize; 6]]| fifth.iter().map(|it| it[index]).min().unwrap();
+        let lows: Vec<_> = fifths.iter().map(least).collect();
+        println!("{what}, the least in each fifth: {lows:?}");
+        risen.extend((lows[lows.len() - 1] > lows[1] + leeway).then_some((what, lows)));
+    }
+    assert_eq!(risen, []);
 }
 
 /// A model that reads a new file of 20 KB in each step, and waits now and then to be released.
@@ -108,7 +221,7 @@ fn reader(home: &Home, steps: usize) -> ModelServer {
     let project = home.project();
     let done = AtomicUsize::new(0);
     server.respond_with(move |request| {
-        if request.holds("Summarise the conversation so far") {
+        if is_for_a_summary(request) {
             return say("Files were read.");
         }
         let step = done.fetch_add(1, Relaxed) + 1;
@@ -135,7 +248,7 @@ fn assert_level(server: &ModelServer, steps: usize, pid: u32) {
     let mut heaps = Vec::new();
     for step in (1..=steps).filter(|step| step.is_multiple_of(STEPS_BETWEEN_SAMPLES)) {
         server.wait_until_held();
-        heaps.extend((step >= WARM_STEPS).then(|| resources(pid).heap_kb));
+        heaps.extend((step >= WARM_STEPS).then(|| heap_kb(pid)));
         server.release();
     }
     println!("KB of heap from step {WARM_STEPS} to step {steps}: {heaps:?}");
