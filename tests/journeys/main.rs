@@ -47,6 +47,7 @@ mod settings;
 mod shell;
 mod soak;
 mod status;
+mod stored;
 mod subagents;
 mod telling;
 mod terminal;
