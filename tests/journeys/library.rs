@@ -1,4 +1,4 @@
-//! What users bring from other agents: instructions, Markdown commands and skills.
+//! What users bring from other agents: Markdown commands, skills and agents, by name and number.
 
 use std::fs;
 use std::os::unix::fs::symlink;
@@ -6,69 +6,15 @@ use std::os::unix::fs::symlink;
 use serde_json::json;
 use tellin_testkit::{ModelServer, Reply};
 
+use crate::guest::{assert_has, last_said};
 use crate::run::*;
 
-fn message(server: &ModelServer, first: bool) -> String {
+pub(crate) fn message(server: &ModelServer, first: bool) -> String {
     let request = server.requests().pop().unwrap();
     match first {
         true => request.messages()[0]["content"].as_str().unwrap().to_owned(),
-        false => crate::guest::last_said(&request),
+        false => last_said(&request),
     }
-}
-
-#[test]
-fn instructions_come_from_the_user_and_from_the_root_down() {
-    let (home, server) = with_model([say("ok")]);
-    fs::write(home.tellin().join("AGENTS.md"), "USER RULE").unwrap();
-    home.write(".git/HEAD", "ref: refs/heads/main\n");
-    home.write("Agents.md", "\u{feff}ROOT\r\nRULE\r\n");
-    home.write("CLAUDE.md", "SHADOWED");
-    home.write("app/CLAUDE.md", "APP RULE");
-    home.write("app/deep/AGENTS.md", "NOT YET");
-    let output =
-        home.command(TELLIN).current_dir(home.project().join("app")).args(["-p", "go"]).output();
-    Ran::from(output.unwrap()).ok();
-    let system = message(&server, true);
-    let places =
-        ["USER RULE", "\nROOT\nRULE\n", "APP RULE"].map(|rule| system.find(rule).expect(rule));
-    assert!(places.is_sorted() && !system.contains("SHADOWED") && !system.contains("NOT YET"));
-}
-
-#[test]
-fn instructions_that_would_fill_the_window_are_cut_and_both_sides_are_told() {
-    let (home, server) = with_model([say("ok")]);
-    fs::write(home.tellin().join("AGENTS.md"), "USER RULE").unwrap();
-    home.write("AGENTS.md", format!("{}LAST", "A rule.\n".repeat(120_000)));
-    let ran = run(&home, &["-p", "go"]);
-    assert!(ran.stderr.contains("AGENTS.md is too long for this model's window"), "{ran:?}");
-    let system = message(&server, true);
-    assert!(system.contains("USER RULE") && system.contains("A rule.\n[Cut to fit the context."));
-    assert!(!system.contains("LAST"));
-}
-
-#[test]
-fn a_nested_file_joins_once_when_its_folder_is_touched_and_survives_compaction() {
-    let read = || Reply::new().call("read", json!({"path": "lib/sub/a.txt"}));
-    let (home, server) =
-        with_model([read(), say(&"Long. ".repeat(200)), say("In short."), read(), say("ok")]);
-    home.write("lib/sub/a.txt", "text");
-    home.write("lib/AGENTS.md", "NESTED RULE");
-    run(&home, &["-p", "go"]).ok();
-    run(&home, &["-c", "-p", "/compact"]).ok();
-    run(&home, &["-c", "-p", "again"]).ok();
-    let counts =
-        server.requests().into_iter().map(|request| request.text().matches("NESTED RULE").count());
-    assert_eq!(counts.collect::<Vec<_>>(), [0, 1, 1, 1, 1]);
-    assert!(run(&home, &["-c", "-p", "/status"]).ok().contains("lib/AGENTS.md"));
-}
-
-#[test]
-fn a_link_to_a_secret_is_never_sent() {
-    let (home, server) = with_model([say("ok")]);
-    let key = home.write(home.user().join(".ssh/id_ed25519"), "PRIVATE");
-    symlink(key, home.project().join("AGENTS.md")).unwrap();
-    assert!(run(&home, &["-p", "go"]).stderr.contains("may hold credentials"));
-    assert!(!server.requests()[0].text().contains("PRIVATE"));
 }
 
 #[test]
@@ -135,4 +81,100 @@ fn only_a_skills_name_and_description_are_in_the_prompt_until_it_is_used() {
     );
     run(&home, &["-p", "/skill:pdf tax.pdf"]).ok();
     assert!(message(&server, false).ends_with("THE STEPS cost $1\n\ntax.pdf"));
+}
+
+#[test]
+fn a_short_name_works_where_it_means_one_thing() {
+    let (home, server) = with_model([]);
+    server.respond_with(|_| say("ok"));
+    for name in ["api/test", "web/test", "api/v2/Deploy", "pdf", "git/status"] {
+        home.write(format!(".claude/commands/{name}.md"), format!("COMMAND {name}"));
+    }
+    home.write(".claude/skills/pdf/SKILL.md", "SKILL pdf");
+    home.write(
+        ".claude/skills/sheets/SKILL.md",
+        "---\nname: xlsx\ndescription: d\n---\nSKILL xlsx",
+    );
+    home.write(".claude/skills/lore/SKILL.md", "---\nuser-invocable: No\n---\nSKILL lore");
+    for (line, text) in [
+        ("/api:test", "COMMAND api/test"),
+        ("/api:v2:deploy", "COMMAND api/v2/Deploy"),
+        ("/deploy", "COMMAND api/v2/Deploy"),
+        ("/git:status", "COMMAND git/status"),
+        ("/pdf", "COMMAND pdf"),
+        ("/skill:pdf", "SKILL pdf"),
+        ("/xlsx", "SKILL xlsx"),
+        ("/sheets", "SKILL xlsx"),
+    ] {
+        assert_eq!(run(&home, &["-p", line]).stderr, "", "{line}");
+        assert!(message(&server, false).ends_with(text), "{line}");
+    }
+    assert_has(&message(&server, true), "- lore (");
+    run(&home, &["-p", "/test"]).fails(1, "There is no command /test");
+    run(&home, &["-p", "/lore"]).fails(1, "There is no command /lore");
+}
+
+#[test]
+fn hundreds_of_files_take_a_bounded_share_and_each_is_within_reach() {
+    let skill = |name: &str| Reply::new().call("skill", json!({ "name": name }));
+    let (home, server) = with_model([
+        say("ok"),
+        skill("a zebra"),
+        skill("skill-299"),
+        say("ok"),
+        say("ok"),
+        say("ok"),
+    ]);
+    run(&home, &["-p", "go"]).ok();
+    let long = "Use it for a thing. ".repeat(20);
+    for number in 0..300 {
+        let last = if number == 299 { "Zebras too." } else { "" };
+        let text = format!(
+            "---\ndescription: {long}{last}\nmodel: sonnet\n---\nBODY-{number} in ${{CLAUDE_SKILL_DIR}}"
+        );
+        home.write(format!(".claude/skills/skill-{number}/SKILL.md"), &text);
+        home.write(format!(".claude/commands/command-{number}.md"), &text);
+        home.write(format!(".claude/agents/agent-{}.md", number % 170), &text);
+    }
+    let said = run(&home, &["-p", "go"]).stderr;
+    assert!(said.contains("and 467 more: `model` is not") && said.lines().count() == 2, "{said}");
+    let requests = server.requests();
+    assert!(requests[1].text().len() < requests[0].text().len() + (26 << 10));
+    assert!(requests[1].holds("skill-299: Use it") && requests[1].holds("agent-169: Use it"));
+    assert_has(&last_said(&requests[2]), "- skill-299 (.claude/skills/skill-299/SKILL.md)");
+    assert!(last_said(&requests[3]).ends_with(".claude/skills/skill-299"));
+    run(&home, &["-p", "/command-7"]).ok();
+    assert_has(&message(&server, false), "BODY-7 in");
+    assert_has(&run(&home, &["-p", "--json", "go"]).stdout, "\"command-299\"");
+}
+
+#[test]
+fn an_agent_is_held_to_its_patterns_and_to_what_it_disallows() {
+    let task = |agent: &str| Reply::new().call("task", json!({ "prompt": "Do", "agent": agent }));
+    let bash = |line: &str| Reply::new().call("bash", json!({ "command": line }));
+    let (home, server) = with_model([
+        task("teller"),
+        bash("echo PASSED"),
+        bash("echo a; touch made"),
+        say("Told."),
+        task("careful"),
+        bash("true && touch made"),
+        bash("true"),
+        say("Done."),
+    ]);
+    home.write(
+        ".claude/agents/teller.md",
+        "---\ndescription: d\ntools: Read, Bash(echo:*)\n---\nTell.",
+    );
+    let careful =
+        "---\ndescription: d\ndisallowedTools: Write, Bash(touch *)\nmaxTurns: 2\n---\nMind.";
+    home.write(".claude/agents/careful.md", careful);
+    run(&home, &["-p", "--mode", "full", "go"]).ok();
+    let requests = server.requests();
+    assert_eq!(last_said(&requests[2]), "PASSED");
+    assert_has(&last_said(&requests[3]), "the agent teller may use only Read, Bash(echo:*)");
+    assert!(requests[5].holds("\"name\":\"edit\"") && !requests[5].holds("\"name\":\"write\""));
+    assert_has(&last_said(&requests[6]), "the agent careful disallows Bash(touch *)");
+    assert_has(&last_said(&requests[7]), "Stopped after 2 steps");
+    assert!(!home.project().join("made").exists());
 }

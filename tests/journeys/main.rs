@@ -11,12 +11,14 @@ mod guest;
 mod headless;
 mod hooked;
 mod inline;
+mod instructions;
 mod layout;
 #[cfg(target_os = "linux")]
 mod leaving;
 mod library;
 mod login;
 mod manual;
+mod markdown_commands;
 mod marketplaces;
 mod mcp;
 mod mcp_login;

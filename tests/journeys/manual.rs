@@ -27,7 +27,7 @@ fn the_markdown_command_is_filled_in() {
     let (home, server) = with_model([say("ok")]);
     home.write(
         ".tellin/commands/review.md",
-        example(include_str!("../../docs/usage.md"), "markdown"),
+        example(include_str!("../../docs/commands.md"), "markdown"),
     );
     run(&home, &["-p", "/review a.rs 'lost errors'"]).ok();
     assert!(server.requests()[0].text().contains("Review a.rs. Look above all for lost errors."));

@@ -100,7 +100,7 @@ fn doctor_gives_each_settings_source_and_each_fault() {
         "{}\n[mcp.a]\ncommand = \"a\"\nenv.TOKEN = \"s3cret\"",
         server.config()
     ));
-    home.write(".claude/skills/vague/SKILL.md", "Do things.");
+    home.write(".claude/skills/vague/SKILL.md", "---\nDo things.");
     let ran = run(&home, &["doctor"]);
     assert_eq!(ran.status, Some(1));
     for expected in [
@@ -108,7 +108,7 @@ fn doctor_gives_each_settings_source_and_each_fault() {
         "config.toml",
         "including this one",
         "compact: enabled",
-        "SKILL.md is left out: it has no `description`",
+        "SKILL.md is left out: its front matter is never closed",
     ] {
         assert!(ran.stdout.contains(expected), "no {expected} in {}", ran.stdout);
     }

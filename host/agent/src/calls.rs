@@ -199,6 +199,9 @@ enum Denial {
 /// about a call that is denied anyway.
 async fn clear(tool: &dyn Tool, call: &ToolCall, context: &mut CallContext) -> Result<(), Denial> {
     context.session.loaded().await;
+    if let Verdict::Deny(reason) = context.session.judge_by_definitions(call, context) {
+        return Err(Denial::ByOther(reason));
+    }
     let mut approvals = Vec::new();
     for hooks in context.session.hooks() {
         match hooks.guard(call, context).await {

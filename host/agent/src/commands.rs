@@ -1,7 +1,7 @@
 //! Running and completing slash commands and shell lines.
 
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use tellin_base::{Error, error};
 use tellin_events::{CommandDone, CommandRun, CommandSpec, Delivery, Line, UiDraft};
@@ -13,6 +13,7 @@ use crate::{Command, CommandContext, Seat, Session};
 impl Session {
     /// Every slash command, sorted by name.
     pub fn commands(&self) -> Vec<CommandSpec> {
+        self.set_deferred_commands();
         self.0.host.registry.lock().command_specs()
     }
 
@@ -29,7 +30,15 @@ impl Session {
     }
 
     pub(crate) fn command(&self, name: &str) -> Option<Arc<dyn Command>> {
+        self.set_deferred_commands();
         self.0.host.registry.lock().command(name)
+    }
+
+    fn set_deferred_commands(&self) {
+        let deferred = self.0.host.registry.lock().deferred.clone();
+        if let Some(deferred) = deferred {
+            LazyLock::force(&deferred);
+        }
     }
 
     fn unknown_command(&self, name: &str) -> Error {

@@ -79,7 +79,7 @@ impl Session {
                 Owner::Host("instructions") => "instructions",
                 Owner::Host("mcp") => "MCP servers",
                 Owner::Host(_) => "tellin",
-                Owner::Files => "skills",
+                Owner::Files | Owner::Aliases => "skills",
                 Owner::Bundled(_) | Owner::Fallback(_) | Owner::Plugin(_) | Owner::Mcp(_) => {
                     continue;
                 }

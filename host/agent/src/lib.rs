@@ -41,7 +41,7 @@ mod turn;
 mod work;
 
 pub use attach::{MAX_IMAGE_BYTES, image_type};
-pub use children::{AgentDefinition, Assignment, Child, ChildReport};
+pub use children::{AgentDefinition, AgentSource, Assignment, Child, ChildReport, ToolRules};
 pub use compaction::CompactRefusal;
 pub use contents::ContextPart;
 pub use extension::*;

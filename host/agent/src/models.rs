@@ -16,6 +16,8 @@ pub type OpenModel = Box<dyn Fn(&str) -> Result<Arc<dyn Model>> + Send + Sync>;
 pub(crate) struct Selection {
     model: Option<Arc<dyn Model>>,
     effort: Option<String>,
+    /// The model and effort that come back when the turn ends.
+    set_aside: Option<(Arc<dyn Model>, Option<String>)>,
     announced: Option<ModelSelect>,
     /// The model refused a request of not much more than this, whatever its window is said to be.
     ceiling: Option<u64>,
@@ -28,11 +30,35 @@ impl Session {
         Ok(())
     }
 
+    /// As [`Session::select_model`], until the running turn ends or another is chosen.
+    pub async fn select_model_for_turn(&self, name: &str) -> Result<()> {
+        let model = (self.config().open_model)(name)?;
+        let usual = self.selected()?;
+        {
+            let mut selection = self.0.selection.lock();
+            selection.set_aside.get_or_insert(usual);
+            selection.effort.take_if(|effort| !model.info().efforts.contains(effort));
+            (selection.model, selection.ceiling) = (Some(model), None);
+        }
+        self.discover_model().await;
+        Ok(())
+    }
+
+    pub(crate) fn restore_model(&self) {
+        {
+            let mut selection = self.0.selection.lock();
+            let Some((model, effort)) = selection.set_aside.take() else { return };
+            (selection.model, selection.effort, selection.ceiling) = (Some(model), effort, None);
+        }
+        self.announce_model();
+    }
+
     pub fn set_model(&self, model: Arc<dyn Model>) {
         let ModelInfo { name, efforts, .. } = model.info();
         let dropped = {
             let mut selection = self.0.selection.lock();
             (selection.model, selection.ceiling) = (Some(model.clone()), None);
+            selection.set_aside = None;
             selection.effort.take_if(|effort| !efforts.contains(effort))
         };
         if let Some(effort) = dropped {

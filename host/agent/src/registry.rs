@@ -2,14 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet, btree_map::Entry};
 use std::fmt;
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, LazyLock, Weak};
 use std::time::Duration;
 
 use tellin_events::{CommandList, CommandSpec, Level, ToolSpec, UiNotice};
 
 use crate::arguments::Callable;
 use crate::host::HostCore;
-use crate::{AgentDefinition, Command, Cutter, Fold, Hooks, Session, Subscriber, Tool};
+use crate::{AgentSource, Command, Cutter, Fold, Hooks, Session, Subscriber, Tool};
 
 /// While something loads, changes to the list of commands are announced together, this late at most.
 const GATHERING: Duration = Duration::from_millis(100);
@@ -25,6 +25,8 @@ pub enum Owner {
     Files,
     Plugin(String),
     Mcp(String),
+    /// Shorter names for Markdown commands and skills, which give way without a word.
+    Aliases,
     /// A plugin that ships with tellin, and whose names give way to anybody's without a word.
     Fallback(String),
 }
@@ -32,7 +34,7 @@ pub enum Owner {
 impl Owner {
     pub(crate) fn name(&self) -> &str {
         match self {
-            Owner::Host(_) | Owner::Files => "tellin",
+            Owner::Host(_) | Owner::Files | Owner::Aliases => "tellin",
             Owner::Bundled(name)
             | Owner::Fallback(name)
             | Owner::Plugin(name)
@@ -48,7 +50,7 @@ impl fmt::Display for Owner {
             Owner::Bundled(name) | Owner::Fallback(name) | Owner::Plugin(name) => {
                 write!(f, "the plugin {name}")
             }
-            Owner::Files => write!(f, "a Markdown file"),
+            Owner::Files | Owner::Aliases => write!(f, "a Markdown file"),
             Owner::Mcp(name) => write!(f, "the MCP server {name}"),
         }
     }
@@ -91,7 +93,7 @@ impl<T: Clone> Names<T> {
                 match self.winners.entry(name.clone()) {
                     Entry::Vacant(free) => drop(free.insert((owner.clone(), item.clone()))),
                     Entry::Occupied(taken)
-                        if !matches!(owner, Owner::Fallback(_))
+                        if !matches!(owner, Owner::Aliases | Owner::Fallback(_))
                             && self.reported.insert((owner.clone(), name.clone())) =>
                     {
                         clashes.push(format!(
@@ -108,6 +110,8 @@ impl<T: Clone> Names<T> {
     }
 }
 
+type Deferred = Box<dyn FnOnce() + Send>;
+
 #[derive(Default)]
 pub(crate) struct Registry {
     commands: Names<Arc<dyn Command>>,
@@ -115,7 +119,9 @@ pub(crate) struct Registry {
     pub shell: Option<Arc<dyn Command>>,
     tools: Names<Arc<Callable>>,
     pub cutter: Option<Cutter>,
-    pub agents: Arc<[AgentDefinition]>,
+    pub agents: Option<AgentSource>,
+    /// Sets further commands, once one is looked for.
+    pub deferred: Option<Arc<LazyLock<(), Deferred>>>,
     pub hooks: BTreeMap<Owner, Arc<dyn Hooks>>,
     folds: Vec<fn() -> Box<dyn Fold>>,
     announced: Vec<CommandSpec>,
@@ -214,6 +220,11 @@ impl Registrar {
         for clash in clashes {
             self.notice(Level::Warning, clash);
         }
+    }
+
+    /// Has `set` called when a command is first looked for, which a headless prompt never does.
+    pub fn defer_commands(&self, set: Option<Deferred>) {
+        self.change(|registry| registry.deferred = set.map(|set| Arc::new(LazyLock::new(set))));
     }
 
     /// Sets what runs the user's own shell lines.

@@ -15,6 +15,7 @@ use tellin_session::{Opened, Place, StoreError};
 use tellin_tools::Toolbox;
 use tokio::runtime::Runtime;
 
+use crate::consent::Consent;
 use crate::folders::Folders;
 use crate::instructions::Instructions;
 use crate::options::AgentOptions;
@@ -33,6 +34,8 @@ pub struct Launch {
     /// False where the front end, not a command, decides which session is open.
     pub switches_sessions: bool,
     pub(crate) discovery: OnceLock<Arc<tellin_plugin::Discovery>>,
+    /// False where a headless run shows nobody the list of commands.
+    pub lists_commands: bool,
 }
 
 /// A running host and what it has started.
@@ -81,6 +84,7 @@ impl Launch {
             providers,
             switches_sessions: true,
             discovery: OnceLock::new(),
+            lists_commands: true,
         })
     }
 
@@ -210,14 +214,21 @@ impl Launch {
         crate::packs::install(&plugins, part("plugins"), folders);
 
         let mcp = crate::mcp::start(part("mcp"), self, &toolbox, plugins.packs());
-        let instructions = Instructions::install(&part("instructions"), folders, &sandbox);
+        let consent = Arc::new(Consent::new(folders, options.trust_project));
+        let instructions =
+            Instructions::install(&part("instructions"), folders, &sandbox, consent.clone());
         situation::install(&part("situation"), folders, &toolbox);
         let library = library::Library::start(
             host.registrar(Owner::Files),
             folders,
-            &sandbox,
+            &toolbox,
+            consent,
             plugins.packs(),
-            can_ask,
+            match (can_ask, self.lists_commands) {
+                (true, _) => library::Upkeep::Live,
+                (false, true) => library::Upkeep::Once,
+                (false, false) => library::Upkeep::Unlisted,
+            },
         );
         commands::install(&part("app"), self, &toolbox, instructions.clone());
         App { host, toolbox, plugins, mcp, library, instructions }

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, anyhow};
 use tellin_base::disk::read_resolved;
 use tellin_base::private::{self, Survives};
+use tellin_sandbox::{Sandbox, is_secret_file_name};
 
 /// Settings, instructions, commands and skills are all far smaller than this.
 const MAX_BYTES: u64 = 1 << 20;
@@ -50,16 +51,27 @@ fn read_at(path: &Path, real: io::Result<PathBuf>) -> anyhow::Result<Option<Stri
 /// `real` is where the path's links lead.
 pub(crate) fn read_for_model(
     path: &Path,
-    real: io::Result<PathBuf>,
-    sandbox: &tellin_sandbox::Sandbox,
-) -> anyhow::Result<Option<String>> {
-    let is_secret = real.as_ref().is_ok_and(|real| sandbox.is_secret(real));
+    real: &Path,
+    sandbox: &Sandbox,
+) -> anyhow::Result<String> {
+    let name = path.display();
     anyhow::ensure!(
-        !is_secret,
-        "{} leads to a file that may hold credentials, so it is left out. Remove the link.",
-        path.display()
+        !may_hold_credentials(real, sandbox),
+        "{name} leads to a file that may hold credentials, so it is left out. Remove the link."
     );
-    read_at(path, real)
+    read_at(path, Ok(real.into()))?.with_context(|| format!("{name} is gone."))
+}
+
+/// Beyond what no tool may read, this covers what is only masked: `.env`, keys, and git's remotes.
+pub(crate) fn may_hold_credentials(real: &Path, sandbox: &Sandbox) -> bool {
+    let name = real.file_name().unwrap_or_default().to_string_lossy();
+    sandbox.is_secret(real)
+        || !is_markdown(real)
+            && (is_secret_file_name(&name) || real.iter().any(|folder| folder == ".git"))
+}
+
+pub(crate) fn is_markdown(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("md"))
 }
 
 /// Replaces the file, or the one that it links to, in one step. Only the user can read the result.
@@ -68,15 +80,4 @@ pub(crate) fn write(path: &Path, text: &str) -> anyhow::Result<()> {
     private::replace(&path, text.as_bytes(), Survives::PowerCut).with_context(|| {
         format!("Cannot write {}. Check its permissions and the free space", path.display())
     })
-}
-
-/// The first of `names` that `folder` holds, in any letter case.
-pub(crate) fn find(folder: &Path, names: &[&str]) -> Option<PathBuf> {
-    let mut entries: Vec<_> =
-        fs::read_dir(folder).ok()?.flatten().map(|entry| entry.file_name()).collect();
-    entries.retain(|entry| names.iter().any(|name| entry.eq_ignore_ascii_case(name)));
-    entries.sort();
-    let found =
-        names.iter().find_map(|name| entries.iter().find(|entry| entry.eq_ignore_ascii_case(name)));
-    Some(folder.join(found?))
 }

@@ -155,6 +155,23 @@ pub fn read_resolved(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
     Ok(bytes)
 }
 
+/// Fills `buffer` from the start of a file, as far as one read does. It takes a third of the system
+/// calls of [`read_resolved`], and its errors say less.
+pub fn read_start_resolved(path: &Path, buffer: &mut [u8]) -> io::Result<usize> {
+    // A FIFO opens at once, and then fails to be read at an offset.
+    #[cfg(target_os = "linux")]
+    let file = File::from(rustix::fs::openat2(
+        rustix::fs::CWD,
+        path,
+        OFlags::RDONLY | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC,
+        Mode::empty(),
+        rustix::fs::ResolveFlags::NO_SYMLINKS,
+    )?);
+    #[cfg(not(target_os = "linux"))]
+    let file = open_resolved(path)?;
+    file.read_at(buffer, 0)
+}
+
 /// Creates a file and its folders, or replaces its bytes, keeping its mode, owner and hard links.
 /// A failure leaves the old bytes.
 pub fn write_resolved(path: &Path, bytes: &[u8]) -> io::Result<()> {

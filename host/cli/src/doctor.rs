@@ -11,8 +11,8 @@ use toml::{Table, Value};
 use crate::output;
 use tellin_app::AgentOptions;
 use tellin_app::Folders;
+use tellin_app::Survey;
 use tellin_app::Trust;
-use tellin_app::library;
 use tellin_app::{Launch, with_runtime};
 
 /// Tables whose values may be credentials.
@@ -98,17 +98,22 @@ async fn examine(launch: &Launch, report: &mut Report) {
     report.section("Plugins");
     plugins(&launch.plugin_options(), report).await;
 
-    report.section("Commands, skills and MCP servers");
     let packs = tellin_plugin::packs(&launch.plugin_options());
-    let found = library::scan(folders, &[], &sandbox);
+    let found = Survey::of(launch, packs.clone(), &sandbox);
+    report.section("Instructions");
+    report.note(if found.instructions.is_empty() {
+        "none".into()
+    } else {
+        found.instructions.join("\n")
+    });
+
+    report.section("Commands, skills, agents and MCP servers");
     let tellin_app::McpServers { servers, faults, mut unused } = launch.mcp_servers(&packs);
-    for command in found.commands.values() {
-        report.note(format!("/{}  {}", command.spec.name, command.spec.description));
-    }
+    report.note(found.library.join("\n"));
     servers
         .keys()
         .for_each(|name| report.note(format!("MCP server {name} (not started here: see /mcp)")));
-    if found.commands.is_empty() && servers.is_empty() {
+    if found.library.is_empty() && servers.is_empty() {
         report.note("none");
     }
     found.faults.iter().chain(&faults).for_each(|fault| report.fault(fault));

@@ -36,7 +36,8 @@ pub(crate) fn run(args: &Args) -> anyhow::Result<ExitCode> {
     if args.resume == Some(None) {
         return Err(Error::usage("With -p, -r needs an id. See `tellin sessions list`.").into());
     }
-    let launch = Launch::read::<tellin_tui::Settings>(Folders::find()?, &args.agent)?;
+    let mut launch = Launch::read::<tellin_tui::Settings>(Folders::find()?, &args.agent)?;
+    launch.lists_commands = args.json;
     let schema = args.schema.as_deref().map(AnswerSchema::read).transpose()?;
     let is_for_a_program = args.json || schema.is_some();
     let (prompt, piped) = (args.prompt.join(" "), read_piped()?);

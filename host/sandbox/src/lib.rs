@@ -34,7 +34,7 @@ pub use process::{
     Capture, Ended, Environment, Exit, Keyboard, Process, Supervisor, input_pipe, output_pipe,
 };
 pub use sandbox::Sandbox;
-pub use secrets::{MaskedStream, Secrets, first_mask, is_secret_name};
+pub use secrets::{MaskedStream, Secrets, first_mask, is_secret_file_name, is_secret_name};
 pub use settings::{Protected, SandboxSettings, checked_hosts};
 pub use shell::{LAST_OUTPUT, Running, ShellLine};
 pub use start::Trust;

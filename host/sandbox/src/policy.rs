@@ -121,6 +121,11 @@ impl Policy {
         is_process_entry(path) || is_listed && !path.starts_with(&self.scratch)
     }
 
+    /// Whether the path, or anything below it, is secret.
+    pub fn holds_secret(&self, path: &Path) -> bool {
+        self.is_secret(path) || self.secrets.iter().any(|secret| within(secret, path))
+    }
+
     /// Why a path needs approval even inside a writable folder.
     pub fn protection(&self, path: &Path) -> Option<&'static str> {
         if self.own.iter().any(|folder| within(path, folder)) {

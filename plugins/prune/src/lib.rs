@@ -51,7 +51,9 @@ fn is_dispensable(result: &OldResult) -> bool {
 
 /// A skill is instructions, which the model goes on following without looking at them again.
 fn is_skill(result: &OldResult) -> bool {
-    result.call.name == "read" && result.call.input.to_ascii_lowercase().contains("skill.md\"")
+    let call = &result.call;
+    call.name == "skill"
+        || call.name == "read" && call.input.to_ascii_lowercase().contains("skill.md\"")
 }
 
 fn stub(result: &OldResult) -> Option<Replacement> {

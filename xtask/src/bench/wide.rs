@@ -253,24 +253,29 @@ fn first_start(rig: &Rig) -> Figures {
 fn library(rig: &Rig) -> Figures {
     rig.play([]);
     let before = rig.one_shot();
-    let write = |path: String, name: &str| {
+    let write = |path: String, name: &str, more: &str| {
+        let description = "Use it when the user asks for a review of this part. ".repeat(5);
+        let body = texts::markdown(6000);
         let text = format!(
-            "---\nname: {name}\ndescription: Reviews {name}\n---\n{}",
-            texts::markdown(2000)
+            "---\nname: {name}\ndescription: Reviews {name}. {description}\n{more}---\n{body}"
         );
         rig.home.write(rig.home.tellin().join(path), text);
     };
-    for name in (0..200 * rig.scale).map(|number| format!("command-{number}")) {
-        write(format!("commands/{name}.md"), &name);
+    for name in (0..400 * rig.scale).map(|number| format!("command-{number}")) {
+        write(format!("commands/{name}.md"), &name, "allowed-tools: Read, Bash(git log:*)\n");
     }
-    for name in (0..100 * rig.scale).map(|number| format!("skill-{number}")) {
-        write(format!("skills/{name}/SKILL.md"), &name);
+    for name in (0..300 * rig.scale).map(|number| format!("skill-{number}")) {
+        write(format!("skills/{name}/SKILL.md"), &name, "");
+    }
+    for name in (0..170 * rig.scale).map(|number| format!("agent-{number}")) {
+        write(format!("agents/{name}.md"), &name, "tools: Read, Grep, Glob\nmodel: sonnet\n");
     }
     let added = rig.one_shot() - before;
-    rig.assert_sent("Reviews skill-0");
+    rig.assert_sent("skill-0");
+    rig.assert_sent("agent-0");
     figures([
-        ("200 commands and 100 skills: added to a one-shot, ms", added),
-        ("200 commands and 100 skills: launch to first echoed key, ms", rig.launch()),
+        ("400 commands, 300 skills and 170 agents: added to a one-shot, ms", added),
+        ("400 commands, 300 skills and 170 agents: launch to first echoed key, ms", rig.launch()),
     ])
 }
 

@@ -15,7 +15,7 @@ use tellin_session::{Opened, Pages};
 use tokio::sync::oneshot;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-pub use self::definitions::AgentDefinition;
+pub use self::definitions::{AgentDefinition, AgentSource, ToolRules};
 use self::relay::Relay;
 use crate::{CallContext, Owner, Session};
 
@@ -28,10 +28,12 @@ const MAX_STEPS: u32 = 1000;
 const TASK_BYTES: usize = 200;
 
 /// What a child is to do, and with what. None of it can give it more than its parent has.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Default)]
 pub struct Assignment {
     pub plugin: String,
     pub name: String,
+    /// The user's definition that it follows.
+    pub definition: Option<AgentDefinition>,
     pub prompt: String,
     /// Follows the usual system prompt.
     pub system: Option<String>,
@@ -53,6 +55,7 @@ pub(crate) struct Brief {
     pub system: Option<String>,
     pub max_steps: u32,
     pub max_cost: Option<f64>,
+    rules: Option<Arc<dyn ToolRules>>,
     /// No call of the parent's waits for it.
     background: bool,
 }
@@ -136,8 +139,11 @@ impl Session {
                 error!("{MAX_RUNNING} child agents are running, which is the limit."; "Wait for one."),
             );
         }
-        let read_only =
-            task.read_only || within.is_some_and(|it| it.hands_on_only_reading().is_some());
+        let definition = task.definition.as_ref();
+        let most_steps = definition.and_then(|it| it.max_steps).unwrap_or(MAX_STEPS);
+        let read_only = task.read_only
+            || definition.is_some_and(|it| it.read_only)
+            || within.is_some_and(|it| it.hands_on_only_reading().is_some());
         let mut setup = self.setup();
         if read_only {
             setup.mode = Mode::ReadOnly;
@@ -151,6 +157,7 @@ impl Session {
         tools.retain(|callable| {
             let tool = &callable.tool;
             (!read_only || tool.can_only_read())
+                && definition.is_none_or(|it| it.rules.offer(&tool.spec().name))
                 && task.tools.as_ref().is_none_or(|names| names.contains(&tool.spec().name))
         });
         let tools = tools.iter().map(|callable| callable.tool.spec().name.clone()).collect();
@@ -163,7 +170,12 @@ impl Session {
                 name: task.name.clone(),
                 within: within.map(|call| call.id.clone()),
                 system: task.system.clone(),
-                max_steps: task.max_steps.unwrap_or(USUAL_STEPS).clamp(1, MAX_STEPS),
+                max_steps: task
+                    .max_steps
+                    .unwrap_or(USUAL_STEPS)
+                    .min(most_steps)
+                    .clamp(1, MAX_STEPS),
+                rules: definition.map(|it| it.rules.clone()),
                 max_cost: task.max_cost,
                 background: task.background || within.is_none(),
             })

@@ -111,6 +111,7 @@ pub(crate) async fn run(claim: Claim, number: u32) {
     for hooks in session.hooks() {
         calls::with_grace(&claim.cancel, hooks.turn_ending(session)).await;
     }
+    session.restore_model();
     let halt = outcome.err();
     if matches!(halt, Some(Halt::Failed(_) | Halt::MaxSteps(_))) {
         session.hand_back(|queued| queued.delivery != Delivery::Context);

@@ -127,6 +127,9 @@ impl HostCommand {
                 return Ok(Some(status::card(session, launch, toolbox, instructions)));
             }
             Action::Trust => {
+                if session.can_ask() {
+                    instructions.consent.forget(session);
+                }
                 return review_project(session, launch)
                     .await
                     .map(|text| Some(Card::Text(text.into())));

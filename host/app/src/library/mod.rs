@@ -1,30 +1,56 @@
-//! Markdown commands and skills: loaded in the background, and again whenever one is saved or
-//! a plugin that brings some starts or stops.
+//! Markdown commands, skills and agents: loaded in the background, and again whenever one is saved
+//! or a plugin that brings some starts or stops.
 
 mod agents;
-mod front_matter;
+mod arguments;
+mod item;
+mod listing;
+mod names;
 mod prompts;
 mod scan;
+mod shell_line;
+mod skills;
+mod terms;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use async_trait::async_trait;
-use tellin_agent::{Command, Hooks, Loading, Registrar, Session};
+use parking_lot::Mutex;
+use tellin_agent::{Command, Loading, Owner, Registrar};
 use tellin_base::Watch;
 use tellin_events::Level;
 use tellin_plugin::Packs;
-use tellin_sandbox::Sandbox;
+use tellin_tools::Toolbox;
 use tokio::task::JoinHandle;
 
+pub(crate) use self::agents::definition;
+pub(crate) use self::item::Reading;
+pub(crate) use self::names::Names;
+use self::prompts::{Expander, PromptCommand};
+pub(crate) use self::scan::scan;
+use self::scan::{Found, Items, Unread};
+use crate::consent::Consent;
 use crate::folders::Folders;
-pub use scan::scan;
+use crate::markdown::Notes;
 
-/// Keeps the commands and skills current while it lives.
+/// More commands than this take a run long enough to read that it should not if it uses none.
+const MANY_COMMANDS: usize = 100;
+
+/// What a front end needs of the library.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Upkeep {
+    /// It follows each saved file.
+    Live,
+    Once,
+    /// As `Once`, and nobody is shown the list of commands.
+    Unlisted,
+}
+
+/// Keeps the commands, skills and agents current while it lives.
 pub struct Library {
-    loader: JoinHandle<()>,
+    task: JoinHandle<()>,
     /// How many there are.
     pub(crate) skills: Arc<AtomicUsize>,
 }
@@ -33,50 +59,59 @@ impl Library {
     pub fn start(
         registrar: Registrar,
         folders: &Folders,
-        sandbox: &Sandbox,
+        toolbox: &Toolbox,
+        consent: Arc<Consent>,
         packs: Packs,
-        reloads: bool,
+        upkeep: Upkeep,
     ) -> Self {
         let loading = registrar.loading("commands and skills");
         let skills = Arc::<AtomicUsize>::default();
         let loader = Loader {
             skills: skills.clone(),
             registrar,
-            folders: folders.clone(),
-            sandbox: sandbox.clone(),
+            expander: Arc::new(Expander {
+                folders: folders.clone(),
+                toolbox: toolbox.clone(),
+                consent,
+            }),
             packs,
-            faults: Vec::new(),
+            upkeep,
+            command_faults: Mutex::default(),
+            other_faults: Mutex::default(),
         };
-        Self { loader: tokio::spawn(loader.run(loading, reloads)), skills }
+        Self { task: tokio::spawn(Arc::new(loader).run(loading)), skills }
     }
 }
 
 impl Drop for Library {
     fn drop(&mut self) {
-        self.loader.abort();
+        self.task.abort();
     }
 }
 
 struct Loader {
     skills: Arc<AtomicUsize>,
     registrar: Registrar,
-    folders: Folders,
-    sandbox: Sandbox,
+    expander: Arc<Expander>,
     packs: Packs,
-    /// What the user has been told already.
-    faults: Vec<String>,
+    upkeep: Upkeep,
+    /// The faults that the user has been told of.
+    command_faults: Mutex<Vec<String>>,
+    other_faults: Mutex<Vec<String>>,
 }
 
 impl Loader {
-    async fn run(mut self, loading: Loading, reloads: bool) {
-        let watch = reloads.then(Watch::new).transpose();
+    async fn run(self: Arc<Self>, loading: Loading) {
+        let watch = (self.upkeep == Upkeep::Live).then(Watch::new).transpose();
         let mut watch = watch.inspect_err(|error| self.cannot_reload(error)).ok().flatten();
         let mut pack_changes = self.packs.follow("commands and skills");
         let mut loading = Some(loading);
         let mut watched = BTreeMap::new();
         loop {
-            let targets = self.load();
+            let places = self.load();
             drop(loading.take());
+            let places = places.into_iter().filter(|_| watch.is_some());
+            let targets: BTreeMap<_, _> = places.map(|place| (place, false)).collect();
             if let Some(watcher) = watch.as_mut().filter(|_| targets != watched) {
                 watched.clone_from(&targets);
                 if let Err(error) = watcher.aim(targets) {
@@ -98,23 +133,50 @@ impl Loader {
     }
 
     /// Registers what the folders hold now, and gives the folders to watch.
-    fn load(&mut self) -> BTreeMap<PathBuf, bool> {
-        let packs: Vec<_> = self.packs.list().into_iter().map(|pack| pack.folder).collect();
-        let found = scan(&self.folders, &packs, &self.sandbox);
-        for fault in found.faults.iter().filter(|fault| !self.faults.contains(fault)) {
+    fn load(self: &Arc<Self>) -> Vec<PathBuf> {
+        let Self { registrar, expander, .. } = &**self;
+        let Found { commands, skills, agents, notes, places } =
+            scan(&expander.folders, self.packs.list(), &expander.toolbox.sandbox, Reading::Head);
+        self.report(notes, &mut self.other_faults.lock());
+        self.skills.store(skills.len(), Ordering::Relaxed);
+        if !commands.0.is_empty() || !skills.is_empty() {
+            registrar.of(Owner::Host("terms")).set_hooks(Some(Arc::new(terms::Keeper)));
+        }
+        let skills = Arc::new(skills);
+        skills::offer(registrar, &skills, expander);
+        agents::offer(registrar, agents, skills.clone(), expander.clone());
+        let is_deferred =
+            self.upkeep == Upkeep::Unlisted && commands.0.len() + skills.len() > MANY_COMMANDS;
+        let loader = self.clone();
+        let offer = move || loader.offer_commands(commands, &skills);
+        if is_deferred {
+            registrar.defer_commands(Some(Box::new(offer)));
+        } else {
+            registrar.defer_commands(None);
+            offer();
+        }
+        places
+    }
+
+    fn offer_commands(&self, commands: Unread, skills: &Items) {
+        let (commands, notes) = commands.read(&self.expander.toolbox.sandbox, Reading::Head);
+        self.report(notes, &mut self.command_faults.lock());
+        let Names { full, short } = Names::of(commands, skills);
+        let command = |(name, item)| {
+            Arc::new(PromptCommand { name, item, expander: self.expander.clone() })
+                as Arc<dyn Command>
+        };
+        self.registrar.set_commands(full.into_iter().map(command).collect());
+        self.registrar.of(Owner::Aliases).set_commands(short.into_iter().map(command).collect());
+    }
+
+    fn report(&self, notes: Notes, told: &mut Vec<String>) {
+        let folders = &self.expander.folders;
+        crate::unused::say_once(&self.registrar, folders, &notes.in_brief(folders));
+        for fault in notes.faults.iter().filter(|fault| !told.contains(fault)) {
             self.registrar.notice(Level::Warning, fault);
         }
-        self.faults = found.faults;
-        crate::unused::say_once(&self.registrar, &self.folders, &found.unused);
-        agents::offer(&self.registrar, found.agents.into_values().collect());
-        self.skills.store(found.skills.len(), Ordering::Relaxed);
-        let commands =
-            found.commands.into_values().map(|command| Arc::new(command) as Arc<dyn Command>);
-        self.registrar.set_commands(commands.collect());
-        let skills =
-            (!found.skills.is_empty()).then(|| Arc::new(SkillList(found.skills)) as Arc<dyn Hooks>);
-        self.registrar.set_hooks(skills);
-        found.places.into_iter().map(|place| (place, false)).collect()
+        *told = notes.faults;
     }
 
     fn cannot_reload(&self, error: &impl std::fmt::Display) {
@@ -122,19 +184,5 @@ impl Loader {
             "Commands and skills will not reload when saved: {error}. Restart tellin after a change."
         );
         self.registrar.notice(Level::Warning, text);
-    }
-}
-
-/// Tells the model each skill's name, place and description. It reads a body when it needs one.
-struct SkillList(BTreeMap<String, String>);
-
-#[async_trait]
-impl Hooks for SkillList {
-    async fn prompt_section(&self, _: &Session) -> Option<String> {
-        let lines: Vec<_> = self.0.values().map(String::as_str).collect();
-        Some(format!(
-            "# Skills\n\nWhen a task fits one of these, read its file and follow it.\n\n{}",
-            lines.join("\n")
-        ))
     }
 }

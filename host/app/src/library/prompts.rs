@@ -1,194 +1,269 @@
-//! A Markdown file as a slash command: its body, with the arguments filled in, is the prompt.
+//! Turns a command or a skill into a prompt: its text with the arguments, the output of its shell
+//! lines, and the files that it mentions.
+
+use std::path::PathBuf;
+use std::sync::Arc;
 
 use async_trait::async_trait;
-use tellin_agent::{Command, CommandContext, CommandResult};
-use tellin_events::{CommandSpec, Delivery, UserMessage};
+use serde_json::json;
+use tellin_agent::{CallContext, Command, CommandContext, CommandResult, Session};
+use tellin_base::{Error, Result, error};
+use tellin_events::{
+    Approval, Card, CommandSpec, Content, Delivery, Level, ToolResult, UserMessage,
+};
+use tellin_tools::Toolbox;
 
-use super::front_matter::Document;
+use super::arguments::Filler;
+use super::item::{self, Item, Kind};
+use super::terms::{self, Terms};
+use crate::consent::Consent;
+use crate::markdown::{Layout, Origin};
+use crate::{Folders, text_file};
 
-pub struct PromptCommand {
-    pub spec: CommandSpec,
-    pub template: Template,
-    pub file: String,
-}
+const MAX_SHELL_LINES: usize = 50;
+const MAX_FILES: usize = 20;
+/// Of each shell line's output and each file.
+const INSERTED_BYTES: usize = 30 << 10;
+/// In whose name the calls are logged.
+const CALLER: &str = "tellin";
 
-pub enum Template {
-    /// Has placeholders for the arguments.
-    Filled(String),
-    /// The arguments follow it.
-    Literal(String),
-}
-
-impl PromptCommand {
-    pub fn new(name: String, file: String, mut document: Document) -> anyhow::Result<Self> {
-        anyhow::ensure!(
-            !document.body.is_empty(),
-            "it has no text to send. Write the prompt in it."
-        );
-        let first_line = || {
-            document
-                .body
-                .lines()
-                .next()
-                .unwrap_or_default()
-                .trim_start_matches(['#', ' '])
-                .chars()
-                .take(80)
-                .collect()
-        };
-        let description = document.fields.remove("description").unwrap_or_else(first_line);
-        let hint = document.fields.remove("argument-hint");
-        let spec = CommandSpec { name, description, hint, ..CommandSpec::default() };
-        Ok(Self { spec, file, template: Template::Filled(document.body) })
-    }
+pub(super) struct PromptCommand {
+    pub name: String,
+    pub item: Arc<Item>,
+    pub expander: Arc<Expander>,
 }
 
 #[async_trait]
 impl Command for PromptCommand {
     fn spec(&self) -> CommandSpec {
-        self.spec.clone()
+        CommandSpec {
+            name: self.name.clone(),
+            description: self.item.description.clone(),
+            hint: self.item.hint.clone(),
+            ..CommandSpec::default()
+        }
     }
 
     fn file(&self) -> Option<String> {
-        Some(self.file.clone())
+        Some(self.item.file.path.display().to_string())
     }
 
     async fn run(&self, args: &str, context: &CommandContext) -> CommandResult {
-        let text = match &self.template {
-            Template::Filled(template) => fill(template, args),
-            Template::Literal(text) => followed_by(text, args),
+        let expanding = self.expander.expand(&self.item, args, &context.session, None);
+        let Some(expanded) = context.cancel.run_until_cancelled(expanding).await else {
+            return Ok(None);
         };
-        let display = Some(format!("/{} {args}", self.spec.name).trim_end().to_owned());
-        context.send(UserMessage { display, ..UserMessage::text(text) }, Delivery::Steer)?;
+        let Expanded { content, terms } = expanded?;
+        let display = Some(format!("/{} {args}", self.name).trim_end().to_owned());
+        let prompt = UserMessage { content, display, ..UserMessage::text("") };
+        terms::begin_with(&prompt, &context.session, terms);
+        context.send(prompt, Delivery::Steer)?;
         Ok(None)
     }
 }
 
-/// Replaces `$ARGUMENTS`, `$@` and `$1`… in one pass, so that arguments are never expanded again.
-/// A placeholder with no argument stays as typed, and arguments with no placeholder follow the text.
-fn fill(template: &str, args: &str) -> String {
-    let words = words(args);
-    let mut is_used = vec![false; words.len()];
-    let mut filled = String::new();
-    let mut copied = 0;
-    for (at, _) in template.match_indices('$') {
-        let (value, length) = match placeholder(&template[..at], &template[at + 1..]) {
-            Some(Placeholder::All { length }) if !words.is_empty() => {
-                is_used.fill(true);
-                (args, length)
-            }
-            Some(Placeholder::Word(index)) if index < words.len() => {
-                is_used[index] = true;
-                (words[index].text, "$1".len())
-            }
-            _ => continue,
+pub(super) struct Expander {
+    pub folders: Folders,
+    pub toolbox: Toolbox,
+    pub consent: Arc<Consent>,
+}
+
+pub(super) struct Expanded {
+    pub content: Vec<Content>,
+    pub terms: Terms,
+}
+
+struct Mention {
+    written: String,
+    real: PathBuf,
+    /// The file, not the user, names it, and it is neither the project's nor beside the file.
+    is_far: bool,
+}
+
+impl Expander {
+    /// `within` is the model's call, where the model and not the user asked for it.
+    pub(super) async fn expand(
+        &self,
+        item: &Item,
+        args: &str,
+        session: &Session,
+        within: Option<&CallContext>,
+    ) -> Result<Expanded> {
+        let in_words = |error: anyhow::Error| Error::from(format!("{error:#}"));
+        let whole = item.file.read(&self.toolbox.sandbox).map_err(in_words)?;
+        let document = item::parse(&item.file, &whole).map_err(in_words)?;
+        let layout = Layout::of(document.body);
+        let mut variables = item.variables(&self.folders);
+        variables.push(("CLAUDE_SESSION_ID", session.root().id().into()));
+        variables.push(("CLAUDE_EFFORT", session.effort().unwrap_or("default".into())));
+        let mut filler =
+            Filler::new(&document, &layout, item.kind == Kind::Skill, args, &variables);
+
+        let mut lines = layout.shell_lines();
+        if lines.len() > MAX_SHELL_LINES {
+            let file = self.folders.short(&item.file.path);
+            return Err(
+                error!("{file} has over {MAX_SHELL_LINES} shell lines."; "Put them in a script."),
+            );
+        }
+        let mut mentions =
+            self.mentions(item, layout.mentions().map(|path| filler.text(&path)), args, session);
+        let mut model = item::model(&document).filter(|_| within.is_none());
+        let run =
+            |(_, line): &(_, &str)| Card::Code { language: "bash".into(), text: (*line).into() };
+        let far = mentions.iter().filter(|mention| mention.is_far);
+        let wishes = lines.iter().map(run);
+        let wishes =
+            wishes.chain(far.map(|far| Card::Text(format!("Sends {}", far.real.display()))));
+        let wishes = wishes
+            .chain(model.map(|model| Card::Text(format!("Uses the model {model}"))))
+            .collect();
+        if !self.is_trusted(item, &whole, wishes, session).await? {
+            lines.clear();
+            mentions.retain(|mention| !mention.is_far);
+            model = None;
+        }
+
+        let mut text = match item.kind {
+            Kind::Skill => format!(
+                "Use the skill \"{}\". Its files are in {}.\n\n",
+                item.name,
+                item.folder().display()
+            ),
+            _ => String::new(),
         };
-        filled.extend([&template[copied..at], value]);
-        copied = at + length;
-    }
-    filled.push_str(&template[copied..]);
-    let unused = words.iter().zip(is_used).filter(|(_, is_used)| !is_used);
-    followed_by(&filled, &unused.map(|(word, _)| word.typed).collect::<String>())
-}
-
-enum Placeholder {
-    All { length: usize },
-    Word(usize),
-}
-
-/// What the `$` between two stretches of a template stands for, unless it belongs to the text.
-fn placeholder(before: &str, after: &str) -> Option<Placeholder> {
-    let placeholder = match after.as_bytes() {
-        [b'@', ..] => Placeholder::All { length: "$@".len() },
-        _ if after.starts_with("ARGUMENTS") => Placeholder::All { length: "$ARGUMENTS".len() },
-        // An amount: $10, $5.00, $1,000.
-        [_, b'0'..=b'9', ..] | [_, b'.' | b',', b'0'..=b'9', ..] => return None,
-        [digit @ b'1'..=b'9', ..] if !before.ends_with('\\') && !is_in_awk_program(before) => {
-            Placeholder::Word((digit - b'1').into())
+        let mut copied = 0;
+        for (place, line) in lines {
+            text += &filler.text(document.body.get(copied..place.start).unwrap_or_default());
+            text += &self.run(&filler.shell_line(line), session, within).await?;
+            copied = place.end;
         }
-        _ => return None,
-    };
-    Some(placeholder)
-}
-
-/// Whether the text ends inside the quoted program of an `awk` command, where `$1` is a field.
-fn is_in_awk_program(text: &str) -> bool {
-    let Some((_, command)) = text.rsplit_once("awk ") else { return false };
-    // Around its quoted parts a command has only options, where prose has words.
-    let is_option = |word: &str| word.contains(['-', '=']) || !word.contains(char::is_alphabetic);
-    let has_only_options =
-        |text: &str| !text.contains(['`', '\n']) && text.split_whitespace().all(is_option);
-    command.matches('\'').count() % 2 == 1 && command.split('\'').step_by(2).all(has_only_options)
-}
-
-fn followed_by(text: &str, args: &str) -> String {
-    format!("{text}\n\n{args}").trim_end().to_owned()
-}
-
-struct Word<'a> {
-    text: &'a str,
-    /// With its quotes, and the space after it.
-    typed: &'a str,
-}
-
-/// Splits at spaces. Quotes group only where they enclose whole words: arguments are prose, in
-/// which apostrophes, backslashes and `#` are ordinary text.
-fn words(args: &str) -> Vec<Word<'_>> {
-    let mut words = Vec::new();
-    let mut rest = args.trim();
-    while !rest.is_empty() {
-        let quoted =
-            ['"', '\''].into_iter().find_map(|quote| rest.strip_prefix(quote)?.split_once(quote));
-        let quoted =
-            quoted.filter(|(_, after)| after.chars().next().is_none_or(char::is_whitespace));
-        let (text, after) =
-            quoted.or_else(|| rest.split_once(char::is_whitespace)).unwrap_or((rest, ""));
-        let after = after.trim_start();
-        words.push(Word { text, typed: &rest[..rest.len() - after.len()] });
-        rest = after;
-    }
-    words
-}
-
-#[cfg(test)]
-mod tests {
-    use super::fill;
-
-    #[test]
-    fn arguments_are_inserted_as_text() {
-        assert_eq!(fill("$2 then $1: $ARGUMENTS", "a \"b c\""), "b c then a: a \"b c\"");
-        assert_eq!(fill("[$1] [$2]", "$2 $ARGUMENTS"), "[$2] [$ARGUMENTS]");
-        assert_eq!(fill("$1|$2|$3|$4", "don't #12 C:\\x"), "don't|#12|C:\\x|$4");
-    }
-
-    #[test]
-    fn other_dollars_stay_and_unused_arguments_follow() {
-        assert_eq!(fill("Costs $100 in $HOME, $", "x"), "Costs $100 in $HOME, $\n\nx");
-        assert_eq!(fill("Review", ""), "Review");
-        assert_eq!(fill("Fix $2.", "now #12 'and  so'\non"), "Fix #12.\n\nnow 'and  so'\non");
-    }
-
-    #[test]
-    fn a_placeholder_with_no_argument_stays_as_typed() {
-        let text = "Run f() { echo \"$@\" $1 $ARGUMENTS; } and awk '{print $1}' for $5.00";
-        assert_eq!(fill(text, ""), text);
-        assert_eq!(fill("[$1] [$2] [$3]", "a \"\""), "[a] [] [$3]");
-    }
-
-    #[test]
-    fn amounts_awk_fields_and_escaped_dollars_are_never_placeholders() {
-        let kept = [
-            "awk '{print $1}' costs $5.00, $1,000 or $10",
-            "gawk -F ':' -v n=2 '\n$3 > n { print $1, $2 }\n'",
-            r#"awk "{print \$1}" $0 $01"#,
-        ];
-        for text in kept {
-            assert_eq!(fill(text, "a b c d e"), format!("{text}\n\na b c d e"));
+        text += &filler.text(&document.body[copied..]);
+        let mut content = vec![Content::Text(filler.finish(&text))];
+        for mention in mentions {
+            content.extend(self.attach(mention, session, within).await);
         }
-        assert_eq!(fill("awk '{print $1}' $1 | grep '$2'", "a b"), "awk '{print $1}' a | grep 'b'");
-        assert_eq!(
-            fill("Use awk if it's in $1. Then $2, $1.", "a b"),
-            "Use awk if it's in a. Then b, a."
-        );
+
+        let warn = |text| session.notice(Level::Warning, text);
+        let mut terms = Terms::of(item, &document, &self.folders, &self.toolbox.sandbox, warn);
+        terms.model = model.map(Into::into);
+        // The user asked for something else, which a skill that the model picks up must not hinder.
+        terms.allowed.take_if(|_| within.is_some());
+        Ok(Expanded { content, terms })
+    }
+
+    /// Whether the file may do more than give text. It fails if the user says no.
+    async fn is_trusted(
+        &self,
+        item: &Item,
+        text: &str,
+        wishes: Vec<Card>,
+        session: &Session,
+    ) -> Result<bool> {
+        let file = &item.file;
+        let is_users =
+            || !matches!(file.origin, Origin::Project) && !self.toolbox.agent_can_write(&file.path);
+        if wishes.is_empty() || is_users() || self.consent.trusts(&file.real, text) {
+            return Ok(true);
+        }
+        let name = self.folders.short(&file.path);
+        if !session.can_ask() {
+            let warning = format!(
+                "{name} is not trusted, so it goes as text alone: no shell line, model or file from outside the \
+                 project. Trust it in `tellin`, or give --trust-project."
+            );
+            session.notice(Level::Warning, warning);
+            return Ok(false);
+        }
+        let approval = Approval {
+            title: format!("Trust {name}?"),
+            reason: "It does this whenever it is used. Its shell lines run as the agent's commands do. You are asked again if it changes.".into(),
+            detail: wishes,
+            ..Approval::default()
+        };
+        self.consent.ask_to_trust((&file.real, text), approval, session).await.map(|()| true)
+    }
+
+    /// A line that fails gives its output and its status. One that may not run stops the prompt.
+    async fn run(
+        &self,
+        line: &str,
+        session: &Session,
+        within: Option<&CallContext>,
+    ) -> Result<String> {
+        let result = session.call_for(CALLER, "bash", json!({ "command": line }), within).await;
+        let output = self.cut(&result);
+        match result.status.as_deref() {
+            None | Some("not run" | "denied" | "cancelled") if result.is_error => {
+                Err(error!("Nothing was sent, since `{line}` did not run. {output}"))
+            }
+            _ => Ok(output),
+        }
+    }
+
+    /// Those of the paths that exist, from the workspace or else beside the file.
+    fn mentions(
+        &self,
+        item: &Item,
+        paths: impl Iterator<Item = String>,
+        args: &str,
+        session: &Session,
+    ) -> Vec<Mention> {
+        let sandbox = &self.toolbox.sandbox;
+        let own = item.file.origin.pack().map_or(item.folder(), |pack| &pack.folder);
+        let is_near = |real: &PathBuf| {
+            // A link could make any folder a project's file's own.
+            let is_own = !matches!(item.file.origin, Origin::Project) && real.starts_with(own);
+            is_own || real.starts_with(self.folders.project_levels()[0])
+        };
+        let mut mentions: Vec<Mention> = Vec::new();
+        for written in paths.filter(|path| !path.is_empty()) {
+            let places = [PathBuf::from(&written), item.folder().join(&written)];
+            let mut places = places.iter().filter_map(|place| sandbox.resolve(place).ok());
+            // `@/lib` is an alias in the project's code, not the system's folder.
+            let Some(real) = places.find(|real| real.is_file() || real.is_dir() && is_near(real))
+            else {
+                continue;
+            };
+            let objection = match mentions.len() {
+                _ if mentions.iter().any(|known| known.real == real) => continue,
+                _ if text_file::may_hold_credentials(&real, sandbox) => {
+                    "it may hold credentials".into()
+                }
+                MAX_FILES => format!("a prompt takes {MAX_FILES} files"),
+                _ => {
+                    let is_far = !is_near(&real) && !args.contains(&written);
+                    mentions.push(Mention { written, real, is_far });
+                    continue;
+                }
+            };
+            session.notice(Level::Warning, format!("@{written} is not attached: {objection}."));
+        }
+        mentions
+    }
+
+    async fn attach(
+        &self,
+        mention: Mention,
+        session: &Session,
+        within: Option<&CallContext>,
+    ) -> Vec<Content> {
+        let input = json!({ "path": self.toolbox.sandbox.policy().show(&mention.real) });
+        let mut result = session.call_for(CALLER, "read", input, within).await;
+        let text = self.cut(&result);
+        if result.is_error {
+            session.notice(Level::Warning, format!("@{} is not attached. {text}", mention.written));
+            return Vec::new();
+        }
+        result.content.retain(|part| !matches!(part, Content::Text(_)));
+        result.content.insert(0, Content::Text(format!("@{}:\n{text}", mention.written)));
+        result.content
+    }
+
+    /// Its head and tail, and where the rest is.
+    fn cut(&self, result: &ToolResult) -> String {
+        let mut capture = self.toolbox.sandbox.capture();
+        capture.push(Content::text_of(&result.content).as_bytes());
+        capture.take(INSERTED_BYTES)
     }
 }

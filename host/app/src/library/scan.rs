@@ -1,225 +1,198 @@
-//! Finds and reads Markdown commands, skills and agents. A bad file is reported, and never stops the rest.
+//! Finds Markdown commands, skills and agents. A bad file is reported, and never stops the rest.
 
 use std::collections::BTreeMap;
-use std::fs;
+use std::collections::btree_map::Entry as Slot;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use anyhow::Context;
-use tellin_agent::AgentDefinition;
-use tellin_events::CommandSpec;
+use tellin_plugin::Pack;
 use tellin_sandbox::Sandbox;
 
-use super::front_matter::{self, Document};
-use super::prompts::{PromptCommand, Template};
-use crate::{folders::Folders, text_file};
+use super::item::{Item, Kind, Reading, typeable};
+use crate::folders::Folders;
+use crate::markdown::{Entry, Notes, Origin, Walk};
+use crate::text_file;
 
-/// How deep commands and skills may be grouped in subfolders.
-const MAX_DEPTH: usize = 4;
+const SKILL_FILE: &str = "SKILL.md";
 
-/// The Agent Skills specification's limit.
-const MAX_DESCRIPTION: usize = 1024;
+/// By name.
+pub(crate) type Items = BTreeMap<String, Arc<Item>>;
 
-const NO_DESCRIPTION: &str =
-    "it has no `description` in its front matter. Add one that says when to use the skill.";
-
-#[derive(Default)]
-pub struct Found {
-    pub commands: BTreeMap<String, PromptCommand>,
-    /// Each skill's line for the system prompt, by name.
-    pub skills: BTreeMap<String, String>,
-    pub agents: BTreeMap<String, AgentDefinition>,
-    pub faults: Vec<String>,
-    pub unused: Vec<crate::Unused>,
+pub(crate) struct Found {
+    pub commands: Unread,
+    pub skills: Items,
+    pub agents: Items,
+    pub notes: Notes,
     /// Where a change would alter all this: each root, folder and linked file.
     pub places: Vec<PathBuf>,
 }
 
-/// The folders of commands, skills and agents. On a clash of names the later folder wins: the project's
-/// over the user's, tellin's own over other agents', and any of those over a plugin's.
-fn roots(folders: &Folders, packs: &[PathBuf]) -> [Vec<PathBuf>; 3] {
-    let of = |kind: &str, shared: &[&str]| {
-        let mut roots: Vec<_> = packs.iter().map(|pack| pack.join(kind)).collect();
-        roots.extend(shared.iter().map(|name| folders.home.join(name).join(kind)));
-        roots.push(folders.config.join(kind));
-        for level in folders.project_levels() {
-            roots.extend(shared.iter().chain([&".tellin"]).map(|name| level.join(name).join(kind)));
+/// Commands' files, each with what comes before its name. No request needs what is in them.
+pub(crate) struct Unread(pub Vec<(String, Entry)>);
+
+impl Unread {
+    pub(crate) fn read(self, sandbox: &Sandbox, reading: Reading) -> (Items, Notes) {
+        let mut scan = Scan::new(sandbox, reading);
+        for (prefix, file) in self.0 {
+            scan.load(Kind::Command, &prefix, file);
         }
-        roots
-    };
-    [
-        of("commands", &[".claude"]),
-        of("skills", &[".claude", ".agents"]),
-        of("agents", &[".claude"]),
-    ]
+        (scan.items, scan.walk.notes)
+    }
 }
 
-pub fn scan(folders: &Folders, packs: &[PathBuf], sandbox: &Sandbox) -> Found {
-    let mut scan = Scan { sandbox, folders, found: Found::default() };
-    let [commands, skills, agents] = roots(folders, packs);
-    commands.iter().for_each(|root| scan.commands(&Entry::root(root, packs), 0));
-    skills.iter().for_each(|root| scan.skills(&Entry::root(root, packs), 0));
-    agents.iter().for_each(|root| scan.agents(&Entry::root(root, packs), 0));
-    scan.found.places.extend(commands.into_iter().chain(skills).chain(agents));
-    scan.found
+pub(crate) fn scan(
+    folders: &Folders,
+    packs: Vec<Pack>,
+    sandbox: &Sandbox,
+    reading: Reading,
+) -> Found {
+    let packs: Vec<_> = packs.into_iter().map(Arc::new).collect();
+    let levels = folders.project_levels();
+    let mut scan = Scan::new(sandbox, reading);
+    let [commands, skills, agents] = [Kind::Command, Kind::Skill, Kind::Agent].map(|kind| {
+        let roots = roots(kind, folders, &levels, &packs).into_iter();
+        roots.filter_map(|(path, origin)| scan.walk.root(path, origin)).collect::<Vec<_>>()
+    });
+    let find_skills = || {
+        let mut scan = Scan::new(sandbox, reading);
+        skills.iter().for_each(|root| scan.skills(root));
+        scan
+    };
+    // Each half is mostly system calls, one file after another.
+    let is_worth_a_thread = !skills.is_empty() && !agents.is_empty();
+    let (commands, skills) = std::thread::scope(|scope| {
+        let thread =
+            is_worth_a_thread.then(|| std::thread::Builder::new().spawn_scoped(scope, find_skills));
+        let commands =
+            commands.into_iter().flat_map(|root| scan.files(Kind::Command, root)).collect();
+        for (prefix, file) in
+            agents.into_iter().flat_map(|root| scan.files(Kind::Agent, root)).collect::<Vec<_>>()
+        {
+            if !is_readme(&file) {
+                scan.load(Kind::Agent, &prefix, file);
+            }
+        }
+        (commands, thread.and_then(|thread| thread.ok()?.join().ok()).unwrap_or_else(find_skills))
+    });
+    let Walk { mut notes, mut places, .. } = scan.walk;
+    notes.append(skills.walk.notes);
+    places.extend(skills.walk.places);
+    Found { commands: Unread(commands), skills: skills.items, agents: scan.items, notes, places }
+}
+
+/// On a clash of names the later root wins: the project's over the user's, tellin's own over other
+/// agents', and any of those over a plugin's.
+fn roots(
+    kind: Kind,
+    folders: &Folders,
+    levels: &[&Path],
+    packs: &[Arc<Pack>],
+) -> Vec<(PathBuf, Origin)> {
+    let (name, shared, of_pack): (_, &[_], fn(&Pack) -> &[PathBuf]) = match kind {
+        Kind::Command => ("commands", &[".claude"], |pack| &pack.commands),
+        Kind::Skill => ("skills", &[".claude", ".agents"], |pack| &pack.skills),
+        Kind::Agent => ("agents", &[".claude"], |pack| &pack.agents),
+    };
+    let mut roots = Vec::new();
+    for pack in packs {
+        roots.extend(of_pack(pack).iter().map(|path| (path.clone(), Origin::Pack(pack.clone()))));
+    }
+    let users =
+        shared.iter().map(|shared| folders.home.join(shared)).chain([folders.config.clone()]);
+    roots.extend(users.map(|folder| (folder.join(name), Origin::User)));
+    for level in levels {
+        for path in shared.iter().chain([&".tellin"]).map(|shared| level.join(shared).join(name)) {
+            if roots.iter().all(|(known, _)| *known != path) {
+                roots.push((path, Origin::Project));
+            }
+        }
+    }
+    roots
 }
 
 struct Scan<'a> {
-    sandbox: &'a Sandbox,
-    folders: &'a Folders,
-    found: Found,
+    walk: Walk<'a>,
+    reading: Reading,
+    items: Items,
 }
 
-impl Scan<'_> {
-    fn commands(&mut self, folder: &Entry, depth: usize) {
-        let mut names = BTreeMap::new();
-        for entry in self.entries(folder) {
-            let path = &entry.path;
-            if !path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("md")) {
-                if depth < MAX_DEPTH {
-                    self.commands(&entry, depth + 1);
+impl<'a> Scan<'a> {
+    fn new(sandbox: &'a Sandbox, reading: Reading) -> Self {
+        Self { walk: Walk::new(sandbox), reading, items: Items::new() }
+    }
+
+    /// The files at or below a root, each with what comes before its name.
+    fn files(&mut self, kind: Kind, root: Entry) -> Vec<(String, Entry)> {
+        let namespace = namespace(&root);
+        let names_subfolders = kind == Kind::Command || !namespace.is_empty();
+        let named = |file: Entry| {
+            let count = if names_subfolders { file.depth.saturating_sub(1) } else { 0 };
+            let subfolders = file.path.iter().rev().skip(1).take(count);
+            let subfolders = subfolders
+                .map(|name| typeable(&name.to_string_lossy()))
+                .filter(|name| !name.is_empty());
+            let prefix = subfolders.fold(String::new(), |prefix, name| format!("{name}:{prefix}"));
+            (namespace.clone() + &prefix, file)
+        };
+        self.walk.files(root).into_iter().map(named).collect()
+    }
+
+    fn skills(&mut self, entry: &Entry) {
+        let prefix = namespace(entry);
+        if !entry.is_folder {
+            return self.load(Kind::Skill, &prefix, entry.clone());
+        }
+        // Nearly every skill is found so, without listing its folder.
+        if self.reading == Reading::Head
+            && let Ok(item) =
+                Item::peek(Kind::Skill, &prefix, entry.child(SKILL_FILE), &mut self.walk.notes)
+        {
+            self.walk.places.push(entry.real.clone());
+            return self.keep(item);
+        }
+        let entries = self.walk.entries(entry);
+        if let Some(file) = entries.iter().find(|file| file.name().eq_ignore_ascii_case(SKILL_FILE))
+        {
+            return self.load(Kind::Skill, &prefix, file.clone());
+        }
+        for entry in &entries {
+            if entry.is_folder {
+                self.skills(entry);
+            } else if text_file::is_markdown(&entry.path) && !is_readme(entry) {
+                self.walk
+                    .notes
+                    .unused(&entry.path, format!("a skill is a folder with a {SKILL_FILE}"));
+            }
+        }
+    }
+
+    fn load(&mut self, kind: Kind, prefix: &str, file: Entry) {
+        let item = Item::load(kind, prefix, file, self.reading, &mut self.walk);
+        self.keep(item);
+    }
+
+    fn keep(&mut self, item: Option<Item>) {
+        let Some(item) = item.map(Arc::new) else { return };
+        match self.items.entry(item.name.clone()) {
+            Slot::Vacant(free) => drop(free.insert(item)),
+            Slot::Occupied(mut taken) => {
+                let replaced = taken.insert(item);
+                if replaced.file.real != taken.get().file.real {
+                    self.walk
+                        .notes
+                        .unused(&replaced.file.path, "another of the same name takes its place");
                 }
-                continue;
-            }
-            let name = command_name(&path.file_stem().unwrap_or_default().to_string_lossy());
-            if let Some(first) = names.insert(name.clone(), path.clone()) {
-                let (first, second) = (first.display(), path.display());
-                self.found
-                    .faults
-                    .push(format!("{first} is left out: {second} is /{name} too. Rename one."));
-            }
-            if let Some(command) = self.load(&entry, |document| {
-                PromptCommand::new(name.clone(), path.display().to_string(), document)
-            }) {
-                self.found.commands.insert(name, command);
             }
         }
-    }
-
-    fn skills(&mut self, folder: &Entry, depth: usize) {
-        let entries = self.entries(folder);
-        let is_skill = |entry: &&Entry| {
-            entry.path.file_name().is_some_and(|name| name.eq_ignore_ascii_case("SKILL.md"))
-        };
-        let Some(file) = entries.iter().find(is_skill) else {
-            return entries
-                .iter()
-                .filter(|_| depth < MAX_DEPTH)
-                .for_each(|entry| self.skills(entry, depth + 1));
-        };
-        let (location, folder) = (self.folders.short(&file.path), &folder.path);
-        let skill = self.load(file, |mut document| {
-            let description = document.fields.remove("description").context(NO_DESCRIPTION)?;
-            let description: String = description.chars().take(MAX_DESCRIPTION).collect();
-            let folder_name = || folder.file_name().unwrap_or_default().to_string_lossy().into();
-            let name = document.fields.remove("name").unwrap_or_else(folder_name);
-            Ok((command_name(&name), description, document))
-        });
-        let Some((name, description, Document { mut fields, body })) = skill else { return };
-        match fields.get("disable-model-invocation") {
-            Some(value) if value.eq_ignore_ascii_case("true") => self.found.skills.remove(&name),
-            _ => self
-                .found
-                .skills
-                .insert(name.clone(), format!("- {name} ({location}): {description}")),
-        };
-        let text =
-            format!("Use the skill \"{name}\". Its files are in {}.\n\n{body}", folder.display());
-        let spec = CommandSpec {
-            name: format!("skill:{name}"),
-            description,
-            hint: fields.remove("argument-hint"),
-            ..CommandSpec::default()
-        };
-        let file = file.path.display().to_string();
-        self.found.commands.insert(
-            spec.name.clone(),
-            PromptCommand { spec, file, template: Template::Literal(text) },
-        );
-    }
-
-    fn agents(&mut self, folder: &Entry, depth: usize) {
-        for entry in self.entries(folder) {
-            let stem = entry.path.file_stem().unwrap_or_default().to_string_lossy();
-            if !entry.path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("md"))
-            {
-                if depth < MAX_DEPTH {
-                    self.agents(&entry, depth + 1);
-                }
-            } else if !stem.eq_ignore_ascii_case("readme")
-                && let Some(agent) = self.load(&entry, |mut document| {
-                    let name = document.fields.remove("name").unwrap_or_else(|| stem.to_string());
-                    super::agents::definition(command_name(&name), document)
-                })
-            {
-                self.found.agents.insert(agent.name.clone(), agent);
-            }
-        }
-    }
-
-    fn load<T>(
-        &mut self,
-        file: &Entry,
-        build: impl FnOnce(Document) -> anyhow::Result<T>,
-    ) -> Option<T> {
-        if file.real.is_none() {
-            self.found.places.extend(file.resolve());
-        }
-        let text = text_file::read_for_model(&file.path, file.resolve(), self.sandbox);
-        let loaded = text.and_then(|text| {
-            let built = text.map(|text| front_matter::parse(&text).and_then(build)).transpose();
-            built.with_context(|| format!("{} is left out", file.path.display()))
-        });
-        loaded.map_err(|error| self.found.faults.push(format!("{error:#}"))).ok().flatten()
-    }
-
-    /// A folder's entries in order, without hidden ones. Empty for anything but a folder.
-    fn entries(&mut self, folder: &Entry) -> Vec<Entry> {
-        if folder.is_packed && folder.path.is_symlink() {
-            return Vec::new();
-        }
-        let Ok(entries) = fs::read_dir(&folder.path) else { return Vec::new() };
-        let Ok(real) = folder.resolve() else { return Vec::new() };
-        let visible = entries.flatten().filter_map(|entry| {
-            let name = entry.file_name();
-            let is_hidden = name.as_encoded_bytes().starts_with(b".") || name == "node_modules";
-            let is_link = entry.file_type().map_or(true, |kind| kind.is_symlink());
-            let is_left_out = is_hidden || is_link && folder.is_packed;
-            (!is_left_out).then(|| Entry {
-                path: entry.path(),
-                real: (!is_link).then(|| real.join(name)),
-                is_packed: folder.is_packed,
-            })
-        });
-        let mut entries: Vec<_> = visible.collect();
-        entries.sort_by(|a, b| a.path.as_os_str().cmp(b.path.as_os_str()));
-        self.found.places.push(real);
-        entries
     }
 }
 
-/// A file or folder as the user knows it.
-struct Entry {
-    path: PathBuf,
-    /// Its resolved path, where its folder's tells that. Resolving each costs more than reading it.
-    real: Option<PathBuf>,
-    /// Whether it is a plugin's. A digest leaves links out, so none is followed there.
-    is_packed: bool,
+/// `PACK:`, for the parts of a Claude Code plugin.
+fn namespace(entry: &Entry) -> String {
+    let pack = entry.origin.pack().filter(|pack| pack.is_namespaced);
+    pack.map(|pack| typeable(&pack.name) + ":").unwrap_or_default()
 }
 
-impl Entry {
-    fn root(path: &Path, packs: &[PathBuf]) -> Self {
-        let is_packed = packs.iter().any(|pack| path.parent() == Some(pack.as_path()));
-        Self { path: path.to_owned(), real: None, is_packed }
-    }
-
-    fn resolve(&self) -> std::io::Result<PathBuf> {
-        self.real.clone().map_or_else(|| self.path.canonicalize(), Ok)
-    }
-}
-
-/// A name that can be typed after a slash: lower case, with dashes for spaces.
-fn command_name(name: &str) -> String {
-    let words = name.split(|c: char| c.is_whitespace() || c == '/').filter(|word| !word.is_empty());
-    let name = words.collect::<Vec<_>>().join("-").to_lowercase();
-    name.trim_start_matches(|c: char| !c.is_alphanumeric()).to_owned()
+fn is_readme(file: &Entry) -> bool {
+    file.name().eq_ignore_ascii_case("README.md")
 }

@@ -66,8 +66,10 @@ impl Link {
         self.within(tools * LABEL_BYTES, PROMPT_BYTES, "a list of tools")?;
         let model = given.model.map(label);
         model.iter().try_for_each(|model| self.check_chosen(model))?;
+        let definitions = self.session().agent_definitions();
         Ok(Assignment {
             plugin: self.plugin.name().into(),
+            definition: definitions.iter().find(|it| it.name == given.name).cloned(),
             // It stands in the host's own questions, so it must not read as more than a name.
             name: given
                 .name
@@ -145,7 +147,7 @@ impl children::Host for Guest {
     fn definitions(&mut self) -> Result<Vec<children::Definition>, Error> {
         let defined =
             self.permitted(Permission::Agent, "list the agents")?.session().agent_definitions();
-        let convert = |AgentDefinition { name, description, system, tools, model }| {
+        let convert = |AgentDefinition { name, description, system, tools, model, .. }| {
             children::Definition { name, description, system, tools, model }
         };
         Ok(defined.iter().cloned().map(convert).collect())

@@ -29,6 +29,11 @@ impl Holds {
     }
 }
 
+/// Whether a file of this name usually holds secrets, as `.env` and `server.key` do.
+pub fn is_secret_file_name(name: &str) -> bool {
+    Holds::by_name(name).is_some()
+}
+
 pub(super) struct Secret {
     pub name: String,
     pub value: String,

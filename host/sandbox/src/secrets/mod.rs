@@ -21,6 +21,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+pub use dotenv::is_secret_file_name;
 use dotenv::{Holds, Secret};
 pub use judge::is_secret_name;
 use known::Known;

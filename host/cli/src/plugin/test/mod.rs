@@ -97,9 +97,10 @@ pub(super) fn run(args: &Args) -> Result<ExitCode> {
         let _library = Library::start(
             host.registrar(Owner::Files),
             &nowhere,
-            &sandbox,
+            &toolbox,
+            Arc::new(tellin_app::Consent::new(&nowhere, true)),
             plugins.packs(),
-            false,
+            tellin_app::library::Upkeep::Once,
         );
         let registrar = host.registrar(Owner::Host("test"));
         let mut bench = Bench { seat, registrar, plugins, actors, seen, has_model, failed: false };

@@ -1,0 +1,23 @@
+//! What instructions, commands, skills and agents share: finding their files, and reading them.
+
+pub(crate) mod front_matter;
+mod layout;
+mod notes;
+mod walk;
+
+pub(crate) use layout::Layout;
+pub(crate) use notes::Notes;
+pub(crate) use walk::{Entry, Origin, Walk};
+
+/// The most that one text may keep for all to fit in `room`. Short ones stay whole.
+pub(crate) fn fair_share(mut lengths: Vec<usize>, mut room: usize) -> usize {
+    lengths.sort_unstable();
+    for (index, length) in lengths.iter().enumerate() {
+        let share = room / (lengths.len() - index);
+        if *length > share {
+            return share;
+        }
+        room -= length;
+    }
+    usize::MAX
+}
