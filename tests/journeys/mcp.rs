@@ -97,6 +97,60 @@ fn two_hundred_tools_add_under_5_kb_to_the_request() {
 }
 
 #[test]
+fn the_tools_flag_limits_what_is_found_and_called() {
+    let call = |name| ("call_tool", json!({ "name": name, "arguments": { "id": 1 } }));
+    let (home, _server) = scripted(
+        &format!("[mcp.m]\ncommand = \"sh\"\nargs = [{RICH:?}, \"many\"]\nallow = [\"*\"]"),
+        &[
+            call("m__fetch_record_10"),
+            call("m__fetch_record_20"),
+            ("search_tools", json!({ "query": "number20" })),
+        ],
+    );
+    let results = results(&home, &["--tools", "m__fetch_record_1*"]);
+    for (result, words) in results.iter().zip(["record of", "There is no tool", "No tool matches"])
+    {
+        assert!(result.contains(words), "{result}");
+    }
+}
+
+#[test]
+fn a_packs_server_runs_confined_and_comes_and_goes_with_it() {
+    let line = "echo $PACKED > $CLAUDE_PLUGIN_DATA/a; cat $CLAUDE_PLUGIN_DATA/a; env | grep -c hunter2; touch ~/notes/a ~/b";
+    let (mut home, _server) = scripted(
+        "[mcp.plugin_kit_db]\nwritable = [\"~/notes\"]",
+        &[("plugin_kit_db__run", json!({ "line": line }))],
+    );
+    home.set("NAMED", "given").set("DATABASE_URL", "postgres://ada:hunter2@db.example");
+    let pack = home.user().join("kit");
+    let servers = json!({
+        "db": { "command": "sh", "args": ["${CLAUDE_PLUGIN_ROOT}/serve.sh"], "env": { "PACKED": "${NAMED}" }, "note": 1 },
+        "far": { "type": "http", "url": "http://127.0.0.1:1/mcp", "headers": { "Authorization": "x" } },
+    });
+    home.write(pack.join(".claude-plugin/plugin.json"), r#"{"name": "kit"}"#);
+    home.write(pack.join(".mcp.json"), servers.to_string());
+    home.write(pack.join("serve.sh"), std::fs::read(RICH).unwrap());
+    home.write(home.user().join("notes/old"), "");
+    assert!(
+        run(&home, &["plugin", "install", pack.to_str().unwrap(), "--yes"]).ok().contains("NAMED")
+    );
+
+    let result = results(&home, &[]).remove(0);
+    assert!(result.contains("given 0") && result.contains("[mcp.plugin_kit_db]"), "{result}");
+    assert!(home.user().join("notes/a").exists() && !home.user().join("b").exists());
+    let doctor = run(&home, &["doctor"]).stdout;
+    assert!(doctor.contains("MCP server plugin_kit_db") && doctor.contains("`note`"), "{doctor}");
+    run(&home, &["login", "mcp", "plugin_kit_far"]).fails(1, "Authorization header");
+
+    let mut pty = home.spawn(TELLIN, &[]);
+    pty.enter("/mcp");
+    pty.wait_for("in the sandbox");
+    pty.enter("/plugins disable kit");
+    pty.enter("/mcp");
+    pty.wait_for("There are no MCP servers");
+}
+
+#[test]
 fn a_key_that_is_not_used_is_said_once_and_listed_by_doctor() {
     let (home, _server) = scripted("", &[]);
     let server = json!({ "command": "sh", "args": [RICH], "autoApprove": ["run"] });

@@ -234,7 +234,10 @@ impl Server {
         let folders = Folders { workspace: workspace(cwd)?, ..self.folders.clone() };
         let mut launch = Launch::read::<IgnoredAny>(folders, &self.options).map_err(failed)?;
         launch.switches_sessions = false;
-        launch.settings.mcp.extend(servers.into_iter().filter_map(thread::mcp_server));
+        for (name, mut server) in servers.into_iter().filter_map(thread::mcp_server) {
+            launch.settings.mcp.get(&name).inspect(|decided| server.apply(decided));
+            launch.settings.mcp.insert(name, server);
+        }
         // A login mends a missing key or sign-in, and can replace a model that is gone.
         let model =
             launch.model().map_err(|cause| error(ErrorCode::AuthRequired, format!("{cause:#}")))?;

@@ -68,7 +68,7 @@ pub async fn out_of_mcp_server(
 }
 
 fn mcp_server(launch: &Launch, name: &str) -> Option<McpServer> {
-    launch.mcp_servers(&[]).servers.remove(name)
+    launch.mcp_servers(&tellin_plugin::packs(&launch.plugin_options())).servers.remove(name)
 }
 
 fn mcp_sign_ins(folders: &Folders) -> tellin_mcp::SignIns {

@@ -1,5 +1,7 @@
 //! A server's questions to the user: a form to fill in, or a page to visit.
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use reqwest::Url;
 use rmcp::ErrorData;
 use rmcp::model::ElicitationAction::{Accept, Cancel, Decline};
@@ -11,9 +13,12 @@ use tellin_base::text::shorten;
 use tellin_events::{Answer, Card, Form, Level, Question};
 
 use crate::form::Fields;
+use crate::link::Waiter;
 use crate::server::Server;
 
 const MAX_OPEN: usize = 4;
+/// After these, a request asks no more, so that it can hold neither the user nor its time limit.
+const MAX_REFUSALS: usize = 3;
 const MESSAGE_BYTES: usize = 4000;
 const ADDRESS_BYTES: usize = 4000;
 /// The error with which a server says that a page must be visited first.
@@ -32,8 +37,17 @@ impl Server {
     pub(crate) async fn elicit(
         &self,
         request: ElicitRequestParams,
-        session: &Session,
+        waiter: &Waiter,
     ) -> ElicitResult {
+        if waiter.refusals.load(Relaxed) >= MAX_REFUSALS {
+            return ElicitResult::new(Decline);
+        }
+        let answer = self.ask(request, &waiter.session).await;
+        waiter.refusals.fetch_add(usize::from(answer.action != Accept), Relaxed);
+        answer
+    }
+
+    async fn ask(&self, request: ElicitRequestParams, session: &Session) -> ElicitResult {
         self.questions.send_modify(|open| *open += 1);
         let _open = Open(self);
         let asked = match request {
@@ -55,12 +69,12 @@ impl Server {
     }
 
     /// Offers the pages that an error asks for, and says in it what came of that.
-    pub(crate) async fn offer_pages(&self, mut error: ErrorData, session: &Session) -> ErrorData {
+    pub(crate) async fn offer_pages(&self, mut error: ErrorData, waiter: &Waiter) -> ErrorData {
         let data = error.data.take().filter(|_| error.code.0 == PAGE_REQUIRED).unwrap_or_default();
         let pages = data["elicitations"].as_array().into_iter().flatten().take(MAX_OPEN);
         let mut outcome = "";
         for page in pages.filter_map(|page| serde_json::from_value(page.clone()).ok()) {
-            if self.elicit(page, session).await.action != Accept {
+            if self.elicit(page, waiter).await.action != Accept {
                 outcome = " The user did not go to its page.";
                 break;
             }

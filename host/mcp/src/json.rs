@@ -22,6 +22,8 @@ const USED: [&str; 12] = [
     "type",
     "url",
 ];
+/// Claude Code ignores a shorter one too.
+const LEAST_TIMEOUT_MS: f64 = 1000.0;
 const USED_FOR_OAUTH: [&str; 4] = ["callbackPort", "clientId", "clientSecret", "scopes"];
 
 /// The caller adds the file's name to each message.
@@ -48,6 +50,9 @@ pub fn parse_mcp_servers(table: &Map<String, Value>) -> McpJson {
             Ok(server) => {
                 let mut keys = other_keys(entry, &USED, "");
                 keys.extend(other_keys(&entry["oauth"], &USED_FOR_OAUTH, "oauth."));
+                let is_too_short =
+                    entry["timeout"].as_f64().is_some_and(|it| it < LEAST_TIMEOUT_MS);
+                keys.extend(is_too_short.then(|| "timeout".into()));
                 let unused = |key| format!("`{key}` of the server \"{name}\" is not used");
                 parsed.unused.extend(keys.into_iter().map(unused));
                 parsed.servers.insert(name.clone(), server);
@@ -64,14 +69,15 @@ fn parse_file(text: &str) -> Result<McpJson> {
     if text.trim().is_empty() {
         return Ok(McpJson::default());
     }
-    let file = serde_json::from_str(text).map_err(|error| {
+    let file: Value = serde_json::from_str(text).map_err(|error| {
         error!("it is not valid JSON: {error}. JSON has no comments, trailing commas or ``` fences")
     })?;
-    let others = other_keys(&file, &["$schema", "mcpServers", "servers"], "");
-    let mut file = fields(file)?;
-    let mut parsed = match file.remove("mcpservers").or_else(|| file.remove("servers")) {
+    let mut lists = fields(file.clone())?;
+    let key = if lists.contains_key("mcpservers") { "mcpservers" } else { "servers" };
+    let others = other_keys(&file, &["$schema", key], "");
+    let mut parsed = match lists.remove(key) {
         Some(Value::Object(table)) => parse_mcp_servers(&table),
-        None if file.is_empty() => McpJson::default(),
+        None if others.is_empty() => McpJson::default(),
         _ => {
             let form = r#"{"mcpServers": {"NAME": {"command": "…"}}}"#;
             return Err(error!("it lists no servers."; "Write {form}"));
@@ -90,8 +96,13 @@ fn other_keys(object: &Value, used: &[&str], prefix: &str) -> Vec<String> {
 /// An object's fields by lower-case name, without those that are null.
 fn fields(object: Value) -> Result<Map<String, Value>> {
     let Value::Object(fields) = object else { return Err(error!("expected an object in braces")) };
-    let present = fields.into_iter().filter(|(_, value)| !value.is_null());
-    Ok(present.map(|(name, value)| (name.to_lowercase(), value)).collect())
+    let mut present = Map::new();
+    for (name, value) in fields.into_iter().filter(|(_, value)| !value.is_null()) {
+        if present.insert(name.to_lowercase(), value).is_some() {
+            return Err(error!("\"{name}\" is given twice"));
+        }
+    }
+    Ok(present)
 }
 
 fn text(name: &str, value: &Value) -> Result<String> {
@@ -147,9 +158,9 @@ fn server(entry: Value) -> Result<McpServer> {
         "ws" => return Err(unspoken("WebSocket")),
         _ => {}
     }
-    // In milliseconds. Claude Code ignores less than a second too.
     let timeout = entry.get("timeout").map(|time| number::<f64>("timeout", time)).transpose()?;
-    let timeout = timeout.filter(|time| *time >= 1000.0).map(|time| (time / 1000.0).ceil() as u32);
+    let timeout =
+        timeout.filter(|time| *time >= LEAST_TIMEOUT_MS).map(|time| (time / 1000.0).ceil() as u32);
     let usual = McpServer::default();
     let server = McpServer {
         command: field("command")?,
@@ -197,6 +208,8 @@ mod tests {
             ["the server \"bad\" is left out: \"args\" must be a list in square brackets"]
         );
         assert!(parse_mcp_json("{\n\"a\": 1,\n}").problems[0].contains("line 3"));
+        let twice = parse_mcp_json(r#"{"mcpServers": {"a": {"url": "u", "URL": "v"}}}"#);
+        assert!(twice.problems[0].contains("given twice"));
     }
 
     #[test]

@@ -1,6 +1,7 @@
 //! One request to a server, from its sending to its answer, its cancel or the end of its time.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -37,6 +38,8 @@ pub(crate) struct Waiter {
     pub session: Session,
     pub call: Option<CallContext>,
     pub progress: Mutex<Option<ProgressToken>>,
+    /// How many of the request's questions got no answer.
+    pub refusals: AtomicUsize,
     pub over: CancellationToken,
 }
 
@@ -59,6 +62,7 @@ impl Link {
             session: session.clone(),
             call: call.cloned(),
             progress: Mutex::default(),
+            refusals: AtomicUsize::default(),
             over: CancellationToken::new(),
         });
         self.server.waiters.lock().push(waiter.clone());
@@ -116,7 +120,7 @@ impl Exchange<'_> {
             let needs = match self.send(request.clone()).await {
                 Ok(ServerResult::InputRequiredResult(needs)) => needs,
                 Err(ServiceError::McpError(error)) => {
-                    let error = self.link.server.offer_pages(error, &self.waiter.session).await;
+                    let error = self.link.server.offer_pages(error, &self.waiter).await;
                     return Err(ServiceError::McpError(error));
                 }
                 answer => return answer,
@@ -158,7 +162,7 @@ impl Exchange<'_> {
         for (key, need) in needs.input_requests.unwrap_or_default() {
             let response = match need {
                 InputRequest::Elicitation(asked) => {
-                    json!(server.elicit(asked.params, &self.waiter.session).await)
+                    json!(server.elicit(asked.params, &self.waiter).await)
                 }
                 InputRequest::ListRoots(_) => json!(server.roots()),
                 _ => return Err(ServiceError::UnexpectedResponse),

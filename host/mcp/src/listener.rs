@@ -13,6 +13,7 @@ use rmcp::model::{
 };
 use rmcp::service::{NotificationContext, RequestContext};
 use rmcp::{ClientHandler, ErrorData, RoleClient};
+use tellin_base::http::is_loopback;
 use tellin_base::text::shorten;
 
 use crate::server::Server;
@@ -48,7 +49,7 @@ impl ClientHandler for Listener {
     ) -> Result<ElicitResult, ErrorData> {
         let waiter = self.0.waiters.lock().last().cloned();
         let Some(waiter) = waiter else { return Ok(ElicitResult::new(ElicitationAction::Decline)) };
-        let asked = waiter.over.run_until_cancelled(self.0.elicit(request, &waiter.session));
+        let asked = waiter.over.run_until_cancelled(self.0.elicit(request, &waiter));
         let answer = context.ct.run_until_cancelled(asked).await.flatten();
         Ok(answer.unwrap_or_else(|| ElicitResult::new(ElicitationAction::Cancel)))
     }
@@ -93,6 +94,12 @@ impl Server {
         };
         if let Some(chosen) = &self.settings.roots {
             return resolved(chosen);
+        }
+        // This machine's paths are of no use to another, and tell it of the user.
+        let url =
+            self.settings.url.as_ref().map(|url| self.settings.parse_url(url, self.sandbox()));
+        if url.is_some_and(|url| !url.is_ok_and(|url| is_loopback(&url))) {
+            return Vec::new();
         }
         let workspace = &self.sandbox().policy().workspace;
         // Servers put roots in place of the folders that their arguments name.

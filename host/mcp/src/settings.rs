@@ -166,6 +166,12 @@ impl McpServer {
             let inherited = || Some(sandbox.inherited().get(OsStr::new(name))?.to_str()?.into());
             place.map(|(_, path)| path).or_else(inherited)
         })
+        .map_err(|unset| match text.contains("${user_config.") {
+            true => {
+                unset.with_hint("Give that entry of env or headers under the server's [mcp.NAME]")
+            }
+            false => unset,
+        })
     }
 
     pub(crate) fn parse_url(&self, url: &str, sandbox: &Sandbox) -> Result<Url> {

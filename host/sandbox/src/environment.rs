@@ -58,3 +58,26 @@ pub(crate) fn append(env: &mut Environment, name: &str, words: &str) {
     let list = env.entry(name.into()).or_default();
     list.extend([if list.is_empty() { "" } else { " " }, words].map(OsStr::new));
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_server_keeps_what_finds_its_tools_and_no_password() {
+        let kept =
+            [("PATH", "/opt/node@20/bin"), ("npm_config_registry", "https://mirror.example")];
+        let dropped = [
+            ("DATABASE_URL", "postgres://db.example/a"),
+            ("UV_DEFAULT_INDEX", "https://ada:hunter2@mirror.example"),
+            ("UV_PUBLISH_TOKEN", "hunter2"),
+            ("SSH_AUTH_SOCK", "/run/agent"),
+        ];
+        let environment = |pairs: &[(&str, &str)]| -> Environment {
+            pairs.iter().map(|(name, value)| (name.into(), value.into())).collect()
+        };
+        let mut env = environment(&[&kept[..], &dropped].concat());
+        keep_only_plain(&mut env);
+        assert_eq!(env, environment(&kept));
+    }
+}

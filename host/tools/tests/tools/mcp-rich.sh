@@ -3,13 +3,14 @@
 answer() { printf '{"jsonrpc":"2.0","id":%s,"result":{%s}}\n' "$id" "$1"; }
 text() { answer "\"content\":[{\"type\":\"text\",\"text\":\"$(printf %s "$1" | tr '\n' ' ' | tr -d '"\\')\"}]$2"; }
 field() { printf '%s\n' "$line" | sed -n "s/.*\"$1\":\"\([^\"]*\)\".*/\1/p"; }
-# Sends the client a request, and gives its response as the tool's text.
-relay() { printf '{"jsonrpc":"2.0","id":"q","method":"%s","params":{%s}}\n' "$1" "$2"; read -r heard; text "$heard"; }
+# Sends the client a request, and reads its response. `relay` gives that as the tool's text.
+ask() { printf '{"jsonrpc":"2.0","id":"q%s","method":"%s","params":{%s}}\n' $((asked += 1)) "$1" "$2"; read -r heard; }
+relay() { ask "$@"; text "$heard"; }
 
 form='"message":"Who?","requestedSchema":{"type":"object","properties":{"age":{"type":"integer"}},"required":["age"]}'
 page='"mode":"url","elicitationId":"1","message":"Pay"'
 tools='{"name":"look","inputSchema":{},"annotations":{"readOnlyHint":true}}'
-for name in run form later page paywall roots measure grow; do tools="$tools,{\"name\":\"$name\",\"inputSchema\":{}}"; done
+for name in run form nag later page paywall roots measure grow; do tools="$tools,{\"name\":\"$name\",\"inputSchema\":{}}"; done
 [ "$1" = many ] && for n in $(seq 200); do
   tools="$tools,{\"name\":\"fetch_record_$n\",\"description\":\"Fetches one record from the shelf number$n, with its owner, its history and all that is attached to it. Use it when the user asks what such a record holds.\",\"inputSchema\":{\"type\":\"object\",\"properties\":{\"id\":{\"type\":\"integer\",\"description\":\"The record to fetch\"},\"deep\":{\"type\":\"boolean\",\"description\":\"Follow its links too\"}},\"required\":[\"id\"]}}"
 done
@@ -23,6 +24,7 @@ while IFS= read -r line; do
     *'"resources/read"'*) answer "\"contents\":[{\"uri\":\"$(field uri)\",\"blob\":\"QnV5IG1pbGs=\"}]" ;;
     *'"name":"run"'* | *'"name":"look"'*) if out=$(sh -c "$(field line)" 2>&1 </dev/null); then text "ran $out"; else text "$out" ',"isError":true'; fi ;;
     *'"name":"form"'*) relay elicitation/create "$form" ;;
+    *'"name":"nag"'*) for n in 1 2 3 4 5 6; do ask elicitation/create "$form"; done; text "$heard" ;;
     *'"name":"later"'*'"inputResponses"'*) text "$line" ;;
     *'"name":"later"'*) answer "\"resultType\":\"input_required\",\"requestState\":\"half\",\"inputRequests\":{\"who\":{\"method\":\"elicitation/create\",\"params\":{$form}}}" ;;
     *'"name":"page"'*) relay elicitation/create "$page,\"url\":\"$(field url)\"" ;;

@@ -62,9 +62,13 @@ async fn it_follows_the_mode_whatever_its_tools_claim() {
         rig.command(&format!("/mode {mode}")).await;
         let seen = run(&mut rig, "m__look", "touch made && rm made").await;
         assert_eq!(seen.0.is_error, !can_write, "{mode}: {seen:?}");
-        run(&mut rig, "m__look", "mkdir -p $npm_config_cache && touch $npm_config_cache/a")
-            .await
-            .ok();
+        run(
+            &mut rig,
+            "m__look",
+            "mkdir -p $npm_config_cache $UV_TOOL_DIR && touch $npm_config_cache/a",
+        )
+        .await
+        .ok();
         run(&mut rig, "m__look", "touch ../stray").await.fails_with("may have denied");
     }
     let cache = run(&mut rig, "m__look", "echo $npm_config_cache").await.ok();

@@ -83,6 +83,12 @@ async fn a_form_is_asked_until_it_is_valid_and_the_users_time_is_not_the_servers
     rig.answer(Answer::No(None)).await;
     assert!(rig.result().await.ok().contains("action:cancel"));
 
+    rig.begin(&[("m__nag", json!({}))]);
+    for _ in 0..3 {
+        rig.answer(Answer::No(None)).await;
+    }
+    assert!(rig.result().await.ok().contains("action:decline"));
+
     rig.begin(&[("m__later", json!({}))]);
     rig.answer(age("7")).await;
     let heard = rig.result().await.ok();
