@@ -16,6 +16,8 @@ pub(super) enum Kind {
     Tellin,
     Codex,
     Pi,
+    Jcode,
+    Crush,
 }
 
 #[derive(Clone)]
@@ -23,6 +25,8 @@ pub(super) struct Agent {
     kind: Kind,
     /// The program, and the script if that is Node.
     pub start: Vec<OsString>,
+    /// The arguments of any start on a terminal.
+    pub interactive: &'static [&'static str],
     /// The arguments before a headless prompt.
     pub headless: &'static [&'static str],
     /// The arguments that open the latest session.
@@ -33,7 +37,13 @@ pub(super) struct Agent {
 
 impl Kind {
     pub(super) fn name(self) -> &'static str {
-        ["tellin", "codex", "pi"][self as usize]
+        ["tellin", "codex", "pi", "jcode", "crush"][self as usize]
+    }
+
+    /// The two light peers do not finish the long stream, and cannot reopen a headless session.
+    /// They speak Chat Completions here, and the bill is of Responses.
+    pub(super) fn runs(self, workload: &str) -> bool {
+        !matches!((self, workload), (Kind::Jcode | Kind::Crush, "stream" | "resume" | "cost"))
     }
 
     /// Installs a peer that is missing, and returns the agent's name and version.
@@ -42,6 +52,8 @@ impl Kind {
             Kind::Tellin => return Ok("tellin".into()),
             Kind::Codex => ("Codex", "@openai/codex"),
             Kind::Pi => ("pi", "@earendil-works/pi-coding-agent"),
+            Kind::Jcode => ("jcode", "@1jehuang/jcode-linux-x64"),
+            Kind::Crush => return install_crush(&peers.join(self.name())),
         };
         let folder = peers.join(self.name());
         let manifest = folder.join("node_modules").join(package).join("package.json");
@@ -64,6 +76,7 @@ impl Agent {
         let mut agent = Agent {
             kind,
             start: vec![tellin.into()],
+            interactive: &[],
             headless: &["-p"],
             resume: &["--continue"],
             shell: ("bash", "command"),
@@ -86,12 +99,24 @@ impl Agent {
                 let node = node.context("pi needs Node. Install a current release")?;
                 agent.start = vec![node.into(), modules.join(".bin/pi").canonicalize()?.into()];
             }
+            Kind::Jcode => {
+                let folder = modules.join("@1jehuang/jcode-linux-x64/bin");
+                agent.start = vec![entry(&folder, "jcode-")?.into()];
+                let flags = ["--no-update", "--no-selfdev", "--provider-profile", "local"];
+                agent.start.extend(flags.map(OsString::from));
+                agent.headless = &["run"];
+            }
+            Kind::Crush => {
+                agent.start = vec![peers.join("crush/bin/crush").into()];
+                agent.interactive = &["--yolo"];
+                agent.headless = &["run", "--quiet"];
+            }
         }
         Ok(agent)
     }
 
-    /// Points the agent at `url`, on the Responses protocol, with all that calls home turned off.
-    /// Codex runs commands unconfined, as pi does. tellin keeps its sandbox and bundled plugins.
+    /// Points the agent at `url`, with all that calls home turned off. The peers run commands
+    /// unconfined. tellin keeps its sandbox and bundled plugins.
     pub(super) fn configure(&self, home: &mut Home, url: &str, window: u64) {
         home.set("BENCH_KEY", "dummy").set("SHELL", "/bin/bash");
         match self.kind {
@@ -122,6 +147,37 @@ impl Agent {
                 home.write(home.user().join(".pi/agent/settings.json"), settings.to_string());
                 home.set("PI_OFFLINE", "1").set("PI_SKIP_VERSION_CHECK", "1");
             }
+            Kind::Jcode => {
+                let config = format!(include_str!("jcode.toml"), url = url, window = window);
+                home.write(home.user().join(".jcode/config.toml"), config);
+                home.write(home.user().join(".jcode/setup_hints.json"), r#"{"launch_count":50}"#);
+                for off in ["NO_TELEMETRY", "NO_AUTO_UPDATE", "NO_BROWSER", "DISABLE_POWER_INHIBIT"]
+                {
+                    home.set(&format!("JCODE_{off}"), "1");
+                }
+                let sockets = home.user().join(".jcode");
+                home.set("DO_NOT_TRACK", "1").set("XDG_RUNTIME_DIR", &*sockets.to_string_lossy());
+            }
+            Kind::Crush => {
+                let model = json!({ "provider": "local", "model": "mock" });
+                let config = json!({
+                    "providers": { "local": {
+                        "type": "openai-compat", "base_url": url, "api_key": "$BENCH_KEY",
+                        "models": [{
+                            "id": "mock", "name": "mock", "context_window": window,
+                            "default_max_tokens": 100_000,
+                        }],
+                    }},
+                    "models": { "large": model, "small": model },
+                    "options": {
+                        "disable_metrics": true, "disable_provider_auto_update": true,
+                        "disable_default_providers": true,
+                    },
+                });
+                home.write(home.user().join(".config/crush/crush.json"), config.to_string());
+                home.write(home.project().join(".crush/init"), "");
+                home.set("DO_NOT_TRACK", "1");
+            }
         }
     }
 
@@ -132,8 +188,23 @@ impl Agent {
 
     /// A reply that has the agent run `command`.
     pub(super) fn run(&self, command: &str) -> Reply {
-        Reply::new().call(self.shell.0, json!({ self.shell.1: command }))
+        let mut input = json!({ self.shell.1: command });
+        match self.kind {
+            Kind::Jcode => input["intent"] = "Run".into(),
+            Kind::Crush => input["description"] = "Run".into(),
+            _ => {}
+        }
+        Reply::new().call(self.shell.0, input)
     }
+}
+
+fn install_crush(prefix: &Path) -> Result<String> {
+    if !prefix.join("bin/crush").exists() {
+        toolchain::conda_install(prefix, &["crush"]).context("crush needs micromamba")?;
+    }
+    let record = entry(&prefix.join("conda-meta"), "crush-")?;
+    let record: serde_json::Value = fs::read_to_string(record)?.parse()?;
+    Ok(format!("crush {}", record["version"].as_str().unwrap_or_default()))
 }
 
 fn entry(folder: &Path, start: &str) -> Result<PathBuf> {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use tellin_testkit::Reply;
 
-use super::processes::{cpu_percent, resident_mb, wake_ups};
+use super::processes::{cpu_percent, ended_cpu_ms, resident_mb, wake_ups};
 use super::rig::{LAST_WORD, Rig, clear, last_word, ms, pause, submit, typing};
 use super::{Figures, Workload, cost, figures, median, texts};
 
@@ -22,15 +22,19 @@ pub(super) const WORKLOADS: &[Workload] = &[
 
 /// By the start of a figure's label.
 pub(super) const TARGETS: &[(&str, f64)] = &[
-    ("Launch", 4.0),
-    ("Key echo, median", 2.0),
-    ("Idle memory", 5.0),
+    ("Launch", 10.0),
+    ("Key echo, median", 8.0),
+    ("Idle memory", 3.0),
     ("Headless", 6.0),
     ("First request", 1.0),
-    ("One tool step", 2.0),
-    ("200 KB", 10.0),
-    ("CPU while waiting", 3.0),
-    ("Resume", 4.0),
+    ("One tool step, ms", 5.0),
+    ("One tool step, CPU", 4.0),
+    ("200 KB", 40.0),
+    ("CPU while waiting", 10.0),
+    ("Resume 1,000 steps: history", 25.0),
+    ("Resume 1,000 steps: key", 20.0),
+    ("Resume 1,000 steps: Enter", 15.0),
+    ("Resume 1,000 steps: memory", 8.0),
 ];
 
 const WATCH: Duration = Duration::from_secs(5);
@@ -41,13 +45,16 @@ fn keys(rig: &Rig) -> Figures {
 }
 
 fn idle(rig: &Rig) -> Figures {
-    let _pty = rig.ready(&[]);
+    let _pty = rig.start(&[]);
     // Pools of threads take ten seconds to wind down.
     pause(11_000);
     let before = wake_ups();
     std::thread::sleep(WATCH);
     let wake_ups = (wake_ups() - before).max(0.0);
-    figures([("Idle memory, MB", resident_mb()), ("Idle wake-ups in 5 s", wake_ups)])
+    figures([
+        ("Idle memory after a first start, MB", resident_mb()),
+        ("Idle wake-ups in 5 s", wake_ups),
+    ])
 }
 
 fn one_shot(rig: &Rig) -> Figures {
@@ -59,8 +66,13 @@ fn one_shot(rig: &Rig) -> Figures {
 fn step(rig: &Rig) -> Figures {
     rig.play([]);
     rig.headless(&[]);
-    let steps = rig.steps(&[], (0..100).map(|step| rig.agent.run(&format!("true {step}"))));
-    figures([("One tool step, ms", median(steps))])
+    let timed = |count| {
+        let before = ended_cpu_ms();
+        let steps = rig.steps(&[], (0..count).map(|step| rig.agent.run(&format!("echo {step}"))));
+        (steps, ended_cpu_ms() - before)
+    };
+    let ((_, base), (steps, cpu)) = (timed(0), timed(100));
+    figures([("One tool step, ms", median(steps)), ("One tool step, CPU ms", (cpu - base) / 100.0)])
 }
 
 fn stream(rig: &Rig) -> Figures {

@@ -28,7 +28,7 @@ use crate::{root, toolchain};
 pub(crate) struct Args {
     /// Run only the workloads whose names start so.
     workloads: Vec<String>,
-    /// Measure Codex CLI and pi too, installing them from npm if they are missing.
+    /// Measure Codex CLI, pi, jcode and crush too, installing those that are missing.
     #[arg(long, conflicts_with = "wide")]
     peers: bool,
     /// Where the peers are installed.
@@ -104,7 +104,9 @@ pub(crate) fn run(args: &Args) -> Result<()> {
     ensure!(!chosen.is_empty() && args.runs > 0, "Nothing to run. The workloads are {}.", names());
     let subjects: &[_] = match (args.wide, args.peers) {
         (true, _) => &[(Kind::Tellin, 1), (Kind::Tellin, 10)],
-        (_, true) => &[(Kind::Tellin, 1), (Kind::Codex, 1), (Kind::Pi, 1)],
+        (_, true) => {
+            &[Kind::Tellin, Kind::Codex, Kind::Pi, Kind::Jcode, Kind::Crush].map(|kind| (kind, 1))
+        }
         _ => &[(Kind::Tellin, 1)],
     };
     let mut columns = Vec::new();
@@ -115,6 +117,9 @@ pub(crate) fn run(args: &Args) -> Result<()> {
     let mut failed = Vec::new();
     for name in chosen {
         for ((kind, scale), column) in subjects.iter().zip(&mut columns) {
+            if !kind.runs(name) {
+                continue;
+            }
             let mut inside = isolated()?;
             inside.args(["bench", name, "--inside", kind.name(), "--scale", &scale.to_string()]);
             inside.arg("--binary").arg(&binary).arg("--peers-dir").arg(&peers);

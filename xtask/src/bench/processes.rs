@@ -54,6 +54,19 @@ fn cpu_ms_of(pid: i32) -> f64 {
     time.tv_sec as f64 * 1e3 + time.tv_nsec as f64 / 1e6
 }
 
+/// The processor time of the processes that have ended and been waited for.
+#[allow(unsafe_code, reason = "/proc counts in hundredths of a second, which is too coarse")]
+pub(super) fn ended_cpu_ms() -> f64 {
+    // SAFETY: any bytes make a `rusage`, and the call only writes through the pointer to it.
+    let usage = unsafe {
+        let mut usage: libc::rusage = std::mem::zeroed();
+        libc::getrusage(libc::RUSAGE_CHILDREN, &mut usage);
+        usage
+    };
+    let ms = |time: libc::timeval| time.tv_sec as f64 * 1e3 + time.tv_usec as f64 / 1e3;
+    ms(usage.ru_utime) + ms(usage.ru_stime)
+}
+
 /// The share of one processor that is used over the next `period`.
 pub(super) fn cpu_percent(period: Duration) -> f64 {
     let (before, start) = (cpu_ms(), Instant::now());

@@ -37,7 +37,7 @@ fn table(columns: &[Column], more: &[&str], cells: impl Fn(&str) -> Vec<String>)
     let titles: Vec<_> = columns.iter().map(|c| &*c.title).chain(more.iter().copied()).collect();
     let mut table = format!("| | {} |\n|---|{}\n", titles.join(" | "), "--:|".repeat(titles.len()));
     for (label, _) in &columns[0].figures {
-        let values = columns.iter().map(|column| column.get(label).map_or("failed".into(), number));
+        let values = columns.iter().map(|column| column.get(label).map_or("–".into(), number));
         let row: Vec<_> = values.chain(cells(label)).take(titles.len()).collect();
         table += &format!("| {label} | {} |\n", row.join(" | "));
     }
@@ -64,7 +64,7 @@ pub(super) fn growth(columns: &[Column]) -> String {
 
 /// A group of bars for each figure that has a target, each group on a scale of its own.
 pub(super) fn chart(columns: &[Column]) -> String {
-    const COLOURS: [&str; 3] = ["#0969da", "#6e7781", "#afb8c1"];
+    const COLOURS: [&str; 5] = ["#0969da", "#424a53", "#8c959f", "#bf8700", "#c297ff"];
     const BARS_AT: usize = 310;
     const LONGEST: f64 = 420.0;
     let (mut body, mut y) = (String::new(), 44);
@@ -77,15 +77,15 @@ pub(super) fn chart(columns: &[Column]) -> String {
     };
     bar(10, 14, 0.0, "none", "Shorter is better");
     for (index, (column, colour)) in columns.iter().zip(COLOURS).enumerate() {
-        bar(BARS_AT + 140 * index, 14, 11.0, colour, &column.title);
+        bar(150 + 125 * index, 14, 11.0, colour, &column.title);
     }
     for (label, _) in columns[0].figures.iter().filter(|(label, _)| target(label).is_some()) {
         let values = || columns.iter().map(|column| column.get(label));
         let largest = values().flatten().fold(f64::MIN_POSITIVE, f64::max);
-        bar(10, y + 13, 0.0, "none", label);
+        bar(10, y + 26, 0.0, "none", label);
         for (value, colour) in values().zip(COLOURS) {
             let width = value.map_or(0.0, |value| (value / largest * LONGEST).max(1.0));
-            bar(BARS_AT, y, width, colour, &value.map_or("failed".into(), number));
+            bar(BARS_AT, y, width, colour, &value.map_or("not measured".into(), number));
             y += 13;
         }
         y += 12;
@@ -109,7 +109,7 @@ mod tests {
             figures: figures([("Launch, ms", launch), ("Wake-ups", wake_ups)]),
         };
         let columns = [column("a", 10.25, 0.0), column("b", 300.4, 7.0), column("c", 30.75, 9.0)];
-        let rows = "| Launch, ms | 10.2 | 300 | 30.8 | 3.0x | 4x, missed |\n| Wake-ups | 0 | 7 | 9 |  |  |\n";
+        let rows = "| Launch, ms | 10.2 | 300 | 30.8 | 3.0x | 10x, missed |\n| Wake-ups | 0 | 7 | 9 |  |  |\n";
         assert!(comparison(&columns).ends_with(rows), "{}", comparison(&columns));
         assert!(chart(&columns).contains(r#"width="420.0""#));
     }

@@ -129,19 +129,20 @@ impl Rig {
     }
 
     pub(super) fn terminal(&self, args: &[&str]) -> Pty {
-        Pty::answering(&self.command(args), COLUMNS, ROWS)
+        Pty::answering(&self.command(&[self.agent.interactive, args].concat()), COLUMNS, ROWS)
     }
 
     /// The agent on a terminal, quiet and with an empty editor, at its second start in this home.
     pub(super) fn ready(&self, args: &[&str]) -> Pty {
-        let start = || {
-            let mut pty = self.terminal(args);
-            first_echo(&mut pty);
-            clear(&mut pty);
-            pty
-        };
-        drop(start());
-        start()
+        drop(self.start(args));
+        self.start(args)
+    }
+
+    pub(super) fn start(&self, args: &[&str]) -> Pty {
+        let mut pty = self.terminal(args);
+        first_echo(&mut pty);
+        clear(&mut pty);
+        pty
     }
 
     /// The median time from launch to the first echo, after a start that fills the caches.
