@@ -1,4 +1,5 @@
-//! Makes the release archive, and tries it away from the checkout.
+//! Makes the release archive, and tries it away from the checkout. On Linux the binary is static,
+//! so it needs no library of the distribution that it runs on.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
@@ -16,8 +17,17 @@ use crate::toolchain::{TARGET, cargo, run};
 const COMPLETIONS: [(&str, &str); 3] =
     [("bash", "tellin.bash"), ("zsh", "_tellin"), ("fish", "tellin.fish")];
 
+const GLIBC: &str = "The GNU C Library (LGPL-2.1-or-later), from https://sourceware.org/glibc/.
+To link tellin with another version of it, run `cargo xtask dist` in tellin's source.";
+const LGPL: &str = "/usr/share/common-licenses/LGPL-2.1";
+
 pub(crate) fn make() -> Result<()> {
-    run(cargo().args(["build", "--release", "--locked"]))?;
+    let mut build = cargo();
+    build.args(["rustc", "--release", "--locked", "--bin", "tellin", "--"]);
+    if cfg!(target_os = "linux") {
+        build.args(["-C", "target-feature=+crt-static"]);
+    }
+    run(&mut build)?;
     let name =
         format!("tellin-{}-{}-{}", env!("CARGO_PKG_VERSION"), env::consts::ARCH, env::consts::OS);
     let stage = tempfile::tempdir()?;
@@ -97,6 +107,10 @@ fn licences() -> Result<String> {
         }
     }
     let mut all = String::from("tellin contains the following software.\n");
+    if cfg!(target_os = "linux") {
+        let text = fs::read_to_string(LGPL).with_context(|| format!("{LGPL} is missing"))?;
+        write!(all, "\n{}\n{GLIBC}\n\n{text}\n", "=".repeat(80))?;
+    }
     for (text, crates) in users {
         write!(all, "\n{}\n{}\n\n{text}\n", "=".repeat(80), Vec::from_iter(crates).join("\n"))?;
     }
