@@ -101,7 +101,7 @@ impl Secrets {
         }))
     }
 
-    /// Does on a thread what the first `refresh` and `mask` would otherwise have to wait for.
+    /// Does on a thread what the first `refresh` would otherwise have to wait for.
     pub fn prepare(&self) {
         if !self.0.surveying.lock().has_begun {
             self.survey_in_background();
@@ -192,7 +192,6 @@ impl Secrets {
     }
 
     fn survey_while_wanted(&self) {
-        shapes::prepare();
         loop {
             let mut surveying = self.0.surveying.lock();
             surveying.is_running = std::mem::take(&mut surveying.is_wanted);

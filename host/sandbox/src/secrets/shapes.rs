@@ -1,8 +1,9 @@
 //! Secrets that give themselves away by their form, in any text.
 
 use std::ops::Range;
-use std::sync::LazyLock;
+use std::sync::{LazyLock, OnceLock};
 
+use aho_corasick::{AhoCorasick, Input, MatchKind};
 use regex::bytes::{Regex, RegexBuilder};
 
 use super::judge::{
@@ -41,7 +42,7 @@ const KEY_BYTES: usize = 16 << 10;
 
 /// Every match begins and ends at an ASCII character, so at a character's boundary.
 struct Patterns {
-    token: Regex,
+    token_start: AhoCorasick,
     url: Regex,
     parameter: Regex,
     assignment: Regex,
@@ -49,16 +50,15 @@ struct Patterns {
     key_line: Regex,
 }
 
+fn compile(pattern: &str) -> Regex {
+    RegexBuilder::new(pattern).unicode(false).build().expect("the patterns are valid")
+}
+
 static PATTERNS: LazyLock<Patterns> = LazyLock::new(|| {
-    let compile = |pattern: &str| {
-        RegexBuilder::new(pattern).unicode(false).build().expect("the patterns are valid")
-    };
-    let tokens = TOKENS.map(|(_, starts, rest)| {
-        let starts: Vec<_> = starts.iter().map(|start| regex::escape(start)).collect();
-        format!("(?:{}){rest}", starts.join("|"))
-    });
+    let starts = TOKENS.iter().flat_map(|(_, starts, _)| *starts);
+    let token_start = AhoCorasick::builder().match_kind(MatchKind::LeftmostFirst).build(starts);
     Patterns {
-        token: compile(&tokens.join("|")),
+        token_start: token_start.expect("they are few and short"),
         url: compile(r#"://[^\s/:"'`]*:([^\s/?#"'`]+)@"#),
         parameter: compile(
             r#"(?i)(?:[?&;](password|pwd|access_token|api_?key|token|sig)=|(bearer|authorization: basic) )([^\s&;"'`]+)"#,
@@ -76,26 +76,27 @@ pub(super) struct Shape<'a> {
     pub is_worth_learning: bool,
 }
 
-pub(super) fn prepare() {
-    LazyLock::force(&PATTERNS);
+/// The token that begins with `start`, and its length after that. Its pattern is compiled only now,
+/// since most runs meet none, and compiling all takes over a millisecond.
+fn token(start: &str, after: &str) -> Option<(&'static str, usize)> {
+    static RESTS: [OnceLock<Regex>; TOKENS.len()] = [const { OnceLock::new() }; TOKENS.len()];
+    let mut kinds = TOKENS.iter().zip(&RESTS);
+    let ((name, _, rest), regex) = kinds.find(|((_, starts, _), _)| starts.contains(&start))?;
+    let length = regex.get_or_init(|| compile(&format!("^{rest}"))).find(after.as_bytes())?.end();
+    is_real(name, &after[..length]).then_some((name, length))
 }
 
 pub(super) fn find(text: &str) -> Vec<Shape<'_>> {
     let bytes = text.as_bytes();
     let mut shapes = Vec::new();
     let mut from = 0;
-    while let Some(found) = PATTERNS.token.find_at(bytes, from) {
-        let token = &text[found.range()];
-        let kind = TOKENS.iter().find_map(|(name, starts, _)| {
-            starts.iter().find_map(|start| token.strip_prefix(start)).map(|rest| (*name, rest))
-        });
+    while let Some(found) = PATTERNS.token_start.find(Input::new(text).range(from..)) {
         from = found.start() + 1;
-        if let Some((name, rest)) = kind
-            && begins_a_word(&text[..found.start()])
-            && is_real(name, rest)
+        if begins_a_word(&text[..found.start()])
+            && let Some((name, length)) = token(&text[found.range()], &text[found.end()..])
         {
-            shapes.push(Shape { range: found.range(), name, is_worth_learning: false });
-            from = found.end();
+            from = found.end() + length;
+            shapes.push(Shape { range: found.start()..from, name, is_worth_learning: false });
         }
     }
     let mut add = |range: Range<usize>, name| {
