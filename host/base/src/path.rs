@@ -16,10 +16,13 @@ pub fn expand_home(path: &Path, home: Option<&Path>) -> PathBuf {
 /// Follows every link and `..`. Unlike `canonicalize`, it takes a path that does not exist yet,
 /// and follows a dangling link to where a write would land.
 pub fn resolve(path: &Path) -> io::Result<PathBuf> {
-    let mut resolved = PathBuf::new();
-    let mut links_left = MAX_LINKS;
-    follow(&std::path::absolute(path)?, &mut resolved, &mut links_left)?;
-    Ok(resolved)
+    resolve_below(PathBuf::new(), &std::path::absolute(path)?)
+}
+
+/// As [`resolve`], from a folder that is resolved already and so is not looked at again.
+pub fn resolve_below(mut folder: PathBuf, path: &Path) -> io::Result<PathBuf> {
+    follow(path, &mut folder, &mut { MAX_LINKS })?;
+    Ok(folder)
 }
 
 fn follow(path: &Path, resolved: &mut PathBuf, links_left: &mut usize) -> io::Result<()> {

@@ -27,7 +27,8 @@ struct Learned {
     id: Option<String>,
     dialect: &'static Dialect,
     facts: Facts,
-    /// Found once, since that reads all of a maker's rows.
+    /// These are found once, since that reads the whole catalogue.
+    row: OnceLock<Option<Facts>>,
     relative: OnceLock<Option<family::Relative>>,
 }
 
@@ -37,6 +38,7 @@ impl Remote {
             id: id.map(str::to_owned),
             dialect: endpoint.dialect,
             facts: Facts::default(),
+            row: OnceLock::new(),
             relative: OnceLock::new(),
         });
         Remote { endpoint, learned, discovered: OnceCell::new(), memory: Memory::default() }
@@ -58,7 +60,8 @@ impl Remote {
         let output_limit = set.max_output;
         let is_claude = id.to_lowercase().contains("claude") && !dialect.is_local();
         let mut is_behind_gateway = false;
-        let known = catalogue::look_up(dialect.name, &id).or_else(|| {
+        let row = learned.row.get_or_init(|| catalogue::look_up(dialect.name, &id));
+        let known = row.clone().or_else(|| {
             // What a local server calls GPT or Claude is some open model.
             let relative = learned.relative.get_or_init(|| family::relative(&id)).as_ref();
             let relative = relative.filter(|_| !dialect.is_local())?;
@@ -139,7 +142,13 @@ impl Remote {
             facts = discovery::ollama_abilities(endpoint, dialect, &id).await;
         }
         facts.window = discovery::loaded_window(endpoint, dialect, &id).await.or(facts.window);
-        *self.learned.lock() = Learned { id: Some(id), dialect, facts, relative: OnceLock::new() };
+        *self.learned.lock() = Learned {
+            id: Some(id),
+            dialect,
+            facts,
+            row: OnceLock::new(),
+            relative: OnceLock::new(),
+        };
         Ok(())
     }
 

@@ -4,7 +4,7 @@ use std::hash::{BuildHasher, RandomState};
 use std::io;
 use std::path::{Path, PathBuf};
 
-use tellin_base::path::{expand_home, resolve};
+use tellin_base::path::{expand_home, resolve, resolve_below};
 
 use crate::git::Repository;
 use crate::{Protected, SandboxSettings, scratch};
@@ -78,7 +78,13 @@ impl Policy {
         let settled = |path: &Path| resolve(path).unwrap_or_else(|_| path.to_owned());
         let workspace = settled(workspace);
         let home = home.as_deref().map(settled);
-        let full = |path: &PathBuf| settled(&workspace.join(expand_home(path, home.as_deref())));
+        let full = |path: &PathBuf| {
+            let path = workspace.join(expand_home(path, home.as_deref()));
+            let in_home =
+                home.as_ref().and_then(|home| Some((home, path.strip_prefix(home).ok()?)));
+            let quickly = in_home.and_then(|(home, rest)| resolve_below(home.clone(), rest).ok());
+            quickly.unwrap_or_else(|| settled(&path))
+        };
 
         let repository = Repository::around(&workspace, home.as_deref());
         let mut writable = vec![workspace.clone()];
