@@ -298,10 +298,10 @@ impl Server {
             .filter(|listing| folder.as_ref().is_none_or(|here| listing.place.is(here)))
             .skip(start);
         let page = listings.by_ref().take(SESSIONS_PER_PAGE).map(|listing| {
-            let modified = jiff::Timestamp::try_from(listing.modified).ok();
+            let modified = tellin_base::dates::rfc_3339(listing.modified);
             acp::SessionInfo::new(listing.id, folder.clone().unwrap_or(listing.place).path)
                 .title(listing.title)
-                .updated_at(modified.map(|time| time.to_string()))
+                .updated_at(modified)
         });
         let page = page.collect();
         let next = listings.next().map(|_| (start + SESSIONS_PER_PAGE).to_string());

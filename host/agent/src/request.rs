@@ -1,9 +1,9 @@
 //! Model requests outside a step, and the wait between attempts that steps share.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
-use tellin_base::Result;
+use tellin_base::{Result, dates};
 use tellin_events::{
     AssistantMessage, LlmRetry, LlmUsage, Message, PluginUsage, RequestPrefix, UserMessage,
 };
@@ -51,8 +51,7 @@ pub(crate) fn next_attempt(attempt: u32, mut error: ModelError) -> Result<LlmRet
         Retry::After(delay) => delay,
         Retry::Never => return Err(error),
         Retry::Later(wait) => {
-            let reset =
-                jiff::ZonedDateTime::now().saturating_add(wait).strftime("%Y-%m-%d %H:%M:%S");
+            let reset = dates::local(SystemTime::now() + wait, "%Y-%m-%d %H:%M:%S");
             error.message += &format!(
                 " The provider asks to wait until {reset}. Use /retry then, or switch with /model."
             );

@@ -1,6 +1,5 @@
 //! Wires a host to its tools, plugins and files. Every front end starts here.
 
-use std::process::ExitCode;
 use std::sync::{Arc, OnceLock};
 
 use serde::de::DeserializeOwned;
@@ -13,7 +12,6 @@ use tellin_plugin::PluginHost;
 use tellin_sandbox::Sandbox;
 use tellin_session::{Opened, Place, StoreError};
 use tellin_tools::Toolbox;
-use tokio::runtime::Runtime;
 
 use crate::consent::Consent;
 use crate::folders::Folders;
@@ -46,22 +44,6 @@ pub struct App {
     pub mcp: Mcp,
     pub library: library::Library,
     pub(crate) instructions: Arc<Instructions>,
-}
-
-/// Runs a front end on the main thread. Two workers let a busy plugin and the loop run side by side.
-pub fn with_runtime(
-    front_end: impl FnOnce(&Runtime) -> anyhow::Result<ExitCode>,
-) -> anyhow::Result<ExitCode> {
-    let runtime =
-        tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?;
-    let status = {
-        let _context = runtime.enter();
-        front_end(&runtime)
-    };
-    runtime.block_on(tellin_model::finish_renewals());
-    // What must finish has been awaited; a compile or a look-up that still runs need not.
-    runtime.shutdown_background();
-    status
 }
 
 impl Launch {
@@ -163,6 +145,7 @@ impl Launch {
             grant: self.options.grant.clone(),
             trust_project: self.options.trust_project,
             providers: self.providers.clone(),
+            runtime: crate::threads::for_plugins,
             ..tellin_plugin::Options::new(self.folders.for_plugins())
         }
     }

@@ -2,11 +2,12 @@
 //! system prompt each change of them would miss the provider's cache.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
 use tellin_agent::{Hooks, Reception, Registrar, Session};
+use tellin_base::dates;
 use tellin_base::text::{counted, shorten};
 use tellin_events::{Content, Message, UserMessage};
 use tellin_tools::{Exec, Program, Toolbox};
@@ -53,7 +54,7 @@ impl Hooks for Situation {
 
 /// Once, and again when the day has changed or a compaction has removed it.
 async fn note(toolbox: Option<Toolbox>, session: Session) -> Option<String> {
-    let today = format!("[Today is {}.", jiff::ZonedDateTime::now().strftime("%A %Y-%m-%d"));
+    let today = format!("[Today is {}.", dates::local(SystemTime::now(), "%A %Y-%m-%d"));
     let is_told = session.history().messages().iter().any(|message| {
         let Message::User(message) = message else { return false };
         let mut notes = message.content.iter().skip(1);

@@ -174,6 +174,5 @@ fn prompts(pages: &Pages) -> std::io::Result<Vec<Prompt>> {
 
 /// The local date and time, to the minute.
 pub fn date(time: SystemTime) -> String {
-    let local = jiff::ZonedDateTime::try_from(time);
-    local.map(|time| time.strftime("%Y-%m-%d %H:%M").to_string()).unwrap_or_default()
+    tellin_base::dates::local(time, "%Y-%m-%d %H:%M")
 }

@@ -6,7 +6,7 @@ pub(crate) mod convert;
 pub(crate) mod delivery;
 mod fault;
 pub(crate) mod limits;
-mod listing;
+pub(crate) mod listing;
 pub(crate) mod manifest;
 pub(crate) mod permission;
 

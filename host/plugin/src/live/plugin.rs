@@ -12,6 +12,7 @@ use tellin_agent::{CallContext, CommandContext, Loading, Owner, Session};
 use tokio::sync::{Notify, mpsc, oneshot};
 use tokio_util::sync::CancellationToken;
 
+use super::ledger::Ledger;
 use crate::contract::limits::{FAULTS_IN_A_ROW, Rates};
 use crate::contract::manifest::{Hook, Manifest};
 use crate::contract::permission::Permission;
@@ -117,6 +118,14 @@ pub(crate) struct Status {
     pub revoked: bool,
     pub cpu: Duration,
     pub memory_bytes: usize,
+    pub dormant: Option<Dormant>,
+}
+
+/// It counts as running, and has no instance until it is needed.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Dormant {
+    /// A larger context needs its hooks.
+    pub below_tokens: Option<u64>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -210,6 +219,19 @@ impl Plugin {
         let mut status = self.status.lock();
         status.cpu += cpu;
         status.memory_bytes = memory_bytes;
+    }
+
+    pub(crate) fn has_state_in(&self, session: &Session) -> bool {
+        session.root().fold(|ledger: &Ledger| ledger.states.contains_key(self.name()))
+    }
+
+    /// Whether it is dormant, and its hooks would do nothing in this session.
+    pub(crate) fn sleeps_through(&self, session: &Session) -> bool {
+        let dormant = self.status.lock().dormant;
+        dormant.is_some_and(|Dormant { below_tokens }| {
+            !self.has_state_in(session)
+                && below_tokens.is_none_or(|limit| session.snapshot().context < limit)
+        })
     }
 
     /// Has `start` called for this session, before anything else of it reaches the plugin.

@@ -9,6 +9,7 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use tellin_model::Providers;
+use tokio::runtime::Handle;
 
 use crate::contract::manifest::Hook;
 use crate::contract::permission::Permission;
@@ -146,6 +147,8 @@ pub struct Options {
     pub providers: Providers,
     /// What [`Options::discover`] gave, if the launch has had to look already.
     pub discovered: Option<Arc<Discovery>>,
+    /// Where code runs that may compute for long: any but the bundled plugins'.
+    pub runtime: fn() -> Handle,
 }
 
 impl Options {
@@ -160,6 +163,7 @@ impl Options {
             only_paths: false,
             providers: Providers::new(BTreeMap::new(), |_| None, BTreeMap::new()),
             discovered: None,
+            runtime: Handle::current,
         }
     }
 }

@@ -1,43 +1,51 @@
 //! A bundled plugin whose offer is known from the build is neither compiled nor instantiated until
-//! it is needed: by a call, or by a session that holds its state, which its `start` may show.
+//! it is needed: by a call of its command or tool, by a session that holds its state, or by a
+//! context as large as its listing names. Until then its hooks and subscriptions would do nothing.
 
 use std::sync::Arc;
 
-use tellin_agent::Session;
-
 use super::task::{Supervisor, Version};
-use crate::contract::manifest::Manifest;
-use crate::live::ledger::Ledger;
+use crate::contract::listing::Listing;
+use crate::live::plugin::Dormant;
 use crate::store::discovery::Origin;
 use crate::store::embedded::LISTINGS;
+use crate::store::grants::{Grant, Standing};
 
 impl Supervisor {
     /// What its `init` would register, unless it runs already or has settings that could change that.
-    pub(super) fn listed_offer(&self) -> Option<Arc<Manifest>> {
+    pub(super) fn listing(&self) -> Option<Listing> {
         let plugin = &self.plugin;
         let is_as_built =
             plugin.found.origin == Origin::Bundled && plugin.settings.settings.is_empty();
         let (_, listing) = LISTINGS.iter().find(|(name, _)| *name == plugin.name())?;
-        (is_as_built && self.version.is_none())
-            .then(|| Manifest::from_listing(listing))?
-            .map(Arc::new)
+        (is_as_built && self.version.is_none()).then(|| serde_json::from_str(listing).ok())?
     }
 
-    pub(super) fn lie_dormant(&mut self, manifest: Arc<Manifest>) {
-        self.is_dormant = true;
+    pub(super) async fn lie_dormant(
+        &mut self,
+        listing: Listing,
+        grant: &Grant,
+        standing: Standing<'_>,
+    ) {
+        let dormant = Dormant { below_tokens: listing.needed_from_tokens };
+        let manifest = Arc::new(listing.into_manifest());
+        if !self.obtain_grant(grant, standing, &manifest).await {
+            return;
+        }
+        self.plugin.status.lock().dormant = Some(dormant);
         self.announce(manifest);
         for session in self.registrar.sessions() {
             self.plugin.owe_start(&session);
         }
     }
 
-    pub(super) fn has_state_in(&self, session: &Session) -> bool {
-        session.fold(|ledger: &Ledger| ledger.states.contains_key(self.plugin.name()))
+    pub(super) fn is_dormant(&self) -> bool {
+        self.plugin.status.lock().dormant.is_some()
     }
 
     /// Afterwards, every open session is owed its `start`.
     pub(super) async fn awaken(&mut self) {
-        self.is_dormant = false;
+        self.plugin.status.lock().dormant = None;
         let loaded = async {
             let code = self.read().await?;
             let (program, instance, manifest) = self.instantiate(code).await?;

@@ -164,7 +164,7 @@ impl PluginHooks {
         session: &Session,
         call: impl FnOnce() -> Call,
     ) -> Result<Reply> {
-        if !self.registered.contains(&hook) {
+        if !self.registered.contains(&hook) || self.plugin.sleeps_through(session) {
             return Ok(Reply::Nothing);
         }
         let _waiting = session.waiting_for(self.plugin.name());

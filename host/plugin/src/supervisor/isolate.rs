@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use futures_util::future::BoxFuture;
 use serde_json::json;
+use tokio_util::task::AbortOnDropHandle;
 
 use crate::contract::{Call, Fault, Reply, wit};
 use crate::imports::{Scope, Signal, Task};
@@ -20,7 +21,8 @@ pub(super) fn run(
     outer: Scope,
     code: String,
 ) -> BoxFuture<'static, Result<wit::ToolOutput, String>> {
-    Box::pin(async move {
+    let runtime = (services.options.runtime)();
+    let running = AbortOnDropHandle::new(runtime.spawn(async move {
         // It has the plugin's name and limits, but a log and allowances of its own.
         let mut settings = plugin.settings.clone();
         settings.settings.clear();
@@ -47,7 +49,8 @@ pub(super) fn run(
             Reply::Output(output) => Ok(output),
             _ => Err("The script gave no output.".into()),
         }
-    })
+    }));
+    Box::pin(async { running.await.map_err(|error| error.to_string())? })
 }
 
 /// All of its entries are for the one call, which has the CPU time of one.

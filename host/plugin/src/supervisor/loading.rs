@@ -97,11 +97,8 @@ impl Supervisor {
         // No other pack is to wait for a compiler, or for the user.
         let is_quick = without_code.is_some() && grant.digest.as_ref() == Some(&digest);
         let _batch = batch.filter(|_| is_quick);
-        if let Some(manifest) = self.listed_offer() {
-            if self.obtain_grant(&grant, standing, &manifest).await {
-                self.lie_dormant(manifest);
-            }
-            return;
+        if let Some(listing) = self.listing() {
+            return self.lie_dormant(listing, &grant, standing).await;
         }
         if let Some(manifest) = without_code {
             if !self.obtain_grant(&grant, standing, &manifest).await {
@@ -197,10 +194,9 @@ impl Supervisor {
     /// Makes this what the plugin offers and hears of.
     pub(super) fn announce(&mut self, manifest: Arc<Manifest>) {
         let sees_content = manifest.permissions.contains(&Permission::Session);
-        self.plugin
-            .mailbox
-            .lock()
-            .subscribe(KindSet::matching(&manifest.subscriptions), sees_content);
+        let is_awake = !self.is_dormant();
+        let kinds = KindSet::matching(manifest.subscriptions.iter().filter(|_| is_awake));
+        self.plugin.mailbox.lock().subscribe(kinds, sees_content);
         {
             let mut status = self.plugin.status.lock();
             status.safeguards = &manifest.safeguards() | &self.configuration.safeguards;
@@ -230,7 +226,7 @@ impl Supervisor {
     pub(super) fn stop(&mut self) {
         self.offer(None);
         (self.version, self.instance) = (None, None);
-        self.is_dormant = false;
+        self.plugin.status.lock().dormant = None;
         self.plugin.mailbox.lock().subscribe(KindSet::default(), false);
         self.plugin.status.lock().memory_bytes = 0;
         *self.plugin.budget.lock() = Budget::of(&self.plugin.settings, []);

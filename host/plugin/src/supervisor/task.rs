@@ -7,6 +7,7 @@ use futures_util::future::OptionFuture;
 use tellin_agent::{Loading, Registrar, Session};
 use tellin_base::Result;
 use tellin_events::Level;
+use tokio::runtime::Handle;
 use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::time::Instant;
 
@@ -45,8 +46,6 @@ pub(super) struct Supervisor {
     pub(super) last_read: Option<Result<String>>,
     /// The code that `--grant` and `--trust-project` were given for.
     pub(super) launch: Launch,
-    /// It counts as running, and has no version until it is needed.
-    pub(super) is_dormant: bool,
     /// What the version was loaded with.
     pub(super) configuration: Arc<Configuration>,
     pub(super) record: Record,
@@ -85,13 +84,17 @@ impl Supervisor {
             instance: None,
             postponed: Vec::new(),
             last_read: None,
-            is_dormant: false,
             configuration: Arc::default(),
             launch,
             services,
             plugin,
         };
-        tokio::spawn(supervisor.run(inbox.interrupts));
+        // Bundled code is known to be brief.
+        let runtime = match supervisor.plugin.found.origin {
+            Origin::Bundled => Handle::current(),
+            _ => (supervisor.services.options.runtime)(),
+        };
+        runtime.spawn(supervisor.run(inbox.interrupts));
     }
 
     async fn run(mut self, mut interrupts: UnboundedReceiver<Interrupt>) {
@@ -176,7 +179,7 @@ impl Supervisor {
     async fn carry_out(&mut self, request: Request) {
         match request {
             Request::Call(job) => {
-                if self.is_dormant {
+                if self.is_dormant() {
                     self.awaken().await;
                     self.start_all().await;
                 }
@@ -235,8 +238,8 @@ impl Supervisor {
         }
         let due = self.plugin.starts.lock().extract_if(.., |start| chosen(&start.session)).next();
         let Some(start) = due else { return false };
-        if self.is_dormant {
-            if self.has_state_in(&start.session) {
+        if self.is_dormant() {
+            if self.plugin.has_state_in(&start.session) {
                 self.awaken().await;
             }
             return true;

@@ -81,8 +81,8 @@ async fn each_listing_is_a_true_reference_for_its_component() {
         }
         let name = std::path::Path::new(path.file_stem().unwrap());
         let manifest = tellin_plugin::inspect(&setup.options, name).await.unwrap().manifest;
-        let listing =
-            manifest.listing().expect("a plugin with hooks or subscriptions has no listing");
+        let old = std::fs::read_to_string(&path).unwrap();
+        let listing = manifest.listing(&old).expect("a plugin with providers has no listing");
         if std::env::var_os("UPDATE_DOCS").is_some() {
             std::fs::write(&path, &listing).unwrap();
         }

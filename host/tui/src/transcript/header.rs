@@ -1,6 +1,7 @@
 //! A step's header: where its time went.
 
-use jiff::{Timestamp, civil::DateTime, tz::TimeZone};
+use std::time::{Duration, UNIX_EPOCH};
+
 use tellin_events::{Progress, StepTiming, tenths};
 
 use super::cell::margin;
@@ -92,9 +93,8 @@ impl Header {
             _ if self.brief => return None,
             Progress::Running => return None,
             Progress::Ended(ended) => {
-                let ended = local(ended);
-                let date = if ended.date() == local(earlier).date() { "" } else { date };
-                format!("Completed {}", ended.strftime(&[date, time].concat()))
+                let date = if local(ended, "%F") == local(earlier, "%F") { "" } else { date };
+                format!("Completed {}", local(ended, &[date, time].concat()))
             }
             Progress::Interrupted | Progress::Discarded => "Interrupted".into(),
         };
@@ -102,6 +102,6 @@ impl Header {
     }
 }
 
-fn local(time: i64) -> DateTime {
-    TimeZone::system().to_datetime(Timestamp::from_millisecond(time).unwrap_or_default())
+fn local(ms: i64, format: &str) -> String {
+    tellin_base::dates::local(UNIX_EPOCH + Duration::from_millis(ms.max(0) as u64), format)
 }

@@ -70,8 +70,8 @@ fn buckets_join_as_they_are_entered_and_add_up() {
 fn the_end_of_a_step_freezes_its_header_with_the_local_time() {
     let mut rig = Rig::new();
     whole_step(&mut rig);
-    let instant = jiff::Timestamp::from_millisecond(rig.clock.now()).unwrap();
-    let time = jiff::tz::TimeZone::system().to_datetime(instant).strftime("%H:%M:%S");
+    let instant = std::time::UNIX_EPOCH + std::time::Duration::from_millis(rig.clock.now() as u64);
+    let time = tellin_base::dates::local(instant, "%H:%M:%S");
     rig.wait(5000);
     let figures = "  Assistant · Model wait 0.8s · Thinking 3.2s · Response 0.4s · Tools 1.1s";
     let header = format!("{figures:<102}Completed {time}");
