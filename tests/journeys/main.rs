@@ -3,6 +3,10 @@
 mod acp;
 mod authoring;
 mod bundled;
+#[cfg(target_os = "linux")]
+mod claude_hooks;
+#[cfg(target_os = "linux")]
+mod claude_rules;
 mod compiled;
 mod cost;
 mod example_tools;

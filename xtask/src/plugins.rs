@@ -17,8 +17,24 @@ const TYPESCRIPT: &str = "typescript";
 /// A folder of npm libraries, each bundled as one file.
 const LIBRARIES: &str = "libraries";
 const ARTIFACTS: &[&str] = &[
-    "ask", "btw", "compact", "context", "export", "fetch", "init", "plan", "prune", "review",
-    "script", "stats", "task", "todo", RUNTIME, TYPESCRIPT, LIBRARIES,
+    "ask",
+    "btw",
+    "claude-hooks",
+    "compact",
+    "context",
+    "export",
+    "fetch",
+    "init",
+    "plan",
+    "prune",
+    "review",
+    "script",
+    "stats",
+    "task",
+    "todo",
+    RUNTIME,
+    TYPESCRIPT,
+    LIBRARIES,
 ];
 
 #[derive(clap::Args)]
@@ -69,7 +85,8 @@ fn build(toolchain: &Toolchain, name: &str) -> Result<Vec<u8>> {
         .env("CARGO_TARGET_DIR", workspace.join("target"))
         .env("CARGO_ENCODED_RUSTFLAGS", remappings(toolchain)?.join("\x1f"))
         .args(["build", "--release", "--target", TARGET, "--package", name]))?;
-    let module = fs::read(workspace.join(format!("target/{TARGET}/release/{name}.wasm")))?;
+    let library = name.replace('-', "_");
+    let module = fs::read(workspace.join(format!("target/{TARGET}/release/{library}.wasm")))?;
     if name == TYPESCRIPT {
         return Ok(module);
     }

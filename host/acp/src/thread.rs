@@ -40,6 +40,9 @@ impl Thread {
                 format!("This project's {files} is not in use. /trust reviews it."),
             );
         }
+        if let Some(changes) = launch.claude.undecided() {
+            session.notice(Level::Warning, format!("{changes} /trust reviews them."));
+        }
         let checker = launch.clone();
         let checked = session.clone();
         tokio::spawn(async move {

@@ -70,6 +70,7 @@ impl Session {
         let mut bytes = Vec::new();
         file.read_to_end(&mut bytes).map_err(failed)?;
         let Some(media_type) = image_type(&bytes) else { return Ok(None) };
+        self.hooks().iter().try_for_each(|hooks| hooks.check_attachment(path))?;
         file.set_limit(MAX_IMAGE_BYTES);
         file.read_to_end(&mut bytes).map_err(failed)?;
         if bytes.len() as u64 > MAX_IMAGE_BYTES {

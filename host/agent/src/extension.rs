@@ -1,6 +1,7 @@
 //! The traits through which tools, commands, plugins and front ends plug in.
 
 use std::any::Any;
+use std::path::Path;
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -224,6 +225,11 @@ pub trait Hooks: Send + Sync {
     /// Can only restrict: a pass does not spare the call any other check.
     async fn guard(&self, _call: &ToolCall, _context: &CallContext) -> Verdict {
         Verdict::Pass
+    }
+
+    /// An error keeps this image, which a prompt mentions, from being attached.
+    fn check_attachment(&self, _path: &Path) -> Result<()> {
+        Ok(())
     }
 
     /// Replaces a text that the user typed, or that a plugin sends as a prompt. The result is never parsed as a command. The hook

@@ -95,6 +95,7 @@ impl Folders {
             secrets,
             key_variables,
             cache: Some(self.cache.clone()),
+            restrictions: None,
         }
     }
 

@@ -19,7 +19,7 @@ use crate::instructions::Instructions;
 use crate::options::AgentOptions;
 use crate::settings::{self, Settings};
 use crate::trust::Project;
-use crate::{commands, library, situation};
+use crate::{claude, commands, library, situation};
 
 /// The flags and files of one workspace, read and checked.
 #[derive(Clone)]
@@ -28,6 +28,7 @@ pub struct Launch {
     pub options: AgentOptions,
     pub project: Project,
     pub settings: Settings,
+    pub claude: Arc<claude::Settings>,
     pub providers: Providers,
     /// False where the front end, not a command, decides which session is open.
     pub switches_sessions: bool,
@@ -59,6 +60,7 @@ impl Launch {
             Providers::new(settings.providers.clone(), |name| std::env::var(name).ok(), keys)
                 .with_chatgpt(folders.chatgpt());
         Ok(Self {
+            claude: Arc::new(claude::Settings::read(&folders, options.trust_project)),
             folders,
             options: options.clone(),
             project,
@@ -139,6 +141,7 @@ impl Launch {
         if !self.settings.prune {
             settings.entry("prune".into()).or_default().enabled = false;
         }
+        claude::make_time_for_hooks(&mut settings);
         tellin_plugin::Options {
             settings,
             paths: self.options.plugin.clone(),
@@ -156,7 +159,8 @@ impl Launch {
         let Launch { folders, options, settings, .. } = self;
         let providers = self.providers.clone();
         tellin_base::leftovers::clear_and_track(folders.data.join("writing"));
-        let protected = folders.protected(self.providers.key_variables());
+        let mut protected = folders.protected(self.providers.key_variables());
+        protected.restrictions = self.claude.restrictions();
         let sandbox = Sandbox::new(&folders.workspace, settings.sandbox.clone(), protected);
         let mut system_prompt = vec![format!(
             "{}\nWorking folder: {} ({})",
@@ -195,6 +199,7 @@ impl Launch {
             tellin_plugin::Options { interactive: can_ask, discovered, ..self.plugin_options() };
         let plugins = PluginHost::start(&part("plugins"), &toolbox, plugins);
         crate::packs::install(&plugins, part("plugins"), folders);
+        self.claude.install(&part("rules"), &toolbox, &plugins);
 
         let mcp = crate::mcp::start(part("mcp"), self, &toolbox, plugins.packs());
         let consent = Arc::new(Consent::new(folders, options.trust_project));

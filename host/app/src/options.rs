@@ -73,7 +73,7 @@ pub struct AgentOptions {
     #[arg(long, value_name = "PLUGIN")]
     pub grant: Vec<String>,
 
-    /// Trust this project's settings, plugins and MCP servers, for this run
+    /// Trust this project's settings, hooks, plugins and MCP servers, for this run
     #[arg(long)]
     pub trust_project: bool,
 }

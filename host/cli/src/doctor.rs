@@ -119,6 +119,14 @@ async fn examine(launch: &Launch, report: &mut Report) {
     found.faults.iter().chain(&faults).for_each(|fault| report.fault(fault));
 
     unused.extend(tellin_app::packs::unused(folders, &packs));
+    let claude = launch.claude.findings(&packs, &sandbox);
+    if !claude.in_force.is_empty() || !claude.faults.is_empty() {
+        report.section("Rules and hooks");
+        claude.in_force.iter().for_each(|line| report.note(line));
+        claude.faults.iter().for_each(|fault| report.fault(fault));
+    }
+
+    unused.extend(claude.unused);
     unused.extend(found.unused);
     if !unused.is_empty() {
         report.section("Found and not used");

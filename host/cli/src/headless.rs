@@ -59,6 +59,9 @@ pub(crate) fn run(args: &Args) -> anyhow::Result<ExitCode> {
             "Not using this project's {files}. Trust it in `tellin`, or give --trust-project."
         ));
     }
+    if let Some(changes) = launch.claude.undecided() {
+        output::warn(format_args!("{changes} Agree in `tellin`, or give --trust-project."));
+    }
     let files = launch.session(args.session_id(&launch.folders)?.as_deref(), args.fork)?;
 
     with_runtime(|runtime| {

@@ -101,25 +101,37 @@ struct Opening {
 
 impl Opening {
     async fn run(self) {
-        let Opening { seat, launch, .. } = &self;
-        let session = &seat.session();
-        if launch.project.trust == Trust::Undecided {
-            match launch.project.ask(session).await {
-                Ok(Trust::Trusted) => {
-                    self.restart.store(true, Ordering::Relaxed);
-                    return seat.enter("/exit", Delivery::Steer);
-                }
-                Ok(_) => session.notice(
-                    Level::Info,
-                    "This project's settings are not in use. /trust asks again.",
-                ),
-                Err(error) => session.notice(Level::Error, format!("{error:#}")),
+        let seat = &self.seat;
+        match self.gains_trust().await {
+            Ok(true) => {
+                self.restart.store(true, Ordering::Relaxed);
+                return seat.enter("/exit", Delivery::Steer);
             }
+            Ok(false) => {}
+            Err(error) => seat.session().notice(Level::Error, format!("{error:#}")),
         }
         if let Err(error) = self.settle().await {
             seat.session().notice(Level::Error, format!("{error:#}"));
         }
         seat.enter(&self.prompt, Delivery::Steer);
+    }
+
+    async fn gains_trust(&self) -> anyhow::Result<bool> {
+        let (session, Launch { project, claude, .. }) = (&self.seat.session(), &self.launch);
+        let mut gains = false;
+        let mut heed = |is_trusted, what| match is_trusted {
+            true => gains = true,
+            false => {
+                session.notice(Level::Info, format!("{what} are not in use. /trust asks again."))
+            }
+        };
+        if project.trust == Trust::Undecided {
+            heed(project.ask(session).await? == Trust::Trusted, "This project's settings");
+        }
+        if claude.undecided().is_some() {
+            heed(claude.ask(session).await?, "Those hooks and changes");
+        }
+        Ok(gains)
     }
 
     async fn settle(&self) -> anyhow::Result<()> {

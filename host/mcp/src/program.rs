@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tellin_base::hosts::HostPattern;
-use tellin_base::{Result, error, private};
+use tellin_base::{Result, error};
 use tellin_events::Level;
 use tellin_sandbox::{Denial, Process, Right, input_pipe, output_pipe};
 use tellin_tools::{ConfinedServer, Pipes, Program, tells_of_refused_path};
@@ -90,17 +90,12 @@ impl Server {
         let settings = &self.settings;
         program.hosts =
             settings.hosts.iter().map(|host| HostPattern::parse(host)).collect::<Result<_>>()?;
-        let data = settings.pack.as_ref().map(|pack| {
-            private::create_folder(&pack.data)
-                .map_err(|error| error!("cannot make {}: {error}", pack.data.display()))?;
-            self.resolve(&pack.data)
-        });
+        program.data = settings.pack.as_ref().map(|pack| self.resolve(&pack.data)).transpose()?;
         let server = Arc::downgrade(self);
         let confined = ConfinedServer {
             name: self.name.clone(),
             program,
             writable: settings.writable.iter().map(|it| self.resolve(it)).collect::<Result<_>>()?,
-            data: data.transpose()?,
             on_denial: Box::new(move |denial| {
                 server.upgrade().inspect(|server| server.denied(&denial));
             }),

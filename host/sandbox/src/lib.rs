@@ -17,6 +17,7 @@ mod process;
 mod proxy;
 #[cfg_attr(not(target_os = "linux"), expect(dead_code))]
 mod reach;
+mod restrictions;
 mod sandbox;
 mod scratch;
 mod secrets;
@@ -33,6 +34,7 @@ pub use policy::{HOME_SECRETS, Policy};
 pub use process::{
     Capture, Ended, Environment, Exit, Keyboard, Process, Supervisor, input_pipe, output_pipe,
 };
+pub use restrictions::{Restriction, Restrictions};
 pub use sandbox::Sandbox;
 pub use secrets::{MaskedStream, Secrets, first_mask, is_secret_file_name, is_secret_name};
 pub use settings::{Protected, SandboxSettings, checked_hosts};

@@ -3,11 +3,12 @@
 use std::hash::{BuildHasher, RandomState};
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
 
 use tellin_base::path::{expand_home, resolve, resolve_below};
 
 use crate::git::Repository;
-use crate::{Protected, SandboxSettings, scratch};
+use crate::{Protected, Restriction, Restrictions, SandboxSettings, scratch};
 
 /// Credentials, relative to the home folder.
 pub const HOME_SECRETS: &[&str] = &[
@@ -66,6 +67,9 @@ pub struct Policy {
     pub(crate) scratch: PathBuf,
     /// `~/.npmrc`, unless the user has made all of it secret.
     pub(crate) npmrc: Option<PathBuf>,
+    pub restrictions: Option<Arc<dyn Restrictions>>,
+    /// What those close to commands.
+    ruled_out: OnceLock<Vec<PathBuf>>,
 }
 
 impl Policy {
@@ -105,7 +109,18 @@ impl Policy {
             .chain(Some(scratches).filter(|scratches| !workspace.starts_with(scratches)))
             .collect();
         let own = protected.folders.iter().map(full).collect();
-        Self { workspace, repository, writable, secrets, own, home, scratch, npmrc }
+        Self {
+            workspace,
+            repository,
+            writable,
+            secrets,
+            own,
+            home,
+            scratch,
+            npmrc,
+            restrictions: protected.restrictions.clone(),
+            ruled_out: OnceLock::new(),
+        }
     }
 
     /// Where a path from the model or a plugin really leads.
@@ -124,7 +139,20 @@ impl Policy {
 
     pub fn is_secret(&self, path: &Path) -> bool {
         let is_listed = self.secrets.iter().any(|secret| within(path, secret));
-        is_process_entry(path) || is_listed && !path.starts_with(&self.scratch)
+        is_process_entry(path)
+            || is_listed && !path.starts_with(&self.scratch)
+            || self.on_reading(path) == Some(Restriction::Deny)
+    }
+
+    pub fn on_reading(&self, path: &Path) -> Option<Restriction> {
+        self.restrictions.as_ref()?.on_reading(path)
+    }
+
+    /// All that a confined command cannot read.
+    pub(crate) fn unreadable(&self) -> impl Iterator<Item = &PathBuf> {
+        let find =
+            || self.restrictions.iter().flat_map(|it| it.unreadable(&self.workspace)).collect();
+        self.secrets.iter().chain(self.ruled_out.get_or_init(find))
     }
 
     /// Whether the path, or anything below it, is secret.
@@ -162,7 +190,7 @@ impl Policy {
     }
 
     fn barred(&self) -> impl Iterator<Item = &PathBuf> {
-        self.own.iter().chain(&self.secrets)
+        self.own.iter().chain(self.unreadable())
     }
 
     /// Whether granting `folder` to commands covers `place`. The home folder never comes along,

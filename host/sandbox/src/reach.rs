@@ -38,7 +38,7 @@ impl Reach {
     pub(crate) fn hides_new_files(&self) -> bool {
         let shared = self.ledger.iter().flat_map(|_| ledger::SHARED).map(Path::new);
         let mut folders = self.split().map(PathBuf::as_path).chain(shared);
-        folders.any(|folder| self.policy.secrets.iter().any(|secret| secret.starts_with(folder)))
+        folders.any(|folder| self.policy.unreadable().any(|secret| secret.starts_with(folder)))
     }
 
     /// Whether it may change what is at a resolved path.

@@ -1,12 +1,13 @@
 //! What the user and the host program tell the tools.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer};
 use tellin_base::Result;
 
-use crate::Right;
+use crate::{Restrictions, Right};
 
 /// What commands and file tools may do without asking.
 #[derive(Clone, Debug, Deserialize, JsonSchema, PartialEq)]
@@ -79,4 +80,5 @@ pub struct Protected {
     /// The one of `folders` in which each project's tool caches are kept. Without it they last for
     /// one run, and commands get no `/tmp`.
     pub cache: Option<PathBuf>,
+    pub restrictions: Option<Arc<dyn Restrictions>>,
 }

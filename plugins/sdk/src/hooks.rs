@@ -7,7 +7,7 @@ use crate::bindings::exports::tellin::plugin::{hooks, rewriter};
 use crate::bindings::tellin::plugin::calls::Reply;
 use crate::bindings::tellin::plugin::register;
 use crate::exports::{Exports, handle};
-use crate::{Plugin, Result, ToolCall, later};
+use crate::{Plugin, Result, ToolCall, ToolOutput, Verdict, later};
 
 pub use hooks::{Prompt, Reception, Switch, SwitchKind};
 
@@ -94,6 +94,28 @@ impl<T: ToString> Answer for Option<T> {
 
     fn into_reply(self) -> Reply {
         self.map_or(Reply::Nothing, |value| Reply::Text(value.to_string()))
+    }
+}
+
+/// For [`Plugin::transform_result`].
+impl Answer for Option<ToolOutput> {
+    const NONE: Self = None;
+
+    fn into_reply(self) -> Reply {
+        self.map_or(Reply::Nothing, Reply::Output)
+    }
+}
+
+/// For [`Plugin::guard`].
+impl Answer for Verdict {
+    const NONE: Self = Verdict::Pass;
+
+    fn into_reply(self) -> Reply {
+        match self {
+            Verdict::Pass => Reply::Nothing,
+            Verdict::Ask(reason) => Reply::Ask(reason),
+            Verdict::Deny(reason) => Reply::Deny(reason),
+        }
     }
 }
 

@@ -8,6 +8,7 @@ mod agents;
 mod compared;
 mod cost;
 mod delegation;
+mod hooks;
 mod processes;
 mod report;
 mod rig;

@@ -38,6 +38,7 @@ pub(super) const WORKLOADS: &[Workload] = &[
     ("first-start", first_start),
     ("library", library),
     ("packs", packs),
+    ("hooks", super::hooks::rules_and_hooks),
     ("output", output),
     ("file", file),
     ("tree", tree),

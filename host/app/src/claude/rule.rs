@@ -31,9 +31,9 @@ pub struct Anchors<'a> {
 pub struct Rule {
     text: String,
     /// As it is written, in lower case.
-    name: String,
+    pub(super) name: String,
     /// Our name, in lower case. It may hold `*`.
-    tool: String,
+    pub(super) tool: String,
     pub(super) subject: Subject,
 }
 
@@ -52,7 +52,6 @@ pub(super) enum Subject {
 }
 
 #[derive(Clone, Debug)]
-#[expect(dead_code)]
 pub(super) struct Paths {
     /// The deepest folder that holds every match, with its links followed.
     pub base: PathBuf,
@@ -117,6 +116,10 @@ impl Rule {
                 return Err("a subagent's call has no such parameter here".into());
             }
             ("task", _) => Subject::Agent(agent(specifier)),
+            ("skill", _) => {
+                let name = specifier.trim_end_matches(" *").trim_end_matches(":*");
+                parameter(("name", name))
+            }
             (_, Some(pair)) => parameter(pair),
             (_, None) => return Err("this tool takes only `parameter:value` in brackets".into()),
         };
@@ -129,6 +132,13 @@ impl Rule {
         wildcard(&self.tool, &tool.to_lowercase())
             || is_glob && wildcard(&self.name, &their_tools(tool)[0].to_lowercase())
             || self.name == "edit" && tool == "write"
+    }
+
+    /// Whether it looks like the name of a tool that only Claude Code has.
+    pub(super) fn is_foreign(&self) -> bool {
+        let is_unknown = their_tools(&self.tool)[0] == self.tool && self.tool != "skill";
+        let is_theirs = self.text.starts_with(char::is_uppercase) && !self.name.contains('*');
+        is_unknown && is_theirs || self.name == "multiedit" && self.is_bare()
     }
 
     /// Whether it takes in every call of its tools.
@@ -242,7 +252,12 @@ impl Paths {
     }
 
     pub(super) fn restrict(&self, path: &Path) -> bool {
-        path.ancestors().any(|path| self.wide.iter().any(|glob| glob.is_match(path)))
+        path.ancestors().any(|path| self.names(path))
+    }
+
+    /// Whether it matches this very path, and not only a folder above it.
+    pub(super) fn names(&self, path: &Path) -> bool {
+        self.wide.iter().any(|glob| glob.is_match(path))
     }
 }
 

@@ -46,7 +46,7 @@ const COMMANDS: [(Action, &str, Option<&str>, &str); 10] = [
     (Action::Effort, "effort", Some("[LEVEL]"), "Set the reasoning effort"),
     (Action::Retry, "retry", None, "Ask the model again, after a failure"),
     (Action::Status, "status", None, "Show the session, model, sandbox and instructions"),
-    (Action::Trust, "trust", None, "Review this project's settings and MCP servers"),
+    (Action::Trust, "trust", None, "Review this project's settings, hooks and MCP servers"),
     (Action::New, "new", None, "Start a new session"),
     (Action::Resume, "resume", Some("[ID | all]"), "Switch to an earlier session"),
     (Action::Name, "name", Some("NAME"), "Name this session"),
@@ -174,15 +174,28 @@ fn retry(session: &Session) -> anyhow::Result<()> {
 
 async fn review_project(session: &Session, launch: &Launch) -> anyhow::Result<&'static str> {
     let project = crate::trust::Project::read(&launch.folders, false);
-    if project.file_names().is_none() {
-        return Ok("This project has no .tellin/config.toml or .mcp.json.");
+    let claude = crate::claude::Settings::read(&launch.folders, false);
+    if project.file_names().is_none() && !claude.differs() {
+        return Ok(
+            "This project has no .tellin/config.toml or .mcp.json, and no hook or rule waits for you.",
+        );
     }
     anyhow::ensure!(
         session.can_ask(),
         "Nobody can be asked here. Give --trust-project to trust it for one run."
     );
-    Ok(match project.ask(session).await? {
-        Trust::Trusted => "Trusted, from the next start. `tellin -c` continues this session.",
-        _ => "Not trusted, from the next start.",
+    let mut answers = Vec::new();
+    if project.file_names().is_some() {
+        answers.push(project.ask(session).await? == Trust::Trusted);
+    }
+    if claude.differs() {
+        answers.push(claude.ask(session).await?);
+    }
+    Ok(match answers[..] {
+        [true] | [true, true] => {
+            "Trusted, from the next start. `tellin -c` continues this session."
+        }
+        [false] | [false, false] => "Not trusted, from the next start.",
+        _ => "Trusted in part, from the next start. `tellin -c` continues this session.",
     })
 }

@@ -49,6 +49,17 @@ impl Link {
         Ok(package.join(file).to_string_lossy().into_owned())
     }
 
+    /// The data folder of the pack that a program is run for, if the plugin may write there.
+    fn pack_data(&self, env: &[(String, String)]) -> Option<PathBuf> {
+        let (_, named) = env.iter().find(|(name, _)| name == "CLAUDE_PLUGIN_DATA")?;
+        let named = Path::new(named);
+        let covers =
+            |grant: &Permission| matches!(grant, Permission::Write(it) if named.starts_with(it));
+        let is_packs = self.services.packs.list().iter().any(|pack| pack.data == named);
+        let is_granted = is_packs && self.manifest.permissions.iter().any(covers);
+        self.services.toolbox.sandbox.resolve(named).ok().filter(|_| is_granted)
+    }
+
     /// Checks a launch against the grant.
     pub(super) fn program(&self, launch: Launch) -> Result<Program, Error> {
         let Launch { program, args, cwd, env, read_only } = launch;
@@ -72,6 +83,7 @@ impl Link {
         Ok(Program {
             argv: [vec![program], args].concat(),
             cwd: Some(cwd),
+            data: self.pack_data(&env),
             variables: env,
             hosts: self.hosts(),
             read_only: read_only || self.scope.read_only,

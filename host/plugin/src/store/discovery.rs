@@ -64,7 +64,7 @@ impl Found {
 
     /// Users have their own `/review` or `fetch`, so only the bundled names that were always taken are firm.
     pub(crate) fn gives_way(&self) -> bool {
-        const FIRM: [&str; 5] = ["compact", "export", "plan", "stats", "todo"];
+        const FIRM: [&str; 6] = ["claude-hooks", "compact", "export", "plan", "stats", "todo"];
         self.origin == Origin::Bundled && !FIRM.contains(&&*self.name)
     }
 

@@ -110,7 +110,8 @@ impl Command for Reload {
     async fn run(&self, _: &str, context: &CommandContext) -> CommandResult {
         let loads = self.0.rescan(true).await;
         context.cancel.run_until_cancelled(loads).await.ok_or("Cancelled.")?;
-        let reports = self.0.reports(&context.session);
+        let mut reports = self.0.reports(&context.session);
+        reports.retain(|report| report.state != State::Idle);
         let running = reports.iter().filter(|report| report.state == State::Running).count();
         Ok(Some(Card::Text(format!(
             "Reloaded. {running} of {} plugins are running.",

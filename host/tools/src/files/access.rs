@@ -5,7 +5,7 @@ use std::path::Path;
 use tellin_agent::{CallContext, Session, Verdict};
 use tellin_base::{Result, error};
 use tellin_events::{Approval, Card, Mode};
-use tellin_sandbox::Right;
+use tellin_sandbox::{Restriction, Right};
 
 use super::locate::Located;
 use crate::Toolbox;
@@ -30,6 +30,9 @@ impl Toolbox {
     /// Resolves the path afresh, since a link may have changed since the check.
     pub(super) fn readable(&self, path: &str, context: &CallContext) -> Result<Located> {
         let located = self.locate(path)?;
+        if self.sandbox.policy().on_reading(&located.path) == Some(Restriction::Deny) {
+            return Err(error!("{path} leads to a file that a rule of the user's denies."));
+        }
         if self.hides(&located.path, context) && !context.approved {
             return Err(error!("{path} now leads to a secret."; "Call again to ask the user."));
         }

@@ -120,6 +120,8 @@ impl<'a> Search<'a> {
         // Outside a repository, ignore files count from the searched folder down. Inside one they
         // count from its top, and not from above it.
         let in_repository = self.root.ancestors().any(|folder| folder.join(".git").exists());
+        // A rule that asks about the searched folder has had its yes.
+        let granted = policy.on_reading(&self.root);
         let mut walk = WalkBuilder::new(&self.root);
         walk.hidden(false).require_git(in_repository).parents(in_repository);
         walk.build_parallel().run(|| {
@@ -127,6 +129,10 @@ impl<'a> Search<'a> {
             Box::new(move |entry| match entry {
                 _ if self.context.cancel.is_cancelled() => WalkState::Quit,
                 Ok(entry) if entry.depth() > 0 && entry.file_name() == ".git" => WalkState::Skip,
+                Ok(entry) if policy.on_reading(entry.path()) > granted => {
+                    self.skip(entry.path(), "a rule of the user's covers it");
+                    WalkState::Skip
+                }
                 Ok(entry) if hides && policy.is_secret(entry.path()) => {
                     self.skip(entry.path(), "it may hold credentials");
                     WalkState::Skip

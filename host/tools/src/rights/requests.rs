@@ -44,6 +44,12 @@ impl Toolbox {
     ) -> Result<()> {
         let connection = request.connection(url)?;
         connection.address().map_or(Ok(()), refuse_link_local)?;
+        // The guard has seen only the first address, and this may be a redirect.
+        let (rules, name) =
+            (&self.sandbox.policy().restrictions, url.host_str().unwrap_or_default());
+        if rules.as_ref().is_some_and(|rules| rules.denies_fetching(name)) {
+            return Err(error!("A rule of the user's denies fetching from {name}."));
+        }
         let right = Right::to_reach(&connection);
         let is_allowed =
             || self.reaches_anywhere(session) || self.allowed(session).may_reach(&connection);

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use tellin_agent::{CancellationToken, Session};
 use tellin_base::hosts::HostPattern;
-use tellin_base::{Result, error};
+use tellin_base::{Result, error, private};
 use tellin_events::Mode;
 use tellin_sandbox::{Allowance, Process, SandboxState, Trust, input_pipe, output_pipe};
 use tokio::net::unix::pipe;
@@ -30,6 +30,8 @@ pub struct Program {
     pub hosts: Vec<HostPattern>,
     /// Confine it as in `read-only` mode, whatever the mode is.
     pub read_only: bool,
+    /// A pack's data folder, resolved. It is made, and the program can write there in any mode.
+    pub data: Option<PathBuf>,
 }
 
 pub struct Pipes {
@@ -102,7 +104,9 @@ impl Toolbox {
         let (stdout, childs_stdout) = output_pipe().map_err(failed)?;
         let (stderr, childs_stderr) = output_pipe().map_err(failed)?;
         let stdio = [childs_stdin, childs_stdout, childs_stderr];
-        let allowance = Allowance { variables: program.variables.clone(), ..allowance };
+        let own = Vec::from_iter(program.data.clone());
+        own.iter().try_for_each(|folder| private::create_folder(folder)).map_err(failed)?;
+        let allowance = Allowance { variables: program.variables.clone(), own, ..allowance };
         let started = self.sandbox.spawn(program.argv.clone(), &cwd, stdio, trust, allowance).await;
         Ok((started.map_err(failed)?, Pipes { stdin, stdout, stderr }))
     }

@@ -18,8 +18,6 @@ pub struct ConfinedServer {
     pub program: Program,
     /// Resolved folders that it may write to, besides those of commands.
     pub writable: Vec<PathBuf>,
-    /// Where it keeps its state, in any mode.
-    pub data: Option<PathBuf>,
     /// Called from any thread.
     pub on_denial: Box<dyn Fn(Denial) + Send + Sync>,
 }
@@ -46,7 +44,7 @@ impl Gate for ServerGate {
 impl Toolbox {
     /// Fails where there is no sandbox. End it with [`Toolbox::end_server`].
     pub async fn start_server(&self, server: ConfinedServer) -> Result<(Process, Pipes)> {
-        let ConfinedServer { name, program, mut writable, data, on_denial } = server;
+        let ConfinedServer { name, program, mut writable, on_denial } = server;
         for folder in &writable {
             self.sandbox.right_to_write(folder)?;
         }
@@ -55,7 +53,6 @@ impl Toolbox {
         let allowance = Allowance {
             gate: Arc::new(ServerGate { hosts, allowed: self.allowed.clone(), on_denial }),
             writable,
-            own: data.into_iter().collect(),
             server: Some(name),
             ..Allowance::default()
         };

@@ -123,6 +123,7 @@ impl Rig {
             secrets: vec![home.join("tellin/keys")],
             key_variables: vec!["PROVIDER".into()],
             cache: Some(home.join("tellin/cache")),
+            restrictions: None,
         };
         let sandbox = Sandbox::new(&workspace, options.settings, protected).with_environment([
             ("HOME", home.to_str().unwrap()),

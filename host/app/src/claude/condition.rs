@@ -1,0 +1,73 @@
+//! A hook's `matcher` and `if`, as regular expressions over bytes. The plugin has no parser of
+//! commands, so an `if` goes by a line's text, as best it can.
+
+use regex_syntax::ast::{ErrorKind, parse::Parser};
+
+use super::rule::{Rule, Subject};
+
+/// Where a command may begin in a line, and the variables before it.
+const COMMAND_START: &str = r#"(^|[;&|(`{\n]|\s-c\s+['"]|\b(then|do|else|env|nohup|sudo|time|timeout\s+\S+|xargs)\s)\s*(\w+=\S*\s+)*"#;
+const COMMAND_END: &str = r#"\s*($|[;&|)`\n'"]|\d*>)"#;
+
+pub(super) enum Matcher {
+    All,
+    Pattern(String),
+    /// JavaScript has it and we do not, so its hook runs every time.
+    Beyond,
+}
+
+pub(super) fn matcher(text: &str) -> Result<Matcher, String> {
+    let is_list = text.chars().all(|it| it.is_ascii_alphanumeric() || "_- ,|".contains(it));
+    match text.trim() {
+        "" | "*" => Ok(Matcher::All),
+        list if is_list => {
+            let names: Vec<_> = list.split([',', '|']).map(str::trim).collect();
+            Ok(Matcher::Pattern(format!("(?i)^({})$", names.join("|"))))
+        }
+        pattern => match Parser::new().parse(pattern) {
+            Ok(_) => Ok(Matcher::Pattern(pattern.into())),
+            Err(error) => match error.kind() {
+                ErrorKind::UnsupportedLookAround | ErrorKind::UnsupportedBackreference => {
+                    Ok(Matcher::Beyond)
+                }
+                fault => Err(format!("its matcher is no regular expression ({fault})")),
+            },
+        },
+    }
+}
+
+/// For our name of the tool, and for what the call is about.
+pub(super) fn condition(rule: &Rule) -> (String, Option<String>) {
+    let also = match &*rule.name {
+        "edit" => "|write",
+        "bash" => "|job",
+        _ => "",
+    };
+    let subject = match &rule.subject {
+        Subject::Anything | Subject::Parameter { .. } => None,
+        Subject::Command(pattern) => Some(match pattern.strip_suffix(" *") {
+            Some(start) => format!(r"(?s){COMMAND_START}{}(\s|{COMMAND_END})", wildcard(start)),
+            None => format!("(?s){COMMAND_START}{}{COMMAND_END}", wildcard(pattern)),
+        }),
+        Subject::Domain(host) => Some(format!(r"(?i)(^|//|@){}\.?($|[:/?#])", wildcard(host))),
+        Subject::Agent(name) => Some(match &**name {
+            "worker" => "^general-purpose$".into(),
+            "explorer" => "^Explore$".into(),
+            name => format!("^{}$", wildcard(name)),
+        }),
+        Subject::Path(_, paths) => {
+            paths.exact.glob().regex().strip_suffix('$').map(|path| format!("{path}($|/)"))
+        }
+    };
+    (format!("(?i)^({}{also})$", wildcard(&rule.tool)), subject)
+}
+
+fn wildcard(pattern: &str) -> String {
+    let piece = |byte: u8| match byte {
+        b'*' => ".*".into(),
+        b' ' => r"\s+".into(),
+        _ if byte.is_ascii_alphanumeric() => char::from(byte).to_string(),
+        _ => format!(r"\x{byte:02x}"),
+    };
+    pattern.bytes().map(piece).collect()
+}

@@ -1,0 +1,225 @@
+//! Holds every call to the `deny` and `ask` rules, in every mode.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+
+use async_trait::async_trait;
+use tellin_agent::{CallContext, Hooks, Verdict};
+use tellin_base::{Result, error};
+use tellin_events::{Approval, Card, Mode, ToolCall};
+use tellin_sandbox::{Restriction, Restrictions, Sandbox};
+
+use super::call::{Access, Call};
+use super::rule::{Anchors, Paths, Rule, Subject, is_domain};
+use super::source::Source;
+use crate::folders::Folders;
+
+/// Changing these could lift a rule or disarm a hook.
+const OWN_FILES: [&str; 2] = ["Edit(//**/.claude/settings*.json)", "Edit(//**/.claude/hooks/**)"];
+/// Rules name these to spare the model's context, and no build works without them.
+const FOR_TOOLS: &[&str] = &[
+    ".git",
+    ".next",
+    ".venv",
+    "__pycache__",
+    "build",
+    "coverage",
+    "dist",
+    "node_modules",
+    "out",
+    "package-lock.json",
+    "pnpm-lock.yaml",
+    "target",
+    "vendor",
+    "venv",
+];
+/// How far the search for the files that a pattern denies goes, from each of its bases.
+const SEARCHED_FOLDERS: usize = 2000;
+
+#[derive(Debug, Default)]
+pub(super) struct Rules(Vec<Entry>);
+
+#[derive(Debug)]
+struct Entry {
+    restriction: Restriction,
+    rule: Rule,
+    file: String,
+}
+
+impl Rules {
+    /// A rule that means nothing here is noted in its source.
+    pub(super) fn of(sources: &mut [Source], folders: &Folders) -> Self {
+        let mut entries = Vec::new();
+        for Source { in_force, project, name, unused, .. } in sources {
+            let own = folders.home.join(".claude");
+            let current = project.as_ref().unwrap_or(&folders.workspace);
+            let anchors =
+                Anchors { current, source: project.as_ref().unwrap_or(&own), home: &folders.home };
+            for (restriction, texts) in
+                [(Restriction::Deny, &in_force.deny), (Restriction::Ask, &in_force.ask)]
+            {
+                for text in texts {
+                    match Rule::parse(text, anchors) {
+                        Ok(rule) => {
+                            if rule.is_foreign() {
+                                unused.push(format!(
+                                    "the rule `{text}` names no tool of tellin's own"
+                                ));
+                            }
+                            entries.push(Entry { restriction, rule, file: name.clone() });
+                        }
+                        Err(why) => unused.push(format!("the rule `{text}` does not hold: {why}")),
+                    }
+                }
+            }
+        }
+        entries.sort_by_key(|entry| std::cmp::Reverse(entry.restriction));
+        Self(entries)
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub(super) fn lines(&self) -> impl Iterator<Item = String> {
+        self.0.iter().map(|Entry { restriction, rule, file }| {
+            let word = if *restriction == Restriction::Deny { "deny" } else { "ask" };
+            format!("{word} {rule}  ({file})")
+        })
+    }
+
+    /// Those that are about reading files, the denials first.
+    fn on_reads(&self) -> impl Iterator<Item = (&Entry, &Paths)> {
+        self.0.iter().filter_map(|entry| match &entry.rule.subject {
+            Subject::Path(Access::Read, paths) => Some((entry, &**paths)),
+            _ => None,
+        })
+    }
+
+    fn on_denied_reads(&self) -> impl Iterator<Item = (&Entry, &Paths)> {
+        self.on_reads().filter(|(entry, _)| entry.restriction == Restriction::Deny)
+    }
+
+    /// The strictest rule for a call. What may not be read may not be changed either.
+    fn judge(&self, call: &Call) -> Option<&Entry> {
+        let changed = call.paths(Access::Write);
+        let mut unreadable = self.on_denied_reads();
+        let unreadable =
+            unreadable.find(|(_, paths)| changed.iter().any(|path| paths.restrict(path)));
+        let named = || self.0.iter().find(|entry| entry.rule.restricts(call));
+        unreadable.map(|(entry, _)| entry).or_else(named)
+    }
+}
+
+impl Restrictions for Rules {
+    fn on_reading(&self, resolved: &Path) -> Option<Restriction> {
+        self.on_reads()
+            .find(|(_, paths)| paths.restrict(resolved))
+            .map(|(entry, _)| entry.restriction)
+    }
+
+    fn denies_fetching(&self, host: &str) -> bool {
+        self.0.iter().any(|entry| {
+            matches!(&entry.rule.subject, Subject::Domain(pattern) if is_domain(pattern, host))
+                && entry.restriction == Restriction::Deny
+        })
+    }
+
+    /// The kernel takes no patterns, so these are the matches that exist now, the nearest first.
+    fn unreadable(&self, workspace: &Path) -> Vec<PathBuf> {
+        let mut bases = BTreeMap::<&Path, usize>::new();
+        for (_, paths) in self.on_denied_reads() {
+            let is_wider = paths.depth.is_none() && workspace.starts_with(&paths.base);
+            let depth = bases.entry(if is_wider { workspace } else { &paths.base }).or_default();
+            *depth = paths.depth.unwrap_or(usize::MAX).max(*depth);
+        }
+        let is_for_tools = |path: &Path| {
+            let mut names = path.strip_prefix(workspace).into_iter().flatten();
+            path.extension().is_some_and(|ending| ending == "lock")
+                || names.any(|name| FOR_TOOLS.iter().any(|known| name == *known))
+        };
+        let mut found = Vec::new();
+        for (base, depth) in bases {
+            let Ok(metadata) = base.metadata() else { continue };
+            let mut queue = VecDeque::from([(base.to_owned(), metadata.file_type(), depth)]);
+            let mut searched = 0;
+            while let Some((path, kind, depth)) = queue.pop_front() {
+                if is_for_tools(&path) {
+                    continue;
+                }
+                if self.on_denied_reads().any(|(_, paths)| paths.names(&path)) {
+                    let real = tellin_base::path::resolve(&path).ok();
+                    found.extend(real.filter(|real| !workspace.starts_with(real)));
+                } else if kind.is_dir() && depth > 0 && searched < SEARCHED_FOLDERS {
+                    searched += 1;
+                    let entries = path.read_dir().into_iter().flatten().flatten();
+                    queue.extend(
+                        entries.filter_map(|it| Some((it.path(), it.file_type().ok()?, depth - 1))),
+                    );
+                }
+            }
+        }
+        found
+    }
+}
+
+pub(super) struct Guard {
+    rules: Arc<Rules>,
+    sandbox: Sandbox,
+    own_files: OnceLock<Vec<Rule>>,
+}
+
+impl Guard {
+    pub(super) fn new(rules: Arc<Rules>, sandbox: Sandbox) -> Self {
+        Self { rules, sandbox, own_files: OnceLock::new() }
+    }
+
+    fn changes_own_files(&self, call: &Call) -> bool {
+        let root = Path::new("/");
+        let anchors = Anchors { current: root, source: root, home: root };
+        let parse = || OWN_FILES.iter().flat_map(|rule| Rule::parse(rule, anchors)).collect();
+        !call.paths(Access::Write).is_empty()
+            && self.own_files.get_or_init(parse).iter().any(|rule| rule.restricts(call))
+    }
+}
+
+#[async_trait]
+impl Hooks for Guard {
+    async fn guard(&self, call: &ToolCall, context: &CallContext) -> Verdict {
+        let judged = Call::new(&call.name, &call.input, &self.sandbox);
+        let reason = match self.rules.judge(&judged) {
+            Some(Entry { restriction: Restriction::Deny, rule, file }) => {
+                return Verdict::Deny(error!(
+                    "Denied by the rule {rule} of {file}."; "Do not look for a way round it: only the user can lift it."
+                ));
+            }
+            Some(Entry { rule, file, .. }) => format!("The rule {rule} of {file} asks."),
+            None if context.mode() == Mode::Workspace && self.changes_own_files(&judged) => {
+                "It changes the rules or the hooks that the agent is held to.".into()
+            }
+            None => return Verdict::Pass,
+        };
+        let (language, text) = match call.input["command"].as_str().filter(|_| call.name == "bash")
+        {
+            Some(command) => ("bash", command.into()),
+            None => ("json", format!("{:#}", call.input)),
+        };
+        Verdict::Ask(Approval {
+            title: format!("Allow this call of {}?", call.name),
+            reason,
+            detail: vec![Card::Code { language: language.into(), text }],
+            ..Approval::default()
+        })
+    }
+
+    fn check_attachment(&self, path: &Path) -> Result<()> {
+        let input = serde_json::json!({ "path": path.to_string_lossy() });
+        match self.rules.judge(&Call::new("read", &input, &self.sandbox)) {
+            Some(Entry { restriction: Restriction::Deny, rule, file }) => Err(error!(
+                "The rule {rule} of {file} denies {}.", path.display(); "Leave it out of the prompt."
+            )),
+            _ => Ok(()),
+        }
+    }
+}
