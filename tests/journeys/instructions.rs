@@ -99,6 +99,8 @@ fn a_file_whose_place_another_takes_is_named_once_unless_its_text_is_there() {
 
     fs::remove_file(home.project().join("CLAUDE.md")).unwrap();
     home.write("CLAUDE.md", "DIFFERS");
+    home.write("../CLAUDE.md", "ABOVE");
+    assert_has(&run(&home, &["doctor"]).stdout, "CLAUDE.md: it is above the project");
     assert_has(&run(&home, &["-p", "go"]).stderr, "CLAUDE.md: AGENTS.md takes its place");
     assert_eq!(run(&home, &["-p", "go"]).stderr, "");
     assert_has(&run(&home, &["doctor"]).stdout, "CLAUDE.md: AGENTS.md takes its place");

@@ -82,6 +82,11 @@ impl<'a> Gatherer<'a> {
         for level in levels.into_iter().filter(|level| level != config) {
             self.folder(level, &Origin::Project);
         }
+        for above in self.levels[0].ancestors().skip(1).map(|folder| folder.join(CLAUDE)) {
+            if above.is_file() && !self.found.seen.contains(&above) {
+                self.walk.notes.unused(&above, "it is above the project. Import it to use it");
+            }
+        }
     }
 
     pub(super) fn folder(&mut self, folder: &Path, origin: &Origin) {

@@ -83,8 +83,16 @@ impl<'a> Layout<'a> {
             }
         }
         for (range, _) in self.stretches.iter().filter(|(_, kind)| *kind == Kind::Script) {
-            let inside = self.text[range.clone()].split_once('\n').map_or("", |(_, rest)| rest);
-            lines.push((range.clone(), inside.trim_end().trim_end_matches(['`', '~']).trim()));
+            // In a quotation each line would begin with a `>`, and an open block has no end.
+            let is_quoted = self.text[..range.start].trim_end_matches(' ').ends_with('>');
+            let block = self.text[range.clone()].trim_end();
+            if let Some((opening, rest)) = block.split_once('\n')
+                && opening.contains("```!")
+                && block.ends_with("```")
+                && !is_quoted
+            {
+                lines.push((range.clone(), rest.trim_end_matches('`').trim()));
+            }
         }
         lines.sort_by_key(|(range, _)| range.start);
         lines
@@ -136,6 +144,9 @@ mod tests {
         let lines = Layout::of(text).shell_lines();
         assert_eq!(lines.iter().map(|(_, line)| *line).collect::<Vec<_>>(), ["a", "b <c", "g\nh"]);
         assert_eq!(&text[lines[1].0.clone()], "!`b <c`");
+        for text in ["> ```!\n> a\n> ```", "```!\na\n\nProse", "~~~!\na\n~~~"] {
+            assert_eq!(Layout::of(text).shell_lines(), [], "{text}");
+        }
     }
 
     #[test]
