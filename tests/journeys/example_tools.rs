@@ -1,7 +1,7 @@
 //! The examples that work with files, the web and a project's own programs.
 
 use std::fs;
-use std::os::unix::fs::{PermissionsExt, symlink};
+use std::os::unix::fs::symlink;
 
 use serde_json::json;
 use tellin_testkit::{Home, Reply};
@@ -25,16 +25,16 @@ fn results(
     (home, server.requests()[1..].iter().map(last_said).collect())
 }
 
-fn write(path: &str, content: &str) -> Reply {
+pub(crate) fn write(path: &str, content: &str) -> Reply {
     Reply::new().call("write", json!({"path": path, "content": content}))
 }
 
-fn edit(path: &str, old: &str, new: &str) -> Reply {
+pub(crate) fn edit(path: &str, old: &str, new: &str) -> Reply {
     Reply::new().call("edit", json!({"path": path, "old_string": old, "new_string": new}))
 }
 
 /// Gives the project the packages that `cargo xtask interop` has installed.
-fn with_packages(home: &mut Home) {
+pub(crate) fn with_packages(home: &mut Home) {
     home.set("PATH", std::env::var_os("PATH").unwrap());
     symlink(source("tests/interop/node_modules"), home.project().join("node_modules")).unwrap();
 }
@@ -76,10 +76,21 @@ fn the_web_search_sends_a_key_that_nobody_else_sees() {
 }
 
 #[test]
-fn an_edit_goes_through_in_a_project_with_no_formatter_or_server() {
-    for example in ["format-on-edit.ts", "diagnostics"] {
-        let (_home, results) = results(example, "", &[write("a.ts", "a")], |_| {});
-        assert!(results[0].contains("a.ts") && results[0].lines().count() == 1, "{results:?}");
+fn an_edit_goes_through_in_a_project_with_no_formatter() {
+    let (_home, results) = results("format-on-edit.ts", "", &[write("a.ts", "a")], |_| {});
+    assert!(results[0].contains("a.ts") && results[0].lines().count() == 1, "{results:?}");
+}
+
+#[test]
+fn python_keeps_its_variables_until_it_ends() {
+    if !["/usr/bin/python3", "/usr/local/bin/python3"].iter().any(|it| fs::metadata(it).is_ok()) {
+        return tellin_testkit::skip("there is no python3");
+    }
+    let calls = ["a = 6", "print(a * 7)", "exit()", "print(a)"]
+        .map(|code| Reply::new().call("python", json!({"code": code})));
+    let (_home, results) = results("python.ts", "", &calls, |_| {});
+    for (result, part) in results.iter().zip(["printed nothing", "42", "has ended", "NameError"]) {
+        assert_has(result, part);
     }
 }
 
@@ -95,38 +106,4 @@ fn interop_prettier_formats_each_edit_and_undo_takes_both_back() {
     assert_eq!(fs::read_to_string(&file).unwrap(), "let a = 2;\n");
     run(&home, &["-c", "-p", "/undo yes"]).ok();
     assert!(!file.exists());
-}
-
-#[test]
-#[ignore = "run by `cargo xtask interop`"]
-fn interop_one_typescript_server_checks_each_edit() {
-    let calls = [
-        write("a é.ts", "// 山\nexport const a: number = 'one';\n"),
-        edit("a é.ts", "'one'", "1"),
-        write("b.ts", "import { a } from './a é';\na.trim();\n"),
-    ];
-    let counting = "#!/bin/sh\necho started >&2\nexec node_modules/.bin/tsc --lsp --stdio\n";
-    let (home, results) = results("diagnostics", "command = ['./server']", &calls, |home| {
-        with_packages(home);
-        let server = home.write("server", counting);
-        fs::set_permissions(server, fs::Permissions::from_mode(0o755)).unwrap();
-    });
-    assert_has(&results[0], "Problems in a é.ts (1):\n2:14 Type 'string' is not assignable");
-    assert!(!results[1].contains("Problems"), "{results:?}");
-    assert_has(&results[2], "2:3 Property 'trim' does not exist on type 'number'");
-
-    let check = r#"edit {"path":"b.ts"}"#;
-    let ran = try_out(&home, &source("examples/diagnostics"), &[check, check, check]);
-    assert_eq!(ran.stderr.matches("[log] started").count(), 1, "{ran:?}");
-    assert_eq!(ran.ok().matches("Property 'trim'").count(), 3);
-}
-
-#[test]
-#[ignore = "run by `cargo xtask interop`"]
-fn interop_oxlint_serves_as_another_language_server() {
-    let calls = [write("a.js", "debugger;\n"), edit("a.js", "debugger", "export {}")];
-    let settings = "command = ['node_modules/.bin/oxlint', '--lsp']";
-    let (_home, results) = results("diagnostics", settings, &calls, with_packages);
-    assert_has(&results[0], "1:1 `debugger` statement");
-    assert!(!results[1].contains("debugger` statement"), "{results:?}");
 }

@@ -43,7 +43,7 @@ fn a_marketplace_is_added_listed_updated_and_removed() {
     let made = json!({"name": "made", "source": {"source": "command", "command": "touch ran"}});
     let url = publish(&home, json!([own, made]));
 
-    assert_has(&plugin(&home, &["inspect", &url]), "own   Ours\\u{1b}[2J");
+    assert_has(&plugin(&home, &["inspect", &url]), "own   Ours␛[2J");
     install(&home, "own@acme").fails(1, "There is no marketplace acme");
     let added = install(&home, &url).ok();
     assert_has(&added, "made  Cannot be installed. Its source is a command");

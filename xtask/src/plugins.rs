@@ -22,6 +22,7 @@ const ARTIFACTS: &[&str] = &[
     "claude-hooks",
     "compact",
     "context",
+    "diagnostics",
     "export",
     "fetch",
     "init",

@@ -6,9 +6,10 @@ use serde_json::{Map, Value};
 use tellin_agent::Registrar;
 use tellin_base::{Result, error, variables};
 use tellin_plugin::{Configuration, Pack, PluginHost};
+use tellin_sandbox::Sandbox;
 
-use crate::folders::Folders;
 use crate::unused::{Unused, say_once};
+use crate::{Folders, Launch, Survey};
 
 /// The fields of a server that the plugin reads. The first four may hold variables.
 const FIELDS: [&str; 11] = [
@@ -37,6 +38,28 @@ pub(crate) fn install(plugins: &PluginHost, registrar: Registrar, folders: &Fold
 
 pub fn unused(folders: &Folders, packs: &[Pack]) -> Vec<Unused> {
     survey(folders, packs).1
+}
+
+impl Launch {
+    /// What those who read a pack's parts cannot use of them. Nothing is started.
+    pub fn remarks_on(&self, pack: Pack) -> Vec<String> {
+        let protected = self.folders.protected(Vec::new());
+        let sandbox =
+            Sandbox::new(&self.folders.workspace, self.settings.sandbox.clone(), protected);
+        let remarks = |packs: Vec<Pack>| {
+            let (servers, hooks) =
+                (self.mcp_servers(&packs), self.claude.findings(&packs, &sandbox));
+            let languages = unused(&self.folders, &packs);
+            let library = Survey::of(self, packs, &sandbox);
+            let unused = [library.unused, hooks.unused, servers.unused, languages].concat();
+            let unused = unused.iter().map(|one| format!("Not used: {one}")).collect();
+            [library.faults, hooks.faults, servers.faults, unused].concat()
+        };
+        let without = remarks(Vec::new());
+        let mut with = remarks(vec![Pack { unused: Vec::new(), ..pack }]);
+        with.retain(|remark| !without.contains(remark));
+        with
+    }
 }
 
 /// The language servers by `PACK:NAME`, and all that is not used.

@@ -237,6 +237,11 @@ fn replace(options: &Options, candidate: Candidate, yes: bool) -> Result<()> {
     let kept = kept.map(|path| format!(" The old copy is kept as {}.", path.display()));
     let place = candidate.plugin.found.place();
     print(format_args!("Installed {name} as {place}.{}", kept.unwrap_or_default()))?;
+    if let Some(pack) = candidate.pack(options) {
+        let launch =
+            Launch::read::<tellin_tui::Settings>(Folders::find()?, &AgentOptions::default())?;
+        launch.remarks_on(pack).into_iter().try_for_each(print)?;
+    }
     if candidate.stays_disabled {
         print(format_args!("It is off until you run `tellin plugin enable {name}`."))?;
     }

@@ -13,7 +13,7 @@ use super::npm::Package;
 use super::source::Source;
 use crate::contract::limits::label;
 use crate::store::pack::json::{self, field, inner_path, items, text};
-use crate::store::pack::runs::one_line;
+use crate::store::pack::runs::{one_line, prose};
 use crate::store::snapshot::read_file;
 
 pub(super) const CATALOG: &str = ".claude-plugin/marketplace.json";
@@ -56,7 +56,7 @@ impl Catalog {
             let name = text(entry, "name");
             let named = name.ok_or_else(|| error!("Its entry has no `name`."));
             let about = text(entry, "description").unwrap_or_default();
-            let about = named.and(self.source_of(entry)).map(|_| one_line(about));
+            let about = named.and(self.source_of(entry)).map(|_| prose(about));
             (one_line(&label(name.unwrap_or("?").into())), about)
         };
         self.entries().map(describe).collect()

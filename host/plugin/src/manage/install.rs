@@ -11,6 +11,7 @@ use tellin_base::{Result, error};
 use super::inspect::{Inspection, find, place_aside, version_of};
 use super::obtain::{Holding, Obtained, obtain, obtain_again};
 use super::{unmovable, unwritable, write_files, write_pack};
+use crate::live::packs::Pack;
 use crate::store::code::{Form, ending};
 use crate::store::discovery::{Found, Origin, is_name};
 use crate::store::grants::{Grant, Grants};
@@ -81,6 +82,11 @@ impl Candidate {
         let stays_disabled =
             replaces.is_none() && matches!(&code.form, Form::Pack(parts) if parts.is_off_at_first);
         Ok(Self { plugin, source, place, replaces, is_folder, stays_disabled, files })
+    }
+
+    /// Its parts, where they are once it is installed.
+    pub fn pack(&self, options: &Options) -> Option<Pack> {
+        Pack::of(&self.plugin.found, &self.plugin.code, &options.folders)
     }
 
     /// Each of a pack's files that differs from the installed copy's, and how.

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use tellin_base::Result;
 use tellin_events::Level;
+use tokio::sync::Semaphore;
 
 use super::faults::Record;
 use super::task::{Launch, Supervisor, Version};
@@ -134,6 +135,9 @@ impl Supervisor {
             return found.read();
         }
         let cache = Cache::new(&self.services.options.folders.cache);
+        // Otherwise each of many plugins would start a thread.
+        static READERS: Semaphore = Semaphore::const_new(2);
+        let _turn = READERS.acquire().await;
         tokio::task::spawn_blocking(move || found.read_with(Some(&cache)))
             .await
             .map_err(|error| error.to_string())?

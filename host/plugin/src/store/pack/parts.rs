@@ -74,9 +74,7 @@ impl Parts {
         }
         let entry = &record.entry;
         let mut reader = Reader::new(files, &manifest, entry, record.left_out.clone());
-        let about = |name| {
-            text(&manifest, name).or(text(entry, name)).map(|it| runs::one_line(&label(it.into())))
-        };
+        let about = |name| text(&manifest, name).or(text(entry, name)).map(runs::prose);
         let is_enabled = [entry, &manifest].map(|it| field(it, "defaultEnabled").as_bool());
         let mut parts = Self {
             name: text(entry, "name").or(text(&manifest, "name")).map(Into::into),

@@ -7,6 +7,7 @@ use tellin_base::variables;
 use super::files::PackFiles;
 use super::json::items;
 use super::parts::{Parts, is_skill, markdown};
+use crate::contract::limits::label;
 use crate::contract::permission::{Permission, Permissions};
 
 /// They bear only on timing and wording, or follow from the other fields.
@@ -88,9 +89,24 @@ fn add_variables(value: &Value, permissions: &mut Permissions) {
     }
 }
 
+/// It errs towards yes: examples in code blocks count, as does whatever could spell a fence's `!`.
 fn has_shell_line(text: &str) -> bool {
-    let starts_word = |at: usize| !text[..at].ends_with(|before: char| !before.is_whitespace());
-    text.contains("```!") || text.match_indices("!`").any(|(at, _)| starts_word(at))
+    let is_apart = |at: usize| !text[..at].ends_with(|it: char| !it.is_whitespace() && it != '>');
+    let opens_script = |fence: &str| {
+        let mut after = text
+            .split(fence)
+            .skip(1)
+            .map(|rest| rest.trim_start_matches(['`', '~', ' ', '\t', '\\']));
+        after.any(|rest| rest.starts_with(['!', '&']))
+    };
+    opens_script("```")
+        || opens_script("~~~")
+        || text.match_indices("!`").any(|(at, _)| is_apart(at))
+}
+
+/// A description, on one short line.
+pub(crate) fn prose(text: &str) -> String {
+    tellin_base::sanitise::sanitise(&label(text.into()))
 }
 
 /// Spells out line ends and whatever else does not print as itself.
@@ -103,4 +119,17 @@ pub(crate) fn one_line(text: &str) -> String {
         }
     }
     line
+}
+
+#[cfg(test)]
+mod tests {
+    use super::has_shell_line;
+
+    #[test]
+    fn a_shell_line_is_noticed_however_it_is_fenced() {
+        for text in ["!`a`", "a !`b`", "<!-- a -->!`b`", "````!\na", "``` !\na", "~~~&#33;\na"] {
+            assert!(has_shell_line(text), "{text}");
+        }
+        assert!(!has_shell_line("Use `panic!` less:\n```\n!a\n```"));
+    }
 }
