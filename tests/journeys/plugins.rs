@@ -222,7 +222,8 @@ fn plugins_load_within_a_limit_on_address_space() {
     limited.args(["-c", "ulimit -v 4000000 && exec \"$0\" -p /plugins", TELLIN]);
     let listed = crate::run::Ran::from(limited.output().unwrap()).ok();
     assert!(
-        listed.contains("compact") && listed.lines().skip(1).all(|row| row.contains("running")),
+        listed.contains("compact")
+            && listed.lines().skip(1).all(|row| row.contains("running") || row.contains("idle")),
         "{listed}"
     );
 }

@@ -28,7 +28,7 @@ fn the_manuals_commands_and_settings_work() {
             false,
         ),
         ("Installed greet", true),
-        ("greet    user     enabled  exec", true),
+        ("greet         user     enabled  exec", true),
         ("Disabled greet", false),
         ("Enabled greet", true),
         ("Removed greet", false),
