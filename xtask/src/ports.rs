@@ -12,6 +12,8 @@ pub(crate) fn check() -> Result<()> {
     clippy.current_dir(root()).args(["clippy", "--locked", "--keep-going", "--package", "tellin"]);
     // Checking the dependencies is nearly all of the work, and every checkout can share it.
     clippy.env("CARGO_TARGET_DIR", cache()?.join("ports"));
+    // Clippy watches this, so another checkout's crates never pass for ours.
+    clippy.env("CLIPPY_CONF_DIR", root());
     // From source, which is one package for all targets. A stable cargo does that only if told so.
     clippy.arg("-Zbuild-std=std").env("RUSTC_BOOTSTRAP", "1");
     // Nothing is linked, so the C in dependencies needs no compiler and no SDK.
