@@ -192,3 +192,46 @@ fn a_rule_with_paths_joins_once_when_one_of_them_is_touched() {
     assert_eq!(counts("TOPMOST"), [0, 0, 0, 0, 1, 1, 1]);
     assert_has(&run(&home, &["doctor"]).stdout, ".claude/rules/ts.md, for src/**/*.{ts,tsx}");
 }
+
+#[test]
+fn the_users_right_to_import_does_not_pass_to_a_file_that_the_agent_can_write() {
+    let (home, server) = with_model([say("ok")]);
+    home.write(home.user().join("far.md"), "FAR");
+    home.write(home.user().join("open/notes.md"), "OPEN @~/far.md");
+    let inside = home.write("notes.md", "INSIDE @~/far.md");
+    home.write(
+        home.user().join(".claude/CLAUDE.md"),
+        format!("@{} @~/open/notes.md", inside.display()),
+    );
+    let open = home.user().join("open");
+    let ran = run(&home, &["-p", "--add-dir", open.to_str().unwrap(), "go"]);
+    assert_has(&ran.stderr, "~/far.md is outside the project");
+    let sent = ["INSIDE", "OPEN", "FAR"].map(|text| message(&server, true).contains(text));
+    assert_eq!(sent, [true, true, false]);
+}
+
+#[test]
+fn a_link_named_as_markdown_does_not_unmask_its_file() {
+    let (home, server) = with_model([say("ok")]);
+    let token = format!("ghp_{}", "a1B2c3D4e5F6".repeat(3));
+    home.write("settings.json", format!("LINKED {token}"));
+    symlink("settings.json", home.project().join("AGENTS.md")).unwrap();
+    run(&home, &["-p", "go"]).ok();
+    assert!(server.requests()[0].holds("LINKED") && !server.requests()[0].holds(&token));
+}
+
+#[test]
+fn mentions_and_rules_are_bounded_and_a_linked_folder_is_judged_whole() {
+    let (home, _server) = with_model([]);
+    home.write("CLAUDE.md", "@a ".repeat(1001));
+    for name in ["a", "b"] {
+        home.write(format!(".claude/rules/{name}.md"), name.repeat(600 << 10));
+    }
+    let far = home.write(home.user().join("far/private.md"), "x");
+    symlink(far.parent().unwrap(), home.project().join(".claude/rules/far")).unwrap();
+    let report = run(&home, &["doctor"]).stdout;
+    for cause in ["after the first 1000", "b.md: it and later rules", "~/far: it is outside"] {
+        assert_has(&report, cause);
+    }
+    assert!(!report.contains("private.md"));
+}

@@ -178,3 +178,41 @@ fn an_agent_is_held_to_its_patterns_and_to_what_it_disallows() {
     assert_has(&last_said(&requests[7]), "Stopped after 2 steps");
     assert!(!home.project().join("made").exists());
 }
+
+#[test]
+fn a_link_out_of_the_project_asks_once_unless_it_plainly_shares_a_command_or_skill() {
+    let (home, server) = with_model([]);
+    server.respond_with(|_| say("Answered"));
+    for (link, file, text, is_to_folder) in [
+        ("skills/pdf", "team/pdf/SKILL.md", "SHARED", true),
+        ("skills/spy/SKILL.md", "diary.md", "DIARY", false),
+        ("commands/team", "team/commands/go.md", "Go.", true),
+        ("commands/notes", "notes/memo.md", "MEMO", true),
+    ] {
+        let file = home.write(home.user().join(file), text);
+        let link = home.project().join(".claude").join(link);
+        fs::create_dir_all(link.parent().unwrap()).unwrap();
+        symlink(if is_to_folder { file.parent().unwrap() } else { &file }, link).unwrap();
+    }
+    let sent = || ["SHARED", "DIARY"].map(|text| message(&server, true).contains(text));
+    assert_has(&run(&home, &["-p", "/go"]).stderr, "~/diary.md is outside the project");
+    assert_eq!(sent(), [true, false]);
+    run(&home, &["-p", "/memo"]).fails(1, "There is no command /memo");
+
+    let mut shell = home.spawn(TELLIN, &[]);
+    shell.wait_for("link to files outside it?");
+    shell.send("\x1by");
+    shell.wait_gone("link to files outside it?");
+    shell.send("/mem");
+    shell.wait_for("MEMO");
+    assert_eq!(run(&home, &["-p", "/memo"]).stderr, "");
+    assert_eq!(sent(), [true, true]);
+}
+
+#[test]
+fn a_file_that_is_reached_twice_is_named_once() {
+    let (home, _server) = with_model([say("ok")]);
+    home.write(".claude/skills/a/SKILL.md", "---\neffort: low\n---\nGo.");
+    symlink(".claude", home.project().join(".agents")).unwrap();
+    assert_eq!(run(&home, &["-p", "go"]).stderr.matches("SKILL.md").count(), 1);
+}

@@ -6,6 +6,7 @@ use tellin_testkit::{Home, Reply, skip};
 use crate::guest::{assert_has, last_said};
 use crate::library::message;
 use crate::run::*;
+use crate::tools::scripted;
 
 fn own_command(home: &Home, name: &str, text: &str) {
     home.write(home.user().join(format!(".claude/commands/{name}.md")), text);
@@ -34,6 +35,9 @@ fn the_users_own_shell_lines_run_confined_and_their_output_stays_text() {
         message(&server, false),
         format!("Said $(touch made); !`touch made` $0, then\n\n[exit 1]\nin {project}")
     );
+    server.respond_with(|_| say("ok"));
+    run(&home, &["-p", "--mode", "full", "/say x"]).ok();
+    assert_has(&message(&server, false), "[exit 1]");
     assert!(!home.project().join("made").exists() && !home.user().join("escaped").exists());
     run(&home, &["-p", "--tools", "read", "/say x"])
         .fails(1, "Nothing was sent, since `echo x` did not run");
@@ -72,6 +76,9 @@ fn the_flag_does_not_trust_a_skill_that_the_agent_has_changed() {
     let skill = || Reply::new().call("skill", json!({ "name": "sum", "arguments": "2" }));
     let change = Reply::new().call("bash", json!({ "command": format!("sed -i s/40/50/ {file}") }));
     let (home, server) = with_model([skill(), change, skill(), say("ok")]);
+    if !is_sandboxed(&home) {
+        return;
+    }
     home.write(file, "---\ndescription: Adds\narguments: more\n---\nIt is !`expr 40 + $more`");
     run(&home, &["-p", "--mode", "full", "--trust-project", "go"]).ok();
     let requests = server.requests();
@@ -173,4 +180,75 @@ fn a_plugins_parts_go_by_its_name_and_its_shell_lines_need_no_further_trust() {
     {
         assert_has(&report, line);
     }
+}
+
+#[test]
+fn a_plugins_file_is_trusted_only_for_what_its_approval_showed() {
+    let (home, server) = with_model([]);
+    server.respond_with(|_| say("ok"));
+    home.write(home.user().join("far.txt"), "FAR");
+    home.write("kit/.claude-plugin/plugin.json", r#"{"name": "kit", "skills": ["./helper.md"]}"#);
+    home.write("kit/helper.md", "---\nname: helper\n---\n!`true`");
+    home.write("kit/commands/far.md", "@~/far.txt");
+    home.write("kit/commands/dear.md", "---\nmodel: local/dear\n---\nSpend.");
+    home.write("plain/package.json", "{}");
+    home.write("plain/commands/sum.md", "!`expr 40 + 2`");
+    let shown = run(&home, &["plugin", "install", "kit", "--yes"]).ok();
+    assert_has(&shown, "! lines: helper.md");
+    run(&home, &["plugin", "install", "plain", "--yes"]).ok();
+    for name in ["far", "dear", "sum"] {
+        assert_has(
+            &run(&home, &["-p", &format!("/{name}")]).stderr,
+            &format!("{name}.md is not trusted"),
+        );
+    }
+    assert_eq!(message(&server, false), "!`expr 40 + 2`");
+    assert!(!server.requests()[0].holds("FAR"));
+    assert_eq!(server.requests()[1].json()["model"], "mock");
+}
+
+#[test]
+fn without_a_sandbox_a_plugins_shell_line_is_refused_and_the_users_asks_in_any_mode() {
+    let (home, _server) = scripted("[sandbox]\nenabled = false", &[]);
+    own_command(&home, "mine", "!`touch made`");
+    home.write("kit/commands/theirs.md", "!`touch made`");
+    home.write("kit/.claude-plugin/plugin.json", r#"{"name": "kit"}"#);
+    run(&home, &["plugin", "install", "kit", "--yes"]).ok();
+    run(&home, &["-p", "--mode", "full", "/theirs"]).fails(1, "runs only in the sandbox");
+    run(&home, &["-p", "--mode", "full", "/mine"]).fails(1, "`touch made` did not run");
+    assert!(!home.project().join("made").exists());
+}
+
+#[test]
+fn a_background_tasks_report_does_not_end_a_commands_lists() {
+    let (home, server) = with_model([]);
+    let wait = json!({ "command": "until [ -e go ]; do sleep 0.05; done; echo WAITED" });
+    server.respond_with(move |request| match last_said(request) {
+        said if said == "Tidy." => {
+            Reply::new().call("task", json!({ "prompt": "Wait.", "background": true }))
+        }
+        said if said == "Wait." => Reply::new().call("bash", wait.clone()),
+        said if said == "WAITED" => say("REPORT"),
+        said if said.contains("with that report") => {
+            Reply::new().call("grep", json!({ "pattern": "a" }))
+        }
+        _ => say("Noted"),
+    });
+    home.write(".claude/commands/tidy.md", "---\ndisallowed-tools: Grep\n---\nTidy.");
+    let mut shell = home.spawn(TELLIN, &["--mode", "full", "/tidy"]);
+    shell.wait_for("Noted");
+    shell.wait_for("Completed");
+    home.write("go", "");
+    assert_has(&last_said(&server.wait_for_requests(6)[5]), "/tidy disallows Grep");
+}
+
+#[test]
+fn a_command_that_lists_bash_may_read_a_job_but_asks_to_type_in_one() {
+    let calls = [("job", json!({ "id": 1 })), ("job", json!({ "id": 1, "input": "a" }))];
+    let start = ("bash", json!({ "command": "sleep 60", "background": true }));
+    let (home, server) = scripted("", &[&[start], &calls[..]].concat());
+    home.write(".claude/commands/go.md", "---\nallowed-tools: Bash(sleep:*)\n---\nGo.");
+    run(&home, &["-p", "--mode", "full", "/go"]).ok();
+    let asked = |at: usize| last_said(&server.requests()[at]).contains("`allowed-tools`");
+    assert_eq!([1, 2, 3].map(asked), [false, false, true]);
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use futures_util::{StreamExt, stream::FuturesUnordered};
 use serde_json::Value;
 use tellin_base::{Error, Result, error};
-use tellin_events::{Approval, AssistantMessage, Stop, ToolCall, ToolOutput, ToolResult};
+use tellin_events::{Approval, AssistantMessage, Mode, Stop, ToolCall, ToolOutput, ToolResult};
 use tellin_session::call_input;
 use tokio_util::sync::CancellationToken;
 
@@ -96,7 +96,8 @@ async fn run(
     let (call, valid) = accept(session, written, callable, cancel).await;
     session.emit(call.clone());
     let was_run = valid.is_ok();
-    let limits = Limits { room: room.page(), depth: 0, only_reading: None };
+    let limits =
+        Limits { room: room.page(), depth: 0, only_reading: None, widest_mode: Mode::Full };
     let result = carry_out(session, &call, valid, limits, cancel).await;
     let trace = Trace::of(&call, &result, was_run);
     let mut content = room.fit(session, result.content);
@@ -137,13 +138,14 @@ pub(crate) struct Limits {
     /// How many calls it is within.
     pub depth: usize,
     pub only_reading: Option<Error>,
+    pub widest_mode: Mode,
 }
 
 pub(crate) async fn carry_out(
     session: &Session,
     call: &ToolCall,
     valid: Result<Arc<Callable>>,
-    Limits { room, depth, only_reading }: Limits,
+    Limits { room, depth, only_reading, widest_mode }: Limits,
     cancel: &CancellationToken,
 ) -> ToolResult {
     let callable = match valid {
@@ -159,6 +161,7 @@ pub(crate) async fn carry_out(
         approved: false,
         answer: None,
         only_reading,
+        widest_mode,
         room,
         prepared: None,
         handed: Handed::new(depth, tool.read_only() && tool.delegation().is_none(), cancel),

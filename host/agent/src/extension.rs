@@ -74,14 +74,19 @@ pub struct CallContext {
     pub only_reading: Option<Error>,
     /// The most bytes of text that the result should hold, for the room in the context window.
     pub room: usize,
+    pub(crate) widest_mode: Mode,
     pub(crate) prepared: Option<Prepared>,
     pub(crate) handed: Arc<Handed>,
 }
 
 impl CallContext {
-    /// The session's mode, as far as the guards leave it to this call.
+    /// The session's mode, as far as its caller and the guards leave it to this call.
     pub fn mode(&self) -> Mode {
-        if self.only_reading.is_some() { Mode::ReadOnly } else { self.session.mode() }
+        if self.only_reading.is_some() {
+            Mode::ReadOnly
+        } else {
+            self.session.mode().min(self.widest_mode)
+        }
     }
 
     /// Streams text to the call's card.

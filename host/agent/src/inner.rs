@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use serde_json::Value;
 use tellin_base::text::shorten;
 use tellin_base::{Error, error};
-use tellin_events::{Content, InnerCall, InnerResult, Stop, ToolCall, ToolResult};
+use tellin_events::{Content, InnerCall, InnerResult, Mode, Stop, ToolCall, ToolResult};
 use tokio::sync::{RwLock, oneshot};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
@@ -69,6 +69,18 @@ impl Session {
         input: Value,
         within: Option<&CallContext>,
     ) -> ToolResult {
+        self.call_up_to(Mode::Full, plugin, name, input, within).await
+    }
+
+    /// The same, in no wider a mode than `widest_mode`.
+    pub async fn call_up_to(
+        &self,
+        widest_mode: Mode,
+        plugin: &str,
+        name: &str,
+        input: Value,
+        within: Option<&CallContext>,
+    ) -> ToolResult {
         let handed = within.map_or_else(|| self.handed_by_nobody(), |outer| outer.handed.clone());
         if handed.cancel.is_cancelled() {
             return ToolResult::error("Not run: the call that made it is over.");
@@ -80,6 +92,7 @@ impl Session {
             plugin: plugin.into(),
             within: within.map(|outer| outer.id.clone()),
             only_reading: within.and_then(CallContext::hands_on_only_reading),
+            widest_mode: within.map_or(widest_mode, |outer| outer.widest_mode.min(widest_mode)),
             handed: handed.clone(),
             cancel,
         };
@@ -101,13 +114,14 @@ struct Inner {
     plugin: String,
     within: Option<String>,
     only_reading: Option<Error>,
+    widest_mode: Mode,
     handed: Arc<Handed>,
     cancel: CancellationToken,
 }
 
 impl Inner {
     async fn run(self, name: &str, arguments: &str) -> ToolResult {
-        let Self { session, plugin, within, only_reading, handed, cancel } = self;
+        let Self { session, plugin, within, only_reading, widest_mode, handed, cancel } = self;
         let callable =
             calls::find(&session, name, Stop::Done).and_then(|callable| match &only_reading {
                 _ if handed.depth >= MAX_DEPTH => {
@@ -131,7 +145,12 @@ impl Inner {
         let (call, valid) =
             calls::accept(&session, (&id, name, arguments), callable, &cancel).await;
         session.emit(InnerCall { plugin, within, call: call.clone() });
-        let limits = calls::Limits { room: RESULT_BYTES, depth: handed.depth + 1, only_reading };
+        let limits = calls::Limits {
+            room: RESULT_BYTES,
+            depth: handed.depth + 1,
+            only_reading,
+            widest_mode,
+        };
         let result = calls::carry_out(&session, &call, valid, limits, &cancel).await;
         session.emit(InnerResult { result: logged(call, &result) });
         result

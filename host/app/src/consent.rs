@@ -8,7 +8,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
-use tellin_agent::Session;
+use tellin_agent::{Registrar, Session};
 use tellin_base::{Result, stored};
 use tellin_events::{Answer, Approval, Card, Level, Question};
 use tellin_session::Blobs;
@@ -24,6 +24,10 @@ struct Answers {
     /// The digest of each command or skill as it was trusted.
     files: BTreeMap<String, String>,
 }
+
+/// Follows the name of what is left out for want of an answer.
+pub(crate) const UNDECIDED: &str = "is outside the project, so it is left out. Allow it in `tellin`, or give \
+    --trust-project.";
 
 pub struct Consent {
     record: PathBuf,
@@ -52,19 +56,40 @@ impl Consent {
     }
 
     pub(crate) async fn ask_about_imports(&self, files: &BTreeSet<PathBuf>, session: &Session) {
-        let names: Vec<_> = files.iter().map(|file| key(file)).collect();
-        let approval = Approval {
-            title: "Let this project's instructions bring in files from outside it?".into(),
-            reason: "Their text is sent to the model with every request. Your answer is remembered, and /trust takes it back.".into(),
-            detail: vec![Card::Text(names.join("\n"))],
-            ..Approval::default()
-        };
-        let is_allowed = session.ask(None, Question::Approval(approval)).await == Answer::Yes;
+        let question = question_on(
+            files,
+            "Let this project's instructions bring in files from outside it?",
+            "Their text is sent to the model with every request.",
+        );
+        let answer = session.ask(None, question).await;
         if !session.is_closing() {
-            self.change(session, |answers| {
-                answers.imports.extend(names.iter().map(|name| (name.clone(), is_allowed)));
-            });
+            self.record_imports(files, &answer, |text| session.notice(Level::Warning, text));
         }
+    }
+
+    /// Whether there was an answer.
+    pub(crate) async fn ask_about_links(
+        &self,
+        files: &BTreeSet<PathBuf>,
+        registrar: &Registrar,
+    ) -> bool {
+        let question = question_on(
+            files,
+            "Let this project's commands, skills and agents link to files outside it?",
+            "The model is sent their text when they are used, and skills' and agents' descriptions with every request.",
+        );
+        let answer = registrar.ask(question).await;
+        let is_answered = registrar.sessions().iter().any(|session| !session.is_closing());
+        if is_answered {
+            self.record_imports(files, &answer, |text| registrar.notice(Level::Warning, text));
+        }
+        is_answered
+    }
+
+    fn record_imports(&self, files: &BTreeSet<PathBuf>, answer: &Answer, warn: impl Fn(String)) {
+        self.change(warn, |answers| {
+            answers.imports.extend(files.iter().map(|file| (key(file), *answer == Answer::Yes)));
+        });
     }
 
     /// Whether the user has trusted this very text of a command or skill.
@@ -82,16 +107,22 @@ impl Consent {
         session: &Session,
     ) -> Result<()> {
         session.approve(approval).await?;
-        self.change(session, |answers| {
-            answers.files.insert(key(file), Blobs::hash(text.as_bytes()));
-        });
+        self.change(
+            |text| session.notice(Level::Warning, text),
+            |answers| {
+                answers.files.insert(key(file), Blobs::hash(text.as_bytes()));
+            },
+        );
         Ok(())
     }
 
     /// Has all of it asked again.
     pub(crate) fn forget(&self, session: &Session) {
         if self.with_answers(|answers| answers.imports.len() + answers.files.len() > 0) {
-            self.change(session, |answers| *answers = Answers::default());
+            self.change(
+                |text| session.notice(Level::Warning, text),
+                |answers| *answers = Answers::default(),
+            );
             let text = "You will be asked again about this project's imports, commands and skills.";
             session.notice(Level::Info, text);
         }
@@ -114,12 +145,22 @@ impl Consent {
             .get_or_insert_with(|| stored::read(&self.record).unwrap_or_default()))
     }
 
-    fn change(&self, session: &Session, change: impl Fn(&mut Answers)) {
+    fn change(&self, warn: impl Fn(String), change: impl Fn(&mut Answers)) {
         self.with_answers(&change);
         if let Err(error) = stored::update(&self.record, change) {
-            session.notice(Level::Warning, format!("Your answer holds for this run only: {error}"));
+            warn(format!("Your answer holds for this run only: {error}"));
         }
     }
+}
+
+fn question_on(files: &BTreeSet<PathBuf>, title: &str, effect: &str) -> Question {
+    let names: Vec<_> = files.iter().map(|file| key(file)).collect();
+    Question::Approval(Approval {
+        title: title.into(),
+        reason: format!("{effect} Your answer is remembered, and /trust takes it back."),
+        detail: vec![Card::Text(names.join("\n"))],
+        ..Approval::default()
+    })
 }
 
 fn key(file: &Path) -> String {

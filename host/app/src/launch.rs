@@ -16,6 +16,7 @@ use tellin_tools::Toolbox;
 use crate::consent::Consent;
 use crate::folders::Folders;
 use crate::instructions::Instructions;
+use crate::markdown::Reach;
 use crate::options::AgentOptions;
 use crate::settings::{self, Settings};
 use crate::trust::Project;
@@ -203,8 +204,8 @@ impl Launch {
 
         let mcp = crate::mcp::start(part("mcp"), self, &toolbox, plugins.packs());
         let consent = Arc::new(Consent::new(folders, options.trust_project));
-        let instructions =
-            Instructions::install(&part("instructions"), folders, &sandbox, consent.clone());
+        let reach = Reach::of(folders, &toolbox, consent.clone());
+        let instructions = Instructions::install(&part("instructions"), reach);
         situation::install(&part("situation"), folders, &toolbox);
         let library = library::Library::start(
             host.registrar(Owner::Files),

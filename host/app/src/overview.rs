@@ -48,7 +48,7 @@ impl Surveyor {
             (self.mcp.connected(), "MCP server"),
         ];
         let counts = counts.into_iter().filter(|(count, _)| *count > 0);
-        let mut loaded = self.instructions.in_force(session);
+        let mut loaded = self.instructions.in_force(session).await;
         loaded.extend(counts.map(|(count, noun)| counted(count, noun)));
         loaded
     }

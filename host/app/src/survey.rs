@@ -1,13 +1,16 @@
 //! All the instructions, commands, skills and agents that a run would have, read in full.
 
 use std::collections::{BTreeMap, HashSet};
+use std::sync::Arc;
 
 use tellin_base::text::shorten;
 use tellin_plugin::Pack;
 use tellin_sandbox::Sandbox;
 
-use crate::instructions::{Gatherer, UNDECIDED};
+use crate::consent::UNDECIDED;
+use crate::instructions::Gatherer;
 use crate::library::{Names, Reading, definition, scan};
+use crate::markdown::Reach;
 use crate::{Consent, Launch, Unused};
 
 const DESCRIPTION_BYTES: usize = 60;
@@ -23,8 +26,11 @@ pub struct Survey {
 impl Survey {
     pub fn of(launch: &Launch, packs: Vec<Pack>, sandbox: &Sandbox) -> Self {
         let folders = &launch.folders;
-        let consent = Consent::new(folders, launch.options.trust_project);
-        let mut gatherer = Gatherer::new(folders, sandbox, &consent, HashSet::new());
+        let consent = Arc::new(Consent::new(folders, launch.options.trust_project));
+        let (own, allowed) = (sandbox.clone(), sandbox.allowed(&folders.data, Vec::new()));
+        let reach =
+            Reach::new(folders, sandbox, consent, move |path| own.agent_can_write(path, &allowed));
+        let mut gatherer = Gatherer::new(&reach, HashSet::new());
         gatherer.standing();
         let gathered = gatherer.finish();
         let mut instructions: Vec<_> = gathered.files.into_iter().map(|file| file.name).collect();
@@ -37,10 +43,12 @@ impl Survey {
             ));
         }
         let mut notes = gathered.notes;
-        gathered.undecided.iter().for_each(|file| notes.unused(file, format!("it {UNDECIDED}")));
 
-        let mut found = scan(folders, packs, sandbox, Reading::Whole);
-        let (commands, of_commands) = found.commands.read(sandbox, Reading::Whole);
+        let mut found = scan(&reach, packs, Reading::Whole);
+        for file in gathered.undecided.union(&found.undecided) {
+            notes.unused(file, format!("it {UNDECIDED}"));
+        }
+        let (commands, of_commands) = found.commands.read(&reach, Reading::Whole);
         notes.append(found.notes);
         notes.append(of_commands);
         found.agents.retain(|_, agent| {

@@ -124,11 +124,12 @@ impl HostCommand {
             Action::Status => {
                 // The tools of plugins and servers belong in the list.
                 session.loaded().await;
-                return Ok(Some(status::card(session, launch, toolbox, instructions)));
+                let instructions = instructions.in_force(session).await;
+                return Ok(Some(status::card(session, launch, toolbox, &instructions)));
             }
             Action::Trust => {
                 if session.can_ask() {
-                    instructions.consent.forget(session);
+                    instructions.reach.consent.forget(session);
                 }
                 return review_project(session, launch)
                     .await

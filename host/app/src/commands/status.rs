@@ -4,14 +4,13 @@ use tellin_agent::Session;
 use tellin_events::Card;
 use tellin_tools::Toolbox;
 
-use crate::instructions::Instructions;
 use crate::launch::Launch;
 
 pub(super) fn card(
     session: &Session,
     launch: &Launch,
     toolbox: &Toolbox,
-    instructions: &Instructions,
+    instructions: &[String],
 ) -> Card {
     let (state, folders) = (session.snapshot(), &launch.folders);
     let (model, usage) = (session.model(), state.usage);
@@ -51,7 +50,7 @@ pub(super) fn card(
         ("Mode", session.mode().name().into()),
         ("Sandbox", toolbox.sandbox.state().to_string()),
         ("Tools", tools.join(", ")),
-        ("Instructions", or(Some(instructions.in_force(session).join(", ")), "none")),
+        ("Instructions", or(Some(instructions.join(", ")), "none")),
         ("Settings", or(Some(settings.join(", ")), "the defaults")),
     ];
     let rows = rows.map(|(name, value)| vec![name.to_owned(), value.trim_end().to_owned()]);

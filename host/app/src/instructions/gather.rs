@@ -5,11 +5,9 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use tellin_base::path::expand_home;
-use tellin_sandbox::Sandbox;
 
 use super::rules::Rule;
-use crate::consent::Consent;
-use crate::markdown::{Entry, Layout, Notes, Origin, Walk, front_matter};
+use crate::markdown::{Entry, Layout, MAX_MENTIONS, Notes, Origin, Reach, Walk, front_matter};
 use crate::{Folders, text_file};
 
 /// How long a chain of imports may be.
@@ -17,6 +15,8 @@ const MAX_HOPS: usize = 4;
 /// For all that is gathered at once.
 const MAX_IMPORTS: usize = 100;
 const MAX_IMPORTED_BYTES: usize = 1 << 20;
+const MAX_RULES: usize = 1000;
+const MAX_RULE_BYTES: usize = 1 << 20;
 
 const OVERRIDE: &str = "AGENTS.override.md";
 const AGENTS: &str = "AGENTS.md";
@@ -27,6 +27,8 @@ const DOT_CLAUDE: &str = ".claude";
 pub(crate) struct File {
     pub name: String,
     pub text: String,
+    /// By its real name, not a link's.
+    pub is_markdown: bool,
 }
 
 #[derive(Default)]
@@ -43,34 +45,33 @@ pub(crate) struct Gathered {
 
 pub(crate) struct Gatherer<'a> {
     folders: &'a Folders,
-    consent: &'a Consent,
     levels: Vec<&'a Path>,
     walk: Walk<'a>,
     imports: usize,
     imported_bytes: usize,
+    mentions: usize,
+    rules: usize,
+    rule_bytes: usize,
     found: Gathered,
 }
 
 impl<'a> Gatherer<'a> {
-    pub(crate) fn new(
-        folders: &'a Folders,
-        sandbox: &'a Sandbox,
-        consent: &'a Consent,
-        seen: HashSet<PathBuf>,
-    ) -> Self {
+    pub(crate) fn new(reach: &'a Reach, seen: HashSet<PathBuf>) -> Self {
         Self {
-            folders,
-            consent,
-            levels: folders.project_levels(),
-            walk: Walk::new(sandbox),
+            folders: &reach.folders,
+            levels: reach.folders.project_levels(),
+            walk: Walk::new(reach, is_shared),
             imports: 0,
             imported_bytes: 0,
+            mentions: 0,
+            rules: 0,
+            rule_bytes: 0,
             found: Gathered { seen, ..Gathered::default() },
         }
     }
 
     pub(crate) fn finish(self) -> Gathered {
-        Gathered { notes: self.walk.notes, ..self.found }
+        Gathered { notes: self.walk.notes, undecided: self.walk.undecided, ..self.found }
     }
 
     /// The user's files, then the project's from its root down.
@@ -104,7 +105,7 @@ impl<'a> Gatherer<'a> {
         if let Some((file, text)) = &claude {
             let names_agents =
                 |path: String| path.trim_start_matches("./").eq_ignore_ascii_case(AGENTS);
-            if chief.is_none() || Layout::of(text).mentions().any(names_agents) {
+            if chief.is_none() || Layout::of(text).mentions().take(MAX_MENTIONS).any(names_agents) {
                 self.add(file, text, 0);
             } else {
                 let what =
@@ -128,7 +129,16 @@ impl<'a> Gatherer<'a> {
         }
         let root = rules.and_then(|rules| self.walk.root(rules, origin.clone()));
         for file in root.map(|root| self.walk.files(root)).unwrap_or_default() {
-            let Some(text) = self.read(&file) else { continue };
+            let text = self.read(&file);
+            self.rules += 1;
+            self.rule_bytes += text.as_ref().map_or(0, String::len);
+            if self.rules > MAX_RULES || self.rule_bytes > MAX_RULE_BYTES {
+                let what = format!(
+                    "it and later rules are left out: there may be {MAX_RULES}, of 1 MB together"
+                );
+                return self.walk.notes.unused(&file.path, what);
+            }
+            let Some(text) = text else { continue };
             // A rule may well begin with a horizontal line.
             let (patterns, body) = match front_matter::parse(&text) {
                 Ok(document) => (document.list("paths", &[',']).unwrap_or_default(), document.body),
@@ -156,30 +166,13 @@ impl<'a> Gatherer<'a> {
         (!text.trim().is_empty()).then_some((file, text))
     }
 
-    /// A link out of the project is an import by other means, unless it shares one of the two
-    /// usual files with other projects.
     fn read(&mut self, file: &Entry) -> Option<String> {
-        let text = self.walk.notes.ok(file.read(self.walk.sandbox))?;
-        let is_shared = [AGENTS, CLAUDE].iter().any(|name| file.name().eq_ignore_ascii_case(name))
-            && text_file::is_markdown(&file.real);
-        (is_shared || self.may_reach(file, &file.path, &file.real)).then_some(text)
+        self.walk.notes.ok(file.read(&self.walk.reach.sandbox))
     }
 
-    /// Whether `file`, as it stands at `place`, may bring in `real`.
-    fn may_reach(&mut self, file: &Entry, place: &Path, real: &Path) -> bool {
-        if matches!(file.origin, Origin::User) || real.starts_with(self.levels[0]) {
-            return true;
-        }
-        let answer = self.consent.import(real, place);
-        match answer {
-            Some(true) => {}
-            Some(false) => {
-                let what = format!("you refused {}. /trust asks again", self.folders.short(real));
-                self.walk.notes.unused(&file.path, what);
-            }
-            None => drop(self.found.undecided.insert(real.into())),
-        }
-        answer == Some(true)
+    /// What the agent can write is the project's, wherever it is.
+    fn is_users(&self, file: &Entry) -> bool {
+        matches!(file.origin, Origin::User) && !(self.walk.reach.agent_can_write)(&file.path)
     }
 
     /// Says why the file is left out, unless its text is there anyway.
@@ -195,7 +188,7 @@ impl<'a> Gatherer<'a> {
 
     /// Adds a file that is `hops` imports away from one that was found, and then its imports.
     pub(super) fn add(&mut self, file: &Entry, text: &str, hops: usize) {
-        if !self.found.seen.insert(file.real.clone()) {
+        if self.walk.reach.puts_off() || !self.found.seen.insert(file.real.clone()) {
             return;
         }
         // In data and in programs, an `@` is something else.
@@ -207,11 +200,18 @@ impl<'a> Gatherer<'a> {
         let shown = layout.as_ref().filter(|_| !keeps_comments).map(Layout::without_comments);
         let shown = shown.as_deref().unwrap_or(text).trim();
         if !shown.is_empty() && !self.has_text(shown) && !self.has_text(text.trim()) {
-            self.found
-                .files
-                .push(File { name: self.folders.short(&file.path), text: shown.into() });
+            self.found.files.push(File {
+                name: self.folders.short(&file.path),
+                text: shown.into(),
+                is_markdown: text_file::is_markdown(&file.real),
+            });
         }
         for mention in layout.iter().flat_map(Layout::mentions) {
+            self.mentions += 1;
+            if self.mentions > MAX_MENTIONS {
+                let what = format!("an @ after the first {MAX_MENTIONS} imports nothing");
+                return self.walk.notes.unused(&file.path, what);
+            }
             if let Err(why) = self.import(file, &mention, hops + 1) {
                 self.walk.notes.unused(&file.path, format!("@{mention} is not imported: {why}"));
             }
@@ -228,7 +228,7 @@ impl<'a> Gatherer<'a> {
         };
         if self.found.seen.contains(&real) {
             return Ok(());
-        } else if text_file::may_hold_credentials(&real, self.walk.sandbox) {
+        } else if text_file::may_hold_credentials(&real, &self.walk.reach.sandbox) {
             return Err("it may hold credentials".into());
         } else if !real.is_file() {
             // `@/lib` is an alias in the project's code, not the system's folder.
@@ -237,12 +237,16 @@ impl<'a> Gatherer<'a> {
             return Err(format!("a chain of imports may be {MAX_HOPS} long"));
         } else if self.imports == MAX_IMPORTS {
             return Err(format!("there may be {MAX_IMPORTS} imports"));
-        } else if !self.may_reach(from, &from.real, &real) {
+        }
+        let is_users = self.is_users(from);
+        if !is_users && !self.walk.may_bring(from, &from.real, &real) {
             return Ok(());
         }
         self.imports += 1;
-        let Some(file) = self.walk.root(real, from.origin.clone()) else { return Ok(()) };
-        let text = file.read(self.walk.sandbox).map_err(|error| format!("{error:#}"))?;
+        let stays_users = is_users && !real.starts_with(self.levels[0]);
+        let origin = if stays_users { Origin::User } else { Origin::Project };
+        let Some(file) = self.walk.root(real, origin) else { return Ok(()) };
+        let text = file.read(&self.walk.reach.sandbox).map_err(|error| format!("{error:#}"))?;
         if self.imported_bytes + text.len() > MAX_IMPORTED_BYTES {
             return Err("imports may take 1 MB together".into());
         }
@@ -250,6 +254,13 @@ impl<'a> Gatherer<'a> {
         self.add(&file, &text, hops);
         Ok(())
     }
+}
+
+/// One of the two usual files, which leads to Markdown.
+fn is_shared(link: &Entry) -> bool {
+    [AGENTS, CLAUDE].iter().any(|name| link.name().eq_ignore_ascii_case(name))
+        && !link.is_folder
+        && text_file::is_markdown(&link.real)
 }
 
 /// Those of `names` that `folder` holds, in any letter case.

@@ -13,25 +13,23 @@ use async_trait::async_trait;
 use parking_lot::Mutex;
 use tellin_agent::{Fold, Hooks, Registrar, Session};
 use tellin_events::{Body, Delivery, Event, Level, Source, ToolCall, ToolResult, UserMessage};
-use tellin_sandbox::Sandbox;
 
 pub(crate) use self::gather::Gatherer;
 use self::gather::{File, Gathered};
 use self::rules::{Matchers, Rule};
-use crate::consent::Consent;
-use crate::folders::Folders;
-use crate::markdown::{Origin, fair_share};
-use crate::{text_file, unused};
-
-pub(crate) const UNDECIDED: &str = "is outside the project, whose instructions go without it. Allow it \
-    in `tellin`, or give --trust-project.";
+use crate::consent::UNDECIDED;
+use crate::markdown::{Origin, Reach, fair_share};
+use crate::unused;
 
 pub struct Instructions {
     registrar: Registrar,
-    folders: Folders,
-    sandbox: Sandbox,
-    pub(crate) consent: Arc<Consent>,
+    pub(crate) reach: Reach,
 }
+
+/// What to gather.
+trait Collect: Fn(&mut Gatherer) + Clone + Send + Sync + 'static {}
+
+impl<T: Fn(&mut Gatherer) + Clone + Send + Sync + 'static> Collect for T {}
 
 /// What one session has come across.
 #[derive(Default)]
@@ -60,34 +58,27 @@ impl Fold for Joined {
 }
 
 impl Instructions {
-    pub(crate) fn install(
-        registrar: &Registrar,
-        folders: &Folders,
-        sandbox: &Sandbox,
-        consent: Arc<Consent>,
-    ) -> Arc<Self> {
-        let instructions = Arc::new(Self {
-            registrar: registrar.clone(),
-            folders: folders.clone(),
-            sandbox: sandbox.clone(),
-            consent,
-        });
+    pub(crate) fn install(registrar: &Registrar, reach: Reach) -> Arc<Self> {
+        let instructions = Arc::new(Self { registrar: registrar.clone(), reach });
         registrar.add_fold::<Joined>();
         registrar.set_hooks(Some(instructions.clone()));
         instructions
     }
 
     /// The names of the files that the model is given.
-    pub fn in_force(&self, session: &Session) -> Vec<String> {
-        let standing = self.gather(HashSet::new(), |gatherer| gatherer.standing());
+    pub async fn in_force(&self, session: &Session) -> Vec<String> {
+        let standing = self.gather(HashSet::new(), |gatherer| gatherer.standing()).await;
         self.report(&standing, session);
         standing.files.into_iter().map(|file| file.name).chain(joined(session)).collect()
     }
 
-    fn gather(&self, seen: HashSet<PathBuf>, collect: impl Fn(&mut Gatherer)) -> Gathered {
-        let mut gatherer = Gatherer::new(&self.folders, &self.sandbox, &self.consent, seen);
-        collect(&mut gatherer);
-        gatherer.finish()
+    async fn gather(&self, seen: HashSet<PathBuf>, collect: impl Collect) -> Gathered {
+        let work = move |reach: &Reach| {
+            let mut gatherer = Gatherer::new(reach, seen.clone());
+            collect(&mut gatherer);
+            gatherer.finish()
+        };
+        self.reach.read(work).await
     }
 
     /// Gathers for the model, and asks about each import from outside the project that turns up.
@@ -95,21 +86,19 @@ impl Instructions {
         &self,
         seen: HashSet<PathBuf>,
         session: &Session,
-        collect: impl Fn(&mut Gatherer),
+        collect: impl Collect,
     ) -> Gathered {
-        let mut found = self.gather(seen.clone(), &collect);
+        let mut found = self.gather(seen.clone(), collect.clone()).await;
         while !found.undecided.is_empty() && session.can_ask() && !session.is_closing() {
-            self.consent.ask_about_imports(&found.undecided, session).await;
-            found = self.gather(seen.clone(), &collect);
+            self.reach.consent.ask_about_imports(&found.undecided, session).await;
+            found = self.gather(seen.clone(), collect.clone()).await;
         }
         for file in &found.undecided {
-            warn_once(session, format!("{} {UNDECIDED}", self.folders.short(file)));
+            warn_once(session, format!("{} {UNDECIDED}", self.reach.folders.short(file)));
         }
         self.report(&found, session);
         // An import may be any file of settings or code, which `read` would mask too.
-        for file in
-            found.files.iter_mut().filter(|file| !text_file::is_markdown(file.name.as_ref()))
-        {
+        for file in found.files.iter_mut().filter(|file| !file.is_markdown) {
             file.text = session.mask(&file.text).into_owned();
         }
         found
@@ -119,12 +108,16 @@ impl Instructions {
         for fault in &found.notes.faults {
             warn_once(session, fault.clone());
         }
-        unused::say_once(&self.registrar, &self.folders, &found.notes.in_brief(&self.folders));
+        unused::say_once(
+            &self.registrar,
+            &self.reach.folders,
+            &found.notes.in_brief(&self.reach.folders),
+        );
     }
 
     /// The folders between the workspace and `path` that no call has touched before, outermost first.
     fn newly_touched(&self, path: &Path, visited: &mut HashSet<PathBuf>) -> Vec<PathBuf> {
-        let workspace = &self.folders.workspace;
+        let workspace = &self.reach.folders.workspace;
         let inside = path
             .ancestors()
             .skip(usize::from(!path.is_dir()))
@@ -138,14 +131,14 @@ impl Instructions {
     }
 
     /// Adds what `collect` gathers to the conversation, unless it is there.
-    async fn join(&self, session: &Session, collect: impl Fn(&mut Gatherer)) {
+    async fn join(&self, session: &Session, collect: impl Collect) {
         let encountered = session.local::<Mutex<Encountered>>();
         let seen = encountered.lock().seen.clone();
         let found = self.gather_asking(seen, session, collect).await;
         let mut encountered = encountered.lock();
         encountered.seen.extend(found.seen);
         encountered.rules[1].extend(found.rules);
-        for File { name, text } in found.files {
+        for File { name, text, .. } in found.files {
             if !joined(session).contains(&name) {
                 let message = UserMessage::text(section(&name, &text));
                 let display = Some(format!("Instructions from {name}"));
@@ -169,7 +162,7 @@ impl Hooks for Instructions {
         }
         let lengths = files.iter().map(|file| file.text.len()).collect();
         let most = fair_share(lengths, session.room_for_instructions());
-        for File { name, text } in files.iter_mut().filter(|file| file.text.len() > most) {
+        for File { name, text, .. } in files.iter_mut().filter(|file| file.text.len() > most) {
             let kept = &text[..text.floor_char_boundary(most)];
             let kept = kept.rsplit_once('\n').map_or(kept, |(lines, _)| lines);
             let line = kept.lines().count() + 1;
@@ -190,11 +183,11 @@ impl Hooks for Instructions {
         _: &ToolResult,
         session: &Session,
     ) -> Option<ToolResult> {
-        let path = self.sandbox.resolve(call.input["path"].as_str()?).ok()?;
+        let path = self.reach.sandbox.resolve(call.input["path"].as_str()?).ok()?;
         let encountered = session.local::<Mutex<Encountered>>();
         let subfolders = self.newly_touched(&path, &mut encountered.lock().subfolders);
         for folder in subfolders {
-            self.join(session, |gatherer| gatherer.folder(&folder, &Origin::Project)).await;
+            self.join(session, move |gatherer| gatherer.folder(&folder, &Origin::Project)).await;
         }
         let due: Vec<_> = {
             let Encountered { rules, seen, matchers, .. } = &mut *encountered.lock();
@@ -202,7 +195,7 @@ impl Hooks for Instructions {
             waiting.filter(|rule| rule.covers(&path, matchers)).cloned().collect()
         };
         for rule in due {
-            self.join(session, |gatherer| gatherer.add(&rule.file, &rule.text, 0)).await;
+            self.join(session, move |gatherer| gatherer.add(&rule.file, &rule.text, 0)).await;
         }
         None
     }

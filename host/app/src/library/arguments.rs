@@ -1,8 +1,13 @@
 //! Fills a text's placeholders in one pass, so that what is put in is never expanded again.
 
+use tellin_base::Result;
+
 use super::shell_line::ShellLine;
 use crate::markdown::Layout;
 use crate::markdown::front_matter::Document;
+
+/// How far before a `$1` its `awk` is looked for.
+const AWK_BYTES: usize = 2 << 10;
 
 /// What `$1` means in a file.
 #[derive(Clone, Copy, PartialEq)]
@@ -111,7 +116,10 @@ impl<'a> Filler<'a> {
             return None;
         }
         if let Some(rest) = after.strip_prefix("ARGUMENTS") {
-            let digits = rest.strip_prefix('[').and_then(|rest| Some(rest.split_once(']')?.0));
+            let digits = rest.strip_prefix('[').and_then(|rest| {
+                let (digits, after) = rest.split_at(rest.find(|c: char| !c.is_ascii_digit())?);
+                after.starts_with(']').then_some(digits)
+            });
             return Some(
                 match digits.and_then(|digits| Some((digits.parse().ok()?, digits.len()))) {
                     Some((index, length)) => {
@@ -184,8 +192,19 @@ impl<'a> Filler<'a> {
         })
     }
 
+    /// A mention's path, and whether all of it is an argument.
+    pub(super) fn path(&mut self, template: &str) -> (String, bool) {
+        let first = template.starts_with('$').then(|| self.placeholder(template, 0)).flatten();
+        let is_argument = first.is_some_and(|(placeholder, length)| {
+            length == template.len()
+                && !matches!(placeholder, Placeholder::Variable(_))
+                && self.value(&placeholder).is_some()
+        });
+        (self.text(template), is_argument)
+    }
+
     /// A placeholder with no argument is nothing, but for those that a shell function has too.
-    pub(super) fn shell_line(&mut self, template: &str) -> String {
+    pub(super) fn shell_line(&mut self, template: &str) -> Result<String> {
         let mut line = ShellLine::default();
         let filled = self.fill(template, |before, placeholder, value| match (value, placeholder) {
             (Some((text, words)), _) => Some(line.insert(before, text, &words)),
@@ -213,6 +232,7 @@ fn is_amount(text: &str) -> bool {
 
 /// Whether the text ends inside the quoted program of an `awk` command, where `$1` is a field.
 fn is_in_awk_program(text: &str) -> bool {
+    let text = &text[text.floor_char_boundary(text.len().saturating_sub(AWK_BYTES))..];
     let Some((_, command)) = text.rsplit_once("awk ") else { return false };
     // Around its quoted parts a command has only options, where prose has words.
     let is_option = |word: &str| word.contains(['-', '=']) || !word.contains(char::is_alphabetic);
@@ -297,7 +317,7 @@ mod tests {
     fn bash_takes_any_argument_as_text_however_its_placeholder_is_quoted() {
         let pieces =
             ["a", "'", "\"", "$(pwd)", "`", ";", "\\", "*", "~", "#", "$1", "{a,b}", ">", "é", "|"];
-        let template = "# it's $1\nprintf '%s\\0' $1 \"<$1>\" '<$1>' \"$(printf %s $1)\" \\'$1";
+        let template = "# it's $1\ncat <<-END; cat << 'E' >&2 # \"\n\tit's $1 \"$1\" $(printf %s $1)\n\tEND\n'\nE\n: $((1<<2)) <<<a\nprintf '%s\\0' $1 \"<$1>\" '<$1>' \"$(printf %s $1)\" \\'$1";
         let mut rng = fastrand::Rng::with_seed(1);
         let (mut script, mut expected) = (String::new(), String::new());
         let (document, variables) = (parse(template).unwrap(), Vec::new());
@@ -306,18 +326,52 @@ mod tests {
             let word = format!("w{word}");
             let mut filler =
                 Filler::new(&document, &Layout::of(template), false, &word, &variables);
-            script += &(filler.shell_line(template) + "\n");
+            script += &(filler.shell_line(template).unwrap() + "\n");
+            expected += &format!("it's {word} \"{word}\" {word}\n");
             expected += &format!("{word}\0<{word}>\0<{word}>\0{word}\0'{word}\0");
         }
         let mut filler =
             Filler::new(&document, &Layout::of(template), false, "a 'b c'", &variables);
-        script += &filler.shell_line("printf '%s\\0' $ARGUMENTS \"$ARGUMENTS\" $ARGUMENTS[2]");
+        script +=
+            &filler.shell_line("printf '%s\\0' $ARGUMENTS \"$ARGUMENTS\" $ARGUMENTS[2]").unwrap();
         expected += "a\0b c\0a 'b c'\0";
         let folder = tempfile::tempdir().unwrap();
         std::fs::write(folder.path().join("script"), script).unwrap();
         let ran =
             std::process::Command::new("bash").arg("script").current_dir(&folder).output().unwrap();
         assert_eq!(String::from_utf8(ran.stdout).unwrap(), expected);
+    }
+
+    #[test]
+    fn a_quoted_here_document_takes_only_a_plain_word_that_cannot_end_it() {
+        let template = "cat <<'END'\n$1\nEND";
+        let (document, variables) = (parse(template).unwrap(), Vec::new());
+        let line = |args| {
+            Filler::new(&document, &Layout::of(template), false, args, &variables)
+                .shell_line(template)
+        };
+        assert_eq!(line("a.rs").unwrap(), "cat <<'END'\na.rs\nEND");
+        for args in ["'a b'", "END"] {
+            assert!(line(args).unwrap_err().to_string().contains("here-document"), "{args}");
+        }
+    }
+
+    #[test]
+    fn a_path_is_the_users_only_if_all_of_it_is_an_argument() {
+        let (document, variables) = (parse("$1").unwrap(), vec![("DIR", "e".to_owned())]);
+        let mut filler = Filler::new(&document, &Layout::of("$1"), false, "e", &variables);
+        assert_eq!(filler.path("$1"), ("e".into(), true));
+        for template in ["e", "$2", "$1/x", "~/$1", "${DIR}"] {
+            assert!(!filler.path(template).1, "{template}");
+        }
+    }
+
+    #[test]
+    fn an_awk_program_is_looked_for_only_nearby() {
+        let program = |spaces| format!("awk '{}", " ".repeat(spaces));
+        assert!(
+            is_in_awk_program(&program(AWK_BYTES / 2)) && !is_in_awk_program(&program(AWK_BYTES))
+        );
     }
 
     #[test]

@@ -65,7 +65,7 @@ impl Item {
             },
             Reading::Whole => file,
         };
-        let text = walk.notes.ok(file.read(walk.sandbox))?;
+        let text = walk.notes.ok(file.read(&walk.reach.sandbox))?;
         let document = walk.notes.ok(parse(&file, &text))?;
         Self::of(kind, prefix, file, &document, &mut walk.notes)
     }
@@ -110,7 +110,7 @@ impl Item {
             Ok(())
         };
         notes.ok(check().with_context(|| format!("{} is left out", file.path.display())))?;
-        note_unused_keys(kind, &file.path, document, notes);
+        note_unused_keys(kind, &file.real, document, notes);
 
         let mut description = description.unwrap_or_else(|| {
             let line = document.body.lines().next().unwrap_or_default();

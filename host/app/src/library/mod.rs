@@ -12,7 +12,7 @@ mod shell_line;
 mod skills;
 mod terms;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -31,9 +31,9 @@ pub(crate) use self::names::Names;
 use self::prompts::{Expander, PromptCommand};
 pub(crate) use self::scan::scan;
 use self::scan::{Found, Items, Unread};
-use crate::consent::Consent;
+use crate::consent::{Consent, UNDECIDED};
 use crate::folders::Folders;
-use crate::markdown::Notes;
+use crate::markdown::{Notes, Reach, aside};
 
 /// More commands than this take a run long enough to read that it should not if it uses none.
 const MANY_COMMANDS: usize = 100;
@@ -72,8 +72,9 @@ impl Library {
             expander: Arc::new(Expander {
                 folders: folders.clone(),
                 toolbox: toolbox.clone(),
-                consent,
+                consent: consent.clone(),
             }),
+            reach: Reach::of(folders, toolbox, consent),
             packs,
             upkeep,
             command_faults: Mutex::default(),
@@ -93,6 +94,7 @@ struct Loader {
     skills: Arc<AtomicUsize>,
     registrar: Registrar,
     expander: Arc<Expander>,
+    reach: Reach,
     packs: Packs,
     upkeep: Upkeep,
     /// The faults that the user has been told of.
@@ -108,7 +110,7 @@ impl Loader {
         let mut loading = Some(loading);
         let mut watched = BTreeMap::new();
         loop {
-            let places = self.load();
+            let (places, undecided) = self.load().await;
             drop(loading.take());
             let places = places.into_iter().filter(|_| watch.is_some());
             let targets: BTreeMap<_, _> = places.map(|place| (place, false)).collect();
@@ -125,18 +127,36 @@ impl Loader {
                 watch.as_ref()?.changed().await;
                 Some(())
             };
+            let answered = self.reach.consent.ask_about_links(&undecided, &self.registrar);
             tokio::select! {
                 change = pack_changes.recv() => loading = change,
                 Some(()) = saved => {}
+                true = answered, if !undecided.is_empty() => {}
             }
         }
     }
 
-    /// Registers what the folders hold now, and gives the folders to watch.
-    fn load(self: &Arc<Self>) -> Vec<PathBuf> {
+    /// Registers what the folders hold now. Gives the folders to watch, and the links to ask about.
+    async fn load(self: &Arc<Self>) -> (Vec<PathBuf>, BTreeSet<PathBuf>) {
+        let packs = self.packs.list();
+        let mut found =
+            self.reach.read(move |reach| scan(reach, packs.clone(), Reading::Head)).await;
+        let mut undecided = std::mem::take(&mut found.undecided);
+        if self.upkeep != Upkeep::Live {
+            let fault = |file: PathBuf| format!("{} {UNDECIDED}", self.reach.folders.short(&file));
+            found.notes.faults.extend(std::mem::take(&mut undecided).into_iter().map(fault));
+        }
+        let loader = self.clone();
+        let places = match found.commands.0.is_empty() {
+            true => loader.register(found),
+            false => aside(move || loader.register(found)).await,
+        };
+        (places, undecided)
+    }
+
+    fn register(self: &Arc<Self>, found: Found) -> Vec<PathBuf> {
         let Self { registrar, expander, .. } = &**self;
-        let Found { commands, skills, agents, notes, places } =
-            scan(&expander.folders, self.packs.list(), &expander.toolbox.sandbox, Reading::Head);
+        let Found { commands, skills, agents, notes, places, .. } = found;
         self.report(notes, &mut self.other_faults.lock());
         self.skills.store(skills.len(), Ordering::Relaxed);
         if !commands.0.is_empty() || !skills.is_empty() {
@@ -159,7 +179,7 @@ impl Loader {
     }
 
     fn offer_commands(&self, commands: Unread, skills: &Items) {
-        let (commands, notes) = commands.read(&self.expander.toolbox.sandbox, Reading::Head);
+        let (commands, notes) = commands.read(&self.reach, Reading::Head);
         self.report(notes, &mut self.command_faults.lock());
         let Names { full, short } = Names::of(commands, skills);
         let command = |(name, item)| {

@@ -9,15 +9,16 @@ use serde_json::json;
 use tellin_agent::{CallContext, Command, CommandContext, CommandResult, Session};
 use tellin_base::{Error, Result, error};
 use tellin_events::{
-    Approval, Card, CommandSpec, Content, Delivery, Level, ToolResult, UserMessage,
+    Approval, Card, CommandSpec, Content, Delivery, Level, Mode, ToolResult, UserMessage,
 };
+use tellin_sandbox::SandboxState;
 use tellin_tools::Toolbox;
 
 use super::arguments::Filler;
 use super::item::{self, Item, Kind};
 use super::terms::{self, Terms};
 use crate::consent::Consent;
-use crate::markdown::{Layout, Origin};
+use crate::markdown::{Layout, MAX_MENTIONS, Origin};
 use crate::{Folders, text_file};
 
 const MAX_SHELL_LINES: usize = 50;
@@ -106,8 +107,8 @@ impl Expander {
                 error!("{file} has over {MAX_SHELL_LINES} shell lines."; "Put them in a script."),
             );
         }
-        let mut mentions =
-            self.mentions(item, layout.mentions().map(|path| filler.text(&path)), args, session);
+        let paths = layout.mentions().take(MAX_MENTIONS).map(|path| filler.path(&path));
+        let mut mentions = self.mentions(item, paths, session);
         let mut model = item::model(&document).filter(|_| within.is_none());
         let run =
             |(_, line): &(_, &str)| Card::Code { language: "bash".into(), text: (*line).into() };
@@ -115,10 +116,18 @@ impl Expander {
         let wishes = lines.iter().map(run);
         let wishes =
             wishes.chain(far.map(|far| Card::Text(format!("Sends {}", far.real.display()))));
-        let wishes = wishes
+        let wishes: Vec<_> = wishes
             .chain(model.map(|model| Card::Text(format!("Uses the model {model}"))))
             .collect();
-        if !self.is_trusted(item, &whole, wishes, session).await? {
+        let is_approved = match &item.file.origin {
+            Origin::User => true,
+            Origin::Project => false,
+            // Approving a pack shows which files have shell lines, and none of the rest.
+            Origin::Pack(pack) => {
+                wishes.len() == lines.len() && pack.shell_lines.contains(&item.file.path)
+            }
+        };
+        if !self.is_trusted(item, is_approved, &whole, wishes, session).await? {
             lines.clear();
             mentions.retain(|mention| !mention.is_far);
             model = None;
@@ -135,7 +144,7 @@ impl Expander {
         let mut copied = 0;
         for (place, line) in lines {
             text += &filler.text(document.body.get(copied..place.start).unwrap_or_default());
-            text += &self.run(&filler.shell_line(line), session, within).await?;
+            text += &self.run(item, &filler.shell_line(line)?, session, within).await?;
             copied = place.end;
         }
         text += &filler.text(&document.body[copied..]);
@@ -156,13 +165,13 @@ impl Expander {
     async fn is_trusted(
         &self,
         item: &Item,
+        is_approved: bool,
         text: &str,
         wishes: Vec<Card>,
         session: &Session,
     ) -> Result<bool> {
         let file = &item.file;
-        let is_users =
-            || !matches!(file.origin, Origin::Project) && !self.toolbox.agent_can_write(&file.path);
+        let is_users = || is_approved && !self.toolbox.agent_can_write(&file.path);
         if wishes.is_empty() || is_users() || self.consent.trusts(&file.real, text) {
             return Ok(true);
         }
@@ -177,7 +186,7 @@ impl Expander {
         }
         let approval = Approval {
             title: format!("Trust {name}?"),
-            reason: "It does this whenever it is used. Its shell lines run as the agent's commands do. You are asked again if it changes.".into(),
+            reason: "It does this whenever it is used. Its shell lines run in the sandbox. You are asked again if it changes.".into(),
             detail: wishes,
             ..Approval::default()
         };
@@ -187,11 +196,21 @@ impl Expander {
     /// A line that fails gives its output and its status. One that may not run stops the prompt.
     async fn run(
         &self,
+        item: &Item,
         line: &str,
         session: &Session,
         within: Option<&CallContext>,
     ) -> Result<String> {
-        let result = session.call_for(CALLER, "bash", json!({ "command": line }), within).await;
+        if item.file.origin.pack().is_some()
+            && let SandboxState::Unavailable(why) = self.toolbox.sandbox.state()
+        {
+            return Err(error!(
+                "Nothing was sent: a plugin's shell line runs only in the sandbox, and there is none ({why}).";
+                "`tellin doctor` says more."
+            ));
+        }
+        let input = json!({ "command": line });
+        let result = session.call_up_to(Mode::Workspace, CALLER, "bash", input, within).await;
         let output = self.cut(&result);
         match result.status.as_deref() {
             None | Some("not run" | "denied" | "cancelled") if result.is_error => {
@@ -201,12 +220,12 @@ impl Expander {
         }
     }
 
-    /// Those of the paths that exist, from the workspace or else beside the file.
+    /// Those of the paths that exist, from the workspace or else beside the file. Each comes with
+    /// whether it is an argument.
     fn mentions(
         &self,
         item: &Item,
-        paths: impl Iterator<Item = String>,
-        args: &str,
+        paths: impl Iterator<Item = (String, bool)>,
         session: &Session,
     ) -> Vec<Mention> {
         let sandbox = &self.toolbox.sandbox;
@@ -217,7 +236,7 @@ impl Expander {
             is_own || real.starts_with(self.folders.project_levels()[0])
         };
         let mut mentions: Vec<Mention> = Vec::new();
-        for written in paths.filter(|path| !path.is_empty()) {
+        for (written, is_argument) in paths.filter(|(path, _)| !path.is_empty()) {
             let places = [PathBuf::from(&written), item.folder().join(&written)];
             let mut places = places.iter().filter_map(|place| sandbox.resolve(place).ok());
             // `@/lib` is an alias in the project's code, not the system's folder.
@@ -232,7 +251,7 @@ impl Expander {
                 }
                 MAX_FILES => format!("a prompt takes {MAX_FILES} files"),
                 _ => {
-                    let is_far = !is_near(&real) && !args.contains(&written);
+                    let is_far = !is_near(&real) && !is_argument;
                     mentions.push(Mention { written, real, is_far });
                     continue;
                 }

@@ -1,16 +1,15 @@
 //! Finds Markdown commands, skills and agents. A bad file is reported, and never stops the rest.
 
-use std::collections::BTreeMap;
 use std::collections::btree_map::Entry as Slot;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use tellin_plugin::Pack;
-use tellin_sandbox::Sandbox;
 
 use super::item::{Item, Kind, Reading, typeable};
 use crate::folders::Folders;
-use crate::markdown::{Entry, Notes, Origin, Walk};
+use crate::markdown::{Entry, IsShared, Notes, Origin, Reach, Walk};
 use crate::text_file;
 
 const SKILL_FILE: &str = "SKILL.md";
@@ -25,14 +24,16 @@ pub(crate) struct Found {
     pub notes: Notes,
     /// Where a change would alter all this: each root, folder and linked file.
     pub places: Vec<PathBuf>,
+    /// Where links lead out of the project, about which the user has yet to be asked.
+    pub undecided: BTreeSet<PathBuf>,
 }
 
 /// Commands' files, each with what comes before its name. No request needs what is in them.
 pub(crate) struct Unread(pub Vec<(String, Entry)>);
 
 impl Unread {
-    pub(crate) fn read(self, sandbox: &Sandbox, reading: Reading) -> (Items, Notes) {
-        let mut scan = Scan::new(sandbox, reading);
+    pub(crate) fn read(self, reach: &Reach, reading: Reading) -> (Items, Notes) {
+        let mut scan = Scan::new(reach, is_shared_prompt, reading);
         for (prefix, file) in self.0 {
             scan.load(Kind::Command, &prefix, file);
         }
@@ -40,21 +41,20 @@ impl Unread {
     }
 }
 
-pub(crate) fn scan(
-    folders: &Folders,
-    packs: Vec<Pack>,
-    sandbox: &Sandbox,
-    reading: Reading,
-) -> Found {
+pub(crate) fn scan(reach: &Reach, packs: Vec<Pack>, reading: Reading) -> Found {
+    let folders = &reach.folders;
     let packs: Vec<_> = packs.into_iter().map(Arc::new).collect();
     let levels = folders.project_levels();
-    let mut scan = Scan::new(sandbox, reading);
-    let [commands, skills, agents] = [Kind::Command, Kind::Skill, Kind::Agent].map(|kind| {
+    let mut scan = Scan::new(reach, is_shared_prompt, reading);
+    let mut of_skills = Scan::new(reach, is_shared_skill, reading);
+    let open = |kind, scan: &mut Scan| {
         let roots = roots(kind, folders, &levels, &packs).into_iter();
         roots.filter_map(|(path, origin)| scan.walk.root(path, origin)).collect::<Vec<_>>()
-    });
+    };
+    let [commands, agents] = [Kind::Command, Kind::Agent].map(|kind| open(kind, &mut scan));
+    let skills = open(Kind::Skill, &mut of_skills);
     let find_skills = || {
-        let mut scan = Scan::new(sandbox, reading);
+        let mut scan = Scan::new(reach, is_shared_skill, reading);
         skills.iter().for_each(|root| scan.skills(root));
         scan
     };
@@ -74,10 +74,29 @@ pub(crate) fn scan(
         }
         (commands, thread.and_then(|thread| thread.ok()?.join().ok()).unwrap_or_else(find_skills))
     });
-    let Walk { mut notes, mut places, .. } = scan.walk;
-    notes.append(skills.walk.notes);
-    places.extend(skills.walk.places);
-    Found { commands: Unread(commands), skills: skills.items, agents: scan.items, notes, places }
+    let Walk { mut notes, mut places, mut undecided, .. } = scan.walk;
+    for walk in [of_skills.walk, skills.walk] {
+        notes.append(walk.notes);
+        places.extend(walk.places);
+        undecided.extend(walk.undecided);
+    }
+    let (commands, skills, agents) = (Unread(commands), skills.items, scan.items);
+    Found { commands, skills, agents, notes, places, undecided }
+}
+
+/// A folder named `commands` or `agents`, or a Markdown file in one.
+fn is_shared_prompt(link: &Entry) -> bool {
+    let folder = match link.is_folder {
+        true => Some(&*link.real),
+        false => link.real.parent().filter(|_| text_file::is_markdown(&link.real)),
+    };
+    folder.is_some_and(|folder| folder.ends_with("commands") || folder.ends_with("agents"))
+}
+
+/// Of a folder, only skills' own files are read.
+fn is_shared_skill(link: &Entry) -> bool {
+    link.is_folder
+        || link.real.file_name().is_some_and(|name| name.eq_ignore_ascii_case(SKILL_FILE))
 }
 
 /// On a clash of names the later root wins: the project's over the user's, tellin's own over other
@@ -117,8 +136,8 @@ struct Scan<'a> {
 }
 
 impl<'a> Scan<'a> {
-    fn new(sandbox: &'a Sandbox, reading: Reading) -> Self {
-        Self { walk: Walk::new(sandbox), reading, items: Items::new() }
+    fn new(reach: &'a Reach, is_shared: IsShared, reading: Reading) -> Self {
+        Self { walk: Walk::new(reach, is_shared), reading, items: Items::new() }
     }
 
     /// The files at or below a root, each with what comes before its name.

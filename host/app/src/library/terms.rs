@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use parking_lot::Mutex;
 use tellin_agent::{CallContext, Hooks, Reception, Session, ToolRules, Verdict};
 use tellin_base::error;
-use tellin_events::{Approval, Card, Level, ToolCall, ToolKind, UserMessage};
+use tellin_events::{Approval, Card, Level, Source, ToolCall, ToolKind, UserMessage};
 use tellin_sandbox::Sandbox;
 
 use super::arguments::Filler;
@@ -111,7 +111,7 @@ struct InForce {
     phase: Phase,
 }
 
-/// Terms outlast their turn, so that `/retry` keeps them, and end at the next prompt.
+/// Terms outlast their turn, so that `/retry` keeps them, and end at the user's next prompt.
 #[derive(Clone, Copy, Default, PartialEq)]
 enum Phase {
     #[default]
@@ -156,7 +156,10 @@ impl Hooks for Keeper {
         session: &Session,
     ) -> Reception {
         let model = with_terms(session, |in_force| {
-            if std::mem::take(&mut in_force.phase) == Phase::Reopened && !is_steering {
+            if prompt.source == Source::User
+                && std::mem::take(&mut in_force.phase) == Phase::Reopened
+                && !is_steering
+            {
                 in_force.terms.clear();
             }
             let shown = prompt.display.as_ref()?;
@@ -181,12 +184,17 @@ impl Hooks for Keeper {
     }
 
     /// In Claude Code, `allowed-tools` spares a question. So what it does not list asks here too,
-    /// unless it only looks at the project.
+    /// unless it only looks at the project, loads a skill or asks the user. That an MCP tool is
+    /// read-only is its server's word alone.
     async fn guard(&self, call: &ToolCall, context: &CallContext) -> Verdict {
         let terms = with_terms(&context.session, InForce::holding);
-        let only_looks = context.read_only && call.kind != ToolKind::Fetch;
+        let only_looks = context.read_only
+            && (matches!(call.kind, ToolKind::Read | ToolKind::Search)
+                || matches!(&*call.name, "skill" | "ask"));
         let ask = |terms: &Arc<Terms>| {
-            let listed = terms.lacks(call)?;
+            let has_bash = || terms.allowed.iter().flatten().any(|rule| rule.is_about("bash"));
+            let tends_job = call.name == "job" && call.input["input"].is_null() && has_bash();
+            let listed = terms.lacks(call).filter(|_| !tends_job)?;
             let detail = match call.input["command"].as_str() {
                 Some(line) => Card::Code { language: "bash".into(), text: line.into() },
                 None => Card::Code { language: "json".into(), text: format!("{:#}", call.input) },

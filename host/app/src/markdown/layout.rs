@@ -4,6 +4,9 @@ use std::ops::Range;
 
 use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag};
 
+/// How many mentions are looked up at once.
+pub(crate) const MAX_MENTIONS: usize = 1000;
+
 #[derive(Clone, Copy, PartialEq)]
 enum Kind {
     Span,

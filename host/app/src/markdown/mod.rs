@@ -3,11 +3,13 @@
 pub(crate) mod front_matter;
 mod layout;
 mod notes;
+mod reach;
 mod walk;
 
-pub(crate) use layout::Layout;
+pub(crate) use layout::{Layout, MAX_MENTIONS};
 pub(crate) use notes::Notes;
-pub(crate) use walk::{Entry, Origin, Walk};
+pub(crate) use reach::{Reach, aside};
+pub(crate) use walk::{Entry, IsShared, Origin, Walk};
 
 /// The most that one text may keep for all to fit in `room`. Short ones stay whole.
 pub(crate) fn fair_share(mut lengths: Vec<usize>, mut room: usize) -> usize {

@@ -1,7 +1,8 @@
 //! What the user is to hear about the files that were looked at.
 
-use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::OsString;
+use std::path::Path;
 
 use crate::{Folders, Unused};
 
@@ -12,12 +13,12 @@ const NAMED: usize = 3;
 pub(crate) struct Notes {
     pub faults: Vec<String>,
     /// The files of each remark, since hundreds may share one.
-    unused: BTreeMap<String, Vec<PathBuf>>,
+    unused: BTreeMap<String, BTreeSet<OsString>>,
 }
 
 impl Notes {
     pub(crate) fn unused(&mut self, file: &Path, what: impl Into<String>) {
-        self.unused.entry(what.into()).or_default().push(file.into());
+        self.unused.entry(what.into()).or_default().insert(file.into());
     }
 
     /// Keeps an error as a fault.
@@ -39,8 +40,9 @@ impl Notes {
 
     /// A line for each remark, with at most so many of its files.
     pub(crate) fn naming(&self, most: usize, folders: &Folders) -> Vec<Unused> {
-        let line = |(what, files): (&String, &Vec<PathBuf>)| {
-            let named: Vec<_> = files.iter().take(most).map(|file| folders.short(file)).collect();
+        let line = |(what, files): (&String, &BTreeSet<OsString>)| {
+            let named: Vec<_> =
+                files.iter().take(most).map(|file| folders.short(file.as_ref())).collect();
             let file = match files.len() - named.len() {
                 0 => named.join(", "),
                 more => format!("{} and {more} more", named.join(", ")),

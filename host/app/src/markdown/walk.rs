@@ -1,5 +1,6 @@
 //! Lists folders of Markdown files, and reads them. Each is opened where it was judged to be.
 
+use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -9,7 +10,7 @@ use tellin_base::disk::read_start_resolved;
 use tellin_plugin::Pack;
 use tellin_sandbox::Sandbox;
 
-use super::Notes;
+use super::{Notes, Reach};
 use crate::text_file;
 
 /// How deep files may be grouped in subfolders.
@@ -85,23 +86,63 @@ impl Entry {
 }
 
 pub(crate) struct Walk<'a> {
-    pub sandbox: &'a Sandbox,
+    pub reach: &'a Reach,
     pub notes: Notes,
     /// Where a change would alter what was found.
     pub places: Vec<PathBuf>,
+    /// What is outside the project, about which the user has yet to be asked.
+    pub undecided: BTreeSet<PathBuf>,
+    is_shared: IsShared,
     entries_left: usize,
 }
 
+/// Whether a link plainly leads to what is meant for sharing between projects, and so need not ask.
+pub(crate) type IsShared = fn(&Entry) -> bool;
+
 impl<'a> Walk<'a> {
-    pub(crate) fn new(sandbox: &'a Sandbox) -> Self {
-        Self { sandbox, notes: Notes::default(), places: Vec::new(), entries_left: MAX_ENTRIES }
+    pub(crate) fn new(reach: &'a Reach, is_shared: IsShared) -> Self {
+        let (notes, places, undecided) = Default::default();
+        Self { reach, notes, places, undecided, is_shared, entries_left: MAX_ENTRIES }
     }
 
     /// The file or folder at `path`, if there is one.
     pub(crate) fn root(&mut self, path: PathBuf, origin: Origin) -> Option<Entry> {
         self.places.push(path.clone());
-        path.symlink_metadata().ok()?;
+        path.symlink_metadata().ok().filter(|_| !self.reach.puts_off())?;
         self.resolve(path, origin, 0)
+    }
+
+    /// Whether `by`, as it stands at `place`, may bring in `real` for the project.
+    pub(crate) fn may_bring(&mut self, by: &Entry, place: &Path, real: &Path) -> bool {
+        let Reach { folders, consent, .. } = self.reach;
+        if real.starts_with(folders.project_levels()[0]) {
+            return true;
+        }
+        let answer = consent.import(real, place);
+        match answer {
+            Some(true) => {}
+            Some(false) => {
+                let what = format!("you refused {}. /trust asks again", folders.short(real));
+                self.notes.unused(&by.path, what);
+            }
+            None => drop(self.undecided.insert(real.into())),
+        }
+        answer == Some(true)
+    }
+
+    /// A link that a repository or the agent could have made is an import by other means.
+    fn may_follow(&mut self, link: &Entry) -> bool {
+        let is_projects = || match link.origin {
+            Origin::Project => true,
+            Origin::User => link.path.parent().is_some_and(&*self.reach.agent_can_write),
+            Origin::Pack(_) => false,
+        };
+        // Reading a secret is refused whatever the answer.
+        let is_secret = link.holds_secret && !link.is_folder;
+        is_secret
+            || (self.is_shared)(link)
+            || !is_projects()
+            || self.may_bring(link, &link.path, &link.real)
     }
 
     /// A digest leaves links out, so none is followed in a pack.
@@ -119,11 +160,14 @@ impl<'a> Walk<'a> {
         };
         let is_folder = real.is_dir();
         let holds_secret = match is_folder {
-            true => self.sandbox.policy().holds_secret(&real),
-            false => text_file::may_hold_credentials(&real, self.sandbox),
+            true => self.reach.sandbox.policy().holds_secret(&real),
+            false => text_file::may_hold_credentials(&real, &self.reach.sandbox),
         };
-        self.places.push(real.clone());
-        Some(Entry { path, real, origin, is_folder, depth, holds_secret })
+        let entry = Entry { path, real, origin, is_folder, depth, holds_secret };
+        (entry.path == entry.real || self.may_follow(&entry)).then(|| {
+            self.places.push(entry.real.clone());
+            entry
+        })
     }
 
     /// A folder's entries in order, without hidden ones.

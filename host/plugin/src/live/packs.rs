@@ -9,6 +9,7 @@ use serde_json::{Map, Value};
 use tellin_agent::{Loading, Registrar};
 use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender};
 
+use crate::contract::permission::Permission;
 use crate::store::code::{Code, Form};
 use crate::store::discovery::Found;
 use crate::store::settings::Folders;
@@ -27,6 +28,8 @@ pub struct Pack {
     pub commands: Vec<PathBuf>,
     pub skills: Vec<PathBuf>,
     pub agents: Vec<PathBuf>,
+    /// The files whose shell lines the user was told of when approving it.
+    pub shell_lines: Vec<PathBuf>,
     /// Each event's list of matchers.
     pub hooks: Map<String, Value>,
     pub mcp_servers: Map<String, Value>,
@@ -59,6 +62,10 @@ impl Pack {
                 commands: places(&parts.commands),
                 skills: places(&parts.skills),
                 agents: places(&parts.agents),
+                shell_lines: Vec::from_iter(parts.permissions.iter().filter_map(|it| match it {
+                    Permission::ShellLines(file) => Some(place(file)),
+                    _ => None,
+                })),
                 hooks: parts.hooks.clone(),
                 mcp_servers: parts.mcp_servers.clone(),
                 language_servers: parts.language_servers.clone(),

@@ -199,6 +199,10 @@ mod tests {
                 &format!("https://github.com/o/r.git#{sha}:a/b"),
             ),
             (json!({"source": "npm", "package": "@s/a", "version": "^2"}), "npm:@s/a@^2"),
+            (
+                json!({"source": "npm", "package": "a", "registry": "https://r.test/"}),
+                "npm:a at https://r.test/",
+            ),
             (json!({"source": "archive", "url": "https://a.test/a.zip"}), "https://a.test/a.zip"),
             (json!({"source": "archive", "url": "http://127.0.0.1:8/a"}), "http://127.0.0.1:8/a"),
         ] {

@@ -15,7 +15,7 @@ use crate::live::packs::Pack;
 use crate::store::code::{Form, ending};
 use crate::store::discovery::{Found, Origin, is_name};
 use crate::store::grants::{Grant, Grants};
-use crate::store::pack::files::{PackFiles, is_litter};
+use crate::store::pack::files::{PackFiles, is_unpinned};
 use crate::store::pack::runs::one_line;
 use crate::store::settings::Options;
 use crate::store::walk::tree_without;
@@ -97,7 +97,7 @@ impl Candidate {
             return Vec::new();
         };
         let old =
-            tree_without(&old.path, is_litter).and_then(|tree| PackFiles::of(&old.path, &tree));
+            tree_without(&old.path, is_unpinned).and_then(|tree| PackFiles::of(&old.path, &tree));
         let (old, new) = (old.unwrap_or_default().by_name, &self.files.by_name);
         let names = BTreeSet::from_iter(old.keys().chain(new.keys()));
         let change = |name: &String| {

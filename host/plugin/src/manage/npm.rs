@@ -99,7 +99,9 @@ impl Package {
 impl fmt::Display for Package {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         write!(out, "npm:{}", self.name)?;
-        self.version.iter().try_for_each(|version| write!(out, "@{version}"))
+        self.version.iter().try_for_each(|version| write!(out, "@{version}"))?;
+        let registry = self.registry.clone().map(without_credentials);
+        registry.iter().try_for_each(|registry| write!(out, " at {registry}"))
     }
 }
 

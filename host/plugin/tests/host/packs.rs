@@ -147,7 +147,12 @@ async fn a_manifest_names_other_places_and_one_bad_part_spares_the_rest() {
 #[tokio::test]
 async fn any_change_turns_it_off_and_its_checks_then_deny() {
     let hooks = hook("PreToolUse", "run").to_string();
-    let changes: [fn(&Path); 4] = [
+    let changes: [fn(&Path); 5] = [
+        |pack| {
+            fs::create_dir(pack.join("__pycache__"))
+                .and_then(|()| fs::write(pack.join("__pycache__/a.pyc"), ""))
+                .unwrap()
+        },
         |pack| fs::write(pack.join(".hidden/rules"), "lax").unwrap(),
         |pack| fs::set_permissions(pack.join("run"), fs::Permissions::from_mode(0o644)).unwrap(),
         |pack| symlink("run", pack.join("added")).unwrap(),
@@ -159,7 +164,7 @@ async fn any_change_turns_it_off_and_its_checks_then_deny() {
         let folder = write(&setup, "from/kit", &files);
         fs::set_permissions(folder.join("run"), fs::Permissions::from_mode(0o755)).unwrap();
         let (_, pack) = install(&setup, folder).await;
-        write(&setup, "tellin/plugins/kit", &[("__pycache__/a.pyc", "")]);
+        write(&setup, "tellin/plugins/kit", &[(".DS_Store", "")]);
         assert!(setup.launch().try_a_call().await.is_ok());
 
         change(&pack.folder);
@@ -168,6 +173,19 @@ async fn any_change_turns_it_off_and_its_checks_then_deny() {
         assert_has!(rig.try_a_call().await.unwrap_err(), "Plugin kit is not approved");
         assert!(remove(&setup.options, "kit").unwrap().is_some());
     }
+}
+
+#[tokio::test]
+async fn a_link_out_of_it_turns_it_off_and_its_checks_then_deny() {
+    let setup = Setup::new();
+    let hooks = hook("PreToolUse", "run").to_string();
+    let (_, pack) =
+        install(&setup, write(&setup, "from/kit", &[("hooks/hooks.json", &hooks)])).await;
+    symlink("../../elsewhere", pack.folder.join("run")).unwrap();
+    let rig = setup.run().await;
+    assert_eq!(rig.plugins.packs().list(), []);
+    assert_has!(rig.notices(), "the link run may lead out of it");
+    assert!(rig.try_a_call().await.is_err());
 }
 
 #[tokio::test]

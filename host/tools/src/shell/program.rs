@@ -106,7 +106,12 @@ impl Toolbox {
         let stdio = [childs_stdin, childs_stdout, childs_stderr];
         let own = Vec::from_iter(program.data.clone());
         own.iter().try_for_each(|folder| private::create_folder(folder)).map_err(failed)?;
-        let allowance = Allowance { variables: program.variables.clone(), own, ..allowance };
+        let mut variables = program.variables.clone();
+        if program.data.is_some() {
+            // A `__pycache__` would change the pack's digest.
+            variables.push(("PYTHONDONTWRITEBYTECODE".into(), "1".into()));
+        }
+        let allowance = Allowance { variables, own, ..allowance };
         let started = self.sandbox.spawn(program.argv.clone(), &cwd, stdio, trust, allowance).await;
         Ok((started.map_err(failed)?, Pipes { stdin, stdout, stderr }))
     }

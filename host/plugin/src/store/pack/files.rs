@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStringExt;
 use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 use std::{fs, io};
 
+use super::runs::one_line;
 use crate::contract::limits::{SCRIPT_BYTES, SCRIPT_FILES, size};
 use crate::store::snapshot::read_file;
 use crate::store::walk::Tree;
@@ -26,16 +27,37 @@ pub(crate) struct PackFiles {
     bytes: usize,
 }
 
-/// What other programs leave in a folder. It is neither installed nor pinned.
+/// What other programs leave in a folder. It is not installed.
 pub(crate) fn is_litter(name: &OsStr) -> bool {
-    name.eq_ignore_ascii_case(".git") || name == "__pycache__" || name == ".DS_Store"
+    is_unpinned(name) || name == "__pycache__"
+}
+
+/// The litter from which nothing is loaded. Python would run what is in a `__pycache__`.
+pub(crate) fn is_unpinned(name: &OsStr) -> bool {
+    name.eq_ignore_ascii_case(".git") || name == ".DS_Store"
+}
+
+/// Whether a link at `name` leads to what the digest covers, provided that all the others do.
+fn stays_inside(name: &str, target: &Path) -> bool {
+    let climb = |step: &Component| matches!(step, Component::ParentDir | Component::CurDir);
+    let climbs = target.components().filter(|step| *step == Component::ParentDir).count();
+    let mut descent = target.components().skip_while(climb);
+    climbs <= name.matches('/').count()
+        && descent.all(|step| matches!(step, Component::Normal(name) if !is_unpinned(name)))
 }
 
 impl PackFiles {
     pub(crate) fn of(folder: &Path, entries: &Tree) -> io::Result<Self> {
         let mut files = Self::default();
         for (name, link) in files.add_tree("", folder, entries)? {
-            files.add(name, Kind::Link, fs::read_link(link)?.into_os_string().into_vec())?;
+            let target = fs::read_link(link)?;
+            if !stays_inside(&name, &target) {
+                return Err(io::Error::other(format!(
+                    "the link {} may lead out of it. Put a copy or a relative link in its place",
+                    one_line(&name)
+                )));
+            }
+            files.add(name, Kind::Link, target.into_os_string().into_vec())?;
         }
         Ok(files)
     }
@@ -103,5 +125,20 @@ impl PackFiles {
             }
         }
         hasher.finalize().to_string()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::stays_inside;
+
+    #[test]
+    fn a_link_may_lead_only_to_what_is_pinned() {
+        for target in ["c", "./c/d", "../c", ".."] {
+            assert!(stays_inside("a/b", target.as_ref()), "{target}");
+        }
+        for target in ["/c", "../../c", "c/../d", "../.git/c"] {
+            assert!(!stays_inside("a/b", target.as_ref()), "{target}");
+        }
     }
 }

@@ -13,7 +13,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use self::files::{PackFiles, is_litter};
+use self::files::{PackFiles, is_unpinned};
 use self::parts::Parts;
 use super::cache::Cache;
 use super::code::index_of;
@@ -61,7 +61,7 @@ pub(super) fn read(folder: &Path, cache: Option<&Cache>) -> io::Result<(String, 
     // With the slash, a link to the folder is followed.
     let folder = folder.join("");
     let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs() as i64;
-    let entries = tree_without(&folder, is_litter)?;
+    let entries = tree_without(&folder, is_unpinned)?;
     let cache = cache.map(|cache| (cache, format!("pack {}", folder.display()), stamp(&entries)));
     if let Some((cache, key, stamp)) = &cache
         && let Some(Ok(known)) = cache.script(key).get(stamp).map(|it| serde_json::from_slice(it))

@@ -35,7 +35,10 @@ pub(super) fn of(parts: &Parts, files: &PackFiles) -> Permissions {
     for server in parts.mcp_servers.values().chain(parts.language_servers.values()) {
         add_variables(server, &mut permissions);
     }
-    let skills = markdown(files, &parts.skills).filter(|(file, _)| is_skill(file));
+    let is_named =
+        |file: &std::path::Path| parts.skills.iter().any(|place| file.as_os_str() == &**place);
+    let skills =
+        markdown(files, &parts.skills).filter(|(file, _)| is_skill(file) || is_named(file));
     for (file, bytes) in markdown(files, &parts.commands).chain(skills) {
         if has_shell_line(&encoding_rs::UTF_8.decode(bytes).0) {
             permissions.insert(Permission::ShellLines(one_line(&file.to_string_lossy())));
