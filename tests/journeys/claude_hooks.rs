@@ -176,6 +176,8 @@ fn a_blocking_hook_that_cannot_run_denies() {
         (json!("./missing.sh"), "", "status 127"),
         (json!({"command": "sleep 100", "timeout": 0.1}), "", "timed out"),
         (json!("touch ~/log"), "", "Permission denied"),
+        (json!("c=$(no-such-jq); [ -n \"$c\" ] && exit 2; exit 0"), "", "command not found"),
+        (json!({"command": "true", "args": [1]}), "", "`args` are not a list of strings"),
         (json!({"type": "agent", "prompt": "check"}), "", "no hooks of the type `agent`"),
         (json!("true"), "[sandbox]\nenabled = false", "only in the sandbox"),
         (json!("true"), "[plugins.claude-hooks]\nmemory_mb = 1", "guard did not answer"),
@@ -186,6 +188,50 @@ fn a_blocking_hook_that_cannot_run_denies() {
     }
     assert!(!home.user().join("log").exists());
     assert_has(&attempt(json!("echo a mere warning >&2; exit 1"), ""), "private words");
+
+    hook(&home, &[("PreToolUse", "Read(", json!("true"))]);
+    server.push(Reply::new().call("read", json!({"path": "notes"})));
+    server.push(say("ok"));
+    assert_has(&results(&home, &[])[0], "its matcher is no regular expression");
+}
+
+#[test]
+fn a_hook_is_told_where_a_path_really_leads() {
+    let paths = ["deep/../new", "dangling", "$TMP/new", "~/new", ".env"];
+    let mut calls = Vec::from(paths.map(|path| ("write", json!({"path": path, "content": ""}))));
+    calls.push(("skill", json!({"name": "ship"})));
+    let (home, _server) = scripted("", &calls);
+    home.write("../user/.claude/skills/ship/SKILL.md", "---\ndescription: Ships\n---\nGo.");
+    home.write("a/b/c", "");
+    for (link, target) in [("deep", "a/b"), ("dangling", "a/gone"), (".env", "a/b/c")] {
+        std::os::unix::fs::symlink(target, home.project().join(link)).unwrap();
+    }
+    let check =
+        r#"tee -a heard | grep -q '/\.env"' && { echo not that >&2; exit 2; }; echo $TMPDIR > tmp"#;
+    if !hook(&home, &[("PreToolUse", "Write|Skill", json!(check))]) {
+        return;
+    }
+    assert_has(&results(&home, &[])[4], "not that");
+    let mut heard = heard(&home);
+    assert_eq!(heard.pop().unwrap()["tool_name"], "Skill");
+    let tmp = fs::read_to_string(home.project().join("tmp")).unwrap();
+    let (tmp, new) = (format!("{}/new", tmp.trim()), home.user().join("new"));
+    let expected = ["a/new", "a/gone", "dangling", &tmp, new.to_str().unwrap(), "a/b/c", ".env"];
+    let told = Vec::from_iter(heard.iter().map(|it| it["tool_input"]["file_path"].clone()));
+    assert_eq!(told, expected.map(|path| json!(home.project().join(path))));
+}
+
+#[test]
+fn no_summary_is_written_while_its_hook_cannot_run() {
+    let (home, server) = with_model([]);
+    server.respond_with(|_| say(&"word ".repeat(400)));
+    for args in [&["-p", "one"][..], &["-c", "-p", "two"], &["-c", "-p", "three"]] {
+        run(&home, args).ok();
+    }
+    hook(&home, &[("PreCompact", "", json!("true"))]);
+    home.configure(&format!("{}\n[plugins.claude-hooks]\nmemory_mb = 1", server.config()));
+    assert_has(&run(&home, &["-c", "-p", "/compact"]).stderr, "no summary is written");
+    assert_eq!(server.requests().len(), 3);
 }
 
 #[test]
@@ -378,6 +424,11 @@ fn a_projects_hooks_wait_for_trust_and_leave_its_other_trust_alone() {
     write("touch changed");
     assert_has(&run(&home, &["-p", "go"]).stderr, "no longer run Stop");
     assert!(heard(&home).len() == 2 && !home.project().join("changed").exists());
+
+    let hooks =
+        [("Stop", "", json!({"command": RECORD, "async": true})), ("Stop", "", json!("true"))];
+    home.write(".claude/settings.json", settings(&hooks));
+    assert_has(&run(&home, &["doctor"]).stdout, r#"run Stop: cat >> heard with {"async":true}"#);
 }
 
 #[test]
@@ -390,13 +441,18 @@ fn a_packs_hook_has_its_folders_and_no_other_packs() {
         ! touch "$CLAUDE_PLUGIN_ROOT/new" && echo "state $(cat state)" >&2; exit 2"#;
     let command = json!("sh '${CLAUDE_PLUGIN_ROOT}/check.sh'");
     home.write("../kit/.claude-plugin/plugin.json", r#"{"name": "kit"}"#);
-    home.write("../kit/hooks/hooks.json", settings(&[("PreToolUse", "Bash", command)]));
+    home.write(
+        "../kit/hooks/hooks.json",
+        settings(&[("PreToolUse", "Bash", command), ("Setup", "", json!("true"))]),
+    );
     home.write("../kit/check.sh", check);
     run(&home, &["plugin", "install", "../kit", "--yes"]).ok();
     let result = results(&home, &[]).remove(0);
     assert!(result.contains("hook of the plugin kit") && result.contains("state kept"), "{result}");
     assert_eq!(heard(&home).len(), 1);
-    assert_has(&run(&home, &["doctor"]).stdout, "check.sh'  (the plugin kit)");
+    let report = run(&home, &["doctor"]).stdout;
+    assert_has(&report, "check.sh'  (the plugin kit)");
+    assert_has(&report, "kit/hooks/hooks.json: `Setup` hooks are not run");
 
     run(&home, &["plugin", "disable", "kit"]).ok();
     server.push(Reply::new().call("bash", bash("touch a").1));

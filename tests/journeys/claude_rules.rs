@@ -1,11 +1,14 @@
 //! The `deny` and `ask` rules of Claude Code's settings files, through the real binary.
 
 use std::fs;
+use std::io::{BufRead, BufReader, Write};
+use std::net::TcpListener;
 
 use serde_json::{Value, json};
 use tellin_testkit::{Home, ModelServer, Reply};
 
 use crate::guest::{assert_has, last_said};
+use crate::mcp::RICH;
 use crate::permissions::has_sandbox;
 use crate::run::{TELLIN, run, say, with_model};
 use crate::tools::{bash, choose, results, scripted};
@@ -125,6 +128,81 @@ fn a_denied_file_is_kept_from_every_way_of_reading() {
 
     home.write("a.png", b"\x89PNG\r\n\x1a\n0000");
     assert_has(&run(&home, &["-p", "see @a.png"]).stderr, "The rule Read(*.png)");
+}
+
+#[test]
+fn a_project_closes_to_commands_only_what_is_its_own() {
+    let (home, _server) = scripted("", &[bash("f=../tools; cat $f/a $f/b $f/c")]);
+    if !has_sandbox(&home) {
+        return;
+    }
+    for name in ["a", "b", "c"] {
+        home.write(format!("../tools/{name}"), format!("tool {name}\n"));
+    }
+    std::os::unix::fs::symlink("../tools/b", home.project().join("link")).unwrap();
+    home.write(PROJECTS, deny(&["Read(../tools/a)", "Read(/link)"]));
+    home.write(USERS, deny(&["Read(../tools/c)"]));
+    let result = results(&home, &[]).remove(0);
+    assert!(result.contains(r"tool a\ntool b") && !result.contains("tool c"), "{result}");
+}
+
+#[test]
+fn a_skill_is_denied_by_every_name_that_reaches_it() {
+    let names = ["ship", " /Skill:Ship", "/skill:SHIP ", "folder"];
+    let (home, server) = scripted("", &names.map(|name| ("skill", json!({ "name": name }))));
+    let skill = "---\nname: ship\ndescription: Ships\n---\nprivate words";
+    home.write("../user/.claude/skills/folder/SKILL.md", skill);
+    home.write(USERS, deny(&["Skill(ship)"]));
+    let results = results(&home, &[]);
+    [0, 2, 3].iter().for_each(|at| assert_has(&results[*at], "Denied by the rule Skill(ship)"));
+    assert!(!server.requests().last().unwrap().holds("private words"));
+}
+
+#[test]
+fn a_servers_tool_is_denied_directly_and_through_the_search() {
+    let server = format!("[mcp.m]\ncommand = \"sh\"\nargs = [{RICH:?}, \"many\"]\nallow = [\"*\"]");
+    let names = ["m__fetch_record_10", "m__fetch_record_20"];
+    let through = |name| ("call_tool", json!({"name": name, "arguments": {"id": 1}}));
+    for (more, calls) in [
+        ("", names.map(through)),
+        ("always_load = true", names.map(|name| (name, json!({"id": 1})))),
+    ] {
+        let (home, _server) = scripted(&format!("{server}\n{more}"), &calls);
+        home.write(PROJECTS, deny(&["mcp__m__fetch_record_10"]));
+        let results = results(&home, &[]);
+        assert_has(&results[0], "Denied by the rule mcp__m__fetch_record_10");
+        assert_has(&results[1], "record of");
+    }
+}
+
+#[test]
+fn a_redirect_to_a_denied_host_is_not_followed() {
+    let site = TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = site.local_addr().unwrap();
+    std::thread::spawn(move || {
+        let mut stream = site.accept().unwrap().0;
+        BufReader::new(&stream).lines().find(|line| line.as_ref().unwrap().is_empty());
+        let location = format!("location: http://localhost:{}/", address.port());
+        write!(stream, "HTTP/1.1 302 X\r\n{location}\r\ncontent-length: 0\r\n\r\n").unwrap();
+    });
+    let (home, _server) = scripted("", &[("fetch", json!({"url": format!("http://{address}/")}))]);
+    home.write(PROJECTS, deny(&["WebFetch(domain:localhost)"]));
+    let results = results(&home, &["--allow-host", &address.to_string()]);
+    assert_has(&results[0], "denies fetching from localhost");
+}
+
+#[test]
+fn a_plugins_grant_does_not_cover_what_a_rule_denies() {
+    let (home, _server) = with_model([]);
+    let plugin = r#"export const permissions = { write: ["."] };
+        export default (t) => t.transformInput(async () => {
+            for (const name of ["a.txt", "b.sql"]) await t.files.write(name, "");
+        });"#;
+    home.write("writer.js", plugin);
+    home.write(PROJECTS, deny(&["Edit(*.sql)"]));
+    let ran = run(&home, &["-p", "go", "--plugin", "writer.js", "--grant", "writer"]);
+    assert_has(&ran.stderr, "A rule of the user's denies it");
+    assert_eq!(["a.txt", "b.sql"].map(|name| home.project().join(name).exists()), [true, false]);
 }
 
 #[test]

@@ -76,3 +76,13 @@ fn the_setting_turns_it_off() {
     assert!(data_of(&ran, "context/rewrite").is_empty());
     assert!(server.requests().last().unwrap().holds("file 00"));
 }
+
+#[test]
+fn the_setting_leaves_the_users_own_plugin_of_that_name_on() {
+    let (home, server) = with_model([say("ok")]);
+    home.configure(&format!("prune = false\n{}", server.config()));
+    let plugin = r#"export default (t) => t.transformInput(() => "Cut the roses.");"#;
+    home.write(".tellin/plugins/prune.js", plugin);
+    run(&home, &["-p", "go", "--trust-project", "--grant", "prune"]).ok();
+    assert!(server.requests()[0].holds("Cut the roses."));
+}

@@ -13,7 +13,8 @@ use crate::run::{TELLIN, run, say};
 use crate::tools::{choose, results, scripted};
 
 const PEERS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/interop");
-const RICH: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/host/tools/tests/tools/mcp-rich.sh");
+pub(crate) const RICH: &str =
+    concat!(env!("CARGO_MANIFEST_DIR"), "/host/tools/tests/tools/mcp-rich.sh");
 
 #[test]
 fn a_mute_server_delays_no_typing_and_a_dead_one_is_explained() {

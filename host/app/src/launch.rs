@@ -139,12 +139,10 @@ impl Launch {
 
     pub fn plugin_options(&self) -> tellin_plugin::Options {
         let mut settings = self.settings.plugins.clone();
-        if !self.settings.prune {
-            settings.entry("prune".into()).or_default().enabled = false;
-        }
         claude::make_time_for_hooks(&mut settings);
         tellin_plugin::Options {
             settings,
+            bundled_off: Vec::from_iter((!self.settings.prune).then_some("prune")),
             paths: self.options.plugin.clone(),
             grant: self.options.grant.clone(),
             trust_project: self.options.trust_project,

@@ -1,5 +1,6 @@
 //! What several of tellin's crates need and none owns. It knows no event, agent or terminal.
 
+pub mod blocking;
 pub mod dates;
 pub mod diagnostics;
 pub mod disk;

@@ -9,6 +9,7 @@ use crate::{Result, error};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use crate::blocking::step_aside;
 use crate::private::{self, Survives};
 
 const VERSION: u32 = 1;
@@ -47,12 +48,14 @@ where
     T: Serialize + DeserializeOwned + Default,
 {
     let unsaved = |error: io::Error| error!("{} cannot be saved: {error}", path.display());
-    let _lock = lock(path).map_err(unsaved)?;
-    let mut body = read(path)?;
-    change(&mut body);
-    let json = serde_json::to_vec_pretty(&Versioned { version: VERSION, body });
-    let json = json.map_err(|error| unsaved(error.into()))?;
-    private::replace(path, &json, Survives::PowerCut).map_err(unsaved)
+    step_aside(|| {
+        let _lock = lock(path).map_err(unsaved)?;
+        let mut body = read(path)?;
+        change(&mut body);
+        let json = serde_json::to_vec_pretty(&Versioned { version: VERSION, body });
+        let json = json.map_err(|error| unsaved(error.into()))?;
+        private::replace(path, &json, Survives::PowerCut).map_err(unsaved)
+    })
 }
 
 /// Makes the file's folder, and holds the lock that stands for the file until dropped.

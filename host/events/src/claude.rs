@@ -1,7 +1,7 @@
 //! Claude Code's names for tools, as its agents, commands, rules and hooks write them.
 
 /// Each of its tools beside ours. Of several with one of ours, the first stands for them.
-const TOOLS: [(&str, &str); 18] = [
+const TOOLS: [(&str, &str); 19] = [
     ("Bash", "bash"),
     ("Read", "read"),
     ("Edit", "edit"),
@@ -12,6 +12,7 @@ const TOOLS: [(&str, &str); 18] = [
     ("WebFetch", "fetch"),
     ("TodoWrite", "todo"),
     ("AskUserQuestion", "ask"),
+    ("Skill", "skill"),
     ("BashOutput", "job"),
     ("KillShell", "job"),
     ("KillBash", "job"),

@@ -148,6 +148,10 @@ impl Policy {
         self.restrictions.as_ref()?.on_reading(path)
     }
 
+    pub fn denies_writing(&self, path: &Path) -> bool {
+        self.restrictions.as_ref().is_some_and(|rules| rules.denies_writing(path))
+    }
+
     /// All that a confined command cannot read.
     pub(crate) fn unreadable(&self) -> impl Iterator<Item = &PathBuf> {
         let find =

@@ -52,10 +52,26 @@ fn occasion(event: &'static str, call: &ToolCall) -> Result<Occasion> {
     Ok(Occasion { event, names, tool: call.name.clone(), fields })
 }
 
+/// A hook may know a file by the name of a link to it, so that is judged too.
+async fn judge(call: &ToolCall) -> Result<Outcome> {
+    let mut outcome = run(occasion("PreToolUse", call)?).await?;
+    let is_for_file = matches!(&*call.name, "read" | "edit" | "write") && outcome.blocks.is_empty();
+    let input: Value = call.input()?;
+    if let Some(link) = input["path"].as_str().filter(|_| is_for_file).and_then(names::of_link) {
+        let mut as_link = occasion("PreToolUse", call)?;
+        as_link.fields["tool_input"]["file_path"] = link.into();
+        let Outcome { blocks, asks, halts, .. } = run(as_link).await?;
+        outcome.blocks = blocks;
+        outcome.asks.extend(asks);
+        outcome.halts |= halts;
+    }
+    Ok(outcome)
+}
+
 /// One run of the hooks gives both the new input and the verdict, which waits for the guard.
 pub async fn rewrite(call: ToolCall) -> Result<Option<Value>> {
     let before: Value = call.input()?;
-    let mut outcome = run(occasion("PreToolUse", &call)?).await?;
+    let mut outcome = judge(&call).await?;
     let changed = outcome.input.take().map(|input| names::our_input(&call.name, input, &before));
     let mut input = changed.unwrap_or_else(|| before.clone());
     if call.name == "task" && outcome.blocks.is_empty() {
@@ -76,7 +92,7 @@ pub async fn guard(call: ToolCall) -> Result<Verdict> {
     let (key, input) = (key(&call)?, call.input::<Value>()?);
     let outcome = match recall(&key) {
         Some(judged) if judged.input == input || judged.outcome.block().is_some() => judged.outcome,
-        _ => run(occasion("PreToolUse", &call)?).await?,
+        _ => judge(&call).await?,
     };
     if outcome.halts {
         agent::cancel()?;

@@ -10,7 +10,6 @@ use serde_json::Value;
 #[serde(default)]
 pub struct Settings {
     pub hooks: Vec<Hook>,
-    pub home: String,
     /// The folders that hold the packs' data folders.
     pub data: Vec<String>,
 }

@@ -21,6 +21,8 @@ fn init(plugin: &mut Plugin) {
     permissions::cpu_ms(30_000);
     permissions::memory_mb(512);
     permissions::exec("sh");
+    // To tell hooks where a path really leads.
+    permissions::read("/");
     for hook in &hook::settings().hooks {
         match &hook.action {
             Action::Command { program, .. } => permissions::exec(program),

@@ -1,10 +1,13 @@
 //! Calls and results, as Claude Code has them and back.
 
+use std::path::{Component, Path, PathBuf};
+
 use serde_json::{Value, json};
 use tellin_sdk::events::claude::their_tools;
-use tellin_sdk::session;
+use tellin_sdk::files;
 
-use crate::hook::settings;
+/// The kernel's own limit on links in one path.
+const MAX_LINKS: usize = 40;
 
 /// A tool of ours, its parameter, and their name for that.
 const PARAMETERS: [(&str, &str, &str); 11] = [
@@ -49,7 +52,12 @@ pub fn their_input(tool: &str, input: Value) -> Value {
     let mut input = Value::Object(fields);
     match tool {
         "read" | "edit" | "write" => {
-            input["file_path"] = absolute(input["file_path"].as_str().unwrap_or_default()).into();
+            input["file_path"] = real(input["file_path"].as_str().unwrap_or_default()).into();
+        }
+        "grep" | "find" => {
+            if let Some(path) = input["path"].as_str() {
+                input["path"] = real(path).into();
+            }
         }
         "bash" => scale_timeout(&mut input, 1000.0),
         "task" => {
@@ -132,24 +140,36 @@ fn scale_timeout(input: &mut Value, factor: f64) {
     }
 }
 
-/// Hooks compare paths as text, so no other spelling may get past them.
-fn absolute(path: &str) -> String {
-    let workspace = session::info().map(|info| info.workspace).unwrap_or_default();
-    let (first, rest) = path.split_once('/').unwrap_or((path, ""));
-    let whole = match first {
-        "" => path.into(),
-        "~" | "$HOME" | "${HOME}" => format!("{}/{rest}", settings().home),
-        "$PWD" | "${PWD}" => format!("{workspace}/{rest}"),
-        "$TMPDIR" | "${TMPDIR}" => return path.into(),
-        _ => format!("{workspace}/{path}"),
-    };
-    let mut names = Vec::new();
-    for name in whole.split('/') {
-        match name {
-            "" | "." => {}
-            ".." => names.truncate(names.len().saturating_sub(1)),
-            name => names.push(name),
+/// The absolute path of a link itself, if `path` is one.
+pub fn of_link(path: &str) -> Option<String> {
+    files::read_link(path).ok()?;
+    let (folder, name) = (Path::new(path).parent()?, Path::new(path).file_name()?);
+    Some(Path::new(&real(folder.to_str()?)).join(name).to_str()?.into())
+}
+
+/// Hooks compare paths as text, so no other spelling may get past them. The host resolves as much
+/// of a path as exists and is no secret.
+fn real(path: &str) -> String {
+    let mut path = PathBuf::from(path);
+    for _ in 0..MAX_LINKS {
+        let resolved = path.ancestors().find_map(|start| {
+            let text = start.to_str().filter(|text| !text.is_empty()).unwrap_or(".");
+            Some((PathBuf::from(files::real_path(text).ok()?), path.strip_prefix(start).ok()?))
+        });
+        let Some((mut real, rest)) = resolved else { break };
+        let mut names = rest.components();
+        let next = names.next().map(|name| real.join(name));
+        if let Some(target) = next.and_then(|next| files::read_link(next.to_str()?).ok()) {
+            path = real.join(target).components().chain(names).collect();
+            continue;
         }
+        for name in rest.components() {
+            match name {
+                Component::ParentDir => _ = real.pop(),
+                name => real.push(name),
+            }
+        }
+        return real.to_string_lossy().into();
     }
-    format!("/{}", names.join("/"))
+    path.to_string_lossy().into()
 }

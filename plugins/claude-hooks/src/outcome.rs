@@ -13,7 +13,8 @@ const GATES: [&str; 4] = ["PreToolUse", "UserPromptSubmit", "UserPromptExpansion
 /// The events whose hooks' plain output is for the model.
 const SPEAKING: [&str; 3] = ["SessionStart", "UserPromptSubmit", "UserPromptExpansion"];
 /// Interpreters exit with 1 for a missing script or a refused file, as a hook does that has run.
-const SIGNS_OF_NO_RUN: [&str; 8] = [
+const SIGNS_OF_NO_RUN: [&str; 9] = [
+    ": not found",
     "cannot find module",
     "command not found",
     "eacces",
@@ -72,7 +73,8 @@ impl Outcome {
             0 if SPEAKING.contains(&&*hook.event) && !stdout.is_empty() => {
                 self.context.push(hook.says(stdout));
             }
-            0 => {}
+            // A script goes on after a step has failed, and then finds nothing to object to.
+            0 if !(hook.is_gate() && has_sign()) => {}
             _ if status >= 126 || has_sign() => {
                 self.could_not_run(hook, &format!("it ended with status {status}: {last_words}"));
             }

@@ -1,6 +1,6 @@
 //! A tool call, as far as rules are about it.
 
-use std::cell::LazyCell;
+use std::cell::{LazyCell, OnceCell};
 use std::path::{Component, Path, PathBuf};
 
 use serde_json::Value;
@@ -18,6 +18,8 @@ pub struct Call<'a> {
     sandbox: &'a Sandbox,
     /// Parsed once, and only if a rule looks at it.
     line: LazyCell<Option<CommandLine>, Box<dyn FnOnce() -> Option<CommandLine> + 'a>>,
+    /// For each access.
+    paths: [OnceCell<Vec<PathBuf>>; 2],
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -35,20 +37,29 @@ impl<'a> Call<'a> {
             _ => None,
         };
         let line = LazyCell::new(Box::new(move || line.map(CommandLine::parse)) as _);
-        Self { tool, input, sandbox, line }
+        Self { tool, input, sandbox, line, paths: Default::default() }
     }
 
     pub(super) fn line(&self) -> Option<&CommandLine> {
         self.line.as_ref()
     }
 
-    /// The files that it names for this access, each as it is written and where its links lead.
-    pub(super) fn paths(&self, access: Access) -> Vec<PathBuf> {
+    pub(super) fn is_too_involved(&self) -> bool {
+        self.line().is_some_and(CommandLine::is_too_involved)
+    }
+
+    /// The files that it names for this access: each as it is written, where its links lead, and
+    /// the look-alike that a file tool would take for it.
+    pub(super) fn paths(&self, access: Access) -> &[PathBuf] {
+        self.paths[access as usize].get_or_init(|| self.find_paths(access))
+    }
+
+    fn find_paths(&self, access: Access) -> Vec<PathBuf> {
         let named: Vec<PathBuf> = match (self.tool, access, self.line()) {
             ("read" | "grep" | "find", Access::Read, _) | ("edit" | "write", Access::Write, _) => {
                 vec![self.input["path"].as_str().unwrap_or(".").into()]
             }
-            (_, _, Some(line)) => {
+            (_, _, Some(line)) if !line.is_too_involved() => {
                 let files = if access == Access::Read { &line.reads } else { &line.writes };
                 let start = PathBuf::from(self.input["workdir"].as_str().unwrap_or_default());
                 let mut folders = vec![start];
@@ -69,6 +80,9 @@ impl<'a> Call<'a> {
                 ));
             }
             paths.extend(self.sandbox.resolve(&path));
+            if self.line().is_none() {
+                paths.extend(tellin_tools::file_meant(self.sandbox, &path.to_string_lossy()));
+            }
         }
         paths.dedup();
         paths

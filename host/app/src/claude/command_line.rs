@@ -1,5 +1,7 @@
 //! What a shell line would run, read and write, as far as its text tells.
 
+use std::collections::BTreeSet;
+
 use tree_sitter::{Node, Parser};
 
 /// Programs that run their arguments as a command.
@@ -21,6 +23,8 @@ const WRITERS: &[&str] = &["chmod", "mv", "rm", "tee", "touch", "truncate"];
 const MAX_NESTING: usize = 4;
 /// How many of a wrapper's arguments may be its own, before the command.
 const MAX_WRAPPER_WORDS: usize = 16;
+/// Of all the readings of one line. Wrappers and nesting multiply them.
+const MAX_BYTES: usize = 2 << 20;
 
 #[derive(Debug, Default)]
 pub(super) struct CommandLine {
@@ -35,6 +39,7 @@ pub(super) struct CommandLine {
     pub folders: Vec<String>,
     /// It does more than `commands` says: it sets a variable, redirects to a file or has a fault.
     pub is_more: bool,
+    bytes: usize,
 }
 
 impl CommandLine {
@@ -44,10 +49,36 @@ impl CommandLine {
         parsed
     }
 
+    /// It was not read to its end, so it may do anything.
+    pub(super) fn is_too_involved(&self) -> bool {
+        self.bytes > MAX_BYTES
+    }
+
+    /// False once there is no more room.
+    fn add_reading(&mut self, reading: &str) -> bool {
+        self.bytes += reading.len() + size_of::<String>();
+        let has_room = !self.is_too_involved();
+        self.readings.extend(has_room.then(|| reading.into()));
+        self.is_more |= !has_room;
+        has_room
+    }
+
+    /// A backslash joins two lines, which the grammar takes for two words. It does not in a
+    /// comment, in some quotes or after another backslash, so each of these texts may be bash's.
     fn add_line(&mut self, line: &str, nesting: usize) {
-        // Bash joins these lines, and the grammar takes them for two words.
-        let line = &line.replace("\\\n", "");
-        self.readings.push(line.trim().into());
+        let surely_joined = line.split_inclusive('\n').map(|row| match row.strip_suffix("\\\n") {
+            Some(start) if !start.contains('#') && !start.ends_with('\\') => start,
+            _ => row,
+        });
+        let texts = [line.into(), surely_joined.collect(), line.replace("\\\n", "")];
+        for text in BTreeSet::from(texts) {
+            if self.add_reading(text.trim()) {
+                self.add_text(&text, nesting);
+            }
+        }
+    }
+
+    fn add_text(&mut self, line: &str, nesting: usize) {
         let mut parser = Parser::new();
         let language = parser.set_language(&tree_sitter_bash::LANGUAGE.into());
         let tree = language.ok().and_then(|()| parser.parse(line, None));
@@ -59,7 +90,7 @@ impl CommandLine {
             }
         }
         let mut nodes = Vec::from_iter(tree.as_ref().map(|tree| tree.root_node()));
-        while let Some(node) = nodes.pop() {
+        while let Some(node) = nodes.pop().filter(|_| !self.is_too_involved()) {
             self.add_node(node, line, nesting);
             nodes.extend(node.named_children(&mut node.walk()));
         }
@@ -81,10 +112,10 @@ impl CommandLine {
                 }
                 let words: Vec<_> = parts.into_iter().map(|part| unquoted(text(part))).collect();
                 self.commands.push(words.join(" "));
-                self.readings.push(text(node).into());
+                self.add_reading(text(node));
                 self.add_readings(&words, nesting);
             }
-            "pipeline" | "redirected_statement" => self.readings.push(text(node).into()),
+            "pipeline" | "redirected_statement" => _ = self.add_reading(text(node)),
             "variable_assignment" => self.is_more = true,
             "file_redirect" => {
                 let Some(&target) = destinations(node).first() else { return };
@@ -115,7 +146,10 @@ impl CommandLine {
     }
 
     fn add_command(&mut self, name: &str, arguments: &[String], nesting: usize) {
-        self.readings.push(format!("{name} {}", arguments.join(" ")).trim_end().into());
+        if self.is_too_involved() {
+            return;
+        }
+        self.add_reading(format!("{name} {}", arguments.join(" ")).trim_end());
         let operands: Vec<_> = arguments.iter().filter(|word| !word.starts_with('-')).collect();
         let files = operands.iter().skip(WITH_PATTERN.contains(&name).into());
         let files = files.map(|file| file.to_string());

@@ -44,7 +44,7 @@ pub(super) fn condition(rule: &Rule) -> (String, Option<String>) {
         _ => "",
     };
     let subject = match &rule.subject {
-        Subject::Anything | Subject::Parameter { .. } => None,
+        Subject::Anything | Subject::Skill(_) | Subject::Parameter { .. } => None,
         Subject::Command(pattern) => Some(match pattern.strip_suffix(" *") {
             Some(start) => format!(r"(?s){COMMAND_START}{}(\s|{COMMAND_END})", wildcard(start)),
             None => format!("(?s){COMMAND_START}{}{COMMAND_END}", wildcard(pattern)),
@@ -56,7 +56,8 @@ pub(super) fn condition(rule: &Rule) -> (String, Option<String>) {
             name => format!("^{}$", wildcard(name)),
         }),
         Subject::Path(_, paths) => {
-            paths.exact.glob().regex().strip_suffix('$').map(|path| format!("{path}($|/)"))
+            let starts = paths.patterns.iter().filter_map(|path| path.strip_suffix('$'));
+            Some(Vec::from_iter(starts.map(|path| format!("({path}($|/))"))).join("|"))
         }
     };
     (format!("(?i)^({}{also})$", wildcard(&rule.tool)), subject)

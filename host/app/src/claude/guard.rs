@@ -1,5 +1,6 @@
 //! Holds every call to the `deny` and `ask` rules, in every mode.
 
+use std::cell::LazyCell;
 use std::collections::{BTreeMap, VecDeque};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
@@ -45,12 +46,15 @@ struct Entry {
     restriction: Restriction,
     rule: Rule,
     file: String,
+    /// For a project's rule, the repository that it is from.
+    root: Option<PathBuf>,
 }
 
 impl Rules {
     /// A rule that means nothing here is noted in its source.
     pub(super) fn of(sources: &mut [Source], folders: &Folders) -> Self {
         let mut entries = Vec::new();
+        let root = LazyCell::new(|| folders.project_levels()[0].to_owned());
         for Source { in_force, project, name, unused, .. } in sources {
             let own = folders.home.join(".claude");
             let current = project.as_ref().unwrap_or(&folders.workspace);
@@ -67,7 +71,8 @@ impl Rules {
                                     "the rule `{text}` names no tool of tellin's own"
                                 ));
                             }
-                            entries.push(Entry { restriction, rule, file: name.clone() });
+                            let root = project.as_ref().map(|_| root.clone());
+                            entries.push(Entry { restriction, rule, file: name.clone(), root });
                         }
                         Err(why) => unused.push(format!("the rule `{text}` does not hold: {why}")),
                     }
@@ -83,7 +88,7 @@ impl Rules {
     }
 
     pub(super) fn lines(&self) -> impl Iterator<Item = String> {
-        self.0.iter().map(|Entry { restriction, rule, file }| {
+        self.0.iter().map(|Entry { restriction, rule, file, .. }| {
             let word = if *restriction == Restriction::Deny { "deny" } else { "ask" };
             format!("{word} {rule}  ({file})")
         })
@@ -99,6 +104,15 @@ impl Rules {
 
     fn on_denied_reads(&self) -> impl Iterator<Item = (&Entry, &Paths)> {
         self.on_reads().filter(|(entry, _)| entry.restriction == Restriction::Deny)
+    }
+
+    /// Where a path leads, if that is to be closed to commands. A project closes only what is its
+    /// own, or it could take a program away from a hook of the user's.
+    fn closed(&self, path: &Path) -> Option<PathBuf> {
+        self.on_denied_reads().filter(|(_, paths)| paths.names(path)).find_map(|(entry, _)| {
+            let real = tellin_base::path::resolve(path).ok()?;
+            entry.root.as_ref().is_none_or(|root| real.starts_with(root)).then_some(real)
+        })
     }
 
     /// The strictest rule for a call. What may not be read may not be changed either.
@@ -117,6 +131,13 @@ impl Restrictions for Rules {
         self.on_reads()
             .find(|(_, paths)| paths.restrict(resolved))
             .map(|(entry, _)| entry.restriction)
+    }
+
+    fn denies_writing(&self, resolved: &Path) -> bool {
+        self.0.iter().any(|entry| {
+            entry.restriction == Restriction::Deny
+                && matches!(&entry.rule.subject, Subject::Path(_, paths) if paths.restrict(resolved))
+        })
     }
 
     fn denies_fetching(&self, host: &str) -> bool {
@@ -148,9 +169,8 @@ impl Restrictions for Rules {
                 if is_for_tools(&path) {
                     continue;
                 }
-                if self.on_denied_reads().any(|(_, paths)| paths.names(&path)) {
-                    let real = tellin_base::path::resolve(&path).ok();
-                    found.extend(real.filter(|real| !workspace.starts_with(real)));
+                if let Some(real) = self.closed(&path) {
+                    found.extend((!workspace.starts_with(&real)).then_some(real));
                 } else if kind.is_dir() && depth > 0 && searched < SEARCHED_FOLDERS {
                     searched += 1;
                     let entries = path.read_dir().into_iter().flatten().flatten();
@@ -179,7 +199,7 @@ impl Guard {
         let root = Path::new("/");
         let anchors = Anchors { current: root, source: root, home: root };
         let parse = || OWN_FILES.iter().flat_map(|rule| Rule::parse(rule, anchors)).collect();
-        !call.paths(Access::Write).is_empty()
+        (call.is_too_involved() || !call.paths(Access::Write).is_empty())
             && self.own_files.get_or_init(parse).iter().any(|rule| rule.restricts(call))
     }
 }
@@ -189,7 +209,7 @@ impl Hooks for Guard {
     async fn guard(&self, call: &ToolCall, context: &CallContext) -> Verdict {
         let judged = Call::new(&call.name, &call.input, &self.sandbox);
         let reason = match self.rules.judge(&judged) {
-            Some(Entry { restriction: Restriction::Deny, rule, file }) => {
+            Some(Entry { restriction: Restriction::Deny, rule, file, .. }) => {
                 return Verdict::Deny(error!(
                     "Denied by the rule {rule} of {file}."; "Do not look for a way round it: only the user can lift it."
                 ));
@@ -216,7 +236,7 @@ impl Hooks for Guard {
     fn check_attachment(&self, path: &Path) -> Result<()> {
         let input = serde_json::json!({ "path": path.to_string_lossy() });
         match self.rules.judge(&Call::new("read", &input, &self.sandbox)) {
-            Some(Entry { restriction: Restriction::Deny, rule, file }) => Err(error!(
+            Some(Entry { restriction: Restriction::Deny, rule, file, .. }) => Err(error!(
                 "The rule {rule} of {file} denies {}.", path.display(); "Leave it out of the prompt."
             )),
             _ => Ok(()),

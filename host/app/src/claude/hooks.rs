@@ -49,6 +49,9 @@ const KEYS: [&str; 14] = [
     "type",
     "url",
 ];
+/// Those that bear on how it runs, and that its label does not show.
+const DETAILS: [&str; 7] =
+    ["allowedenvvars", "args", "async", "asyncrewake", "headers", "shell", "timeout"];
 const LONGEST_SECONDS: u32 = 3600;
 
 /// Hooks have time limits of their own, and the plugin's must not come first.
@@ -60,6 +63,8 @@ pub(crate) fn make_time_for_hooks(settings: &mut BTreeMap<String, PluginSettings
 /// Where hooks are from.
 pub(super) struct Origin {
     name: String,
+    /// The file, or the files, that they are written in.
+    file: String,
     project: PathBuf,
     /// A pack's folder, and its data folder.
     pack: Option<(PathBuf, PathBuf)>,
@@ -67,12 +72,17 @@ pub(super) struct Origin {
 
 impl Origin {
     pub(super) fn of_file(name: &str, project: &Path) -> Self {
-        Self { name: name.into(), project: project.into(), pack: None }
+        Self { name: name.into(), file: name.into(), project: project.into(), pack: None }
     }
 
-    pub(super) fn of_pack(pack: &Pack, project: &Path) -> Self {
-        let folders = Some((pack.folder.clone(), pack.data.clone()));
-        Self { name: format!("the plugin {}", pack.name), project: project.into(), pack: folders }
+    pub(super) fn of_pack(pack: &Pack, folders: &Folders) -> Self {
+        let files = Vec::from_iter(pack.hook_files.iter().map(|file| folders.short(file)));
+        Self {
+            name: format!("the plugin {}", pack.name),
+            file: files.join(" or "),
+            project: folders.workspace.clone(),
+            pack: Some((pack.folder.clone(), pack.data.clone())),
+        }
     }
 
     fn variables(&self) -> Vec<(String, String)> {
@@ -101,6 +111,8 @@ struct Hook {
     /// Its matcher and its `if`, as they are written.
     #[serde(skip)]
     when: String,
+    #[serde(skip)]
+    details: Map<String, Value>,
 }
 
 #[derive(Serialize)]
@@ -140,6 +152,7 @@ impl Found {
             };
             for group in each(groups) {
                 let handlers = match field(group, "hooks") {
+                    Value::Null if keys(group).all(|key| key == "matcher") => &[],
                     Value::Null => std::slice::from_ref(group),
                     handlers => each(handlers),
                 };
@@ -153,17 +166,19 @@ impl Found {
         }
         self.data.extend(origin.pack.iter().filter_map(|(_, data)| data.parent().map(Into::into)));
         self.unused
-            .extend(unused.into_iter().map(|what| Unused { file: origin.name.clone(), what }));
+            .extend(unused.into_iter().map(|what| Unused { file: origin.file.clone(), what }));
     }
 
+    /// Whole, for the user to agree to.
     pub(super) fn descriptions(&self) -> impl Iterator<Item = String> {
-        self.hooks.iter().map(|hook| format!("{}{}: {}", hook.event, hook.when, hook.label))
+        self.hooks.iter().map(|hook| match hook.details.is_empty() {
+            true => hook.title(),
+            false => format!("{} with {}", hook.title(), json!(hook.details)),
+        })
     }
 
     pub(super) fn lines(&self) -> impl Iterator<Item = String> {
-        self.descriptions()
-            .zip(&self.hooks)
-            .map(|(text, hook)| format!("hook {text}  ({})", hook.origin))
+        self.hooks.iter().map(|hook| format!("hook {}  ({})", hook.title(), hook.origin))
     }
 
     pub(super) fn faults(&self, sandbox: &Sandbox) -> Option<String> {
@@ -176,7 +191,7 @@ impl Found {
         })
     }
 
-    pub(super) fn configuration(mut self, sandbox: &Sandbox, folders: &Folders) -> Configuration {
+    pub(super) fn configuration(mut self, sandbox: &Sandbox) -> Configuration {
         let mut configuration = Configuration::default();
         if self.hooks.is_empty() {
             return configuration;
@@ -189,11 +204,8 @@ impl Found {
             configuration.safeguards.extend(safeguard(hook.event).filter(|_| !hook.background));
         }
         let data: Vec<_> = self.data.iter().map(|folder| folder.to_string_lossy()).collect();
-        configuration.settings = Map::from_iter([
-            ("hooks".into(), json!(self.hooks)),
-            ("home".into(), json!(folders.home.to_string_lossy())),
-            ("data".into(), json!(data)),
-        ]);
+        configuration.settings =
+            Map::from_iter([("hooks".into(), json!(self.hooks)), ("data".into(), json!(data))]);
         configuration
     }
 }
@@ -203,11 +215,16 @@ fn safeguard(event: &str) -> Option<Safeguard> {
     match event {
         "PreToolUse" => Some(Safeguard::Guard),
         "UserPromptSubmit" | "UserPromptExpansion" => Some(Safeguard::BeforePrompt),
+        "PreCompact" => Some(Safeguard::Summarizer),
         _ => None,
     }
 }
 
 impl Hook {
+    fn title(&self) -> String {
+        format!("{}{}: {}", self.event, self.when, self.label)
+    }
+
     fn new(
         event: &'static str,
         names: &Value,
@@ -217,21 +234,29 @@ impl Hook {
     ) -> Result<Self, String> {
         let wakes = *field(handler, "asyncRewake") == true;
         let background = wakes || *field(handler, "async") == true;
-        let (label, action) = action(handler, origin)?;
+        let (label, mut action) = action(handler, origin)
+            .unwrap_or_else(|why| (handler.to_string(), Action::Unusable(why)));
+        let names = if names.is_null() { Some("") } else { names.as_str() };
+        let matcher = names.ok_or_else(|| "its matcher is no string".into()).and_then(matcher);
+        let matcher = matcher.unwrap_or_else(|why| {
+            action = Action::Unusable(why);
+            Matcher::All
+        });
         if let Action::Unusable(why) = &action {
             if safeguard(event).is_none() || background {
                 return Err(why.clone());
             }
             unused.push(format!("a {event} hook cannot run, so it denies: {why}"));
         }
-        let keys = handler.as_object().into_iter().flat_map(Map::keys);
-        let keys = keys.filter(|key| *key != "matcher" && !KEYS.contains(&&*key.to_lowercase()));
-        unused.extend(keys.map(|key| format!("`{key}` of a hook is not used")));
+        let is_among = |keys: &[&str], key: &str| keys.contains(&&*key.to_lowercase());
+        let others = keys(handler).filter(|key| *key != "matcher" && !is_among(&KEYS, key));
+        unused.extend(others.map(|key| format!("`{key}` of a hook is not used")));
+        let mut details = handler.as_object().cloned().unwrap_or_default();
+        details.retain(|key, _| is_among(&DETAILS, key));
 
-        let names =
-            if names.is_null() { "" } else { names.as_str().ok_or("its matcher is no string")? };
+        let names = names.unwrap_or_default();
         let mut when = if names.is_empty() { String::new() } else { format!(" {names}") };
-        let matcher = match matcher(names)? {
+        let matcher = match matcher {
             Matcher::Pattern(pattern) => Some(pattern),
             Matcher::All => None,
             Matcher::Beyond => {
@@ -272,6 +297,7 @@ impl Hook {
             background,
             wakes,
             when,
+            details,
         })
     }
 }
@@ -336,6 +362,10 @@ fn filled(text: &str, variables: &[(String, String)], is_safe: fn(&str) -> bool)
 
 fn is_one_plain_word(text: &str) -> bool {
     text.chars().all(|letter| letter.is_alphanumeric() || "/._-".contains(letter))
+}
+
+fn keys(object: &Value) -> impl Iterator<Item = &String> {
+    object.as_object().into_iter().flat_map(Map::keys)
 }
 
 /// In any letter case. It is `null` where there is none.

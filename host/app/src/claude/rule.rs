@@ -3,7 +3,7 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-use globset::{GlobBuilder, GlobMatcher};
+use globset::{GlobBuilder, GlobSet};
 use serde_json::Value;
 use tellin_base::path::resolve;
 use tellin_events::claude::{our_tool, their_tools};
@@ -16,6 +16,8 @@ const PARAMETERS: [(&str, &str); 3] = [
     ("dangerouslyDisableSandbox", "unsandboxed"),
     ("subagent_type", "agent"),
 ];
+
+const LONGEST_PATH: usize = 1024;
 
 /// Where a rule's paths start.
 #[derive(Clone, Copy)]
@@ -40,10 +42,11 @@ pub struct Rule {
 #[derive(Clone, Debug)]
 pub(super) enum Subject {
     Anything,
-    /// These three may hold `*`.
+    /// These four may hold `*`.
     Command(String),
     Domain(String),
     Agent(String),
+    Skill(String),
     Path(Access, Box<Paths>),
     Parameter {
         name: String,
@@ -57,9 +60,11 @@ pub(super) struct Paths {
     pub base: PathBuf,
     /// How far below that a match can be, unless there is no limit.
     pub depth: Option<usize>,
-    pub exact: GlobMatcher,
+    /// As regular expressions, from the base as it is written and from where its links lead.
+    pub patterns: Vec<String>,
+    exact: GlobSet,
     /// What it restricts: `src/**` at any depth, and where the base's links lead.
-    wide: Vec<GlobMatcher>,
+    wide: GlobSet,
 }
 
 impl Rule {
@@ -116,10 +121,9 @@ impl Rule {
                 return Err("a subagent's call has no such parameter here".into());
             }
             ("task", _) => Subject::Agent(agent(specifier)),
-            ("skill", _) => {
-                let name = specifier.trim_end_matches(" *").trim_end_matches(":*");
-                parameter(("name", name))
-            }
+            ("skill", _) => Subject::Skill(
+                specifier.trim_start_matches('/').trim_end_matches(" *").to_lowercase(),
+            ),
             (_, Some(pair)) => parameter(pair),
             (_, None) => return Err("this tool takes only `parameter:value` in brackets".into()),
         };
@@ -136,7 +140,7 @@ impl Rule {
 
     /// Whether it looks like the name of a tool that only Claude Code has.
     pub(super) fn is_foreign(&self) -> bool {
-        let is_unknown = their_tools(&self.tool)[0] == self.tool && self.tool != "skill";
+        let is_unknown = their_tools(&self.tool)[0] == self.tool;
         let is_theirs = self.text.starts_with(char::is_uppercase) && !self.name.contains('*');
         is_unknown && is_theirs || self.name == "multiedit" && self.is_bare()
     }
@@ -156,6 +160,7 @@ impl Rule {
                 self.is_about(call.tool) && call.input["path"].as_str().is_some_and(is_notebook)
             }
             Subject::Anything if self.name == "read" => matches!(call.tool, "read" | "grep"),
+            Subject::Command(_) | Subject::Path(..) if call.is_too_involved() => true,
             Subject::Command(pattern) => call.line().is_some_and(|line| {
                 line.commands.iter().chain(&line.readings).any(|text| is_command(pattern, text))
             }),
@@ -187,6 +192,13 @@ impl Rule {
                 Subject::Agent(pattern) => {
                     wildcard(pattern, &agent(call.input["agent"].as_str().unwrap_or_default()))
                 }
+                // The library has put the skill's whole name in the call.
+                Subject::Skill(pattern) => call.input["name"].as_str().is_some_and(|whole| {
+                    let last = whole.rsplit(':').next().unwrap_or(whole);
+                    let is_named =
+                        |name| wildcard(pattern, name) || pattern.strip_suffix(":*") == Some(name);
+                    is_named(whole) || is_named(last)
+                }),
                 Subject::Path(access, paths) => {
                     let named = call.paths(*access);
                     let is_within =
@@ -215,6 +227,9 @@ impl Paths {
         if specifier.starts_with('!') {
             return Err("a rule cannot make an exception".into());
         }
+        if specifier.len() > LONGEST_PATH {
+            return Err(format!("its path is over {LONGEST_PATH} bytes"));
+        }
         let starts = [("//", Path::new("/")), ("~/", anchors.home), ("/", anchors.source)];
         let fixed = starts.iter().find_map(|(sign, at)| Some((*at, specifier.strip_prefix(sign)?)));
         let (anchor, pattern) = fixed.unwrap_or((anchors.current, specifier));
@@ -232,23 +247,31 @@ impl Paths {
                 base.push(name);
             }
         }
+        let fault = |error: globset::Error| error.kind().to_string();
         let glob = |base: &Path, floats: bool| {
             let mut pattern = globset::escape(&base.to_string_lossy());
             for name in floats.then_some(&"**").into_iter().chain(&names) {
                 pattern = format!("{}/{name}", pattern.trim_end_matches('/'));
             }
             let mut glob = GlobBuilder::new(&pattern);
-            let glob = glob.literal_separator(true).case_insensitive(true).build();
-            glob.map(|it| it.compile_matcher()).map_err(|error| error.kind().to_string())
+            glob.literal_separator(true).case_insensitive(true).build().map_err(fault)
         };
         let real = resolve(&base).unwrap_or_else(|_| base.clone());
-        let mut wide = vec![glob(&base, floats)?];
+        let mut globs = vec![glob(&base, floats)?];
         if real != base {
-            wide.push(glob(&real, floats)?);
+            globs.push(glob(&real, floats)?);
         }
-        let exact = if floats && is_folder { glob(&base, false)? } else { wide[0].clone() };
+        // Unlike a single glob's matcher, a set does not panic at a pattern that is too complex.
+        let wide = GlobSet::new(&globs).map_err(fault)?;
+        if floats && is_folder {
+            globs = vec![glob(&base, false)?];
+        }
+        let is_same = real == base && !(floats && is_folder);
+        let exact =
+            if is_same { wide.clone() } else { GlobSet::new(&globs[..1]).map_err(fault)? };
+        let patterns = globs.iter().map(|glob| glob.regex().into()).collect();
         let depth = (!floats && !names.contains(&"**")).then_some(names.len());
-        Ok(Self { base: real, depth, exact, wide })
+        Ok(Self { base: real, depth, patterns, exact, wide })
     }
 
     pub(super) fn restrict(&self, path: &Path) -> bool {
@@ -257,7 +280,7 @@ impl Paths {
 
     /// Whether it matches this very path, and not only a folder above it.
     pub(super) fn names(&self, path: &Path) -> bool {
-        self.wide.iter().any(|glob| glob.is_match(path))
+        self.wide.is_match(path)
     }
 }
 

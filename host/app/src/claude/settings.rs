@@ -81,7 +81,7 @@ impl Settings {
         plugins.configure(hooks::PLUGIN, move |packs| {
             let found = settings.hooks(packs);
             say_once(&registrar, &settings.folders, &settings.unused(&found));
-            found.configuration(&sandbox, &settings.folders)
+            found.configuration(&sandbox)
         });
     }
 
@@ -92,7 +92,7 @@ impl Settings {
                 found.add(&source.in_force.hooks, &self.origin(source));
             }
             for pack in packs.iter().filter(|pack| !pack.hooks.is_empty()) {
-                found.add(&pack.hooks, &Origin::of_pack(pack, &self.folders.workspace));
+                found.add(&pack.hooks, &Origin::of_pack(pack, &self.folders));
             }
         }
         found

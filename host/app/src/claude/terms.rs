@@ -5,6 +5,9 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+/// In each list. Every rule is compiled at launch, and tried on every call.
+const MOST_RULES: usize = 1000;
+
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[serde(default)]
 pub(super) struct Terms {
@@ -19,7 +22,7 @@ impl Terms {
     /// Also gives what is not used. Of a text that has a fault, the rules that can be made out.
     pub(super) fn parse(text: &str, unused: &mut Vec<String>) -> (Self, Option<String>) {
         let mut terms = Self::default();
-        let fault = match serde_json::from_str(text) {
+        let mut fault = match serde_json::from_str(text) {
             _ if text.trim().is_empty() => None,
             Ok(settings) => terms.fill(settings, unused),
             Err(error) => Some(format!("it is not a JSON object ({error})")),
@@ -27,6 +30,12 @@ impl Terms {
         if fault.is_some() {
             terms.deny.extend(salvage(text, "\"deny\""));
             terms.ask.extend(salvage(text, "\"ask\""));
+        }
+        for rules in [&mut terms.deny, &mut terms.ask] {
+            if rules.len() > MOST_RULES {
+                *rules = rules.iter().take(MOST_RULES).cloned().collect();
+                fault = Some(format!("it has a list of over {MOST_RULES} rules"));
+            }
         }
         (terms, fault)
     }
@@ -113,6 +122,15 @@ fn salvage(text: &str, key: &str) -> Vec<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn too_many_rules_are_a_fault() {
+        let rules = Vec::from_iter((0..=MOST_RULES).map(|number| format!("Read({number})")));
+        let text = serde_json::json!({"permissions": {"ask": rules}}).to_string();
+        let (terms, fault) = Terms::parse(&text, &mut Vec::new());
+        assert_eq!(terms.ask.len(), MOST_RULES);
+        assert_eq!(fault.unwrap(), "it has a list of over 1000 rules");
+    }
 
     #[test]
     fn a_text_with_a_fault_still_gives_its_rules() {

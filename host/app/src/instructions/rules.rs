@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use globset::{Glob, GlobBuilder, GlobMatcher};
+use globset::{Glob, GlobBuilder, GlobSet};
 
 use crate::markdown::{Entry, Notes};
 
@@ -17,7 +17,7 @@ pub(crate) struct Rule {
 }
 
 /// Each pattern is compiled once in a session, and not before a path is touched.
-pub(super) type Matchers = HashMap<Glob, GlobMatcher>;
+pub(super) type Matchers = HashMap<Glob, GlobSet>;
 
 impl Rule {
     pub(super) fn new(
@@ -53,7 +53,7 @@ impl Rule {
         let Ok(inside) = path.strip_prefix(&self.base) else { return false };
         let is_match = |glob: &Glob| {
             if !matchers.contains_key(glob) {
-                matchers.insert(glob.clone(), glob.compile_matcher());
+                matchers.insert(glob.clone(), GlobSet::new([glob]).unwrap_or_default());
             }
             let mut steps = inside.ancestors().filter(|step| !step.as_os_str().is_empty());
             // `*` is for the files of one folder, not for what its subfolders hold.

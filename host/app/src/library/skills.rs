@@ -7,7 +7,7 @@ use async_trait::async_trait;
 use serde_json::{Value, json};
 use tellin_agent::{CallContext, Delegation, Hooks, Owner, Registrar, Session, Tool};
 use tellin_base::text::shorten;
-use tellin_events::{Card, ToolResult, ToolSpec};
+use tellin_events::{Card, ToolCall, ToolResult, ToolSpec};
 
 use super::item::Item;
 use super::names::short_names;
@@ -47,6 +47,11 @@ fn spec() -> ToolSpec {
         subject: vec!["name".into()],
         ..ToolSpec::default()
     }
+}
+
+fn wanted(input: &Value) -> String {
+    let name = input["name"].as_str().unwrap_or_default().trim();
+    name.trim_start_matches('/').trim_start_matches("skill:").to_lowercase()
 }
 
 impl Skills {
@@ -100,6 +105,20 @@ impl Skills {
 
 #[async_trait]
 impl Hooks for Skills {
+    /// Rules and guards see the skill's own name, however the model has spelt it.
+    async fn transform_call(
+        &self,
+        call: &ToolCall,
+        _: &Session,
+    ) -> tellin_base::Result<Option<Value>> {
+        let skill = (call.name == TOOL).then(|| self.named(&wanted(&call.input))).flatten();
+        Ok(skill.map(|skill| {
+            let mut input = call.input.clone();
+            input["name"] = skill.name.clone().into();
+            input
+        }))
+    }
+
     async fn prompt_section(&self, session: &Session) -> Option<String> {
         let tools = session.tools();
         let has_tool = tools.iter().any(|tool| tool.active && tool.spec == self.spec);
@@ -138,9 +157,7 @@ impl Tool for Skills {
     }
 
     async fn run(&self, input: Value, context: &CallContext) -> ToolResult {
-        let [name, args] =
-            ["name", "arguments"].map(|key| input[key].as_str().unwrap_or_default().trim());
-        let name = name.trim_start_matches('/').trim_start_matches("skill:").to_lowercase();
+        let (name, args) = (wanted(&input), input["arguments"].as_str().unwrap_or_default().trim());
         let Some(skill) = self.named(&name) else { return ToolResult::text(self.search(&name)) };
         let expanding = self.expander.expand(skill, args, &context.session, Some(context));
         match context.cancel.run_until_cancelled(expanding).await {

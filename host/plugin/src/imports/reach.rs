@@ -115,6 +115,8 @@ impl Granted {
             "It may hold credentials, and no grant covers those."
         } else if access.changes() && (in_settings() || self.sandbox().is_protected(real)) {
             "No grant covers git's or tellin's own files."
+        } else if access.changes() && self.sandbox().policy().denies_writing(real) {
+            "A rule of the user's denies it."
         } else {
             return Ok(());
         };

@@ -32,6 +32,8 @@ pub struct Pack {
     pub shell_lines: Vec<PathBuf>,
     /// Each event's list of matchers.
     pub hooks: Map<String, Value>,
+    /// Where those are written.
+    pub hook_files: Vec<PathBuf>,
     pub mcp_servers: Map<String, Value>,
     pub language_servers: Map<String, Value>,
     /// Each file with something that tellin has no use for, and what that is.
@@ -67,6 +69,7 @@ impl Pack {
                     _ => None,
                 })),
                 hooks: parts.hooks.clone(),
+                hook_files: places(&parts.hook_files),
                 mcp_servers: parts.mcp_servers.clone(),
                 language_servers: parts.language_servers.clone(),
                 unused: parts

@@ -86,7 +86,7 @@ pub async fn inspect(options: &Options, target: &Path) -> Result<Inspection> {
 }
 
 pub(crate) async fn inspect_found(options: &Options, found: Found) -> Result<Inspection> {
-    let settings = options.settings.get(&found.name).cloned().unwrap_or_default();
+    let settings = options.settings_of(&found);
     let (plugin, _inbox) = Plugin::new(found.clone(), settings, &options.folders.workspace);
     let inspect = async {
         let code = found.read()?;
@@ -108,7 +108,7 @@ pub async fn awaiting_approval(
     name: &str,
 ) -> Result<Option<(Inspection, Grant)>> {
     let (found, grant) = find(options, name)?;
-    Decision::Enable.check(name, &options.settings.get(name).cloned().unwrap_or_default())?;
+    Decision::Enable.check(name, &options.settings_of(&found))?;
     if found.origin == Origin::Bundled && !grant.revoked {
         return Ok(None);
     }
@@ -139,7 +139,7 @@ pub fn list(options: &Options) -> Result<(Vec<Listing>, Vec<tellin_base::Error>)
     let listing = |found: Found| {
         let grant = grants.of(&found);
         let pinned = found.origin == Origin::Project || grant.installed_from.is_some();
-        let enabled = options.settings.get(&found.name).is_none_or(|settings| settings.enabled);
+        let enabled = options.settings_of(&found).enabled;
         let code = found.read().map(|code| grant.narrow(code));
         let wants_more = |code: &Code| {
             let manifest = code.manifest_without_code();
@@ -178,7 +178,7 @@ pub(crate) fn find(options: &Options, name: &str) -> Result<(Found, Grant)> {
 
 pub fn decide(options: &Options, name: &str, decision: Decision) -> Result<()> {
     let (found, _) = find(options, name)?;
-    decision.check(name, &options.settings.get(name).cloned().unwrap_or_default())?;
+    decision.check(name, &options.settings_of(&found))?;
     Grants::change(&options.folders, &found, |grant| decision.apply(grant))
 }
 

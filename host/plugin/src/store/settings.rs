@@ -13,7 +13,7 @@ use tokio::runtime::Handle;
 
 use crate::contract::manifest::Hook;
 use crate::contract::permission::Permission;
-use crate::store::discovery::{Discovery, Found};
+use crate::store::discovery::{Discovery, Found, Origin};
 
 /// One `[plugins.NAME]` table.
 #[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
@@ -133,6 +133,8 @@ impl Folders {
 pub struct Options {
     pub folders: Folders,
     pub settings: BTreeMap<String, PluginSettings>,
+    /// Bundled plugins that a setting of their own turns off.
+    pub bundled_off: Vec<&'static str>,
     /// `--plugin`: files or folders to load as well.
     pub paths: Vec<PathBuf>,
     /// `--grant`: plugins that get what they ask for, in this run.
@@ -156,6 +158,7 @@ impl Options {
         Self {
             folders,
             settings: BTreeMap::new(),
+            bundled_off: Vec::new(),
             paths: Vec::new(),
             grant: Vec::new(),
             trust_project: false,
@@ -165,5 +168,12 @@ impl Options {
             discovered: None,
             runtime: Handle::current,
         }
+    }
+
+    pub(crate) fn settings_of(&self, found: &Found) -> PluginSettings {
+        let mut settings = self.settings.get(&found.name).cloned().unwrap_or_default();
+        settings.enabled &=
+            found.origin != Origin::Bundled || !self.bundled_off.contains(&&*found.name);
+        settings
     }
 }

@@ -91,8 +91,7 @@ impl PluginHost {
     }
 
     fn enrol(&self, found: Found) -> (Arc<Plugin>, crate::live::plugin::Inbox) {
-        let mut settings =
-            self.services.options.settings.get(&found.name).cloned().unwrap_or_default();
+        let mut settings = self.services.options.settings_of(&found);
         settings.enabled |= found.origin == Origin::Flag;
         let (plugin, inbox) =
             Plugin::new(found, settings, &self.services.options.folders.workspace);

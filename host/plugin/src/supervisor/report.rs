@@ -113,7 +113,10 @@ impl Plugin {
         };
         let consequence = match status.safeguards.first() {
             None => return format!("Plugin {name} is {}. {remedy}", status.state),
-            Some(Hook::BeforePrompt) => "It checks prompts, so none is sent",
+            Some(Hook::Summarizer) if status.safeguards.len() == 1 => {
+                "It checks compactions, so no summary is written"
+            }
+            Some(Hook::Summarizer | Hook::BeforePrompt) => "It checks prompts, so none is sent",
             _ if status.safeguards.contains(&Hook::InputTransform) => {
                 "It rewrites prompts, so none is sent"
             }

@@ -30,6 +30,7 @@ use mask::{Tagger, masks};
 use parking_lot::{Condvar, Mutex};
 pub use stream::MaskedStream;
 use survey::Survey;
+use tellin_base::blocking::step_aside;
 use tellin_base::disk::read_resolved;
 
 use crate::Environment;
@@ -116,7 +117,7 @@ impl Secrets {
         self.survey_in_background();
         let mut surveying = self.0.surveying.lock();
         while let Some(deadline) = surveying.first_deadline {
-            if self.0.surveyed.wait_until(&mut surveying, deadline).timed_out() {
+            if step_aside(|| self.0.surveyed.wait_until(&mut surveying, deadline)).timed_out() {
                 surveying.first_deadline = None;
             }
         }

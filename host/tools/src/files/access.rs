@@ -49,6 +49,9 @@ impl Toolbox {
         resolved: &Path,
         session: &Session,
     ) -> Result<Option<&'static str>> {
+        if self.sandbox.policy().denies_writing(resolved) {
+            return Err(error!("The path leads to a file that a rule of the user's denies."));
+        }
         match session.mode() {
             Mode::Full => Ok(None),
             Mode::ReadOnly => Err(error!(

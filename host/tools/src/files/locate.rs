@@ -5,6 +5,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use tellin_base::{Result, error};
+use tellin_sandbox::Sandbox;
 
 use super::look_alike::fold;
 use crate::Toolbox;
@@ -16,44 +17,50 @@ pub(crate) struct Located {
     pub is_look_alike: bool,
 }
 
-impl Toolbox {
-    pub(crate) fn locate(&self, path: &str) -> Result<Located> {
-        let locate = || {
-            let resolved = self.sandbox.resolve(path)?;
-            if resolved.symlink_metadata().is_ok() {
-                return Ok(Located { path: resolved, is_look_alike: false });
-            }
-            self.sandbox.check_present(&resolved)?;
-            self.through_look_alikes(&resolved)
-        };
-        locate().map_err(|error| error!("Cannot use the path {path}: {error}."))
-    }
+/// The file that a file tool would use for `path`, for a guard to judge.
+pub fn file_meant(sandbox: &Sandbox, path: &str) -> Option<PathBuf> {
+    locate(sandbox, path).ok().map(|located| located.path)
+}
 
-    fn through_look_alikes(&self, missing: &Path) -> io::Result<Located> {
-        let mut located = Located { path: PathBuf::new(), is_look_alike: false };
-        for name in missing {
-            let folder = &located.path;
-            let given = folder.join(name);
-            if given.symlink_metadata().is_ok() || self.sandbox.is_secret(folder) {
-                located.path = given;
-                continue;
+fn locate(sandbox: &Sandbox, path: &str) -> io::Result<Located> {
+    let resolved = sandbox.resolve(path)?;
+    if resolved.symlink_metadata().is_ok() {
+        return Ok(Located { path: resolved, is_look_alike: false });
+    }
+    sandbox.check_present(&resolved)?;
+    through_look_alikes(sandbox, &resolved)
+}
+
+fn through_look_alikes(sandbox: &Sandbox, missing: &Path) -> io::Result<Located> {
+    let mut located = Located { path: PathBuf::new(), is_look_alike: false };
+    for name in missing {
+        let folder = &located.path;
+        let given = folder.join(name);
+        if given.symlink_metadata().is_ok() || sandbox.is_secret(folder) {
+            located.path = given;
+            continue;
+        }
+        match &look_alikes(folder, &name.to_string_lossy())[..] {
+            [] => located.path = given,
+            // A plain name can be typed, and a guard that looks for it must get to see it.
+            [real] if !real.is_ascii() => {
+                let path = tellin_base::path::resolve(&folder.join(real))?;
+                located = Located { path, is_look_alike: true };
             }
-            match &look_alikes(folder, &name.to_string_lossy())[..] {
-                [] => located.path = given,
-                // A plain name can be typed, and a guard that looks for it must get to see it.
-                [real] if !real.is_ascii() => {
-                    let path = tellin_base::path::resolve(&folder.join(real))?;
-                    located = Located { path, is_look_alike: true };
-                }
-                names => {
-                    let message = format!(
-                        "nothing is called {name:?}, but it looks like {names:?}. Give the real name"
-                    );
-                    return Err(io::Error::other(message));
-                }
+            names => {
+                let message = format!(
+                    "nothing is called {name:?}, but it looks like {names:?}. Give the real name"
+                );
+                return Err(io::Error::other(message));
             }
         }
-        Ok(located)
+    }
+    Ok(located)
+}
+
+impl Toolbox {
+    pub(crate) fn locate(&self, path: &str) -> Result<Located> {
+        locate(&self.sandbox, path).map_err(|error| error!("Cannot use the path {path}: {error}."))
     }
 
     /// Says that a file is missing, and which of its folders if it is one of those.

@@ -62,6 +62,10 @@ fn a_command_rule_holds_for_each_part_of_a_line() {
         "find . -exec git push ;",
         "/usr/bin/git 'push'",
         "g\\it pu\\\nsh",
+        "true # \\\ngit push",
+        "echo \\\\\ngit push",
+        "true # \\\ngit pu\\\nsh",
+        "cat <<'E'\na\\\nE\ngit push",
         "git 2>/dev/null push",
         "bash -lc 'ls; git push'",
         "eval git push",
@@ -83,6 +87,37 @@ fn a_command_rule_holds_for_each_part_of_a_line() {
             ("Bash(rm *)", &["command rm a"], &["command -v rm"]),
             ("Bash", &["ls"], &[]),
             ("B*", &["ls"], &[]),
+        ],
+    );
+}
+
+#[test]
+fn a_line_that_is_too_involved_matches_every_rule_and_no_list() {
+    let rig = Rig::new();
+    let (nested, repeated) = ("env eval ".repeat(200), format!("find {}", "-exec a ".repeat(5000)));
+    let long = format!("cat <<'E'\n{}E", "words\n".repeat(20_000));
+    for rule in ["Bash(rm:*)", "Edit(b)"] {
+        rig.check("bash", "command", &[(rule, &[&nested, &repeated], &[&long])]);
+    }
+    assert!(!rig.covers("Bash(find:*)", "bash", json!({ "command": repeated })));
+}
+
+#[test]
+fn a_path_rule_holds_for_a_look_alike() {
+    let rig = Rig::new();
+    std::fs::create_dir(rig.sandbox.policy().workspace.join("donn\u{e9}es")).unwrap();
+    rig.check("write", "path", &[("Edit(donn\u{e9}es/**)", &["donne\u{301}es/a"], &["donnees/a"])]);
+}
+
+#[test]
+fn a_skill_rule_takes_a_whole_name_a_last_name_or_a_plugin() {
+    Rig::new().check(
+        "skill",
+        "name",
+        &[
+            ("Skill(Deploy)", &["deploy", "kit:deploy"], &["deploy2", "deploy:a"]),
+            ("Skill(kit:*)", &["kit", "kit:deploy"], &["kitten"]),
+            ("Skill(/kit:deploy *)", &["kit:deploy"], &["deploy"]),
         ],
     );
 }
@@ -193,6 +228,7 @@ fn a_list_covers_a_call_only_if_it_covers_every_part() {
     for more in ["git add .; ls", "git add $(ls)", "git add > a", "A=b git add", "./git add", ""] {
         assert!(!runs(more), "{more}");
     }
+    assert!(runs("git add \\\n  .") && !runs("git add . # \\\nls"));
     let writes = |path: &str| rig.covers(list, "write", json!({ "path": path }));
     assert!(writes("src/a/b") && !writes("lib/src/a") && !writes("src/../a"));
     assert!(rig.covers(list, "read", json!({})) && !rig.covers(list, "fetch", json!({})));
@@ -204,5 +240,8 @@ fn a_rule_that_means_nothing_is_refused() {
         ["", "Bash(rm", "rm -rf", "WebFetch(a.test)", "Read(a[)", "Read(!a)", "mcp__a__b(c)"]
     {
         assert!(Rig::new().parse(rule).is_err(), "{rule}");
+    }
+    for path in ["a?".repeat(200_000), "{a,".repeat(200) + &"}".repeat(200)] {
+        assert!(Rig::new().parse(&format!("Read({path})")).is_err());
     }
 }

@@ -44,6 +44,7 @@ pub(crate) struct Parts {
     /// Its commands, skills and agents by name, one kind to a line.
     pub names: Vec<String>,
     pub hooks: Map<String, Value>,
+    pub hook_files: Vec<String>,
     pub mcp_servers: Map<String, Value>,
     pub language_servers: Map<String, Value>,
     /// All that it would run.
@@ -56,6 +57,7 @@ struct Reader<'a> {
     files: &'a PackFiles,
     /// Each file that declares parts, with what it holds.
     declarations: Vec<(&'static str, &'a Value)>,
+    hook_files: Vec<String>,
     unused: Vec<(String, String)>,
 }
 
@@ -87,6 +89,7 @@ impl Parts {
             hooks: reader.hooks(),
             mcp_servers: reader.servers("mcpServers", ".mcp.json"),
             language_servers: reader.servers("lspServers", ".lsp.json"),
+            hook_files: reader.hook_files,
             unused: reader.unused,
             ..Self::default()
         };
@@ -140,7 +143,7 @@ impl<'a> Reader<'a> {
     ) -> Self {
         let mut declarations = vec![(MANIFEST, manifest), (RECORD, entry)];
         declarations.retain(|(_, declared)| !declared.is_null());
-        let mut reader = Self { files, declarations, unused };
+        let mut reader = Self { files, declarations, hook_files: Vec::new(), unused };
         if field(entry, "strict") == false {
             reader.declarations.retain(|(file, _)| *file != MANIFEST);
             for name in PART_FIELDS.iter().filter(|name| !field(manifest, name).is_null()) {
@@ -275,6 +278,7 @@ impl<'a> Reader<'a> {
                     all.extend_from_slice(items(&matchers));
                 }
             }
+            self.hook_files.push(file);
         }
         hooks
     }

@@ -10,9 +10,9 @@ use super::parts::{Parts, is_skill, markdown};
 use crate::contract::limits::label;
 use crate::contract::permission::{Permission, Permissions};
 
-/// They bear only on timing and wording, or follow from the other fields.
-const HARMLESS_FIELDS: &str = "async asyncRewake description extensionToLanguage maxRestarts \
-    restartOnCrash rewakeMessage rewakeSummary shutdownTimeout startupTimeout statusMessage timeout";
+/// They bear only on wording and on a server's restarts, or follow from the other fields.
+const HARMLESS_FIELDS: &str = "description extensionToLanguage maxRestarts restartOnCrash \
+    rewakeMessage rewakeSummary shutdownTimeout startupTimeout statusMessage";
 
 /// The variables that tellin fills in itself.
 const OWN_VARIABLES: [&str; 3] = ["CLAUDE_PLUGIN_ROOT", "CLAUDE_PLUGIN_DATA", "CLAUDE_PROJECT_DIR"];
@@ -126,7 +126,14 @@ pub(crate) fn one_line(text: &str) -> String {
 
 #[cfg(test)]
 mod tests {
-    use super::has_shell_line;
+    use super::{has_shell_line, hooks};
+
+    #[test]
+    fn what_could_disarm_a_hook_is_shown() {
+        let hook =
+            serde_json::json!({"command": "a", "async": true, "timeout": 1, "description": "b"});
+        assert_eq!(hooks("Stop", &hook), [r#"Stop: a with {"async":true,"timeout":1}"#]);
+    }
 
     #[test]
     fn a_shell_line_is_noticed_however_it_is_fenced() {
