@@ -5,8 +5,6 @@ use std::hash::{DefaultHasher, Hasher};
 use std::path::{Path, PathBuf};
 use std::{env, error::Error, fs, io};
 
-use flate2::{Compression, write::DeflateEncoder};
-
 /// The files in `dist` that are no plugins.
 const RUNTIME_PARTS: [&str; 2] = ["runtime", "typescript"];
 
@@ -19,7 +17,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     let mut code = String::from("pub(crate) static PLUGINS: &[Embedded] = &[\n");
     for path in files(&root.join("dist"), "wasm")? {
         if !RUNTIME_PARTS.iter().any(|name| path.ends_with(format!("{name}.wasm"))) {
-            writeln!(code, "    {},", embed(&path, &deflate(&path, &out)?)?)?;
+            writeln!(code, "    {},", embed(&path, &compress(&path, &out)?)?)?;
         }
     }
     code += "];\n";
@@ -35,17 +33,17 @@ fn main() -> Result<(), Box<dyn Error>> {
     let mut script_inputs = Vec::new();
     for name in RUNTIME_PARTS {
         let wasm = root.join(format!("dist/{name}.wasm"));
-        let deflated = deflate(&wasm, &out)?;
-        let constant = format!("DEFLATED_{}", name.to_uppercase());
-        writeln!(code, "pub(crate) static {constant}: Embedded = {};", embed(&wasm, &deflated)?)?;
+        let compressed = compress(&wasm, &out)?;
+        let constant = name.to_uppercase();
+        writeln!(code, "pub(crate) static {constant}: Embedded = {};", embed(&wasm, &compressed)?)?;
         script_inputs.push(wasm);
     }
 
-    code += "static RUNTIME_MODULES: &[(&str, &str)] = &[\n";
+    code += "static RUNTIME_MODULES: &[(&str, Embedded)] = &[\n";
     for (folder, ending) in [("js", "js"), ("dist", "cjs")] {
         for path in files(&root.join(folder), ending)? {
             let name = path.strip_prefix(root.join(folder))?.with_extension("");
-            writeln!(code, "    ({name:?}, include_str!({path:?})),")?;
+            writeln!(code, "    ({name:?}, {}),", embed(&path, &compress(&path, &out)?)?)?;
             script_inputs.push(path);
         }
     }
@@ -70,17 +68,16 @@ fn files(folder: &Path, ending: &str) -> io::Result<Vec<PathBuf>> {
     Ok(found)
 }
 
-/// Named by content, so that a change to another file does not deflate this one again.
-fn deflate(path: &Path, out: &Path) -> io::Result<PathBuf> {
-    let deflated = out.join(fingerprint(&[path.into()])?);
-    if !deflated.exists() {
-        let mut deflater = DeflateEncoder::new(Vec::new(), Compression::new(3));
-        io::copy(&mut fs::File::open(path)?, &mut deflater)?;
-        let partial = deflated.with_extension("partial");
-        fs::write(&partial, deflater.finish()?)?;
-        fs::rename(partial, &deflated)?;
+/// Named by content, so that a change to another file does not compress this one again.
+fn compress(path: &Path, out: &Path) -> io::Result<PathBuf> {
+    let compressed = out.join(fingerprint(&[path.into()])?).with_extension("zst");
+    if !compressed.exists() {
+        let level = if env::var("PROFILE").is_ok_and(|it| it == "release") { 19 } else { 1 };
+        let partial = compressed.with_extension("partial");
+        fs::write(&partial, zstd::bulk::compress(&fs::read(path)?, level)?)?;
+        fs::rename(partial, &compressed)?;
     }
-    Ok(deflated)
+    Ok(compressed)
 }
 
 fn fingerprint(paths: &[PathBuf]) -> io::Result<String> {

@@ -115,10 +115,10 @@ impl Modules {
     }
 
     async fn load(&mut self, name: &str) -> Result<Source, String> {
-        if let Some(text) = name.strip_prefix("tellin:").and_then(runtime_module) {
+        if let Some(module) = name.strip_prefix("tellin:").and_then(runtime_module) {
             let is_library = name.starts_with("tellin:libraries/");
             let format = if is_library { Format::Either } else { Format::Module };
-            return Ok(Source { text: text.into(), format });
+            return Ok(Source { text: String::from_utf8_lossy(&module.unpacked()).into(), format });
         }
         let ending = ending(Path::new(name));
         if ["node", "wasm", "tsx", "jsx"].contains(&&*ending) {

@@ -173,7 +173,7 @@ impl Candidate {
             }
             Form::Pack(_) => write_pack(path, &self.files),
             Form::Component(bytes) => fs::write(path, &**bytes),
-            Form::Embedded(embedded) => fs::write(path, embedded.bytes),
+            Form::Embedded(embedded) => fs::write(path, embedded.unpacked()),
         }
     }
 }

@@ -15,7 +15,7 @@ use crate::contract::bindings::exports::tellin::plugin::{
 use crate::contract::manifest::{Hook, Manifest};
 use crate::imports::{Granted, Guest};
 use crate::store::code::{Code, Form, Script};
-use crate::store::embedded::{DEFLATED_RUNTIME, Embedded, SCRIPT_FINGERPRINT};
+use crate::store::embedded::{Embedded, RUNTIME, SCRIPT_FINGERPRINT};
 
 /// A compiled and linked plugin.
 pub(crate) struct Program {
@@ -48,7 +48,7 @@ impl Program {
         static SCRIPT_RUNTIME: OnceCell<Arc<Linked>> = OnceCell::const_new();
         let (linked, script) = match code.form {
             Form::Embedded(embedded) => {
-                (link(&code.digest, Deflated::of(embedded), &cache).await?, None)
+                (link(&code.digest, Compressed::of(embedded), &cache).await?, None)
             }
             Form::Component(bytes) => {
                 check_header(&bytes)?;
@@ -56,8 +56,7 @@ impl Program {
             }
             Form::Pack(_) => return Err(error!("a Claude Code plugin has no code to run")),
             Form::Script(script) => {
-                let runtime =
-                    || link(DEFLATED_RUNTIME.fingerprint, Deflated::of(&DEFLATED_RUNTIME), &cache);
+                let runtime = || link(RUNTIME.fingerprint, Compressed::of(&RUNTIME), &cache);
                 let key = [SCRIPT_FINGERPRINT, &code.digest, &script.entry].concat();
                 (SCRIPT_RUNTIME.get_or_try_init(runtime).await?.clone(), Some((script, key)))
             }
@@ -102,21 +101,21 @@ impl AsRef<[u8]> for SharedBytes {
     }
 }
 
-/// A component in the binary, which is inflated only if it has to be compiled.
-struct Deflated {
+/// A component in the binary, which is unpacked only if it has to be compiled.
+struct Compressed {
     embedded: &'static Embedded,
-    inflated: OnceLock<Vec<u8>>,
+    unpacked: OnceLock<Vec<u8>>,
 }
 
-impl Deflated {
+impl Compressed {
     fn of(embedded: &'static Embedded) -> Self {
-        Self { embedded, inflated: OnceLock::new() }
+        Self { embedded, unpacked: OnceLock::new() }
     }
 }
 
-impl AsRef<[u8]> for Deflated {
+impl AsRef<[u8]> for Compressed {
     fn as_ref(&self) -> &[u8] {
-        self.inflated.get_or_init(|| self.embedded.inflated())
+        self.unpacked.get_or_init(|| self.embedded.unpacked())
     }
 }
 

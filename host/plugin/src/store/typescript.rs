@@ -11,7 +11,7 @@ use wasmi::{
 
 use crate::contract::limits::{MB, TYPESCRIPT_BYTES, size};
 use crate::store::cache::{Cache, Compiled};
-use crate::store::embedded::DEFLATED_TYPESCRIPT;
+use crate::store::embedded::TYPESCRIPT;
 
 const MEMORY_BYTES: usize = 512 * MB;
 /// Roughly instructions. Some nested generics make the parser backtrack without end.
@@ -42,7 +42,7 @@ pub(crate) fn compile(name: &str, source: &str, cache: &Cache) -> Result<JavaScr
         let most = size(TYPESCRIPT_BYTES);
         return Err(format!("{name} is over the limit of {most}. Split it, or compile it first."));
     }
-    let key = format!("{}{}", DEFLATED_TYPESCRIPT.fingerprint, blake3::hash(source.as_bytes()));
+    let key = format!("{}{}", TYPESCRIPT.fingerprint, blake3::hash(source.as_bytes()));
     let mut parts = cache.script(&key);
     let is_cached = !parts.is_empty();
     let mut failed = false;
@@ -110,7 +110,7 @@ fn load() -> (Engine, Module) {
         .set_max_stack_height(16 * MB);
     let engine = Engine::new(&config);
     // SAFETY: the module is part of this binary, and `cargo xtask plugins` validated it.
-    let module = unsafe { Module::new_unchecked(&engine, &DEFLATED_TYPESCRIPT.inflated()) };
+    let module = unsafe { Module::new_unchecked(&engine, &TYPESCRIPT.unpacked()) };
     (engine, module.expect("the embedded compiler is a valid module"))
 }
 
