@@ -98,7 +98,7 @@ impl Fields {
         let room = height.saturating_sub(block.rows.len() + shown + 1);
         for (index, (label, field)) in self.fields.iter_mut().enumerate().skip(first).take(shown) {
             if index != self.focus {
-                let row = Row::new(&format!("{label}: "), theme::DIM).shortened(width / 2);
+                let row = Row::new(label, theme::DIM).shortened(width / 2).with(": ", theme::DIM);
                 block.push(row.with(&field.summary(), theme::PLAIN).shortened(width));
                 continue;
             }
