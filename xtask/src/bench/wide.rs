@@ -1,18 +1,14 @@
 //! tellin alone, on other inputs and through every front end. A label gives the usual size.
 
-use std::collections::VecDeque;
 use std::fs;
-use std::io::{BufRead, BufReader, Write};
-use std::process::{Child, ChildStdout, Stdio};
 use std::time::{Duration, Instant};
 
-use serde_json::{Value, json};
+use serde_json::json;
 use tellin_testkit::{Pty, Reply};
 
+use super::editor::Editor;
 use super::processes::{peak_mb, resident_mb, settle};
-use super::rig::{
-    self, LAST_WORD, Rig, clear, first_echo, in_deltas, last_word, ms, submit, typing,
-};
+use super::rig::{self, Rig, clear, first_echo, in_deltas, last_word, ms, submit, typing};
 use super::{Figures, Workload, delegation, figures, median, texts};
 
 pub(super) const WORKLOADS: &[Workload] = &[
@@ -35,10 +31,10 @@ pub(super) const WORKLOADS: &[Workload] = &[
     ("subagents", delegation::children_streaming),
     ("script", delegation::inner_calls),
     ("cold-cache", cold_cache),
-    ("first-start", first_start),
     ("library", library),
     ("packs", packs),
     ("hooks", super::hooks::rules_and_hooks),
+    ("calls", super::interfaces::calls),
     ("output", output),
     ("file", file),
     ("tree", tree),
@@ -56,14 +52,10 @@ fn stream_piped(rig: &Rig) -> Figures {
     rig.play([rig::answer(), reply.clone(), reply.clone(), reply]);
     rig.headless(&[]);
     let (plain, events) = (rig.headless(&[]), rig.headless(&["--json"]));
-    let mut editor = Editor::start(rig);
-    let opened = editor.call("session/new", json!({ "cwd": rig.home.project(), "mcpServers": [] }));
-    let prompt =
-        json!({ "sessionId": opened.1["sessionId"], "prompt": [{ "type": "text", "text": "go" }] });
     figures([
         ("200 KB streamed: `-p`, ms", plain),
         ("200 KB streamed: `-p --json`, ms", events),
-        ("200 KB streamed: ACP, ms", editor.call("session/prompt", prompt).0),
+        ("200 KB streamed: ACP, ms", Editor::start(rig).prompt(rig)),
     ])
 }
 
@@ -173,9 +165,9 @@ fn session_events(rig: &Rig) -> Figures {
 }
 
 fn session_export(rig: &Rig) -> Figures {
-    long_session(rig, 300 * rig.scale, 1);
+    long_session(rig, 1000 * rig.scale, 1);
     let took = rig.time(&["-c", "-p", "/export out.md"], "Exported");
-    figures([("300 steps: `/export`, a plugin, headless, ms", took)])
+    figures([("1,000 steps: `/export`, a plugin, headless, ms", took)])
 }
 
 fn sessions(rig: &Rig) -> Figures {
@@ -241,14 +233,6 @@ fn cold_cache(rig: &Rig) -> Figures {
             first_echo(&mut rig.terminal(&[])),
         ),
     ])
-}
-
-/// The one start in which the bundled plugins are compiled. It has no size.
-fn first_start(rig: &Rig) -> Figures {
-    let mut pty = rig.terminal(&[]);
-    first_echo(&mut pty);
-    settle();
-    figures([("Cold compile cache: idle memory, MB", resident_mb())])
 }
 
 fn library(rig: &Rig) -> Figures {
@@ -365,46 +349,4 @@ fn tree(rig: &Rig) -> Figures {
         ("50,000 files: a step of `find`, ms", find),
         ("50,000 files: an `@` mention completed, ms", mention),
     ])
-}
-
-/// The editor's end of `tellin acp`.
-struct Editor(Child, BufReader<ChildStdout>);
-
-impl Editor {
-    fn start(rig: &Rig) -> Self {
-        let mut command = rig.command(&["acp"]);
-        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-        let output = BufReader::with_capacity(1 << 16, child.stdout.take().unwrap());
-        let mut editor = Self(child, output);
-        editor.call("initialize", json!({ "protocolVersion": 1 }));
-        editor
-    }
-
-    /// The milliseconds until the response, and its result. Only that is parsed.
-    fn call(&mut self, method: &str, params: Value) -> (f64, Value) {
-        let request = json!({ "jsonrpc": "2.0", "id": 1, "method": method, "params": params });
-        let (start, mut recent) = (Instant::now(), VecDeque::new());
-        self.0.stdin.as_ref().unwrap().write_all(format!("{request}\n").as_bytes()).unwrap();
-        for line in (&mut self.1).lines().map_while(Result::ok) {
-            let is_update = line[..line.floor_char_boundary(60)].contains(r#""method""#);
-            recent.push_front(line);
-            recent.truncate(20);
-            if !is_update {
-                break;
-            }
-        }
-        let took = ms(start, Instant::now());
-        let mut response: Value = recent[0].parse().unwrap();
-        let has_text = recent.iter().any(|line| line.contains(LAST_WORD));
-        let is_silent = matches!(method, "initialize" | "session/new");
-        assert!(response.get("result").is_some() && (has_text || is_silent), "{response}");
-        (took, response["result"].take())
-    }
-}
-
-impl Drop for Editor {
-    fn drop(&mut self) {
-        // Waiting closes its input, which ends it.
-        let _ = self.0.wait();
-    }
 }
