@@ -13,6 +13,18 @@ pub fn expand_home(path: &Path, home: Option<&Path>) -> PathBuf {
     }
 }
 
+/// Without `..`, going by names alone.
+pub fn plain(path: &Path) -> PathBuf {
+    let mut plain = PathBuf::new();
+    for part in path.components() {
+        match part {
+            Component::ParentDir => drop(plain.pop()),
+            part => plain.push(part),
+        }
+    }
+    plain
+}
+
 /// Follows every link and `..`. Unlike `canonicalize`, it takes a path that does not exist yet,
 /// and follows a dangling link to where a write would land.
 pub fn resolve(path: &Path) -> io::Result<PathBuf> {

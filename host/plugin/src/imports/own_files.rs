@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 use std::io::{self, ErrorKind};
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use tellin_base::path::plain;
 use tellin_base::private;
 
 use super::reach::{Granted, failure};
@@ -23,16 +24,6 @@ const ENTRY_BYTES: u64 = 4 * KB as u64;
 
 /// The rest of `path` after `folder`, going by names alone, as neither own folder holds a link.
 pub(super) fn below(folder: &Path, path: &str) -> Option<PathBuf> {
-    let plain = |path: &Path| {
-        let mut plain = PathBuf::new();
-        for part in path.components() {
-            match part {
-                Component::ParentDir => drop(plain.pop()),
-                part => plain.push(part),
-            }
-        }
-        plain
-    };
     plain(path.as_ref()).strip_prefix(plain(folder)).ok().map(Path::to_owned)
 }
 
