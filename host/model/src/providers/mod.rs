@@ -12,7 +12,7 @@ use futures_util::future::join_all;
 use parking_lot::Mutex;
 
 pub use self::from_plugins::{PluginProvider, provider_of};
-use crate::access::{HeaderSource, KeyCommand, SentSecrets, secret_variables};
+use crate::access::{KeyCommand, SentSecrets, secret_variables};
 use crate::catalogue::Facts;
 use crate::endpoint::Endpoint;
 use crate::failure::Kind;
@@ -39,7 +39,6 @@ pub struct Providers {
 struct Known {
     settings: BTreeMap<String, ProviderSettings>,
     keys: BTreeMap<String, String>,
-    sources: BTreeMap<String, Arc<dyn HeaderSource>>,
     commands: BTreeMap<String, Arc<KeyCommand>>,
     chatgpt: Option<ChatGpt>,
     plugins: from_plugins::FromPlugins,
@@ -105,31 +104,9 @@ impl Providers {
 
     /// Adds or replaces a provider, as when the user has just entered its address.
     pub fn set_provider(&self, name: &str, settings: ProviderSettings) {
-        self.replace(name, settings, None);
-    }
-
-    /// Adds or replaces a provider whose headers all come from `source`. It is sent no other key,
-    /// whatever its name, address or settings.
-    pub fn set_provider_with_source(
-        &self,
-        name: &str,
-        settings: ProviderSettings,
-        source: Arc<dyn HeaderSource>,
-    ) {
-        self.replace(name, settings, Some(source));
-    }
-
-    fn replace(
-        &self,
-        name: &str,
-        settings: ProviderSettings,
-        source: Option<Arc<dyn HeaderSource>>,
-    ) {
         let name = name.to_lowercase();
         let mut known = self.known.lock();
         known.commands.remove(&name);
-        known.sources.remove(&name);
-        known.sources.extend(source.map(|source| (name.clone(), source)));
         known.settings.insert(name, settings);
     }
 

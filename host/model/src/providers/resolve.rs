@@ -79,10 +79,6 @@ impl Providers {
         api: Api,
     ) -> Result<Access, ModelError> {
         let secrets = self.secrets.clone();
-        if let Some(source) = known.sources.get(name) {
-            let hint = format!("Sign in to {name} again.");
-            return Ok(Access { source: source.clone(), secrets, hint });
-        }
         let (key, hint) = match &settings.api_key_command {
             Some(_) if settings.api_key_env.is_some() => {
                 return Err(ModelError::permanent(format!(

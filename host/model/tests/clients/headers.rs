@@ -110,10 +110,13 @@ async fn a_source_is_asked_afresh_only_once_and_replaces_every_key() {
         "base_url": server.url(), "api_key_env": "P_KEY", "dialect": "groq", "context_window": 9000,
     });
     let settings = serde_json::from_value(settings).unwrap();
-    providers.set_provider_with_source("p", settings, Arc::new(Renewing::default()));
-    let model = providers.open("p/mock").unwrap();
+    let headers = Arc::new(Renewing::default());
+    let offer = PluginProvider { name: "p".into(), settings, models: Vec::new(), headers };
+    providers.set_from_plugin("gateway", vec![offer]);
+    let model = providers.open_from_plugin("p/mock");
     let error = Conversation::new("Go").ask(&model).await.unwrap_err();
-    assert!(error.message.ends_with("provided: [key]. Sign in to p again."), "{error}");
+    let end = "provided: [key]. The plugin that offers p gives its headers. See /plugins.";
+    assert!(error.message.ends_with(end), "{error}");
     assert_eq!(server.requests().len(), 2);
     Conversation::new("Go").step(&model).await;
 }
