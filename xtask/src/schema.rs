@@ -5,7 +5,7 @@ use std::fs;
 use anyhow::{Context, Result, bail};
 use schemars::generate::SchemaSettings;
 use serde_json::{Map, Value, json};
-use tellin_events::KINDS;
+use tellin_events::{KINDS, data_schemas};
 
 use crate::root;
 
@@ -23,7 +23,7 @@ pub(crate) fn write() -> Result<()> {
 fn generated() -> Result<[(&'static str, String); 2]> {
     let mut generator = SchemaSettings::draft2020_12().for_serialize().into_generator();
     let kinds: Vec<_> =
-        KINDS.iter().map(|kind| (kind, Value::from((kind.schema)(&mut generator)))).collect();
+        KINDS.iter().zip(data_schemas(&mut generator).into_iter().map(Value::from)).collect();
     let definitions = generator.take_definitions(true);
 
     // Written as conditions, so that a kind from a later release is valid too.

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use clap::{CommandFactory, Parser};
 use schemars::generate::SchemaSettings;
 use serde_json::Value;
-use tellin_events::KINDS;
+use tellin_events::{KINDS, data_schemas};
 
 use crate::args::Args;
 
@@ -113,8 +113,8 @@ fn the_flags_reference_is_current() {
 #[test]
 fn the_events_reference_is_current() {
     let mut text = String::from("| Type | Logged | Data | Meaning |\n|---|---|---|---|\n");
-    for kind in KINDS {
-        let schema = (kind.schema)(&mut schemas()).to_value();
+    for (kind, schema) in KINDS.iter().zip(data_schemas(&mut schemas())) {
+        let schema = schema.to_value();
         let fields = schema["properties"]
             .as_object()
             .into_iter()

@@ -31,8 +31,6 @@ pub struct Kind {
     pub name: &'static str,
     /// False for events that are only ever live.
     pub logged: bool,
-    #[cfg(feature = "schema")]
-    pub schema: fn(&mut schemars::SchemaGenerator) -> schemars::Schema,
 }
 
 macro_rules! vocabulary {
@@ -45,12 +43,13 @@ macro_rules! vocabulary {
         }
 
         /// Every kind that this release knows.
-        pub const KINDS: &[Kind] = &[$($(Kind {
-            name: $kind,
-            logged: $logged,
-            #[cfg(feature = "schema")]
-            schema: |generator| generator.subschema_for::<$data>(),
-        },)*)*];
+        pub const KINDS: &[Kind] = &[$($(Kind { name: $kind, logged: $logged },)*)*];
+
+        /// The schema of each kind's data, in the order of [`KINDS`].
+        #[cfg(feature = "schema")]
+        pub fn data_schemas(generator: &mut schemars::SchemaGenerator) -> Vec<schemars::Schema> {
+            vec![$($(generator.subschema_for::<$data>(),)*)*]
+        }
 
         $($(impl From<$data> for Body {
             fn from(data: $data) -> Self {
