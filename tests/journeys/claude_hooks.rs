@@ -455,9 +455,9 @@ fn a_packs_hook_has_its_folders_and_no_other_packs() {
     assert_has(&report, "kit/hooks/hooks.json: `Setup` hooks are not run");
 
     run(&home, &["plugin", "disable", "kit"]).ok();
-    server.push(Reply::new().call("bash", bash("touch a").1));
+    server.push(Reply::new().call("bash", bash("touch a; cat $TELLIN_HOME/pack-data/*/state").1));
     server.push(say("ok"));
-    results(&home, &[]);
+    assert_has(&results(&home, &[])[0], "Permission denied");
     assert!(home.project().join("a").exists());
 }
 

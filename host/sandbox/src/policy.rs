@@ -19,6 +19,7 @@ pub const HOME_SECRETS: &[&str] = &[
     ".cargo/credentials.toml",
     ".claude.json",
     ".claude/.credentials.json",
+    ".claude/settings.json",
     ".codex/auth.json",
     ".config/chromium",
     ".config/doctl",

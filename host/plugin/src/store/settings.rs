@@ -106,8 +106,8 @@ pub struct Folders {
 
 impl Folders {
     /// What each plugin keeps for itself, which no other plugin and no command may read.
-    pub fn private(&self) -> [PathBuf; 2] {
-        [self.states(), self.data_folders()]
+    pub fn private(&self) -> [PathBuf; 3] {
+        [self.states(), self.data_folders(), self.packs_data()]
     }
 
     pub(crate) fn states(&self) -> PathBuf {
@@ -118,9 +118,13 @@ impl Folders {
         self.data.join("plugin-data")
     }
 
-    /// Unlike a plugin's data folder, a pack's is for programs, so the sandbox does not hide it.
+    pub(crate) fn packs_data(&self) -> PathBuf {
+        self.data.join("pack-data")
+    }
+
+    /// The sandbox opens it to the pack's own programs.
     pub(crate) fn pack_data(&self, pack: &Found) -> PathBuf {
-        self.data.join("pack-data").join(pack.file_name())
+        self.packs_data().join(pack.file_name())
     }
 
     pub(crate) fn project_plugins(&self) -> PathBuf {
