@@ -1,10 +1,11 @@
 //! A tool call, as far as rules are about it.
 
 use std::cell::{LazyCell, OnceCell};
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 use tellin_base::path::expand_home;
+use tellin_base::path::plain;
 use tellin_sandbox::Sandbox;
 
 use super::command_line::CommandLine;
@@ -97,16 +98,4 @@ impl<'a> Call<'a> {
 
 fn within(folder: &Path, path: &str) -> PathBuf {
     if path.starts_with(['~', '$']) { path.into() } else { folder.join(path) }
-}
-
-/// Without `..`, going by names alone.
-fn plain(path: &Path) -> PathBuf {
-    let mut plain = PathBuf::new();
-    for part in path.components() {
-        match part {
-            Component::ParentDir => drop(plain.pop()),
-            part => plain.push(part),
-        }
-    }
-    plain
 }
