@@ -25,6 +25,10 @@ impl Command for Mcp {
     }
 
     async fn run(&self, args: &str, context: &CommandContext) -> CommandResult {
+        // A pack's servers are known only once it has loaded.
+        if self.0.list().is_empty() {
+            context.cancel.run_until_cancelled(context.session.loaded()).await;
+        }
         let text = match args.split_once(' ').map(|(verb, rest)| (verb, rest.trim())) {
             Some(("restart", name)) => restart(&self.server(name)?, context).await,
             Some(("login", name)) => self.login(name, context).await?,
