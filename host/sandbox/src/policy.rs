@@ -1,5 +1,6 @@
 //! Which paths the agent may read and write. The file tools and the sandbox both follow it.
 
+use std::ffi::OsStr;
 use std::hash::{BuildHasher, RandomState};
 use std::io;
 use std::path::{Path, PathBuf};
@@ -139,7 +140,11 @@ impl Policy {
     }
 
     pub fn is_secret(&self, path: &Path) -> bool {
-        let is_listed = self.secrets.iter().any(|secret| within(path, secret));
+        // Each file that is read or searched comes here, and a secret's last name rules most out.
+        let names: Vec<_> = path.iter().collect();
+        let occurs = |last: &OsStr| names.iter().any(|name| name.eq_ignore_ascii_case(last));
+        let is_listed =
+            self.secrets.iter().any(|it| it.file_name().is_none_or(occurs) && within(path, it));
         is_process_entry(path)
             || is_listed && !path.starts_with(&self.scratch)
             || self.on_reading(path) == Some(Restriction::Deny)
@@ -162,7 +167,10 @@ impl Policy {
 
     /// Whether the path, or anything below it, is secret.
     pub fn holds_secret(&self, path: &Path) -> bool {
-        self.is_secret(path) || self.secrets.iter().any(|secret| within(secret, path))
+        let length = path.iter().map(OsStr::len).sum();
+        let is_below =
+            |secret: &PathBuf| secret.as_os_str().len() >= length && within(secret, path);
+        self.is_secret(path) || self.secrets.iter().any(is_below)
     }
 
     /// Why a path needs approval even inside a writable folder.
