@@ -5,7 +5,7 @@ while read -r line; do
         *'"initialize"'*) result='{"protocolVersion":"2025-06-18","capabilities":{"tools":{}},"serverInfo":{"name":"m","version":"1"}}' ;;
         *tools/list*) result="{\"tools\":[$tools]}" ;;
         *tools/call*)
-            name=${line#*'"name":"'}
+            name=${line##*'"name":"'}
             result="{\"content\":[{\"type\":\"text\",\"text\":\"called ${name%%\"*}\"}]}" ;;
         *) continue ;;
     esac

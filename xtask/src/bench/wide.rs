@@ -272,14 +272,14 @@ fn packs(rig: &Rig) -> Figures {
         let text = format!("---\ndescription: Reviews {name}\n---\n{}", texts::markdown(10_000));
         let parts = ["commands/a.md", "skills/b/SKILL.md", "agents/c.md"];
         for file in parts.into_iter().chain(["README.md", "LICENSE", "skills/b/d.md", "e/f.py"]) {
-            rig.home.write(format!("{name}/{file}"), &text);
+            rig.home.write(format!("../{name}/{file}"), &text);
         }
-        rig.time(&["plugin", "install", &name, "--yes"], "Installed");
+        rig.time(&["plugin", "install", &format!("../{name}"), "--yes"], "Installed");
     }
     // A digest is cached only once its files' times can be relied on.
     rig::pause(3000);
     let added = rig.one_shot() - before;
-    rig.assert_sent("Reviews pack-0");
+    rig.assert_sent("pack-0:");
     figures([
         ("50 Claude Code plugins: added to a one-shot, ms", added),
         ("50 Claude Code plugins: launch to first echoed key, ms", rig.launch()),
