@@ -69,6 +69,7 @@ impl Session {
         self.0.host.runtime.spawn(async move {
             session.closing().run_until_cancelled(model.discover()).await;
             session.announce_model();
+            session.prepare_request(&*model);
         });
     }
 

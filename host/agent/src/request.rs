@@ -1,5 +1,6 @@
 //! Model requests outside a step, and the wait between attempts that steps share.
 
+use std::io;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
@@ -96,6 +97,36 @@ impl Session {
         Ok(reply)
     }
 
+    /// Lets the model get a long history ready while the user is still typing.
+    pub(crate) fn prepare_request(&self, model: &dyn Model) {
+        if !self.config().can_ask || self.parent().is_some() || self.is_busy() {
+            return;
+        }
+        let draft = Draft::of(&self.journal().state.history);
+        if !draft.messages.is_empty() {
+            model.prepare(self.quiet_request(&draft, &|hash| self.blobs().get(hash)));
+        }
+    }
+
+    fn quiet_request<'a>(
+        &'a self,
+        draft: &'a Draft,
+        blob: &'a (dyn Fn(&str) -> io::Result<Vec<u8>> + Sync),
+    ) -> Request<'a> {
+        Request {
+            prefix: &draft.prefix,
+            messages: &draft.messages,
+            rewritten: draft.rewritten,
+            effort: None,
+            input_tokens: draft.tokens,
+            cache_key: self.id(),
+            blob,
+            notice: &|_, _| {},
+            tap: None,
+            wasted: &|_| {},
+        }
+    }
+
     /// One attempt.
     pub(crate) async fn stream(
         &self,
@@ -108,19 +139,15 @@ impl Session {
         let publish = |event: tellin_events::Body| {
             self.emit(event);
         };
+        let blob = |hash: &str| self.blobs().get(hash);
         let request = Request {
-            prefix: &draft.prefix,
-            messages: &draft.messages,
-            rewritten: draft.rewritten,
             effort,
-            input_tokens: draft.tokens,
-            cache_key: self.id(),
-            blob: &|hash| self.blobs().get(hash),
             notice: &|level, text| self.notice(level, text),
             tap: is_tapped.then_some(&publish),
             wasted: &|usage| {
                 self.emit(LlmUsage { usage });
             },
+            ..self.quiet_request(draft, &blob)
         };
         let reply = model.stream(request, on_delta).await;
         self.announce_model();

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use serde_json::Value;
-use tellin_events::{AssistantMessage, Level, Usage};
+use tellin_events::{AssistantMessage, Content, Level, Message, Usage};
 
 use crate::endpoint::{Deadlines, Endpoint};
 use crate::failure::{Failure, Kind};
@@ -95,6 +95,36 @@ impl Exchange<'_> {
         }
     }
 
+    /// Encodes the history, unless it has images, whose form only a real request can decide.
+    pub(crate) fn prepare(&self) {
+        let has_image =
+            |content: &[Content]| content.iter().any(|it| matches!(it, Content::Image { .. }));
+        let has_images = self.request.messages.iter().any(|message| match message {
+            Message::User(prompt) => has_image(&prompt.content),
+            Message::Tool(result) => has_image(&result.content),
+            Message::Assistant(_) => false,
+        });
+        if !has_images {
+            let lessons = self.memory.lessons.lock().clone();
+            self.encode(&lessons, &mut self.memory.history.lock(), Vec::new());
+        }
+    }
+
+    fn encode<'b>(
+        &self,
+        lessons: &Lessons,
+        cache: &'b mut Encoded,
+        images: Vec<Placed>,
+    ) -> &'b [u8] {
+        let Exchange { target, request, .. } = *self;
+        let mut unsigned = lessons.unsigned(request);
+        if self.binds_signatures() {
+            unsigned = unsigned.max(request.rewritten);
+        }
+        let protocol = self.endpoint.api.protocol();
+        cache.update(protocol, target, request, images, unsigned, lessons.alternates)
+    }
+
     fn keep(&self, mut lessons: Lessons) {
         for text in lessons.settle(self.target, self.request) {
             self.memory.tell(self.request, text);
@@ -148,12 +178,8 @@ impl Exchange<'_> {
         mark: Option<&Value>,
         images: Vec<Placed>,
     ) -> Vec<u8> {
-        let Exchange { target, request, .. } = *self;
+        let request = self.request;
         let protocol = self.endpoint.api.protocol();
-        let mut unsigned = lessons.unsigned(request);
-        if self.binds_signatures() {
-            unsigned = unsigned.max(request.rewritten);
-        }
         let mut body = Items::default();
         body.push(fields);
         body.0.truncate(body.0.len() - "},".len());
@@ -170,7 +196,7 @@ impl Exchange<'_> {
         let mut conversation = self.memory.history.lock();
         let mut one_off = Encoded::default();
         let cache = if request.messages.len() > 1 { &mut *conversation } else { &mut one_off };
-        let history = cache.update(protocol, target, request, images, unsigned, lessons.alternates);
+        let history = self.encode(lessons, cache, images);
         // With room for the mark and the closing brackets, so that it is not copied again.
         body.0.reserve_exact(history.len() + 64);
         body.0.extend_from_slice(history);

@@ -76,6 +76,9 @@ pub trait Model: Send + Sync {
     /// and a failure only leaves it unknown.
     async fn discover(&self) {}
 
+    /// Does now, without I/O, what a request with this history would otherwise begin with.
+    fn prepare(&self, _request: Request<'_>) {}
+
     /// Makes one attempt. Dropping the future cancels it. A reply is never empty, and its calls
     /// have distinct, non-empty ids.
     async fn stream(

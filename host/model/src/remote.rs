@@ -242,6 +242,13 @@ impl Model for Remote {
         let _ = self.discover_once().await;
     }
 
+    fn prepare(&self, request: Request<'_>) {
+        let Remote { endpoint, memory, .. } = self;
+        let deadlines = Deadlines::new(&endpoint.settings, false);
+        Exchange { endpoint, memory, target: &self.target(), request: &request, deadlines }
+            .prepare();
+    }
+
     async fn stream(
         &self,
         request: Request<'_>,
