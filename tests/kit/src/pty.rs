@@ -78,7 +78,10 @@ impl Home {
 
     /// Leaves this home with no compiled plugins.
     pub fn empty_cache(&self) {
-        std::fs::remove_dir_all(self.tellin().join("cache")).unwrap();
+        let cache = self.tellin().join("cache");
+        if cache.exists() {
+            std::fs::remove_dir_all(cache).unwrap();
+        }
     }
 
     /// `TELLIN_HOME`.

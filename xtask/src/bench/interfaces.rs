@@ -27,11 +27,11 @@ pub(super) fn calls(rig: &Rig) -> Figures {
 
     let mcp = |number| json!({ "name": format!("m__t{number}"), "arguments": {} });
     let skill = |number| json!({ "name": format!("s{number}") });
-    let bash = |number| json!({ "command": format!("echo line-{number}") });
+    let bash = |number| json!({ "command": format!("echo line-$(({number}*2))") });
     [
         each_way(rig, "One of 200 MCP tools, confined", "call_tool", mcp, "called t9"),
         each_way(rig, "One of 300 skills", "skill", skill, "Look at part 9"),
-        each_way(rig, "A command under 40 rules and a hook", "bash", bash, r"line-9\n"),
+        each_way(rig, "A command under 40 rules and a hook", "bash", bash, "line-58"),
     ]
     .concat()
 }
@@ -53,7 +53,12 @@ fn each_way(rig: &Rig, what: &str, tool: &str, input: fn(usize) -> Value, sign: 
 
     let script = |calls: usize| {
         let inputs = Value::from_iter((0..calls).map(input));
-        let code = format!("for (const it of {inputs}) console.log(await tools.{tool}(it))");
+        // A script names a tool itself, however the model would come by it.
+        let call = match tool {
+            "call_tool" => "tools[it.name](it.arguments)".into(),
+            _ => format!("tools.{tool}(it)"),
+        };
+        let code = format!("for (const it of {inputs}) console.log(await {call})");
         Reply::new().call("script", json!({ "code": code }))
     };
     let steps = rig.steps(&[], [1, 0, CALLS].map(script));
