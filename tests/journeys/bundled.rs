@@ -260,3 +260,17 @@ fn export_and_stats_take_a_long_session_in_little_memory() {
     assert_has(&stats, &format!("Subagents: {steps}\n"));
     assert_eq!(stats.matches("\nworker ").count(), 1000);
 }
+
+#[test]
+fn no_plugin_is_compiled_until_it_has_work() {
+    let (home, _server) =
+        crate::tools::scripted("", &[("write", json!({ "path": "a", "content": "b" }))]);
+    home.empty_cache();
+    let compiled =
+        || std::fs::read_dir(home.tellin().join("cache/plugins")).map_or(0, Iterator::count);
+    crate::tools::results(&home, &[]);
+    assert!(home.project().join("a").exists());
+    assert_eq!(compiled(), 0);
+    run(&home, &["-p", "/plan"]).ok();
+    assert_eq!(compiled(), 1);
+}
