@@ -65,6 +65,10 @@ pub(crate) fn run(args: &Args) -> anyhow::Result<ExitCode> {
     let files = launch.session(args.session_id(&launch.folders)?.as_deref(), args.fork)?;
 
     with_runtime(|runtime| {
+        // The server answers while the host starts.
+        if let Some(model) = model.clone() {
+            runtime.spawn(async move { model.discover().await });
+        }
         let signals =
             [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()].map(signal);
         let app = launch.start(false);

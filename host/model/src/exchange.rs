@@ -2,17 +2,19 @@
 //! server's refusal.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 use std::time::Duration;
 
+use bytes::Bytes;
 use parking_lot::Mutex;
-use serde_json::Value;
 use tellin_events::{AssistantMessage, Content, Level, Message, Usage};
 
 use crate::endpoint::{Deadlines, Endpoint};
 use crate::failure::{Failure, Kind};
-use crate::history::Encoded;
+use crate::head::Head;
+use crate::history::{Encoded, Frame, Spelling};
 use crate::images::{Images, Limits, Placed};
-use crate::protocol::{Items, Target};
+use crate::protocol::Target;
 use crate::recovery::{Lessons, Sent};
 use crate::reply::Reply;
 use crate::{Api, OnDelta, Request, stream, wire};
@@ -24,6 +26,7 @@ const MOST_REFUSALS: usize = 80;
 #[derive(Default)]
 pub(crate) struct Memory {
     lessons: Mutex<Lessons>,
+    head: Mutex<Option<Arc<Head>>>,
     history: Mutex<Encoded>,
     images: Images,
     told: Mutex<HashSet<String>>,
@@ -59,8 +62,8 @@ impl Exchange<'_> {
                 lessons.unsign(request);
                 memory.lessons.lock().unsign(request);
             }
-            let (fields, mark) = self.fields(&lessons);
-            let body = self.body(&lessons, &fields, mark.as_ref(), plan.placed);
+            let head = self.head(&lessons);
+            let body = self.body(&lessons, &head, plan.placed);
             let bytes = body.len();
             tracing::debug!(model = target.name, bytes, "request");
             let reply = Reply::new(&request.prefix.tools, &mut *on_delta);
@@ -80,8 +83,8 @@ impl Exchange<'_> {
                 api: self.endpoint.api,
                 target,
                 request,
-                fields: &fields,
-                has_cache_marks: mark.is_some(),
+                fields: &head.fields,
+                has_cache_marks: head.mark.is_some(),
                 bytes,
             };
             lessons.mend(failure, &sent, &mut images).await?;
@@ -106,23 +109,8 @@ impl Exchange<'_> {
         });
         if !has_images {
             let lessons = self.memory.lessons.lock().clone();
-            self.encode(&lessons, &mut self.memory.history.lock(), Vec::new());
+            self.body(&lessons, &self.head(&lessons), Vec::new());
         }
-    }
-
-    fn encode<'b>(
-        &self,
-        lessons: &Lessons,
-        cache: &'b mut Encoded,
-        images: Vec<Placed>,
-    ) -> &'b [u8] {
-        let Exchange { target, request, .. } = *self;
-        let mut unsigned = lessons.unsigned(request);
-        if self.binds_signatures() {
-            unsigned = unsigned.max(request.rewritten);
-        }
-        let protocol = self.endpoint.api.protocol();
-        cache.update(protocol, target, request, images, unsigned, lessons.alternates)
     }
 
     fn keep(&self, mut lessons: Lessons) {
@@ -152,67 +140,33 @@ impl Exchange<'_> {
         if facts.images == Some(false) { Limits { count: 0, ..limits } } else { limits }
     }
 
-    /// Everything but the history, and the mark for a cache that must be asked for within that.
-    fn fields(&self, lessons: &Lessons) -> (Value, Option<Value>) {
-        let Exchange { target, request, .. } = *self;
-        let protocol = self.endpoint.api.protocol();
-        let tools = lessons.offer(&request.prefix.tools, target);
-        let ceiling = lessons.output_ceiling(request);
-        let mut fields = protocol.fields(target, request, tools, ceiling);
-        let mark = fields.get("cache_control").cloned();
-        lessons.apply(&mut fields, request);
-        if lessons.takes_no_cache_marks {
-            crate::recovery::remove_field(&mut fields, "system.*.cache_control");
-            return (fields, None);
-        }
-        // Gateways and clouds may not know the mark at the top, and not all of them say so.
-        let needs_marks = fields.get("cache_control").is_none()
-            || self.endpoint.api == Api::Chat && !target.dialect.router;
-        (fields, mark.filter(|_| needs_marks))
+    fn head(&self, lessons: &Lessons) -> Arc<Head> {
+        let mut latest = self.memory.head.lock();
+        let head = Head::of(self.endpoint.api, self.target, self.request, lessons, latest.take());
+        latest.insert(head).clone()
     }
 
-    fn body(
-        &self,
-        lessons: &Lessons,
-        fields: &Value,
-        mark: Option<&Value>,
-        images: Vec<Placed>,
-    ) -> Vec<u8> {
-        let request = self.request;
-        let protocol = self.endpoint.api.protocol();
-        let mut body = Items::default();
-        body.push(fields);
-        body.0.truncate(body.0.len() - "},".len());
-        body.0.extend(format!(",\"{}\":[", protocol.history_field()).bytes());
-        let start = body.0.len();
-        protocol.write_preamble(&request.prefix.system, &mut body);
-        let mark_last = |body: &mut Items| {
-            if let Some(mark) = mark.filter(|_| body.0.len() > start) {
-                protocol.mark_for_cache(body, mark);
-            }
-        };
-        mark_last(&mut body);
+    fn body(&self, lessons: &Lessons, head: &Head, images: Vec<Placed>) -> Bytes {
+        let Exchange { target, request, .. } = *self;
+        let mut unsigned = lessons.unsigned(request);
+        if self.binds_signatures() {
+            unsigned = unsigned.max(request.rewritten);
+        }
+        let spelling = Spelling { images, unsigned, alternates: lessons.alternates };
+        let frame = Frame { head: &head.bytes, mark: head.mark.as_ref() };
         // A one-off question must not evict the conversation.
         let mut conversation = self.memory.history.lock();
         let mut one_off = Encoded::default();
         let cache = if request.messages.len() > 1 { &mut *conversation } else { &mut one_off };
-        let history = self.encode(lessons, cache, images);
-        // With room for the mark and the closing brackets, so that it is not copied again.
-        body.0.reserve_exact(history.len() + 64);
-        body.0.extend_from_slice(history);
-        mark_last(&mut body);
-        let mut body = body.0;
-        body.pop_if(|last| *last == b',');
-        body.extend_from_slice(b"]}");
-        body
+        cache.body(self.endpoint.api.protocol(), target, request, spelling, frame)
     }
 
-    async fn send(&self, body: Vec<u8>, reply: &mut Reply<'_>) -> Result<(), Failure> {
+    async fn send(&self, body: Bytes, reply: &mut Reply<'_>) -> Result<(), Failure> {
         let Exchange { endpoint, deadlines, .. } = *self;
         let url = endpoint.url(endpoint.api.path());
         let (tap, secrets) = (self.request.tap, &*endpoint.access.secrets);
         tap.inspect(|tap| wire::show_request(*tap, &body));
-        let sent = endpoint.send(url, Some(body.into()), deadlines.response).await;
+        let sent = endpoint.send(url, Some(body), deadlines.response).await;
         tap.inspect(|tap| wire::show_response(*tap, &sent, secrets));
         let response = sent.map_err(|mut failure| {
             if failure.kind == Kind::TimedOut {

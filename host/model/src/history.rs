@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use std::hash::{DefaultHasher, Hasher};
 use std::sync::Arc;
 
+use bytes::Bytes;
 use serde_json::{Value, value::RawValue};
 use tellin_events::{AssistantMessage, Block, Content, Message};
 
@@ -118,29 +119,78 @@ struct Conditions {
     answers_prompts: bool,
 }
 
-/// The latest request's history, encoded. The next one usually only adds to it.
+/// More than a mark for the cache replaces of the last entry.
+const ENDING_BYTES: usize = 16;
+
+/// What surrounds the history in a request's body.
+pub(crate) struct Frame<'a> {
+    /// All that comes before the first entry.
+    pub head: &'a [u8],
+    /// Asks for all up to the last entry to be cached.
+    pub mark: Option<&'a Value>,
+}
+
+/// The latest request's body. The next one usually only adds to its history, and does so in place.
 #[derive(Default)]
 pub(crate) struct Encoded {
     conditions: Conditions,
     /// Holding these keeps their addresses from being reused.
     messages: Vec<Message>,
     images: Vec<Placed>,
-    /// After each entry: how many messages and bytes there are so far, and what they end in.
+    /// After each entry: how many messages and bytes of entries there are so far, and what they end in.
     marks: Vec<(usize, usize, Ending)>,
-    items: Items,
+    body: Bytes,
+    head_length: usize,
+    /// Where closing the body may have begun to change it, and what was there.
+    unclosed: (usize, Vec<u8>),
+}
+
+/// How a history is to be spelled.
+pub(crate) struct Spelling {
+    pub images: Vec<Placed>,
+    pub unsigned: usize,
+    pub alternates: bool,
 }
 
 impl Encoded {
-    /// The request's history, as array elements that each end in a comma.
-    pub(crate) fn update(
+    /// It is copied only if the last one is still being sent.
+    pub(crate) fn body(
         &mut self,
         protocol: &dyn Protocol,
         target: &Target,
         request: &Request,
-        images: Vec<Placed>,
-        unsigned: usize,
-        alternates: bool,
-    ) -> &[u8] {
+        spelling: Spelling,
+        frame: Frame,
+    ) -> Bytes {
+        let mut items = Items(std::mem::take(&mut self.body).into());
+        items.0.truncate(self.unclosed.0);
+        items.0.extend(&self.unclosed.1);
+        if items.0[..self.head_length] != *frame.head {
+            items.0.splice(..self.head_length, frame.head.iter().copied());
+            self.head_length = frame.head.len();
+        }
+        self.update(protocol, target, request, spelling, &mut items);
+
+        let kept = items.0.len().saturating_sub(ENDING_BYTES);
+        self.unclosed = (kept, items.0[kept..].into());
+        if let Some(mark) = frame.mark.filter(|_| items.0.len() > self.head_length) {
+            protocol.mark_for_cache(&mut items, mark);
+        }
+        items.0.pop_if(|last| *last == b',');
+        items.0.extend(b"]}");
+        self.body = items.0.into();
+        self.body.clone()
+    }
+
+    /// Makes what follows the head the request's history.
+    fn update(
+        &mut self,
+        protocol: &dyn Protocol,
+        target: &Target,
+        request: &Request,
+        Spelling { images, unsigned, alternates }: Spelling,
+        items: &mut Items,
+    ) {
         let messages = request.messages;
         let conditions = Conditions {
             model: target.name.clone(),
@@ -160,7 +210,7 @@ impl Encoded {
         }
         let (mut done, bytes, mut ending) = self.marks.last().copied().unwrap_or_default();
         self.conditions = conditions;
-        self.items.0.truncate(bytes);
+        items.0.truncate(self.head_length + bytes);
         self.messages.truncate(done);
         self.messages.extend_from_slice(&messages[done..]);
 
@@ -169,12 +219,11 @@ impl Encoded {
             let results = messages[done + 1..].iter().take_while(|m| is_result(Some(m))).count();
             if let Some(entry) = source.entry(done, results, ending) {
                 ending = entry.ending();
-                protocol.write_entry(target.dialect, &entry, &mut self.items);
+                protocol.write_entry(target.dialect, &entry, items);
             }
             done += 1 + results;
-            self.marks.push((done, self.items.0.len(), ending));
+            self.marks.push((done, items.0.len() - self.head_length, ending));
         }
-        &self.items.0
     }
 }
 

@@ -17,6 +17,7 @@ mod endpoint;
 mod exchange;
 mod failure;
 mod family;
+mod head;
 mod history;
 mod images;
 mod model;

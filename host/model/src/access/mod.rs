@@ -38,27 +38,34 @@ type Watcher = Box<dyn Fn(&str, &str) + Send + Sync>;
 /// The secrets that requests have carried.
 #[derive(Default)]
 pub(crate) struct SentSecrets {
-    recent: Mutex<VecDeque<String>>,
-    pub watcher: OnceLock<Watcher>,
+    /// Names and values.
+    recent: Mutex<VecDeque<(String, String)>>,
+    watcher: OnceLock<Watcher>,
 }
 
 impl SentSecrets {
+    /// It hears of those that have been sent already too.
+    pub(crate) fn watch(&self, watcher: Watcher) {
+        let recent = self.recent.lock();
+        recent.iter().for_each(|(name, secret)| watcher(name, secret));
+        self.watcher.get_or_init(|| watcher);
+    }
+
     pub(crate) fn add(&self, provider: &str, secret: &str) {
         let mut recent = self.recent.lock();
-        if secret.len() < SHORTEST_SECRET || recent.iter().any(|known| known == secret) {
+        if secret.len() < SHORTEST_SECRET || recent.iter().any(|(_, known)| known == secret) {
             return;
         }
         recent.truncate(MOST_REMEMBERED - 1);
-        recent.push_front(secret.to_owned());
-        if let Some(watcher) = self.watcher.get() {
-            watcher(&format!("{provider}-key"), secret);
-        }
+        let name = format!("{provider}-key");
+        self.watcher.get().inspect(|watcher| watcher(&name, secret));
+        recent.push_front((name, secret.to_owned()));
     }
 
     /// Servers echo keys in their errors.
     pub(crate) fn remove_from(&self, text: &str) -> String {
         let recent = self.recent.lock();
-        recent.iter().fold(text.to_owned(), |text, secret| text.replace(secret, "[key]"))
+        recent.iter().fold(text.to_owned(), |text, (_, secret)| text.replace(secret, "[key]"))
     }
 }
 
@@ -100,4 +107,19 @@ impl Access {
 fn is_secret_header(name: &str) -> bool {
     let name = name.to_lowercase();
     ["auth", "key", "token", "secret", "cookie", "password"].iter().any(|word| name.contains(word))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_watcher_hears_of_what_was_sent_before_it_came() {
+        let (sent, heard) = (SentSecrets::default(), Arc::new(Mutex::new(Vec::new())));
+        sent.add("a", "the-early-key");
+        let list = heard.clone();
+        sent.watch(Box::new(move |name, secret| list.lock().push(format!("{name} {secret}"))));
+        sent.add("b", "the-later-key");
+        assert_eq!(*heard.lock(), ["a-key the-early-key", "b-key the-later-key"]);
+    }
 }

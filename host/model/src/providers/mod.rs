@@ -113,7 +113,7 @@ impl Providers {
     /// Tells `watcher` a name and the value of each key or token before it is first sent. Only
     /// the first watcher counts.
     pub fn watch_secrets(&self, watcher: impl Fn(&str, &str) + Send + Sync + 'static) {
-        self.secrets.watcher.get_or_init(|| Box::new(watcher));
+        self.secrets.watch(Box::new(watcher));
     }
 
     /// Uses a key that the user has just entered, for the models opened from now on.

@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use crate::failure::Failure;
 
+#[derive(PartialEq)]
 pub(super) struct Optional {
     /// With dots between its steps. `*` is each element of an array.
     pub path: &'static str,

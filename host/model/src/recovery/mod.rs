@@ -28,7 +28,7 @@ const SIGNATURE_WORDS: [&str; 4] =
 const ALTERNATION_WORDS: [&str; 2] = ["must alternate", "after role"];
 
 /// What a server's refusals have taught.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, PartialEq)]
 pub(crate) struct Lessons {
     fields: Vec<RefusedField>,
     /// It wants the other of Chat Completions' two names for the output limit.
@@ -50,7 +50,7 @@ pub(crate) struct Lessons {
     news: Vec<String>,
 }
 
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 struct RefusedField {
     field: &'static Optional,
     /// For the effort's field, the level that was refused.

@@ -19,7 +19,7 @@ enum Form {
     LeftOut,
 }
 
-#[derive(Clone, Default)]
+#[derive(Clone, Default, PartialEq)]
 pub(super) struct ToolLessons {
     /// With the name and the schema that was refused, since a reloaded tool gets a new chance.
     forms: Vec<(String, Value, Form)>,

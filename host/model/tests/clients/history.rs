@@ -138,25 +138,28 @@ async fn images_reach_models_that_take_them_and_are_described_to_others() {
 
 #[tokio::test]
 async fn the_cached_encoding_equals_a_fresh_one_after_any_edit() {
-    for name in ["mistral", "anthropic", "openai"] {
+    // Claude behind a gateway takes marks for the cache within the history.
+    for name in ["mistral/mock", "anthropic/mock", "openai/mock", "local/claude-opus-5"] {
         let mut random = fastrand::Rng::with_seed(7);
-        let (server, model) = thinker(ServerOptions::fast(), name);
+        let (server, _) = thinker(ServerOptions::fast(), name.split('/').next().unwrap());
+        let model = open_with(&server, name, json!({}));
         let mut conversation = Conversation::new("Go");
         for round in 0..40 {
             let at = random.usize(..conversation.messages.len());
-            match (random.u8(..5), &mut conversation.messages[at]) {
+            match (random.u8(..7), &mut conversation.messages[at]) {
                 (0, _) => conversation.messages.truncate(at + 1),
                 (1, Message::Tool(result)) => {
                     Arc::make_mut(result).content = vec![Content::Text(round.to_string())]
                 }
                 (2, _) => conversation.rewritten = at,
                 (3, _) => conversation.say("More"),
+                (4, _) => Arc::make_mut(&mut conversation.prefix).system = "Be brief. ".repeat(at),
+                (5, _) => {
+                    conversation.effort = random.choice([None, Some("low"), Some("high")]).unwrap()
+                }
                 _ => {}
             }
-            conversation
-                .ask(&open_with(&server, &format!("{name}/mock"), json!({})))
-                .await
-                .unwrap();
+            conversation.ask(&open_with(&server, name, json!({}))).await.unwrap();
             conversation.step(&model).await;
             let requests = server.requests();
             assert_eq!(requests[round * 2].text(), requests[round * 2 + 1].text());
