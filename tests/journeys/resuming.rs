@@ -66,3 +66,18 @@ fn a_session_is_found_after_its_folder_is_renamed() {
     Ran::from(command.current_dir(renamed).args(["-c", "-p", "go on"]).output().unwrap()).ok();
     assert!(server.requests()[1].text().contains("remember me"));
 }
+
+#[test]
+fn what_is_typed_while_a_long_session_opens_is_kept_in_order() {
+    let long = "A line of the answer.\n\n".repeat(8000);
+    let (home, server) = with_model([say(&long), say("The last answer"), say("Heard")]);
+    run(&home, &["-p", "first"]).ok();
+    run(&home, &["-c", "-p", "second"]).ok();
+    let mut shell = home.spawn(TELLIN, &["-c"]);
+    shell.send("ac\x1b[Db");
+    shell.wait_for("The last answer");
+    shell.wait_for("abc");
+    shell.send("\r");
+    shell.wait_for("Heard");
+    assert_eq!(crate::guest::last_said(&server.requests()[2]), "abc");
+}

@@ -10,6 +10,7 @@ use tellin_agent::{Owner, Seat};
 use tellin_base::Error;
 use tellin_events::{Delivery, Level};
 use tellin_session::StoreError;
+use tellin_tui::Screen;
 
 use crate::args::Args;
 use crate::{leaving, output};
@@ -18,6 +19,8 @@ use tellin_app::Trust;
 use tellin_app::commands::sessions;
 use tellin_app::setup;
 use tellin_app::{Launch, Surveyor, with_runtime};
+
+const TERMINAL_FAILED: &str = "The terminal failed";
 
 pub(crate) fn run(args: &Args) -> anyhow::Result<ExitCode> {
     tellin_tui::check_terminal().map_err(|error| Error::usage(error.to_string()))?;
@@ -29,16 +32,22 @@ pub(crate) fn run(args: &Args) -> anyhow::Result<ExitCode> {
         other => (other?, None),
     };
     let restart = Arc::new(AtomicBool::new(false));
+    let mut settings: tellin_tui::Settings = launch.settings.ui.clone().try_into()?;
+    settings.inline |= args.inline;
     let status = with_runtime(|runtime| {
-        let app = launch.start(true);
-        let seat = Seat::new(launch.open(&app.host, files, model)?);
+        let (cwd, history) = (launch.folders.workspace.clone(), launch.folders.history_file());
+        let mut screen = Screen::open(settings, cwd, Some(history)).context(TERMINAL_FAILED)?;
+        let ending = files.log.pages().ending();
+        let started = screen.wait_for(runtime.handle(), ending, async move {
+            let app = launch.start(true);
+            let session = launch.open(&app.host, files, model);
+            (launch, app, session)
+        });
+        let (launch, app, session) = started.context(TERMINAL_FAILED)?;
+        let seat = Seat::new(session?);
         let toolbox = app.toolbox.clone();
         let leaver = seat.clone();
         let options = tellin_tui::Options {
-            settings: launch.settings.ui.clone().try_into()?,
-            inline: args.inline,
-            history: Some(launch.folders.history_file()),
-            prompt: None,
             survey: Some(survey(Surveyor::new(&app, &launch.folders))),
             before_leaving: Some(Box::pin(async move {
                 toolbox.before_leaving(&leaver.session()).await
@@ -55,8 +64,9 @@ pub(crate) fn run(args: &Args) -> anyhow::Result<ExitCode> {
             }
             .run(),
         );
-        let screen = app.host.registrar(Owner::Host("screen"));
-        let exit = tellin_tui::run(seat.clone(), &screen, runtime.handle().clone(), options);
+        let registrar = app.host.registrar(Owner::Host("screen"));
+        let exit =
+            tellin_tui::run(screen, seat.clone(), &registrar, runtime.handle().clone(), options);
         opening.abort();
         runtime.block_on(leaving::stop(&app.host));
         for put_back in runtime.block_on(app.shutdown()) {
@@ -65,7 +75,7 @@ pub(crate) fn run(args: &Args) -> anyhow::Result<ExitCode> {
         if let Some(error) = seat.session().snapshot().unsaved {
             output::warn(format_args!("tellin: The end of this session was not saved to {error}."));
         }
-        Ok(ExitCode::from(exit.context("The terminal failed")?.code()))
+        Ok(ExitCode::from(exit.context(TERMINAL_FAILED)?.code()))
     })?;
     if restart.load(Ordering::Relaxed) {
         let error = std::process::Command::new(std::env::current_exe()?)

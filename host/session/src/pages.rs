@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io;
-use std::ops::Range;
+use std::ops::{Range, RangeBounds};
 use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 
@@ -58,7 +58,7 @@ impl Pages {
     pub fn from(&self, seq: u64) -> io::Result<Vec<Event>> {
         let mut page = self.page_of(seq);
         while let Some(bytes) = self.read(page)? {
-            let events: Vec<_> = parse(&bytes).filter(|event| event.seq >= seq).collect();
+            let events: Vec<_> = parse_within(&bytes, seq..).collect();
             if !events.is_empty() {
                 return Ok(events);
             }
@@ -70,29 +70,46 @@ impl Pages {
     /// The last events before `seq`, in order. None means that the log begins there.
     pub fn before(&self, seq: u64) -> io::Result<Vec<Event>> {
         let bytes = self.read(self.page_of(seq.saturating_sub(1)))?.unwrap_or_default();
-        Ok(parse(&bytes).filter(|event| event.seq < seq).collect())
+        Ok(parse_within(&bytes, ..seq).collect())
     }
 
     /// The event with this `seq`, if it was logged.
     pub fn at(&self, seq: u64) -> io::Result<Option<Event>> {
         let bytes = self.read(self.page_of(seq))?.unwrap_or_default();
-        let start = format!(r#"{{"seq":{seq},"#);
-        let as_written = lines(&bytes).find(|line| line.starts_with(start.as_bytes()));
-        Ok(as_written
-            .and_then(|line| parse(line).next())
-            .or_else(|| parse(&bytes).find(|it| it.seq == seq)))
+        Ok(parse_within(&bytes, seq..=seq).next())
     }
 
     /// Shows `visit` every event, oldest first.
     pub fn scan(&self, mut visit: impl FnMut(&Event)) -> io::Result<()> {
         let mut page = 0;
         while let Some(bytes) = self.read(page)? {
-            for event in parse(&bytes) {
+            for event in parse_within(&bytes, ..) {
                 visit(&event);
             }
             page += 1;
         }
         Ok(())
+    }
+
+    /// The last two pages of a log that has yet to be replayed, as if they were all of it. A short
+    /// log has none, since it is replayed at once.
+    pub fn ending(&self) -> Option<Pages> {
+        let (file, written) = {
+            let log = self.bytes();
+            (log.file.clone()?, log.written)
+        };
+        let mut offset = written.checked_sub(2 * PAGE_BYTES)?;
+        let mut bytes = vec![0; 2 * PAGE_BYTES as usize];
+        file.read_exact_at(&mut bytes, offset).ok()?;
+        let mut ending = Bytes { file: Some(file), written, ..Bytes::default() };
+        // The first line may be the rest of one.
+        for (index, line) in lines(&bytes).enumerate() {
+            if let Some(seq) = leading_seq(line).filter(|_| index > 0) {
+                ending.index(seq, offset);
+            }
+            offset += line.len() as u64 + 1;
+        }
+        Some(Pages(Arc::new(Mutex::new(ending))))
     }
 
     pub(crate) fn bytes(&self) -> MutexGuard<'_, Bytes> {
@@ -125,7 +142,17 @@ fn lines(bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
     ends.map(move |end| &bytes[std::mem::replace(&mut start, end + 1)..end])
 }
 
+/// A record's `seq`, if it comes first, as tellin writes it.
+fn leading_seq(line: &[u8]) -> Option<u64> {
+    let digits = line.strip_prefix(br#"{"seq":"#)?.split(|byte| *byte == b',').next()?;
+    str::from_utf8(digits).ok()?.parse().ok()
+}
+
 /// Damaged records were reported when the log was opened.
-fn parse(bytes: &[u8]) -> impl Iterator<Item = Event> {
-    lines(bytes).filter_map(reader::parse).map(describe_call)
+fn parse_within(bytes: &[u8], seqs: impl RangeBounds<u64>) -> impl Iterator<Item = Event> {
+    let wanted = move |line| {
+        let may_be_wanted = leading_seq(line).is_none_or(|seq| seqs.contains(&seq));
+        may_be_wanted.then(|| reader::parse(line))?.filter(|event| seqs.contains(&event.seq))
+    };
+    lines(bytes).filter_map(wanted).map(describe_call)
 }

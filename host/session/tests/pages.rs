@@ -66,3 +66,19 @@ fn what_the_disk_has_not_taken_is_read_too() {
     assert!(refused > 0);
     assert_holds(unsaved.log.pages(), &events());
 }
+
+#[test]
+fn the_ending_of_a_long_log_is_read_before_it_is_replayed() {
+    let folder = tempfile::tempdir().unwrap();
+    let store = Store::at(folder.path().into());
+    let mut written = store.create();
+    assert!(written.log.pages().ending().is_none());
+    for event in events() {
+        written.log.append(&event).unwrap();
+    }
+    written.log.release();
+    let mut ending = Vec::new();
+    let pages = store.open(&written.id).unwrap().log.pages().ending().unwrap();
+    pages.scan(|event| ending.push(event.clone())).unwrap();
+    assert!((10..100).contains(&ending.len()) && events().ends_with(&ending));
+}

@@ -19,6 +19,7 @@ mod keys;
 mod list;
 mod mailbox;
 mod run;
+mod screen;
 mod settings;
 mod status;
 mod terminal;
@@ -27,7 +28,6 @@ mod theme;
 mod transcript;
 
 use std::io::{self, IsTerminal};
-use std::path::PathBuf;
 use std::pin::Pin;
 use std::time::SystemTime;
 
@@ -35,6 +35,7 @@ use tellin_agent::{Registrar, Seat, Session};
 
 pub use editor::SessionPrompts;
 pub use keys::{Action, Chord};
+pub use screen::Screen;
 pub use settings::{Notify, Settings, StatusLine, Theme, ToolOutput};
 pub use theme::{Colour, Role};
 
@@ -54,13 +55,6 @@ pub type Survey = Box<dyn Fn(Session) -> Pin<Box<dyn Future<Output = Overview> +
 
 #[derive(Default)]
 pub struct Options {
-    pub settings: Settings,
-    /// Use inline mode whatever the settings say.
-    pub inline: bool,
-    /// The file that keeps earlier prompts across runs.
-    pub history: Option<PathBuf>,
-    /// Entered as if the user had typed it.
-    pub prompt: Option<String>,
     /// Runs when the user asks to leave. The screen stays until it ends, or they ask again.
     pub before_leaving: Option<Errand>,
     /// Awaited in the background for each session that shows the start screen.
@@ -102,13 +96,13 @@ pub fn check_terminal() -> io::Result<()> {
 /// out. Its commands are registered with `registrar`. The host is left running, for the caller
 /// to shut down.
 pub fn run(
+    screen: Screen,
     seat: Seat,
     registrar: &Registrar,
     runtime: tokio::runtime::Handle,
     options: Options,
 ) -> io::Result<Exit> {
-    check_terminal()?;
-    run::Frontend::new(seat, runtime, &options)?.run(registrar, options)
+    run::Frontend::run(screen, seat, registrar, runtime, options)
 }
 
 /// Property tests that try the same cases on every run.

@@ -10,11 +10,10 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use rustix::process::{Signal, kill_current_process_group};
 use rustix::stdio::stdin;
 use tellin_agent::{Registrar, Seat};
-use tellin_events::Delivery;
 use tellin_session::Clock;
 use tokio::runtime::Handle;
 
-use crate::app::{App, Effect, Surroundings};
+use crate::app::{App, Effect};
 use crate::completion::Request;
 use crate::display::Display;
 use crate::mailbox::{Mailbox, Message, Visited, Visitor};
@@ -22,8 +21,7 @@ use crate::settings::{Notify, Settings};
 use crate::terminal::modes::{self, Modes};
 use crate::terminal::{self, Input, Signals, Size};
 use crate::text::Row;
-use crate::theme::{self, Colours};
-use crate::{Errand, Exit, Options, Survey, commands, external, images};
+use crate::{Errand, Exit, Options, Screen, Survey, commands, external, images, theme};
 
 /// Messages are gathered for this long after a frame that showed some.
 const GATHERING: Duration = Duration::from_millis(16);
@@ -53,42 +51,38 @@ pub(crate) struct Frontend {
 }
 
 impl Frontend {
-    pub(crate) fn new(seat: Seat, runtime: Handle, options: &Options) -> io::Result<Self> {
-        let mut settings = options.settings.clone();
-        settings.inline |= options.inline;
-        let (mailbox, colours) = (Mailbox::new()?, Colours::from_environment());
-        let (cwd, home) = (seat.session().cwd().into(), std::env::home_dir());
-        let around = Surroundings { cwd, home, history: options.history.clone(), colours };
-        let full = !settings.inline;
-        Ok(Self {
-            signals: Signals::watch()?,
-            modes: Modes::new(full, full && settings.mouse, settings.title, mailbox.clone()),
-            display: Display::new(&settings, &around, Size::of_terminal()),
-            app: App::new(&settings, around, &mailbox),
+    pub(crate) fn run(
+        screen: Screen,
+        seat: Seat,
+        registrar: &Registrar,
+        runtime: Handle,
+        Options { before_leaving, survey }: Options,
+    ) -> io::Result<Exit> {
+        let Screen { settings, mailbox, signals, modes, display, app, held } = screen;
+        let frontend = Self {
             clock: seat.session().clock().clone(),
             seat,
             runtime,
             settings,
             mailbox,
+            signals,
+            modes,
+            display,
+            app,
             gather_until: Instant::now(),
             resize_until: None,
-            before_leaving: None,
-            survey: None,
+            before_leaving,
+            survey,
             visits: Arc::default(),
-        })
+        };
+        frontend.attend(registrar, held)
     }
 
-    pub(crate) fn run(mut self, registrar: &Registrar, options: Options) -> io::Result<Exit> {
-        let Options { prompt, before_leaving, survey, .. } = options;
-        self.survey = survey;
-        self.before_leaving = before_leaving;
+    fn attend(mut self, registrar: &Registrar, held: Vec<Input>) -> io::Result<Exit> {
         commands::register(registrar, &self.mailbox);
         self.seat.subscribe(Arc::new(self.mailbox.clone()));
         self.read_messages();
-        self.app.effects.extend(prompt.map(|prompt| Effect::Enter(prompt, Delivery::Steer)));
-        if self.modes.enter()? {
-            self.read_keys(true)?;
-        }
+        self.take_input(held);
         self.display.ask_background();
         self.display.painter.output.push_str(QUERIES);
         let exit = self.serve();
@@ -118,7 +112,7 @@ impl Frontend {
                     [key, signalled, Instant::now() >= self.gather_until]
                 }
             };
-            if signalled && !self.read_signals()? || key && !self.read_keys(false)? {
+            if signalled && !self.read_signals()? || key && !self.read_keys()? {
                 return Ok(Exit::Interrupted);
             }
             // A key's echo never waits for a stream's layout, unless keys come without pause.
@@ -172,13 +166,14 @@ impl Frontend {
     }
 
     /// False if the terminal has hung up.
-    fn read_keys(&mut self, typed_ahead: bool) -> io::Result<bool> {
-        let mut burst = terminal::read_burst()?;
-        if typed_ahead {
-            // Until now the line discipline turned each Enter into a line feed.
-            burst.iter_mut().filter(|byte| **byte == b'\n').for_each(|byte| *byte = b'\r');
-        }
-        for input in terminal::decode(&burst) {
+    fn read_keys(&mut self) -> io::Result<bool> {
+        let burst = terminal::read_burst()?;
+        self.take_input(terminal::decode(&burst));
+        Ok(!burst.is_empty())
+    }
+
+    fn take_input(&mut self, inputs: Vec<Input>) {
+        for input in inputs {
             // Of the terminals that answer, xterm and the Linux console cut lines instead.
             if input == Input::Identified {
                 let is_console = std::env::var_os("TERM").is_some_and(|name| name == "linux");
@@ -189,7 +184,6 @@ impl Frontend {
             self.display.hear(&input, &mut self.app);
             self.app.input(input, self.clock.now());
         }
-        Ok(!burst.is_empty())
     }
 
     /// False if one of them ends the program.

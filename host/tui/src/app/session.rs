@@ -32,6 +32,11 @@ impl App {
         self.subject = name.as_deref().map(subject).or_else(first_prompt);
     }
 
+    /// Shows the last pages of a log, until its session has opened.
+    pub(crate) fn glimpse(&mut self, ending: &Pages) {
+        self.transcript = Transcript::resume(self.shown().clone(), ending, u64::MAX);
+    }
+
     /// Takes what the mailbox held back, in the order in which it happened.
     pub(super) fn catch_up(&mut self, backlog: Backlog) {
         let Backlog { mut logged, standing, skipped_deltas } = backlog;
