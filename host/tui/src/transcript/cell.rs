@@ -219,8 +219,10 @@ fn user_look(message: &UserMessage, width: usize, is_expanded: bool) -> Look {
 
 fn card_look(plugin: Option<&str>, title: &str, card: &Card, width: usize) -> Look {
     let format = match card_format(card) {
-        // A slash command answers in sentences.
-        Format::Verbatim if title.starts_with('/') => Format::Words,
+        // A slash command answers in sentences, and so does the host in a question.
+        Format::Verbatim if title.starts_with('/') || plugin.is_none() && title.is_empty() => {
+            Format::Words
+        }
         format => format,
     };
     let gutter = if plugin.is_some() { plugin_bar() } else { margin() };
