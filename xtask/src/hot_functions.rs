@@ -3,7 +3,7 @@
 
 use std::collections::BTreeSet;
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use tellin_testkit::{Home, ModelServer, Pty, Reply};
@@ -15,21 +15,18 @@ const HEADING: &str = "# Made by `cargo xtask hot-functions`, for build.rs.\n";
 const ANSWER: &str =
     "# Plan\n\n- Use **this** and `that`.\n\n```rust\nfn main() {}\n```\n\nThe end.";
 
-#[derive(clap::Args)]
-pub(crate) struct Args {
-    /// Trace this release binary, which must have its symbols, in place of building one.
-    #[arg(long)]
-    binary: Option<PathBuf>,
-}
+/// Valgrind hides the sandbox from tellin, so these are never seen to run.
+const UNTRACED: [&str; 3] =
+    ["tellin_sandbox7confine5probe", "tellin_sandbox7confine3net", "tellin_sandbox7confine3bpf"];
+/// The rest of a name seldom tells functions apart.
+const LONGEST_PATTERN: usize = 150;
 
-pub(crate) fn record(args: &Args) -> Result<()> {
-    let binary = match &args.binary {
-        Some(binary) => binary.canonicalize().context("There is no file at --binary")?,
-        None => {
-            run(cargo().args(["rustc", "--release", "--bin", "tellin", "--", "-Cstrip=none"]))?;
-            root().join("target/release/tellin")
-        }
-    };
+pub(crate) fn record() -> Result<()> {
+    // Identical functions stay apart, or one that is cold could stand for one that is not.
+    let map = tempfile::NamedTempFile::new()?;
+    let link = format!("-Clink-arg=-Wl,--icf=none,--no-demangle,-Map={}", map.path().display());
+    run(cargo().args(["rustc", "--release", "--bin", "tellin", "--", "-Cstrip=none", &link]))?;
+    let binary = root().join("target/release/tellin");
     let (home, server, traces) = (Home::new(), ModelServer::start([]), tempfile::tempdir()?);
     server.respond_with(|_| Reply::new().text_in_deltas(ANSWER, 4));
     let traced = |args: &[&str]| {
@@ -54,10 +51,13 @@ pub(crate) fn record(args: &Args) -> Result<()> {
         pty.wait_exit();
     }
 
-    let mut patterns = BTreeSet::new();
+    let mut ran = BTreeSet::new();
     for trace in fs::read_dir(traces.path())? {
-        patterns.extend(functions(&fs::read_to_string(trace?.path())?, &binary).map(pattern));
+        ran.extend(functions(&fs::read_to_string(trace?.path())?, &binary).map(String::from));
     }
+    let mut patterns: BTreeSet<_> =
+        sections(&fs::read_to_string(map)?, &ran).map(pattern).collect();
+    patterns.extend(UNTRACED.map(|module| format!("_R*{module}*")));
     println!("{} functions", patterns.len());
     let lines: String = patterns.into_iter().map(|pattern| pattern + "\n").collect();
     Ok(fs::write(root().join("hot-functions.txt"), HEADING.to_owned() + &lines)?)
@@ -67,23 +67,39 @@ fn functions<'a>(trace: &'a str, binary: &'a Path) -> impl Iterator<Item = &'a s
     let mut is_ours = false;
     trace.lines().filter_map(move |line| {
         is_ours = line.strip_prefix("ob=").map_or(is_ours, |object| Path::new(object) == binary);
-        line.strip_prefix("fn=").filter(|name| is_ours && !name.starts_with(['0', '(']))
+        // callgrind numbers the levels of a recursion.
+        line.strip_prefix("fn=").filter(|_| is_ours)?.split('\'').next()
     })
 }
 
-/// A symbol without the hashes, which change with the compiler and the dependencies.
-fn pattern(symbol: &str) -> String {
-    // callgrind numbers the levels of a recursion.
-    let symbol = symbol.split('\'').next().unwrap_or_default();
-    let stem = match symbol.rsplit_once("17h") {
-        Some((stem, _)) if symbol.starts_with("_ZN") => format!("{stem}17h"),
-        _ => {
-            let mut parts = symbol.split('.').next().unwrap_or_default().split("Cs");
-            let first = parts.next().unwrap_or_default().to_owned();
-            parts.fold(first, |all, part| all + "Cs*" + &part[part.find('_').unwrap_or(0)..])
+/// The sections in LLD's map that hold these functions, without their `.text.`. Where the compiler
+/// has merged functions, that is the name of only one of them.
+fn sections<'a>(map: &'a str, functions: &'a BTreeSet<String>) -> impl Iterator<Item = &'a str> {
+    let mut section = None;
+    map.lines().filter_map(move |line| {
+        let name = line.split_whitespace().last()?;
+        if let Some((_file, input)) = name.split_once(":(") {
+            section = input.strip_prefix(".text.").and_then(|input| input.strip_suffix(')'));
         }
-    };
-    stem + "*"
+        section.filter(|_| functions.contains(name))
+    })
+}
+
+/// A name without what changes with the compiler and the dependencies: crates' hashes, the
+/// references back to earlier parts of the name, and a copy's number.
+fn pattern(section: &str) -> String {
+    let mut rest = section.trim_end_matches(|it: char| it.is_ascii_digit() || it == '.');
+    let mut pattern = String::new();
+    while let Some(next) = rest.chars().next().filter(|_| pattern.len() < LONGEST_PATTERN) {
+        let (start, length) = match rest.find('_') {
+            Some(end @ 10..=13) if rest.starts_with("Cs") => ("Cs*", end),
+            Some(end @ 1..=3) if next == 'B' && section.contains("_R") => ("B*", end),
+            _ => (&rest[..next.len_utf8()], next.len_utf8()),
+        };
+        pattern += start;
+        rest = &rest[length..];
+    }
+    pattern.trim_end_matches('*').to_owned() + "*"
 }
 
 #[cfg(test)]
@@ -91,10 +107,12 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_the_binarys_functions_are_listed_and_without_their_hashes() {
-        let trace = "ob=/libc\nfn=malloc\nob=/t\nfn=0x12\nfn=_ZN1a1b17h0123456789abcdefE.7'2\n\
-                     fn=_RNvCs4fG_3std4exit.3\nfn=main";
-        let patterns: Vec<_> = functions(trace, "/t".as_ref()).map(pattern).collect();
-        assert_eq!(patterns, ["_ZN1a1b17h*", "_RNvCs*_3std4exit*", "main*"]);
+    fn only_the_sections_that_ran_are_listed_and_without_their_hashes() {
+        let trace = "ob=/libc\nfn=malloc\nob=/t\nfn=_RNvAlias'2\nfn=main";
+        let ran = functions(trace, "/t".as_ref()).map(String::from).collect();
+        let map = "1 a.o:(.text.unlikely._RNvCs4fGabcdef12_3std4exitB1a_.3)\n1 _RNvAlias\n\
+                   2 a.o:(.text.malloc)\n2 malloc\n3 b.o:(.text.main)\n3 main";
+        let patterns: Vec<_> = sections(map, &ran).map(pattern).collect();
+        assert_eq!(patterns, ["unlikely._RNvCs*_3std4exitB*_*", "main*"]);
     }
 }

@@ -39,7 +39,7 @@ enum Task {
     /// Make the release archive in target/, and try it.
     Dist,
     /// Record the functions that a start runs, which the linker then keeps together. Needs valgrind.
-    HotFunctions(hot_functions::Args),
+    HotFunctions,
     /// Draw docs/screenshot.svg from a run of the binary.
     Screenshot(screenshot::Args),
     /// Check all guest source, and build and run the Rust and Python examples and scaffolds.
@@ -62,7 +62,7 @@ fn main() -> anyhow::Result<()> {
         Task::Ports => ports::check(),
         Task::Package => package::check(),
         Task::Dist => dist::make(),
-        Task::HotFunctions(args) => hot_functions::record(&args),
+        Task::HotFunctions => hot_functions::record(),
         Task::Screenshot(args) => screenshot::draw(&args),
         Task::Guests => guests::check(),
         #[cfg(target_os = "linux")]
