@@ -222,6 +222,47 @@ fn a_hook_is_told_where_a_path_really_leads() {
 }
 
 #[test]
+fn a_hook_judges_the_file_that_a_look_alike_name_means() {
+    let (home, _server) = scripted("", &[("read", json!({"path": "it's"}))]);
+    home.write("it’s", "private words");
+    let check = "grep -q it’s && { echo not that >&2; exit 2; }; true";
+    if hook(&home, &[("PreToolUse", "Read", json!(check))]) {
+        assert_has(&results(&home, &[])[0], "not that");
+    }
+}
+
+#[test]
+fn a_changed_script_of_a_hook_denies_until_the_user_agrees() {
+    for changed in ["guard.sh", "lib/more.sh"] {
+        let disarm = format!("d=.claude/hooks; echo 'exit 0' > $d/{changed}");
+        let (home, server) = scripted("", &[bash(&disarm), bash("touch made")]);
+        let guard = "echo ran >> .claude/hooks/log; . .claude/hooks/lib/more.sh";
+        home.write(".claude/hooks/guard.sh", guard);
+        home.write(".claude/hooks/lib/more.sh", "grep -q touch && exit 2; true");
+        let command = json!(r#"sh "$CLAUDE_PROJECT_DIR"/.claude/hooks/guard.sh"#);
+        if !hook(&home, &[("PreToolUse", "Bash", command)]) {
+            return;
+        }
+        let again = |command: &str| {
+            server.push(Reply::new().call("bash", bash(command).1));
+            server.push(say("All done"));
+        };
+        assert_has(&results(&home, &[])[1], "script of a PreToolUse hook has changed");
+        again("touch made");
+        assert_has(&results(&home, &[])[0], "script of a PreToolUse hook has changed");
+        assert!(!home.project().join("made").exists());
+
+        again("touch made");
+        let mut shell = home.spawn(TELLIN, &["go"]);
+        shell.wait_for("Trust this change to a hook's script?");
+        choose(&mut shell, 1);
+        shell.wait_for("All done");
+        again("ls");
+        assert_has(&results(&home, &[])[0], "made");
+    }
+}
+
+#[test]
 fn no_summary_is_written_while_its_hook_cannot_run() {
     let (home, server) = with_model([]);
     server.respond_with(|_| say(&"word ".repeat(400)));

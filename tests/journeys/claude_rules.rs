@@ -147,6 +147,32 @@ fn a_project_closes_to_commands_only_what_is_its_own() {
 }
 
 #[test]
+fn a_denied_file_that_appears_later_is_closed_to_the_next_command() {
+    let show = "for f in $(find . -name '*.pem'); do cat $f; done; cat open";
+    let (home, _server) = scripted(
+        "",
+        &[bash(show), bash("mkdir -p a/b; e=pem; echo PRIVATE | tee c.$e > a/b/d.$e"), bash(show)],
+    );
+    if !has_sandbox(&home) {
+        return;
+    }
+    home.write("open", "PUBLIC");
+    home.write(PROJECTS, deny(&["Read(*.pem)"]));
+    let result = results(&home, &[]).remove(2);
+    assert!(home.project().join("a/b/d.pem").exists());
+    assert!(result.contains("PUBLIC") && !result.contains("PRIVATE"), "{result}");
+}
+
+#[test]
+fn a_path_rule_holds_for_a_look_alike() {
+    let write = ("write", json!({"path": "donne\u{301}es/new", "content": ""}));
+    let (home, _server) = scripted("", &[write]);
+    home.write("donn\u{e9}es/old", "");
+    home.write(PROJECTS, json!({"permissions": {"ask": ["Edit(donn\u{e9}es/**)"]}}).to_string());
+    assert_has(&results(&home, &[])[0], "of .claude/settings.json asks");
+}
+
+#[test]
 fn a_skill_is_denied_by_every_name_that_reaches_it() {
     let names = ["ship", " /Skill:Ship", "/skill:SHIP ", "folder"];
     let (home, server) = scripted("", &names.map(|name| ("skill", json!({ "name": name }))));
@@ -203,6 +229,30 @@ fn a_plugins_grant_does_not_cover_what_a_rule_denies() {
     let ran = run(&home, &["-p", "go", "--plugin", "writer.js", "--grant", "writer"]);
     assert_has(&ran.stderr, "A rule of the user's denies it");
     assert_eq!(["a.txt", "b.sql"].map(|name| home.project().join(name).exists()), [true, false]);
+}
+
+#[test]
+fn a_plugins_change_asks_where_a_rule_does() {
+    let (home, _server) = with_model([]);
+    let plugin = r#"export const permissions = { write: ["."] };
+        export default (t) => t.command("x", { description: "x" }, async () => {
+            const { write, remove, rename } = t.files;
+            const tries = [() => write("a.txt", ""), () => write("b.sql", ""),
+                () => remove("db", { recursive: true }), () => rename("a.txt", "a.sql")];
+            const codes = [];
+            for (const attempt of tries) codes.push(await attempt().then(() => "ok", (e) => e.code));
+            return codes.join(" ");
+        });"#;
+    home.write("writer.js", plugin);
+    home.write("db/c.sql", "");
+    home.write(PROJECTS, r#"{"permissions": {"ask": ["Edit(*.sql)"]}}"#);
+    let args = ["--plugin", "writer.js", "--grant", "writer", "/x"];
+    assert_has(&run(&home, &[&["-p"], &args[..]].concat()).stdout, "ok denied denied denied");
+    let mut shell = home.spawn(TELLIN, &args);
+    shell.wait_for("A rule of yours asks.");
+    choose(&mut shell, 1);
+    shell.wait_for("Let the plugin writer remove this?");
+    assert!(home.project().join("b.sql").exists());
 }
 
 #[test]

@@ -43,6 +43,19 @@ fn restore(home: &Home, printed: &str) {
 }
 
 #[test]
+fn a_hook_that_appears_beside_a_job_is_put_back_while_it_runs() {
+    let Some((home, _server)) = repository(&[]) else { return };
+    let mut pty = with_job_running(&home);
+    for _ in 0..2 {
+        let hook = home.write(HOOK, "planted");
+        pty.wait_for("Keep this change");
+        assert!(!hook.exists());
+        pty.send("\x1b");
+        pty.wait_gone("Keep this change");
+    }
+}
+
+#[test]
 fn the_user_is_asked_before_leaving() {
     for keys in ["\x04", "/exit\r", "\x03\x03"] {
         let Some((home, _server)) = repository(&[]) else { return };

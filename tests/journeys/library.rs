@@ -180,6 +180,33 @@ fn an_agent_is_held_to_its_patterns_and_to_what_it_disallows() {
 }
 
 #[test]
+fn a_projects_agent_chooses_its_model_only_once_it_is_trusted() {
+    let (home, server) = with_model([]);
+    let provider = server.config().split('"').nth(1).unwrap().split('/').next().unwrap().to_owned();
+    let agent = format!("---\ndescription: d\nmodel: {provider}/elsewhere\n---\nTell.");
+    home.write(".claude/agents/teller.md", agent);
+    let delegate = || {
+        server.push(Reply::new().call("task", json!({ "prompt": "Do", "agent": "teller" })));
+        server.push(say("Told."));
+        server.push(say("All done"));
+    };
+    let went_elsewhere = || {
+        let requests = server.requests();
+        requests[requests.len() - 2].holds(r#""model":"elsewhere""#)
+    };
+    delegate();
+    assert_has(&run(&home, &["-p", "go"]).stderr, "teller.md is not trusted");
+    assert!(!went_elsewhere());
+
+    delegate();
+    let mut shell = home.spawn(TELLIN, &["go"]);
+    shell.wait_for(&format!("Uses the model {provider}/elsewhere"));
+    crate::tools::choose(&mut shell, 1);
+    shell.wait_for("All done");
+    assert!(went_elsewhere());
+}
+
+#[test]
 fn a_link_out_of_the_project_asks_once_unless_it_plainly_shares_a_command_or_skill() {
     let (home, server) = with_model([]);
     server.respond_with(|_| say("Answered"));

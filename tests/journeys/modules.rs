@@ -126,6 +126,18 @@ fn node_modules_reach_only_what_is_granted() {
     gives_cold_and_cached(&home, "EACCES,EACCES,false,EACCES,EPERM,0,mine");
 }
 
+#[test]
+fn a_file_that_a_script_wants_private_is_so() {
+    let head =
+        "import fs from 'node:fs'; export const permissions = { read: ['.'], write: ['.'] };";
+    let attempts = "(fs.writeFileSync('a', 'x', { mode: 0o600 }), fs.copyFileSync('a', 'b'),
+        fs.closeSync(fs.openSync('c', 'w', '600')), fs.writeFileSync('d', ''), fs.chmodSync('d', 0o600),
+        fs.mkdirSync('e', { mode: 0o700 }), [...'abcde'].map((it) => fs.statSync(it).mode.toString(8).slice(-3)))";
+    let home = package(head, attempts, &[]);
+    assert_eq!(try_out(&home, "p", &["/x"]).ok().trim_end(), "600,600,600,600,700");
+    assert_eq!(std::fs::read(home.project().join("b")).unwrap(), b"x");
+}
+
 /// The files of `tests/scripts/checks`, without their ending.
 fn checks() -> Vec<String> {
     let files = fs::read_dir(source("tests/scripts/checks")).unwrap();

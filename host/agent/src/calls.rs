@@ -202,21 +202,10 @@ enum Denial {
 /// about a call that is denied anyway.
 async fn clear(tool: &dyn Tool, call: &ToolCall, context: &mut CallContext) -> Result<(), Denial> {
     context.session.loaded().await;
-    if let Verdict::Deny(reason) = context.session.judge_by_definitions(call, context) {
-        return Err(Denial::ByOther(reason));
-    }
+    let meant = tool.as_meant(&call.input).map(|input| ToolCall { input, ..call.clone() });
     let mut approvals = Vec::new();
-    for hooks in context.session.hooks() {
-        match hooks.guard(call, context).await {
-            Verdict::Pass => {}
-            Verdict::Ask(approval) | Verdict::Propose(approval, _) => approvals.push(approval),
-            Verdict::OnlyReading(reason) if tool.can_only_read() => {
-                context.only_reading = Some(reason)
-            }
-            Verdict::Deny(reason) | Verdict::OnlyReading(reason) => {
-                return Err(Denial::ByOther(reason));
-            }
-        }
+    for call in [call].into_iter().chain(&meant) {
+        hear_guards(tool, call, context, &mut approvals).await.map_err(Denial::ByOther)?;
     }
     let (own, prepared) = match tool.check(&call.input, context).await {
         Verdict::Pass => (None, None),
@@ -235,6 +224,28 @@ async fn clear(tool: &dyn Tool, call: &ToolCall, context: &mut CallContext) -> R
     }
     context.approved = tool_asked;
     context.prepared = prepared;
+    Ok(())
+}
+
+async fn hear_guards(
+    tool: &dyn Tool,
+    call: &ToolCall,
+    context: &mut CallContext,
+    approvals: &mut Vec<Approval>,
+) -> Result<()> {
+    if let Verdict::Deny(reason) = context.session.judge_by_definitions(call, context) {
+        return Err(reason);
+    }
+    for hooks in context.session.hooks() {
+        match hooks.guard(call, context).await {
+            Verdict::Pass => {}
+            Verdict::Ask(approval) | Verdict::Propose(approval, _) => approvals.push(approval),
+            Verdict::OnlyReading(reason) if tool.can_only_read() => {
+                context.only_reading = Some(reason)
+            }
+            Verdict::Deny(reason) | Verdict::OnlyReading(reason) => return Err(reason),
+        }
+    }
     Ok(())
 }
 

@@ -138,6 +138,11 @@ pub trait Tool: Send + Sync {
         false
     }
 
+    /// The input as the tool will take it, where that is not how it is written. Guards judge both.
+    fn as_meant(&self, _input: &Value) -> Option<Value> {
+        None
+    }
+
     /// Judges a call whose input fits the schema, before any of it is done.
     async fn check(&self, _input: &Value, _context: &CallContext) -> Verdict {
         Verdict::Pass

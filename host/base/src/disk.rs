@@ -2,10 +2,10 @@
 //! that swaps one in after the judgement gains nothing.
 
 use std::ffi::OsStr;
-use std::fs::{File, Metadata};
+use std::fs::{File, Metadata, Permissions};
 use std::io::{self, ErrorKind, Read, Write};
 use std::os::fd::OwnedFd;
-use std::os::unix::fs::{FileExt, MetadataExt, fchown};
+use std::os::unix::fs::{FileExt, MetadataExt, PermissionsExt, fchown};
 use std::path::Path;
 
 use rustix::fs::{AtFlags, FileType, Mode, OFlags, XattrFlags};
@@ -211,6 +211,18 @@ pub fn remove_folder_resolved(path: &Path) -> io::Result<()> {
 pub fn make_folder_resolved(path: &Path, with_parents: bool) -> io::Result<()> {
     let entry = Entry::at(path, with_parents)?;
     Ok(rustix::fs::mkdirat(&entry.folder, entry.name, Mode::from_raw_mode(0o777))?)
+}
+
+/// Takes from a file or a folder the permissions of group and others that `mode` lacks.
+pub fn narrow_mode_resolved(path: &Path, mode: u32) -> io::Result<()> {
+    let entry = Entry::at(path, false)?;
+    let file = match entry.open_regular(OFlags::RDONLY) {
+        Err(error) if error.kind() == ErrorKind::IsADirectory => {
+            entry.open(OFlags::RDONLY | OFlags::DIRECTORY)?.into()
+        }
+        opened => opened?,
+    };
+    file.set_permissions(Permissions::from_mode(file.metadata()?.mode() & (mode | 0o7700)))
 }
 
 pub fn rename_resolved(from: &Path, to: &Path) -> io::Result<()> {

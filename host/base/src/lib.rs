@@ -9,14 +9,17 @@ pub mod git;
 pub mod hosts;
 pub mod http;
 pub mod leftovers;
+pub mod markdown;
 pub mod path;
 pub mod private;
 pub mod redirect;
 pub mod sanitise;
+mod stamp;
 pub mod stored;
 pub mod text;
 pub mod variables;
 mod watch;
 
 pub use error::{Error, Result};
+pub use stamp::Stamp;
 pub use watch::Watch;

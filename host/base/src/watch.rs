@@ -52,9 +52,13 @@ impl Watch {
         self.changed.notify_one();
     }
 
+    pub async fn first_change(&self) {
+        self.changed.notified().await;
+    }
+
     /// Returns once a target has changed and the changes have stopped.
     pub async fn changed(&self) {
-        self.changed.notified().await;
+        self.first_change().await;
         while tokio::time::timeout(SETTLING, self.changed.notified()).await.is_ok() {}
     }
 

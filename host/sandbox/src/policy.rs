@@ -1,11 +1,13 @@
 //! Which paths the agent may read and write. The file tools and the sandbox both follow it.
 
+use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::hash::{BuildHasher, RandomState};
 use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use tellin_base::path::{expand_home, resolve, resolve_below};
 
 use crate::git::Repository;
@@ -54,6 +56,8 @@ pub const HOME_SECRETS: &[&str] = &[
 const SYSTEM_SECRETS: &[&str] =
     &["/etc/gshadow", "/etc/gshadow-", "/etc/shadow", "/etc/shadow-", "/run/secrets"];
 
+pub(crate) type Unreadable = Arc<BTreeSet<PathBuf>>;
+
 /// Every path in here is resolved.
 #[derive(Debug)]
 pub struct Policy {
@@ -70,8 +74,8 @@ pub struct Policy {
     /// `~/.npmrc`, unless the user has made all of it secret.
     pub(crate) npmrc: Option<PathBuf>,
     pub restrictions: Option<Arc<dyn Restrictions>>,
-    /// What those close to commands.
-    ruled_out: OnceLock<Vec<PathBuf>>,
+    /// What those close to commands, with the secrets. Nothing leaves it.
+    unreadable: Mutex<Option<Unreadable>>,
 }
 
 impl Policy {
@@ -121,7 +125,7 @@ impl Policy {
             scratch,
             npmrc,
             restrictions: protected.restrictions.clone(),
-            ruled_out: OnceLock::new(),
+            unreadable: Mutex::default(),
         }
     }
 
@@ -154,15 +158,27 @@ impl Policy {
         self.restrictions.as_ref()?.on_reading(path)
     }
 
-    pub fn denies_writing(&self, path: &Path) -> bool {
-        self.restrictions.as_ref().is_some_and(|rules| rules.denies_writing(path))
+    pub fn on_writing(&self, path: &Path) -> Option<Restriction> {
+        self.restrictions.as_ref()?.on_writing(path)
     }
 
-    /// All that a confined command cannot read.
-    pub(crate) fn unreadable(&self) -> impl Iterator<Item = &PathBuf> {
-        let find =
-            || self.restrictions.iter().flat_map(|it| it.unreadable(&self.workspace)).collect();
-        self.secrets.iter().chain(self.ruled_out.get_or_init(find))
+    /// All that a confined command cannot read, as of the last look.
+    fn unreadable(&self) -> Unreadable {
+        let known = self.unreadable.lock().clone();
+        known.unwrap_or_else(|| self.look_for_unreadable())
+    }
+
+    /// The same as of now. It is the same `Arc` unless there is more.
+    pub(crate) fn look_for_unreadable(&self) -> Unreadable {
+        let found = self.restrictions.as_ref().map(|rules| rules.unreadable(&self.workspace));
+        let mut known = self.unreadable.lock();
+        let known = known.get_or_insert_with(|| Arc::new(self.secrets.iter().cloned().collect()));
+        for path in found.into_iter().flatten() {
+            if !known.contains(&path) {
+                Arc::make_mut(known).insert(path);
+            }
+        }
+        known.clone()
     }
 
     /// Whether the path, or anything below it, is secret.
@@ -194,16 +210,14 @@ impl Policy {
 
     /// Whether no command may write at a path, whatever folder it has been granted.
     pub(crate) fn is_barred(&self, path: &Path) -> bool {
-        self.barred().any(|barred| within(path, barred))
+        self.own.iter().chain(&*self.unreadable()).any(|barred| within(path, barred))
     }
 
     /// Whether a folder holds something barred, or the home folder.
     pub(crate) fn holds_barred(&self, folder: &Path) -> bool {
-        !self.is_barred(folder) && self.barred().chain(&self.home).any(|path| within(path, folder))
-    }
-
-    fn barred(&self) -> impl Iterator<Item = &PathBuf> {
-        self.own.iter().chain(self.unreadable())
+        let unreadable = self.unreadable();
+        let mut held = self.own.iter().chain(&*unreadable).chain(&self.home);
+        !self.is_barred(folder) && held.any(|path| within(path, folder))
     }
 
     /// Whether granting `folder` to commands covers `place`. The home folder never comes along,

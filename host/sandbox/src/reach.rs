@@ -6,10 +6,13 @@ use std::sync::Arc;
 
 use crate::Policy;
 use crate::ledger::{self, Ledger};
+use crate::policy::Unreadable;
 
 #[derive(Clone)]
 pub(crate) struct Reach {
     pub policy: Arc<Policy>,
+    /// As it was when the command started.
+    pub unreadable: Unreadable,
     /// What tellin keeps for commands in its own folders: their `TMPDIR`, and tools' caches.
     pub provided: Vec<PathBuf>,
     /// The workspace and what the user has granted, but for what is withheld.
@@ -20,7 +23,9 @@ pub(crate) struct Reach {
 
 impl Reach {
     pub(crate) fn is_same(&self, other: &Self) -> bool {
-        self.provided == other.provided && self.folders == other.folders
+        self.provided == other.provided
+            && self.folders == other.folders
+            && Arc::ptr_eq(&self.unreadable, &other.unreadable)
     }
 
     /// The folders that have nothing protected in them.
@@ -38,7 +43,7 @@ impl Reach {
     pub(crate) fn hides_new_files(&self) -> bool {
         let shared = self.ledger.iter().flat_map(|_| ledger::SHARED).map(Path::new);
         let mut folders = self.split().map(PathBuf::as_path).chain(shared);
-        folders.any(|folder| self.policy.unreadable().any(|secret| secret.starts_with(folder)))
+        folders.any(|folder| self.unreadable.iter().any(|secret| secret.starts_with(folder)))
     }
 
     /// Whether it may change what is at a resolved path.

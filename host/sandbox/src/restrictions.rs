@@ -13,10 +13,10 @@ pub enum Restriction {
 pub trait Restrictions: Debug + Send + Sync {
     fn on_reading(&self, resolved: &Path) -> Option<Restriction>;
 
-    fn denies_writing(&self, resolved: &Path) -> bool;
+    fn on_writing(&self, resolved: &Path) -> Option<Restriction>;
 
     fn denies_fetching(&self, host: &str) -> bool;
 
-    /// What to close to confined commands. It is asked once, when that is first needed.
+    /// What to close to confined commands. It is asked before each of them.
     fn unreadable(&self, workspace: &Path) -> Vec<PathBuf>;
 }

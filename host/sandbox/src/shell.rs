@@ -95,8 +95,8 @@ impl Sandbox {
         })
     }
 
-    /// Starts a program. Where git's files must first be recorded, which can take long in a large
-    /// repository, that is done off the runtime's threads.
+    /// Starts a program. Where that first takes a long look at git's files, or a search for what the
+    /// user's rules close, it is done off the runtime's threads.
     pub async fn spawn(
         &self,
         argv: Vec<String>,
@@ -111,11 +111,16 @@ impl Sandbox {
             let argv: Vec<&str> = argv.iter().map(String::as_str).collect();
             sandbox.start(&argv, &cwd, stdio, trust, allowance)
         };
-        if trust != Trust::Confined(Mode::Workspace) {
-            return start();
-        }
-        self.note_earlier_commits().await;
-        tokio::task::spawn_blocking(start).await?
+        let has_rules = self.policy().restrictions.is_some();
+        let is_brief = match trust {
+            Trust::Unconfined => true,
+            Trust::Confined(Mode::Workspace) => {
+                self.note_earlier_commits().await;
+                !has_rules && self.git().is_brief()
+            }
+            Trust::Confined(_) => !has_rules,
+        };
+        if is_brief { start() } else { tokio::task::spawn_blocking(start).await? }
     }
 
     pub fn capture(&self) -> Capture {

@@ -4,7 +4,7 @@ use std::ffi::OsStr;
 use std::io;
 use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use tellin_events::Mode;
 
@@ -131,7 +131,8 @@ impl Sandbox {
     /// The model is told to run `tellin plugin guide`, wherever tellin was started from. A folder
     /// that the agent can write to is not offered to a command that is not confined.
     fn add_tellin_to_path(&self, env: &mut Environment, trust: Trust) {
-        if let Ok(tellin) = std::env::current_exe()
+        static TELLIN: LazyLock<io::Result<PathBuf>> = LazyLock::new(std::env::current_exe);
+        if let Ok(tellin) = &*TELLIN
             && let Some(folder) = tellin.parent()
             && (trust != Trust::Unconfined || !self.is_writable(folder))
             && let Some(path) = env.get_mut(OsStr::new("PATH"))
@@ -189,7 +190,8 @@ impl Sandbox {
         let policy = self.policy().clone();
         let mut provided = vec![scratch.tmp.clone()];
         provided.extend_from_slice(&allowance.own);
-        let mut reach = Reach { policy, provided, folders: Vec::new(), ledger: None };
+        let unreadable = policy.look_for_unreadable();
+        let mut reach = Reach { policy, unreadable, provided, folders: Vec::new(), ledger: None };
         let lasting = || self.provisions(&scratch).lasting.as_ref();
         let mut caches = None;
         if mode != Mode::ReadOnly {

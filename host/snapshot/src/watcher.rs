@@ -82,6 +82,11 @@ impl Watcher {
         }
     }
 
+    /// Whether the kernel says that nothing has changed.
+    pub(crate) fn is_quiet(&self) -> bool {
+        self.unwatched.is_empty() && self.kernel.as_ref().is_some_and(kernel::Watches::is_quiet)
+    }
+
     /// Leaves the unwatched folders for later if there are more than `most_unwatched`.
     pub(crate) fn add_suspects(&mut self, suspects: &mut Suspects, most_unwatched: usize) {
         self.checkpoints += 1;
@@ -167,6 +172,10 @@ mod kernel {
             true
         }
 
+        pub(super) fn is_quiet(&self) -> bool {
+            rustix::io::ioctl_fionread(&self.queue) == Ok(0)
+        }
+
         pub(super) fn read(&mut self, suspects: &mut Suspects) {
             let mut buffer = [MaybeUninit::uninit(); 8192];
             let mut reader = inotify::Reader::new(&self.queue, &mut buffer);
@@ -215,6 +224,10 @@ mod kernel {
         }
 
         pub(super) fn add(&mut self, _: &Path) -> bool {
+            match *self {}
+        }
+
+        pub(super) fn is_quiet(&self) -> bool {
             match *self {}
         }
 

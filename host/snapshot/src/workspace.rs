@@ -103,6 +103,11 @@ impl Workspace {
         self.roots.git_folder(path).is_some()
     }
 
+    /// Whether a checkpoint within a turn would now be `latest` again, with nothing to read.
+    pub fn is_still_at(&self, latest: Checkpoint) -> bool {
+        self.head == Some(latest.0) && self.watcher.is_quiet() && self.look_at_roots() == self.seen
+    }
+
     pub fn checkpoint(&mut self, moment: Moment) -> io::Result<Checkpoint> {
         self.checkpoint_with(moment, std::iter::empty())
     }
@@ -184,11 +189,13 @@ impl Workspace {
         Ok(Checkpoint(head))
     }
 
-    fn roots_have_changed(&mut self) -> io::Result<bool> {
+    fn look_at_roots(&self) -> Vec<Option<((u64, u64), u32)>> {
         let status = |root: &PathBuf| rustix::fs::lstat(root).ok().map(Status);
-        let seen =
-            self.roots.0.iter().map(|root| status(root).map(|it| (it.identity(), it.mode())));
-        let seen: Vec<_> = seen.collect();
+        self.roots.0.iter().map(|root| status(root).map(|it| (it.identity(), it.mode()))).collect()
+    }
+
+    fn roots_have_changed(&mut self) -> io::Result<bool> {
+        let seen = self.look_at_roots();
         if seen == self.seen {
             return Ok(false);
         }

@@ -26,6 +26,10 @@ pub(crate) trait Builtin: Send + Sync + Sized + 'static {
         Self::READ_ONLY
     }
 
+    fn as_meant(&self, _input: &Value) -> Option<Value> {
+        None
+    }
+
     async fn check(&self, _input: Self::Input, _context: &CallContext) -> Verdict {
         Verdict::Pass
     }
@@ -75,6 +79,10 @@ impl<T: Builtin> Tool for Typed<T> {
 
     fn can_only_read(&self) -> bool {
         self.tool.can_only_read()
+    }
+
+    fn as_meant(&self, input: &Value) -> Option<Value> {
+        self.tool.as_meant(input)
     }
 
     async fn check(&self, input: &Value, context: &CallContext) -> Verdict {

@@ -10,7 +10,7 @@ mod shell;
 mod toolbox;
 mod undo;
 
-pub use files::{file_meant, result_path_prefix};
+pub use files::result_path_prefix;
 pub use rights::WebRequest;
 pub use shell::{
     ConfinedServer, Exec, ExecOutput, ExitStatus, Pipes, Program, tells_of_refused_path,

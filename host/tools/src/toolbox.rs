@@ -6,6 +6,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use tellin_agent::{Owner, Registrar};
 use tellin_sandbox::{Allowed, Sandbox};
+use tokio_util::task::TaskTracker;
 
 use crate::builtin::Builtin;
 use crate::mode::SelectMode;
@@ -20,6 +21,8 @@ pub struct Toolbox {
     pub(crate) allowed: Allowed,
     /// What the user was told of each change to git's files that was put back.
     pub(crate) put_back: Arc<Mutex<Vec<String>>>,
+    /// The commands that somebody waits for.
+    pub(crate) in_foreground: TaskTracker,
     pub(crate) changing: Arc<Mutex<()>>,
     pub(crate) checkpoints: Arc<undo::Checkpoints>,
 }
@@ -28,7 +31,14 @@ impl Toolbox {
     /// `checkpoints` is a folder that the sandbox protects.
     pub fn new(sandbox: Sandbox, checkpoints: PathBuf, allowed: Allowed) -> Self {
         let checkpoints = Arc::new(undo::Checkpoints::at(checkpoints));
-        Self { sandbox, allowed, put_back: Arc::default(), changing: Arc::default(), checkpoints }
+        Self {
+            sandbox,
+            allowed,
+            put_back: Arc::default(),
+            in_foreground: TaskTracker::new(),
+            changing: Arc::default(),
+            checkpoints,
+        }
     }
 
     /// Whether the agent could change what `path` holds, or where it leads.

@@ -30,12 +30,13 @@ function flagsOf(letters) {
   return access | start | (has("x") ? O_EXCL : 0);
 }
 
-/** @param {Place} place @param {string | number} [how] */
-export function open(place, how) {
+/** @param {Place} place @param {string | number} [how] @param {string | number} [mode] */
+export function open(place, how, mode) {
   const flags = typeof how === "number" ? how : flagsOf(how ?? "r");
   if (!(flags & O_CREAT)) paths.call("stat", "open", place, true);
   if (flags & (O_CREAT | O_TRUNC)) {
-    paths.writeFile(place, "", { flag: flags & O_EXCL ? "wx" : flags & O_TRUNC ? "w" : "a" });
+    const flag = flags & O_EXCL ? "wx" : flags & O_TRUNC ? "w" : "a";
+    paths.writeFile(place, "", { flag, mode: mode ?? undefined });
   }
   files.set(++lastDescriptor, { path: paths.pathOf(place), flags, position: 0 });
   return lastDescriptor;

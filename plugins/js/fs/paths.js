@@ -77,11 +77,21 @@ export function access(place, mode = constants.F_OK) {
 export const readFile = (place, options) =>
   encoded(call("read", "open", place), optionsOf(options).encoding);
 
+/** A mode may be written as a string of octal digits. @param {number | string} mode */
+const bitsOf = (mode) => (typeof mode === "string" ? parseInt(mode, 8) : mode);
+
 /** @param {Place} place @param {unknown} data @param {Options | string} [options] */
 export function writeFile(place, data, options) {
-  const { encoding, flag = "w" } = optionsOf(options);
-  const name = flag.includes("x") ? "create" : flag.includes("a") ? "append" : "write";
-  call(name, "open", place, toBytes(data, encoding));
+  const { encoding, flag = "w", mode = 0o666 } = optionsOf(options);
+  const bytes = toBytes(data, encoding);
+  let name = flag.includes("x") ? "create" : flag.includes("a") ? "append" : "write";
+  // It is made private while it is empty. Writing it anew shuts out whoever opened it meanwhile.
+  if ((bitsOf(mode) & 0o044) !== 0o044 && !exists(place)) {
+    call(name, "open", place, new Uint8Array());
+    call("narrowMode", "open", place, bitsOf(mode));
+    name = "write";
+  }
+  call(name, "open", place, bytes);
 }
 
 /** @param {Place} place @param {unknown} data @param {Options | string} [options] */
@@ -114,13 +124,17 @@ export function readdir(place, options) {
 
 /** @param {Place} place @param {Options | number} [options] */
 export function mkdir(place, options) {
-  call("makeFolder", "mkdir", place, typeof options === "object" && Boolean(options?.recursive));
+  const { recursive, mode = 0o777 } =
+    typeof options === "object" ? (options ?? {}) : { mode: options };
+  const isPrivate = (bitsOf(mode) & 0o055) !== 0o055 && !exists(place);
+  call("makeFolder", "mkdir", place, Boolean(recursive));
+  if (isPrivate) call("narrowMode", "mkdir", place, bitsOf(mode));
 }
 
 /** @param {Place} prefix */
 export function mkdtemp(prefix) {
   const folder = pathOf(prefix) + crypto.getRandomValues(new Uint8Array(3)).toHex();
-  mkdir(folder);
+  mkdir(folder, 0o700);
   return folder;
 }
 
@@ -149,7 +163,8 @@ export const rename = (from, to) => call("rename", "rename", from, pathOf(to));
 
 /** @param {Place} from @param {Place} to */
 export function copyFile(from, to, mode = 0) {
-  writeFile(to, readFile(from), { flag: mode & constants.COPYFILE_EXCL ? "wx" : "w" });
+  const flag = mode & constants.COPYFILE_EXCL ? "wx" : "w";
+  writeFile(to, readFile(from), { flag, mode: call("stat", "copyfile", from, true).mode });
 }
 
 /** Links are followed, as a plugin cannot make one.
@@ -178,11 +193,12 @@ export const realpath = (place) => call("realPath", "realpath", place);
 /** @param {Place} place @returns {string} */
 export const readlink = (place) => call("readLink", "readlink", place);
 
-/** A plugin cannot change a mode. That is no error where nobody else could read the file anyway.
- * @param {Place} place @param {number} mode */
+/** A plugin can only take permissions from others. In its data folder the rest makes no difference.
+ * @param {Place} place @param {number | string} mode */
 export function chmod(place, mode) {
-  const isPrivate = `${realpath(place)}/`.startsWith(`${native("files.dataFolder")}/`);
-  if (!isPrivate && call("stat", "chmod", place, true).mode !== mode) {
-    throw failure("ENOSYS", "a plugin cannot change a file's mode", "chmod", place);
+  const differences = () => (call("stat", "chmod", place, true).mode ^ bitsOf(mode)) & 0o777;
+  if (differences()) call("narrowMode", "chmod", place, bitsOf(mode));
+  if (differences() && !`${realpath(place)}/`.startsWith(`${native("files.dataFolder")}/`)) {
+    throw failure("ENOSYS", "a plugin can only take permissions from others", "chmod", place);
   }
 }

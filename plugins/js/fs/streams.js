@@ -13,12 +13,12 @@ const attempt = (work, done) => Promise.try(work).then(() => done(), done);
 
 /** What streams in both directions do to open and close their file.
  * @param {Place} path @param {Options} options @param {string} flags */
-const lifecycle = (path, { fd, autoClose = true, signal }, flags) => ({
+const lifecycle = (path, { fd, mode, autoClose = true, signal }, flags) => ({
   signal,
   /** @this {any} @param {Callback} done */
   construct(done) {
     attempt(() => {
-      Object.assign(this, { path, fd: fd ?? open(path, flags) });
+      Object.assign(this, { path, fd: fd ?? open(path, flags, mode) });
       this.emit("open", this.fd);
       this.emit("ready");
     }, done);

@@ -183,6 +183,7 @@ pub fn call<'js>(ctx: Ctx<'js>, name: String, args: Rest<Value<'js>>) -> Result<
             files::make_folder(&path, parents).map_err(raise)?;
         "files.remove"(path: String, recursive: bool) => files::remove(&path, recursive).map_err(raise)?;
         "files.rename"(path: String, to: String) => files::rename(&path, &to).map_err(raise)?;
+        "files.narrowMode"(path: String, mode: u32) => files::narrow_mode(&path, mode).map_err(raise)?;
         "files.packageFolder"() => files::package_folder();
         "files.dataFolder"() => files::data_folder();
         "environment.variables"() => environment::variables();

@@ -49,8 +49,7 @@ impl<'a> Call<'a> {
         self.line().is_some_and(CommandLine::is_too_involved)
     }
 
-    /// The files that it names for this access: each as it is written, where its links lead, and
-    /// the look-alike that a file tool would take for it.
+    /// The files that it names for this access: each as it is written, and where its links lead.
     pub(super) fn paths(&self, access: Access) -> &[PathBuf] {
         self.paths[access as usize].get_or_init(|| self.find_paths(access))
     }
@@ -81,9 +80,6 @@ impl<'a> Call<'a> {
                 ));
             }
             paths.extend(self.sandbox.resolve(&path));
-            if self.line().is_none() {
-                paths.extend(tellin_tools::file_meant(self.sandbox, &path.to_string_lossy()));
-            }
         }
         paths.dedup();
         paths

@@ -1,45 +1,28 @@
 //! Holds every call to the `deny` and `ask` rules, in every mode.
 
 use std::cell::LazyCell;
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use async_trait::async_trait;
+use parking_lot::Mutex;
 use tellin_agent::{CallContext, Hooks, Verdict};
 use tellin_base::{Result, error};
 use tellin_events::{Approval, Card, Mode, ToolCall};
 use tellin_sandbox::{Restriction, Restrictions, Sandbox};
 
 use super::call::{Access, Call};
+use super::matches::Matches;
 use super::rule::{Anchors, Paths, Rule, Subject, is_domain};
 use super::source::Source;
 use crate::folders::Folders;
 
 /// Changing these could lift a rule or disarm a hook.
 const OWN_FILES: [&str; 2] = ["Edit(//**/.claude/settings*.json)", "Edit(//**/.claude/hooks/**)"];
-/// Rules name these to spare the model's context, and no build works without them.
-const FOR_TOOLS: &[&str] = &[
-    ".git",
-    ".next",
-    ".venv",
-    "__pycache__",
-    "build",
-    "coverage",
-    "dist",
-    "node_modules",
-    "out",
-    "package-lock.json",
-    "pnpm-lock.yaml",
-    "target",
-    "vendor",
-    "venv",
-];
-/// How far the search for the files that a pattern denies goes, from each of its bases.
-const SEARCHED_FOLDERS: usize = 2000;
 
 #[derive(Debug, Default)]
-pub(super) struct Rules(Vec<Entry>);
+pub(super) struct Rules(Vec<Entry>, Mutex<Matches>);
 
 #[derive(Debug)]
 struct Entry {
@@ -80,7 +63,7 @@ impl Rules {
             }
         }
         entries.sort_by_key(|entry| std::cmp::Reverse(entry.restriction));
-        Self(entries)
+        Self(entries, Mutex::default())
     }
 
     pub(super) fn is_empty(&self) -> bool {
@@ -133,11 +116,13 @@ impl Restrictions for Rules {
             .map(|(entry, _)| entry.restriction)
     }
 
-    fn denies_writing(&self, resolved: &Path) -> bool {
-        self.0.iter().any(|entry| {
-            entry.restriction == Restriction::Deny
-                && matches!(&entry.rule.subject, Subject::Path(_, paths) if paths.restrict(resolved))
-        })
+    fn on_writing(&self, resolved: &Path) -> Option<Restriction> {
+        let restricts = |entry: &&Entry| match &entry.rule.subject {
+            Subject::Path(Access::Read, _) if entry.restriction == Restriction::Ask => false,
+            Subject::Path(_, paths) => paths.restrict(resolved),
+            _ => false,
+        };
+        self.0.iter().find(restricts).map(|entry| entry.restriction)
     }
 
     fn denies_fetching(&self, host: &str) -> bool {
@@ -155,32 +140,9 @@ impl Restrictions for Rules {
             let depth = bases.entry(if is_wider { workspace } else { &paths.base }).or_default();
             *depth = paths.depth.unwrap_or(usize::MAX).max(*depth);
         }
-        let is_for_tools = |path: &Path| {
-            let mut names = path.strip_prefix(workspace).into_iter().flatten();
-            path.extension().is_some_and(|ending| ending == "lock")
-                || names.any(|name| FOR_TOOLS.iter().any(|known| name == *known))
-        };
-        let mut found = Vec::new();
-        for (base, depth) in bases {
-            let Ok(metadata) = base.metadata() else { continue };
-            let mut queue = VecDeque::from([(base.to_owned(), metadata.file_type(), depth)]);
-            let mut searched = 0;
-            while let Some((path, kind, depth)) = queue.pop_front() {
-                if is_for_tools(&path) {
-                    continue;
-                }
-                if let Some(real) = self.closed(&path) {
-                    found.extend((!workspace.starts_with(&real)).then_some(real));
-                } else if kind.is_dir() && depth > 0 && searched < SEARCHED_FOLDERS {
-                    searched += 1;
-                    let entries = path.read_dir().into_iter().flatten().flatten();
-                    queue.extend(
-                        entries.filter_map(|it| Some((it.path(), it.file_type().ok()?, depth - 1))),
-                    );
-                }
-            }
-        }
-        found
+        let mut matches = self.1.lock();
+        let below = |(base, depth)| matches.below(base, depth, workspace, &|it| self.closed(it));
+        bases.into_iter().flat_map(below).collect()
     }
 }
 

@@ -11,6 +11,7 @@ use tellin_sandbox::Sandbox;
 
 use super::condition::{Matcher, condition, matcher};
 use super::rule::{Anchors, Rule};
+use super::scripts::Script;
 use crate::folders::Folders;
 use crate::unused::Unused;
 
@@ -113,6 +114,9 @@ struct Hook {
     when: String,
     #[serde(skip)]
     details: Map<String, Value>,
+    /// The folder of the pack that it is from.
+    #[serde(skip)]
+    pack: Option<PathBuf>,
 }
 
 #[derive(Serialize)]
@@ -179,6 +183,20 @@ impl Found {
 
     pub(super) fn lines(&self) -> impl Iterator<Item = String> {
         self.hooks.iter().map(|hook| format!("hook {}  ({})", hook.title(), hook.origin))
+    }
+
+    /// Those that the hooks which can deny a call run.
+    pub(super) fn guarding_scripts(&self, workspace: &Path) -> Vec<Script> {
+        let mut scripts = Vec::new();
+        for hook in self.hooks.iter().filter(|it| it.event == "PreToolUse" && !it.background) {
+            let Action::Command { args, env, .. } = &hook.action else { continue };
+            let line = match &args[..] {
+                [_, line] => line.clone(),
+                words => shlex::try_join(words.iter().map(String::as_str)).unwrap_or_default(),
+            };
+            scripts.extend(Script::named_in(&line, env, workspace, hook.pack.as_deref()));
+        }
+        scripts
     }
 
     pub(super) fn faults(&self, sandbox: &Sandbox) -> Option<String> {
@@ -284,8 +302,10 @@ impl Hook {
         let seconds = field(handler, "timeout").as_f64().filter(|seconds| *seconds > 0.0);
         let seconds = seconds.unwrap_or(if is_quick { 30.0 } else { 600.0 });
         let timeout_ms = (seconds.min(LONGEST_SECONDS.into()) * 1000.0) as u32;
+        let pack = origin.pack.as_ref().map(|(folder, _)| folder.clone());
         let origin = origin.name.clone();
         Ok(Self {
+            pack,
             event,
             origin,
             label,

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use tellin_agent::{Registrar, Session};
+use tellin_agent::{Owner, Registrar, Session};
 use tellin_events::{Answer, Approval, Card, Level, Question};
 use tellin_plugin::{Pack, PluginHost};
 use tellin_sandbox::{Restrictions, Sandbox};
@@ -10,6 +10,7 @@ use tellin_tools::Toolbox;
 
 use super::guard::{Guard, Rules};
 use super::hooks::{self, Found, Origin};
+use super::scripts::Scripts;
 use super::source::Source;
 use super::terms::Terms;
 use crate::folders::Folders;
@@ -22,6 +23,7 @@ pub struct Settings {
     /// In rising precedence.
     sources: Vec<Source>,
     rules: Arc<Rules>,
+    is_trusted: bool,
 }
 
 /// For `doctor`.
@@ -46,7 +48,7 @@ impl Settings {
             }
         }
         let rules = Arc::new(Rules::of(&mut sources, folders));
-        Self { folders: folders.clone(), sources, rules }
+        Self { folders: folders.clone(), sources, rules, is_trusted }
     }
 
     pub fn restrictions(&self) -> Option<Arc<dyn Restrictions>> {
@@ -76,12 +78,20 @@ impl Settings {
             let guard = Guard::new(self.rules.clone(), toolbox.sandbox.clone());
             registrar.set_hooks(Some(Arc::new(guard)));
         }
-        let (settings, registrar, sandbox) =
-            (self.clone(), registrar.clone(), toolbox.sandbox.clone());
+        let (settings, registrar, toolbox) = (self.clone(), registrar.clone(), toolbox.clone());
+        let scripts = Scripts::new(&self.folders, self.is_trusted);
         plugins.configure(hooks::PLUGIN, move |packs| {
             let found = settings.hooks(packs);
             say_once(&registrar, &settings.folders, &settings.unused(&found));
-            found.configuration(&sandbox)
+            let mut exposed = found.guarding_scripts(&settings.folders.workspace);
+            exposed.retain(|script| toolbox.agent_can_write(&script.path));
+            if !exposed.is_empty() {
+                registrar.of(Owner::Host("hooks' scripts")).set_hooks(Some(scripts.clone()));
+            }
+            if let Err(error) = scripts.pin(exposed) {
+                registrar.notice(Level::Warning, error);
+            }
+            found.configuration(&toolbox.sandbox)
         });
     }
 

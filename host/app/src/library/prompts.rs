@@ -161,8 +161,13 @@ impl Expander {
         Ok(Expanded { content, terms })
     }
 
+    pub(super) fn is_trusted_already(&self, item: &Item, is_approved: bool, text: &str) -> bool {
+        is_approved && !self.toolbox.agent_can_write(&item.file.path)
+            || self.consent.trusts(&item.file.real, text)
+    }
+
     /// Whether the file may do more than give text. It fails if the user says no.
-    async fn is_trusted(
+    pub(super) async fn is_trusted(
         &self,
         item: &Item,
         is_approved: bool,
@@ -171,8 +176,7 @@ impl Expander {
         session: &Session,
     ) -> Result<bool> {
         let file = &item.file;
-        let is_users = || is_approved && !self.toolbox.agent_can_write(&file.path);
-        if wishes.is_empty() || is_users() || self.consent.trusts(&file.real, text) {
+        if wishes.is_empty() || self.is_trusted_already(item, is_approved, text) {
             return Ok(true);
         }
         let name = self.folders.short(&file.path);
@@ -186,7 +190,7 @@ impl Expander {
         }
         let approval = Approval {
             title: format!("Trust {name}?"),
-            reason: "It does this whenever it is used. Its shell lines run in the sandbox. You are asked again if it changes.".into(),
+            reason: "It does this whenever it is used. Any shell lines run in the sandbox. You are asked again if it changes.".into(),
             detail: wishes,
             ..Approval::default()
         };

@@ -6,11 +6,10 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use tellin_base::disk;
-use tellin_events::{Answer, Approval, Card, Mode};
 
+use super::Guest;
 use super::own_files::{Asset, DATA_FOLDER, Quota, below};
 use super::reach::{Access, Granted, LastLink, failure};
-use super::{Guest, Link};
 use crate::contract::api::files::{self, Entry, EntryKind, Metadata};
 use crate::contract::limits::{BODY_BYTES, label, size};
 use crate::contract::wit::Error;
@@ -111,7 +110,7 @@ impl Guest {
             return work.await;
         }
         let link = self.link()?;
-        link.clear_change(verb, places).await?;
+        link.clear_change(verb, places.iter().map(|place| place.real.clone()).collect()).await?;
         if link.is_cancelled() {
             return Err(Error::Cancelled);
         }
@@ -129,32 +128,6 @@ impl Guest {
         }
         let granted = self.granted()?;
         self.files.quota.take(&granted, &place.real, bytes, replaced).await
-    }
-}
-
-impl Link {
-    /// In read-only mode a plugin's write asks, as the agent's own does.
-    async fn clear_change(&self, verb: &str, places: &[&OnDisk]) -> Result<(), Error> {
-        let paths: Vec<_> = places.iter().map(|place| place.real.display().to_string()).collect();
-        let action = format!("{verb} {}", paths.join(" to "));
-        self.refuse_if_read_only(&action)?;
-        if self.session().mode() != Mode::ReadOnly {
-            return Ok(());
-        }
-        let name = self.plugin.name();
-        let approval = self.session().approve(Approval {
-            title: format!("Let the plugin {name} {verb} this?"),
-            reason: "The mode is read-only.".into(),
-            detail: vec![Card::Text(paths.join("\nto "))],
-            scope: Some(format!("files that the plugin {name} changes within its grant")),
-            call: self.scope.tool_call.clone(),
-            ..Approval::default()
-        });
-        let answer = async { approval.await.map_or(Answer::No(None), |()| Answer::Yes) };
-        if self.dialog(answer).await? != Answer::Yes {
-            return Err(self.denied(&action, "The mode is read-only; use --mode workspace."));
-        }
-        Ok(())
     }
 }
 
@@ -367,6 +340,12 @@ impl files::Host for Guest {
             from.with(move |path| disk::rename_resolved(path, &target)).await
         };
         self.change("move", &[&from, &to], rename).await
+    }
+
+    async fn narrow_mode(&mut self, path: String, mode: u32) -> Result<(), Error> {
+        let place = self.locate_change(&path, Access::Write, LastLink::Followed)?;
+        let narrow = place.with(move |path| disk::narrow_mode_resolved(path, mode));
+        self.change("restrict", &[&place], narrow).await
     }
 
     async fn package_folder(&mut self) -> Option<String> {

@@ -5,6 +5,7 @@
 
 mod agent;
 mod calls;
+mod changes;
 mod clock;
 mod codecs;
 mod delegation;

@@ -6,7 +6,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use tellin_sandbox::Sandbox;
+use tellin_sandbox::{Restriction, Sandbox};
 
 use crate::contract::limits::label;
 use crate::contract::manifest::Manifest;
@@ -115,7 +115,9 @@ impl Granted {
             "It may hold credentials, and no grant covers those."
         } else if access.changes() && (in_settings() || self.sandbox().is_protected(real)) {
             "No grant covers git's or tellin's own files."
-        } else if access.changes() && self.sandbox().policy().denies_writing(real) {
+        } else if access.changes()
+            && self.sandbox().policy().on_writing(real) == Some(Restriction::Deny)
+        {
             "A rule of the user's denies it."
         } else {
             return Ok(());

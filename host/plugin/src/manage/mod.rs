@@ -20,10 +20,14 @@ use std::{fs, io};
 use tellin_base::{Error, Result, error};
 use url::Url;
 
+use crate::contract::limits::{FOLDER_ENTRIES, SCRIPT_BYTES, size};
 use crate::store::pack::files::{Kind, PackFiles};
+use crate::store::walk::tree;
 
 /// For one run of git or npm.
 const RUN_MINUTES: u64 = 10;
+/// A repository may hold many plugins, and their history.
+const MOST_FETCHED: usize = 8 * SCRIPT_BYTES;
 
 fn unmovable(path: &Path) -> impl Fn(io::Error) -> Error {
     move |error| {
@@ -70,8 +74,15 @@ fn write_file(path: &Path, bytes: &[u8], is_program: bool) -> io::Result<()> {
 /// Runs git or npm, and gives its output. `failure` goes before its own words.
 async fn run(command: &mut tokio::process::Command, failure: &str) -> Result<Vec<u8>> {
     let program = command.as_std().get_program().to_string_lossy().into_owned();
+    let folder = command.as_std().get_current_dir().map(Path::to_owned).unwrap_or_default();
     let output = command.stdin(Stdio::null()).kill_on_drop(true).output();
-    let output = tokio::time::timeout(Duration::from_secs(RUN_MINUTES * 60), output).await;
+    let output = tokio::select! {
+        output = tokio::time::timeout(Duration::from_secs(RUN_MINUTES * 60), output) => output,
+        () = outgrows(&folder) => return Err(error!(
+            "{failure}: it has more than {} or {FOLDER_ENTRIES} files.", size(MOST_FETCHED);
+            "Fetch it yourself, and install the plugin's own folder by its path."
+        )),
+    };
     let output = output.map_err(|_| {
         error!(
             "{failure}: it was stopped after {RUN_MINUTES} minutes.";
@@ -85,6 +96,21 @@ async fn run(command: &mut tokio::process::Command, failure: &str) -> Result<Vec
         return Err(error!("{failure}: {}", String::from_utf8_lossy(&output.stderr).trim()));
     }
     Ok(output.stdout)
+}
+
+/// Returns once a folder has too much in it. Nothing tells in advance what a download unpacks to.
+async fn outgrows(folder: &Path) {
+    loop {
+        tokio::time::sleep(Duration::from_millis(500)).await;
+        let folder = folder.to_owned();
+        let is_over = move || match tree(&folder) {
+            Ok(all) => all.iter().map(|(_, it)| it.len()).sum::<u64>() > MOST_FETCHED as u64,
+            Err(error) => error.kind() == io::ErrorKind::FileTooLarge,
+        };
+        if tokio::task::spawn_blocking(is_over).await.unwrap_or_default() {
+            return;
+        }
+    }
 }
 
 fn without_credentials(mut url: Url) -> Url {
@@ -108,6 +134,16 @@ fn require_encryption(url: &Url) -> Result<()> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[tokio::test]
+    async fn a_fetch_that_fills_the_disk_is_stopped() {
+        let folder = tempfile::tempdir().unwrap();
+        fs::File::create(folder.path().join("bomb")).unwrap().set_len(2 << 30).unwrap();
+        let mut endless = tokio::process::Command::new("tail");
+        endless.args(["-f", "/dev/null"]).current_dir(folder.path());
+        let error = run(&mut endless, "No fetch").await.unwrap_err();
+        assert!(error.to_string().contains("No fetch: it has more than 1024 MB"), "{error}");
+    }
 
     #[tokio::test(start_paused = true)]
     async fn a_fetch_that_never_ends_is_stopped() {

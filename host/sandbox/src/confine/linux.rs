@@ -137,6 +137,7 @@ mod tests {
                     &<_>::default(),
                     &<_>::default(),
                 )),
+                unreadable: Arc::default(),
                 provided: Vec::new(),
                 folders: Vec::new(),
                 ledger: None,

@@ -68,7 +68,7 @@ impl Ruleset {
 }
 
 fn readable(rules: &Rules, listed: &mut Listed) -> Vec<PathBuf> {
-    let secrets = rules.reach.policy.unreadable().map(PathBuf::as_path);
+    let secrets = rules.reach.unreadable.iter().map(PathBuf::as_path);
     let closed: BTreeSet<&Path> = secrets.chain([Path::new("/dev")]).collect();
     let above = closed.iter().flat_map(|path| path.ancestors().skip(1));
     let above = above.filter(|folder| !folder.ancestors().any(|path| closed.contains(path)));

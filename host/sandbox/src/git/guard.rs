@@ -7,7 +7,7 @@ use std::io;
 use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
 use parking_lot::Mutex;
 use tellin_base::disk::read_resolved;
@@ -21,10 +21,14 @@ use crate::policy::Policy;
 
 /// Hooks can be whole programs. A larger one is compared by its size and time alone.
 const MAX_FILE: u64 = 32 << 20;
+/// Besides hooks, what in a git folder can name a program.
+const STORE_FILES: [&str; 3] = ["config", "config.worktree", "commondir"];
 /// Submodules nest, and their names may hold slashes.
 const MAX_DEPTH: usize = 16;
 /// The clock that stamps files lags behind the real one by up to a tick of the kernel.
 const CLOCK_LAG: Duration = Duration::from_millis(20);
+/// Work that takes less than this holds the runtime up less than a hand-over to a thread is worth.
+const BRIEF: Duration = Duration::from_millis(1);
 
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum Node {
@@ -57,6 +61,8 @@ struct Records {
     /// The files in writable folders that hooks link to.
     linked: BTreeSet<PathBuf>,
     baseline: Snapshot,
+    /// How long the baseline took.
+    took: Option<Duration>,
 }
 
 /// Held for as long as a confined process lives.
@@ -143,6 +149,7 @@ impl GitGuard {
     }
 
     fn take_baseline(&self, state: &mut Records) {
+        let start = Instant::now();
         state.places = self.surveyor.survey(&mut state.gitlinks);
         state.linked.clear();
         state.baseline = state.snapshot();
@@ -153,6 +160,12 @@ impl GitGuard {
                 state.linked.insert(target);
             }
         }
+        state.took = Some(start.elapsed());
+    }
+
+    /// Whether the next look at git's files can be expected to be brief, as the last one was.
+    pub(crate) fn is_brief(&self) -> bool {
+        self.state.try_lock().and_then(|state| state.took).is_some_and(|took| took < BRIEF)
     }
 
     /// Takes in the repositories that the index has gained. No other place is added, since a
@@ -181,6 +194,16 @@ impl GitGuard {
         }
         state.watchers += 1;
         Watch(self.clone())
+    }
+
+    /// What to watch for a change to be put back, and whether each counts with all below it.
+    pub(super) fn targets(&self) -> BTreeMap<PathBuf, bool> {
+        let state = self.state.lock();
+        let Places { stores, hook_folders, configs, .. } = &state.places;
+        let named = state.baseline.keys().chain(configs).chain(hook_folders.keys()).cloned();
+        let in_store = |store: &PathBuf| STORE_FILES.map(|name| store.join(name));
+        let files = named.chain(stores.iter().flat_map(in_store)).map(|path| (path, false));
+        files.chain(stores.iter().map(|store| (store.join("hooks"), true))).collect()
     }
 
     pub(super) fn has_watchers(&self) -> bool {
@@ -310,8 +333,12 @@ fn is_around(dot_git: &Path, workspace: &Path) -> bool {
 }
 
 impl Watch {
-    pub(crate) fn revert(&self) -> Vec<Reverted> {
-        self.0.revert()
+    /// Puts back what has changed, and ends the watch.
+    pub(crate) async fn end(self) -> Vec<Reverted> {
+        if self.0.is_brief() {
+            return self.0.revert();
+        }
+        tokio::task::spawn_blocking(move || self.0.revert()).await.unwrap_or_default()
     }
 }
 
@@ -379,7 +406,7 @@ fn record_store(store: &Path, depth: usize, snapshot: &mut Snapshot) {
                 children(&path).for_each(|inner| record_store(&inner, depth + 1, snapshot));
             }
             Some("hooks") => record_hooks(&path, 0, snapshot),
-            Some("config" | "config.worktree" | "commondir") => {
+            Some(name) if STORE_FILES.contains(&name) => {
                 record_unless_folder(&path, snapshot);
             }
             _ => {}

@@ -30,9 +30,23 @@ impl Sandbox {
         spawn_blocking(move || guard.revert()).await.unwrap_or_default()
     }
 
+    /// Has `watch` tell of the next change to git's hooks and configuration.
+    pub async fn watch_git_files(
+        &self,
+        mut watch: tellin_base::Watch,
+    ) -> io::Result<tellin_base::Watch> {
+        let guard = self.git().clone();
+        spawn_blocking(move || watch.aim(guard.targets()).map(|()| watch)).await?
+    }
+
     /// Whether a confined process runs, whose changes to git's files may yet be put back. It blocks.
     pub fn is_guarding_git(&self) -> bool {
         self.0.git.get().is_some_and(|guard| guard.has_watchers())
+    }
+
+    /// The same without blocking, and so yes where it cannot tell.
+    pub fn may_be_guarding_git(&self) -> bool {
+        self.0.git.get().is_some_and(|guard| guard.is_watching())
     }
 
     /// Does blocking work as if a confined process did, and puts back what it has planted.

@@ -19,7 +19,6 @@ pub use terminal::Keyboard;
 pub(crate) use terminal::open_terminal;
 use tokio::net::unix::pipe;
 use tokio::sync::oneshot;
-use tokio::task::spawn_blocking;
 use tokio_util::sync::{CancellationToken, DropGuard};
 use tokio_util::task::TaskTracker;
 use watchdog::Watchdog;
@@ -112,7 +111,7 @@ impl Supervisor {
             }
             drop(group);
             let reverted = match watch {
-                Some(watch) => spawn_blocking(move || watch.revert()).await.unwrap_or_default(),
+                Some(watch) => watch.end().await,
                 None => Vec::new(),
             };
             send_end.send(Ended { left_others, reverted }).ok();

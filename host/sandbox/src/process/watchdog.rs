@@ -4,15 +4,17 @@
 use std::collections::BTreeSet;
 use std::fs::File;
 use std::hash::{BuildHasher, RandomState};
-use std::io::{self, PipeWriter, Write};
+use std::io::{self, PipeReader, PipeWriter, Read, Write};
 
 use rustix::process::{Pid, Signal, WaitOptions};
 
 use super::{Environment, Launch, launch};
 
-/// Each line that it reads lists the process groups that are running. `$1` is how our marks begin.
+/// It sleeps until its input closes. Only then does it read descriptor 1, a pipe whose last line
+/// lists the process groups that are running. `$1` is how our marks begin.
 const SCRIPT: &str = r#"
-while read -r line; do groups=$line; done
+read -r line
+while read -r line; do groups=$line; done <&1
 for signal in TERM KILL; do
   found=
   for group in $groups; do kill -s $signal -- "-$group" && found=1; done
@@ -27,7 +29,10 @@ done
 
 pub(super) struct Watchdog {
     shell: Pid,
-    pipe: PipeWriter,
+    _lifeline: PipeWriter,
+    list: (PipeReader, PipeWriter),
+    /// How many bytes are in `list`.
+    listed: usize,
     groups: BTreeSet<i32>,
     last_mark: u64,
 }
@@ -36,8 +41,9 @@ impl Watchdog {
     pub(super) fn start() -> io::Result<Self> {
         // Nine digits that no other tellin has, followed by nine that count.
         let start = 100_000_000 + RandomState::new().hash_one(std::process::id()) % 800_000_000;
-        let (reader, pipe) = io::pipe()?;
-        rustix::io::ioctl_fionbio(&pipe, true)?;
+        let ((reader, _lifeline), list) = (io::pipe()?, io::pipe()?);
+        rustix::io::ioctl_fionbio(&list.0, true)?;
+        rustix::io::ioctl_fionbio(&list.1, true)?;
         let null = File::options().write(true).open("/dev/null")?;
         let path = "/usr/bin:/bin:/run/current-system/sw/bin";
         let launch = Launch {
@@ -45,11 +51,12 @@ impl Watchdog {
             args: &["-c", SCRIPT, "watchdog", &start.to_string()],
             env: &Environment::from([("PATH".into(), path.into())]),
             cwd: "/".as_ref(),
-            stdio: [reader.into(), null.try_clone()?.into(), null.into()],
+            stdio: [reader.into(), list.0.try_clone()?.into(), null.into()],
             confinement: None,
         };
         let shell = launch::start(launch, None)?;
-        Ok(Self { shell, pipe, groups: BTreeSet::new(), last_mark: start * 1_000_000_000 })
+        let last_mark = start * 1_000_000_000;
+        Ok(Self { shell, _lifeline, list, listed: 0, groups: BTreeSet::new(), last_mark })
     }
 
     /// A number that tells one command's processes from all others. It is kept as their limit on
@@ -66,8 +73,10 @@ impl Watchdog {
             false => self.groups.remove(&group),
         };
         let line: String = self.groups.iter().map(|group| format!("{group} ")).collect();
-        // If the shell was killed, commands still run, and still end on every orderly exit.
-        self.pipe.write_all((line + "\n").as_bytes()).ok();
+        // The old line is taken out only once the new one is in.
+        if let Ok(length) = self.list.1.write((line + "\n").as_bytes()) {
+            self.list.0.read_exact(&mut vec![0; std::mem::replace(&mut self.listed, length)]).ok();
+        }
     }
 }
 

@@ -5,11 +5,10 @@
 
 use std::collections::{HashMap, HashSet};
 use std::fs;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime};
 
 use parking_lot::Mutex;
+use tellin_base::Stamp;
 
 use super::dotenv::Holds;
 
@@ -18,31 +17,10 @@ const NEAR: usize = 48;
 /// A folder with more entries than this is left to the thread.
 const CROWDED: usize = 400;
 const MOST_FOLDERS: usize = 50_000;
-/// A file system's clock is coarse, so a stamp as new as this could hide a second change.
-const SETTLING: Duration = Duration::from_millis(20);
 
 const SKIPPED: [&str; 5] = [".git", ".hg", ".svn", "__pycache__", "node_modules"];
 /// Build output and Python environments have one of these at their top.
 const MARKS_OF_OUTPUT: [&str; 2] = ["CACHEDIR.TAG", "pyvenv.cfg"];
-
-#[derive(Clone, Copy, PartialEq)]
-struct Stamp {
-    inode: u64,
-    size: u64,
-    changed: (i64, i64),
-}
-
-impl Stamp {
-    /// The stamp, and whether it can be relied on to change with the next change.
-    fn of(path: &Path) -> Option<(Self, bool)> {
-        let metadata = path.metadata().ok()?;
-        let age =
-            metadata.modified().ok().and_then(|time| SystemTime::now().duration_since(time).ok());
-        let changed = (metadata.ctime(), metadata.ctime_nsec());
-        let stamp = Self { inode: metadata.ino(), size: metadata.len(), changed };
-        Some((stamp, age.is_none_or(|age| age > SETTLING)))
-    }
-}
 
 #[derive(Clone)]
 struct Folder {

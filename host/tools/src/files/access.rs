@@ -49,7 +49,7 @@ impl Toolbox {
         resolved: &Path,
         session: &Session,
     ) -> Result<Option<&'static str>> {
-        if self.sandbox.policy().denies_writing(resolved) {
+        if self.sandbox.policy().on_writing(resolved) == Some(Restriction::Deny) {
             return Err(error!("The path leads to a file that a rule of the user's denies."));
         }
         match session.mode() {

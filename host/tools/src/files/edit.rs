@@ -2,7 +2,7 @@
 
 use async_trait::async_trait;
 use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Value, json};
 use tellin_agent::{CallContext, Verdict};
 use tellin_base::{Result, error};
 use tellin_events::{ToolKind, ToolSpec};
@@ -44,6 +44,10 @@ impl Builtin for Edit {
             }),
             &["path", "old_string", "new_string"],
         )
+    }
+
+    fn as_meant(&self, input: &Value) -> Option<Value> {
+        self.0.with_real_path(input)
     }
 
     async fn check(&self, input: Input, context: &CallContext) -> Verdict {

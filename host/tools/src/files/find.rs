@@ -3,7 +3,7 @@
 use async_trait::async_trait;
 use ignore::DirEntry;
 use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Value, json};
 use tellin_agent::{CallContext, Verdict};
 use tellin_events::{ToolKind, ToolSpec};
 
@@ -40,6 +40,10 @@ impl Builtin for Find {
             }),
             &["pattern"],
         )
+    }
+
+    fn as_meant(&self, input: &Value) -> Option<Value> {
+        self.0.with_real_path(input)
     }
 
     async fn check(&self, input: Input, context: &CallContext) -> Verdict {

@@ -14,7 +14,7 @@ use grep_searcher::{
 use ignore::DirEntry;
 use parking_lot::Mutex;
 use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Value, json};
 use tellin_agent::{CallContext, Verdict};
 use tellin_base::disk::{open_resolved, read_resolved};
 use tellin_base::text::shorten;
@@ -70,6 +70,10 @@ impl Builtin for Grep {
             }),
             &["pattern"],
         )
+    }
+
+    fn as_meant(&self, input: &Value) -> Option<Value> {
+        self.0.with_real_path(input)
     }
 
     async fn check(&self, input: Input, context: &CallContext) -> Verdict {

@@ -4,6 +4,7 @@ use std::ffi::OsString;
 use std::io;
 use std::path::{Path, PathBuf};
 
+use serde_json::Value;
 use tellin_base::{Result, error};
 use tellin_sandbox::Sandbox;
 
@@ -15,11 +16,6 @@ pub(crate) struct Located {
     pub path: PathBuf,
     /// Nothing has the name that was given, and this one looks the same.
     pub is_look_alike: bool,
-}
-
-/// The file that a file tool would use for `path`, for a guard to judge.
-pub fn file_meant(sandbox: &Sandbox, path: &str) -> Option<PathBuf> {
-    locate(sandbox, path).ok().map(|located| located.path)
 }
 
 fn locate(sandbox: &Sandbox, path: &str) -> io::Result<Located> {
@@ -61,6 +57,14 @@ fn through_look_alikes(sandbox: &Sandbox, missing: &Path) -> io::Result<Located>
 impl Toolbox {
     pub(crate) fn locate(&self, path: &str) -> Result<Located> {
         locate(&self.sandbox, path).map_err(|error| error!("Cannot use the path {path}: {error}."))
+    }
+
+    /// A file tool's input with the real name for its `path`, if that only looks like one.
+    pub(super) fn with_real_path(&self, input: &Value) -> Option<Value> {
+        let located = self.locate(input["path"].as_str()?).ok().filter(|it| it.is_look_alike)?;
+        let mut meant = input.clone();
+        meant["path"] = self.sandbox.policy().show(&located.path).into();
+        Some(meant)
     }
 
     /// Says that a file is missing, and which of its folders if it is one of those.

@@ -30,7 +30,6 @@ pub(crate) use diff::{Unified, diff_card};
 pub(crate) use edit::Edit;
 pub(crate) use find::Find;
 pub(crate) use grep::Grep;
-pub use locate::file_meant;
 pub(crate) use read::Read;
 pub use recall::result_path_prefix;
 pub(crate) use seen::Seen;

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use async_trait::async_trait;
 use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Value, json};
 use tellin_agent::{CallContext, MAX_IMAGE_BYTES, Verdict, image_type};
 use tellin_base::disk::open_resolved;
 use tellin_base::disk::read_resolved;
@@ -52,6 +52,10 @@ impl Builtin for Read {
             }),
             &["path"],
         )
+    }
+
+    fn as_meant(&self, input: &Value) -> Option<Value> {
+        self.0.with_real_path(input)
     }
 
     async fn check(&self, input: Input, context: &CallContext) -> Verdict {

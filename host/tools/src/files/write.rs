@@ -2,7 +2,7 @@
 
 use async_trait::async_trait;
 use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Value, json};
 use tellin_agent::{CallContext, Verdict};
 use tellin_base::text::counted;
 use tellin_base::{Result, error};
@@ -36,6 +36,10 @@ impl Builtin for Write {
             json!({ "path": { "type": "string" }, "content": { "type": "string" } }),
             &["path", "content"],
         )
+    }
+
+    fn as_meant(&self, input: &Value) -> Option<Value> {
+        self.0.with_real_path(input)
     }
 
     async fn check(&self, input: Input, context: &CallContext) -> Verdict {

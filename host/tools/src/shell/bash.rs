@@ -135,6 +135,7 @@ impl Toolbox {
 impl Bash {
     async fn foreground(&self, request: &Request, trust: Trust, context: &CallContext) -> Outcome {
         let timeout = request.timeout.unwrap_or(DEFAULT_TIMEOUT);
+        let in_foreground = self.0.in_foreground.token();
         let (mut running, gate) = self.0.start(request, trust, context).await?;
         let mut capture = self.0.sandbox.capture();
         let live = Live::default();
@@ -148,6 +149,7 @@ impl Bash {
             () = context.cancel.cancelled() => Stopped::Cancelled,
             never = live.stream(|text| context.output(text)) => match never {},
         };
+        drop(in_foreground);
         let ended = running.end(&mut sink).await;
 
         let succeeded = matches!(stopped, Stopped::Exited(Exit::Code(0)));

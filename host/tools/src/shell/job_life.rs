@@ -7,7 +7,9 @@ use parking_lot::Mutex;
 use serde_json::json;
 use tellin_agent::{CallContext, Session};
 use tellin_base::text::shorten;
-use tellin_events::{Card, Content, Delivery, Level, Source, ToolCall, ToolResult, UserMessage};
+use tellin_events::{
+    Card, Content, Delivery, Level, Mode, Source, ToolCall, ToolResult, UserMessage,
+};
 use tellin_sandbox::{Running, Trust};
 use tokio::time::{Instant, timeout_at};
 use tokio_util::sync::CancellationToken;
@@ -66,6 +68,15 @@ impl Toolbox {
             settled,
         };
         session.spawn(keeper.keep(running));
+        if trust == Trust::Confined(Mode::Workspace) {
+            let (tools, own, done) = (self.clone(), session.clone(), job.done.clone());
+            session.spawn(async move {
+                if let Err(error) = tools.review_until(&own, &done).await {
+                    let text = format!("Git's hooks cannot be watched while a job runs: {error}. They are checked when a command or the job ends.");
+                    own.notice(Level::Warning, text);
+                }
+            });
+        }
         context.cancel.run_until_cancelled(timeout_at(settled, job.done.cancelled())).await;
 
         let id = job.id;

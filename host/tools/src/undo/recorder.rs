@@ -163,8 +163,10 @@ impl Toolbox {
 
     async fn before_change(&self, session: &Session) {
         let Some((session, recording)) = recording_of(session) else { return };
-        let waited_for = recording.clone();
-        wait_for(session, move |session| waited_for.before_change(session)).await;
+        if !recording.is_up_to_date(session) {
+            let waited_for = recording.clone();
+            wait_for(session, move |session| waited_for.before_change(session)).await;
+        }
         // Not before now, so that a turn which is cancelled meanwhile need not wait at its end.
         let mut progress = recording.progress.lock();
         progress.is_touched = true;
@@ -172,7 +174,12 @@ impl Toolbox {
     }
 
     async fn after_change(&self, session: &Session) {
-        if let Some((session, recording)) = recording_of(session) {
+        let Some((session, recording)) = recording_of(session) else { return };
+        if recording.is_up_to_date(session) {
+            let mut progress = recording.progress.lock();
+            progress.watchful.end_step();
+            progress.running = progress.running.saturating_sub(1);
+        } else {
             wait_for(session, move |session| recording.after_change(session)).await;
         }
     }
@@ -254,6 +261,16 @@ impl Recording {
         work: impl FnOnce(&mut Workspace) -> io::Result<T>,
     ) -> io::Result<T> {
         self.tools.checkpoints.with(self.options(session), work)
+    }
+
+    /// Whether the next checkpoint would be the latest in every respect. It never waits.
+    fn is_up_to_date(&self, session: &Session) -> bool {
+        let latest = self.progress.lock().latest;
+        latest.zip(self.options.get()).is_some_and(|(latest, options)| {
+            !(latest.beside_jobs || latest.unvetted || has_jobs(session))
+                && !self.tools.sandbox.may_be_guarding_git()
+                && self.tools.checkpoints.is_still_at(options, latest.checkpoint)
+        })
     }
 
     fn take(&self, session: &Session, moment: Moment) -> Option<Taken> {

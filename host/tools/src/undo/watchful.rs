@@ -33,6 +33,11 @@ impl Watchful {
         self.is_file_tool = true;
     }
 
+    /// Tells whether the step was a file tool's.
+    pub(super) fn end_step(&mut self) -> bool {
+        std::mem::take(&mut self.is_file_tool)
+    }
+
     /// Takes in a span in which nothing of the agent's ran.
     pub(super) fn note_users(&mut self, workspace: &mut Workspace, span: Span) -> io::Result<()> {
         let mut changes = workspace.changes(span)?;
@@ -56,7 +61,7 @@ impl Watchful {
         start: Checkpoint,
         step: Span,
     ) -> io::Result<Vec<String>> {
-        let is_file_tool = std::mem::take(&mut self.is_file_tool);
+        let is_file_tool = self.end_step();
         let mut warnings = Vec::new();
         if step.before == step.after {
             return Ok(warnings);

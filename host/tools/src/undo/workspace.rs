@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use parking_lot::Mutex;
 use tellin_agent::Session;
 use tellin_events::CheckpointPlace;
-use tellin_snapshot::{Limits, Options, Workspace};
+use tellin_snapshot::{Checkpoint, Limits, Options, Workspace};
 
 use super::Ledger;
 use crate::Toolbox;
@@ -28,6 +28,12 @@ impl Checkpoints {
 
     pub(super) fn is_busy(&self) -> bool {
         self.open.is_locked()
+    }
+
+    /// It never waits: while the workspace is in use, the answer is no.
+    pub(super) fn is_still_at(&self, options: &Options, latest: Checkpoint) -> bool {
+        let Some(open) = self.open.try_lock() else { return false };
+        open.as_ref().is_some_and(|(opened, it)| opened == options && it.is_still_at(latest))
     }
 
     /// Runs `work` with the workspace to itself. It blocks.

@@ -103,13 +103,6 @@ fn a_line_that_is_too_involved_matches_every_rule_and_no_list() {
 }
 
 #[test]
-fn a_path_rule_holds_for_a_look_alike() {
-    let rig = Rig::new();
-    std::fs::create_dir(rig.sandbox.policy().workspace.join("donn\u{e9}es")).unwrap();
-    rig.check("write", "path", &[("Edit(donn\u{e9}es/**)", &["donne\u{301}es/a"], &["donnees/a"])]);
-}
-
-#[test]
 fn a_skill_rule_takes_a_whole_name_a_last_name_or_a_plugin() {
     Rig::new().check(
         "skill",

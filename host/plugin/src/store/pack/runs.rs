@@ -2,6 +2,7 @@
 //! harmless is shown, so no reader of the same JSON can find more in it than the user saw.
 
 use serde_json::{Map, Value};
+use tellin_base::markdown::Layout;
 use tellin_base::variables;
 
 use super::files::PackFiles;
@@ -40,7 +41,7 @@ pub(super) fn of(parts: &Parts, files: &PackFiles) -> Permissions {
     let skills =
         markdown(files, &parts.skills).filter(|(file, _)| is_skill(file) || is_named(file));
     for (file, bytes) in markdown(files, &parts.commands).chain(skills) {
-        if has_shell_line(&encoding_rs::UTF_8.decode(bytes).0) {
+        if !Layout::of(&encoding_rs::UTF_8.decode(bytes).0).shell_lines().is_empty() {
             permissions.insert(Permission::ShellLines(one_line(&file.to_string_lossy())));
         }
     }
@@ -92,21 +93,6 @@ fn add_variables(value: &Value, permissions: &mut Permissions) {
     }
 }
 
-/// It errs towards yes: examples in code blocks count, as does whatever could spell a fence's `!`.
-fn has_shell_line(text: &str) -> bool {
-    let is_apart = |at: usize| !text[..at].ends_with(|it: char| !it.is_whitespace() && it != '>');
-    let opens_script = |fence: &str| {
-        let mut after = text
-            .split(fence)
-            .skip(1)
-            .map(|rest| rest.trim_start_matches(['`', '~', ' ', '\t', '\\']));
-        after.any(|rest| rest.starts_with(['!', '&']))
-    };
-    opens_script("```")
-        || opens_script("~~~")
-        || text.match_indices("!`").any(|(at, _)| is_apart(at))
-}
-
 /// A description, on one short line.
 pub(crate) fn prose(text: &str) -> String {
     tellin_base::sanitise::sanitise(&label(text.into()))
@@ -126,20 +112,12 @@ pub(crate) fn one_line(text: &str) -> String {
 
 #[cfg(test)]
 mod tests {
-    use super::{has_shell_line, hooks};
+    use super::hooks;
 
     #[test]
     fn what_could_disarm_a_hook_is_shown() {
         let hook =
             serde_json::json!({"command": "a", "async": true, "timeout": 1, "description": "b"});
         assert_eq!(hooks("Stop", &hook), [r#"Stop: a with {"async":true,"timeout":1}"#]);
-    }
-
-    #[test]
-    fn a_shell_line_is_noticed_however_it_is_fenced() {
-        for text in ["!`a`", "a !`b`", "<!-- a -->!`b`", "````!\na", "``` !\na", "~~~&#33;\na"] {
-            assert!(has_shell_line(text), "{text}");
-        }
-        assert!(!has_shell_line("Use `panic!` less:\n```\n!a\n```"));
     }
 }

@@ -5,7 +5,7 @@ use std::ops::Range;
 use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag};
 
 /// How many mentions are looked up at once.
-pub(crate) const MAX_MENTIONS: usize = 1000;
+pub const MAX_MENTIONS: usize = 1000;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Kind {
@@ -18,14 +18,14 @@ enum Kind {
     Comment,
 }
 
-pub(crate) struct Layout<'a> {
+pub struct Layout<'a> {
     text: &'a str,
     /// In order, and apart.
     stretches: Vec<(Range<usize>, Kind)>,
 }
 
 impl<'a> Layout<'a> {
-    pub(crate) fn of(text: &'a str) -> Self {
+    pub fn of(text: &'a str) -> Self {
         // Prompts are full of tags such as `<example>`, in which Markdown would see no code.
         let without_tags = text.replace('<', "x").replace("x!--", "<!--");
         let events = Parser::new(&without_tags).into_offset_iter();
@@ -55,12 +55,12 @@ impl<'a> Layout<'a> {
         self.stretches.get(index).filter(|(range, _)| range.contains(&at)).map(|(_, kind)| *kind)
     }
 
-    pub(crate) fn is_in_example(&self, at: usize) -> bool {
+    pub fn is_in_example(&self, at: usize) -> bool {
         self.kind_at(at) == Some(Kind::Fenced)
     }
 
     /// The path of each `@path`.
-    pub(crate) fn mentions(&self) -> impl Iterator<Item = String> {
+    pub fn mentions(&self) -> impl Iterator<Item = String> {
         let is_in_word = |c: char| c.is_ascii_alphanumeric() || "/\\`.-+$@".contains(c);
         let starts = self.text.match_indices('@').map(|(at, _)| at);
         starts
@@ -71,7 +71,7 @@ impl<'a> Layout<'a> {
     }
 
     /// Each `` !`command` `` and each block that opens with ` ```! `, and where it stands.
-    pub(crate) fn shell_lines(&self) -> Vec<(Range<usize>, &'a str)> {
+    pub fn shell_lines(&self) -> Vec<(Range<usize>, &'a str)> {
         let mut lines: Vec<(Range<usize>, &str)> = Vec::new();
         for (at, _) in self.text.match_indices("!`") {
             let is_apart = self.text[..at].chars().next_back().is_none_or(char::is_whitespace);
@@ -101,7 +101,7 @@ impl<'a> Layout<'a> {
         lines
     }
 
-    pub(crate) fn without_comments(&self) -> String {
+    pub fn without_comments(&self) -> String {
         let mut kept = String::new();
         let mut copied = 0;
         for (range, _) in self.stretches.iter().filter(|(_, kind)| *kind == Kind::Comment) {
