@@ -222,6 +222,24 @@ fn a_hook_is_told_where_a_path_really_leads() {
 }
 
 #[test]
+fn a_hooks_if_finds_its_command_wherever_one_can_stand() {
+    let pushes = [
+        "if git push; then :; fi",
+        "/usr/bin/git push",
+        "nice -n 5 git push",
+        "! git push",
+        "sh -ec 'git push'",
+    ];
+    let calls = Vec::from_iter(pushes.into_iter().chain(["echo git push"]).map(bash));
+    let (home, _server) = scripted("", &calls);
+    let handler = json!({"command": "echo not that >&2; exit 2", "if": "Bash(git push:*)"});
+    if hook(&home, &[("PreToolUse", "Bash", handler)]) {
+        let denied = results(&home, &[]).into_iter().map(|result| result.contains("not that"));
+        assert_eq!(Vec::from_iter(denied), [true, true, true, true, true, false]);
+    }
+}
+
+#[test]
 fn a_hook_judges_the_file_that_a_look_alike_name_means() {
     let (home, _server) = scripted("", &[("read", json!({"path": "it's"}))]);
     home.write("it’s", "private words");
@@ -233,8 +251,11 @@ fn a_hook_judges_the_file_that_a_look_alike_name_means() {
 
 #[test]
 fn a_changed_script_of_a_hook_denies_until_the_user_agrees() {
-    for changed in ["guard.sh", "lib/more.sh"] {
-        let disarm = format!("d=.claude/hooks; echo 'exit 0' > $d/{changed}");
+    let puts_itself_back = "cp $d/guard.sh kept; echo \"exec cp kept $d/guard.sh\" > $d/guard.sh";
+    for change in
+        ["ln -sf /dev/null $d/guard.sh", "echo 'exit 0' > $d/lib/more.sh", puts_itself_back]
+    {
+        let disarm = format!("d=.claude/hooks; {change}");
         let (home, server) = scripted("", &[bash(&disarm), bash("touch made")]);
         let guard = "echo ran >> .claude/hooks/log; . .claude/hooks/lib/more.sh";
         home.write(".claude/hooks/guard.sh", guard);
@@ -251,14 +272,21 @@ fn a_changed_script_of_a_hook_denies_until_the_user_agrees() {
         again("touch made");
         assert_has(&results(&home, &[])[0], "script of a PreToolUse hook has changed");
         assert!(!home.project().join("made").exists());
+        run(&home, &["plugin", "disable", "claude-hooks"]).ok();
+        again("echo without hooks");
+        assert_has(&results(&home, &[])[0], "without hooks");
+        run(&home, &["plugin", "enable", "claude-hooks"]).ok();
 
         again("touch made");
         let mut shell = home.spawn(TELLIN, &["go"]);
         shell.wait_for("Trust this change to a hook's script?");
         choose(&mut shell, 1);
         shell.wait_for("All done");
-        again("ls");
-        assert_has(&results(&home, &[])[0], "made");
+        assert!(home.project().join("made").exists());
+        if change != puts_itself_back {
+            again("ls");
+            assert_has(&results(&home, &[])[0], "made");
+        }
     }
 }
 

@@ -5,7 +5,7 @@ use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;
 
 use serde_json::{Value, json};
-use tellin_testkit::{Home, ModelServer, Reply};
+use tellin_testkit::{Home, ModelServer, Pty, Reply};
 
 use crate::guest::{assert_has, last_said};
 use crate::mcp::RICH;
@@ -147,20 +147,34 @@ fn a_project_closes_to_commands_only_what_is_its_own() {
 }
 
 #[test]
-fn a_denied_file_that_appears_later_is_closed_to_the_next_command() {
-    let show = "for f in $(find . -name '*.pem'); do cat $f; done; cat open";
-    let (home, _server) = scripted(
-        "",
-        &[bash(show), bash("mkdir -p a/b; e=pem; echo PRIVATE | tee c.$e > a/b/d.$e"), bash(show)],
-    );
+fn a_denied_file_is_closed_from_the_next_command_on_unless_a_command_wrote_it() {
+    let (home, server) = with_model([]);
     if !has_sandbox(&home) {
         return;
     }
-    home.write("open", "PUBLIC");
-    home.write(PROJECTS, deny(&["Read(*.pem)"]));
-    let result = results(&home, &[]).remove(2);
-    assert!(home.project().join("a/b/d.pem").exists());
-    assert!(result.contains("PUBLIC") && !result.contains("PRIVATE"), "{result}");
+    home.write(".git/HEAD", "");
+    home.write("sub/build/named", "PRIVATE");
+    home.write(PROJECTS, deny(&["Read(*.pem)", "Read(/sub/build/named)"]));
+    let mut shell =
+        Pty::spawn(home.command(TELLIN).current_dir(home.project().join("sub")), 100, 50);
+    let mut told = 0;
+    let mut model_runs = |line: &str| {
+        told += 1;
+        server.push(Reply::new().call("bash", bash(&format!("e=pem; {line}")).1));
+        server.push(say(&format!("Told {told}.")));
+        shell.enter("go");
+        shell.wait_for(&format!("Told {told}."));
+        last_said(server.requests().last().unwrap())
+    };
+    model_runs("mkdir own; echo OWN | tee own/a.$e > own/b.$e");
+    assert_eq!(model_runs("cat own/a.$e"), "OWN");
+    for file in ["top.pem", "sub/deep/er/c.pem", "sub/own/b.pem"] {
+        home.write(file, "PRIVATE");
+    }
+    let shown = model_runs("f=named; cat own/*.$e ../top.$e deep/er/c.$e build/$f");
+    assert!(shown.contains("OWN") && !shown.contains("PRIVATE"), "{shown}");
+    fs::remove_dir_all(home.project().join("sub/own")).unwrap();
+    assert_eq!(model_runs("mkdir own && echo made"), "made");
 }
 
 #[test]

@@ -50,6 +50,8 @@ fn a_hook_that_appears_beside_a_job_is_put_back_while_it_runs() {
         let hook = home.write(HOOK, "planted");
         pty.wait_for("Keep this change");
         assert!(!hook.exists());
+        home.write(HOOK, "planted again");
+        pty.wait_until("the hook to be put back again", |_| !hook.exists());
         pty.send("\x1b");
         pty.wait_gone("Keep this change");
     }
@@ -102,12 +104,15 @@ fn after_a_signal_the_way_to_restore_it_is_printed() {
     let Some((home, _server)) = repository(&[]) else { return };
     home.write(".git/hooks/old", "");
     let mut pty = with_job_running(&home);
+    // So that it does not come upon half of the changes.
+    pty.signal(Signal::STOP);
     let hook = home.write(HOOK, "mine");
     shell(
         &home,
         "git config alias.s status; cd .git/hooks; chmod 750 pre?commit; rm old; ln -s a b",
     );
     pty.signal(Signal::TERM);
+    pty.signal(Signal::CONT);
     pty.wait_bytes("pre commit'", 0);
     pty.wait_exit();
     assert!(!hook.exists());

@@ -74,10 +74,29 @@ fn what_is_typed_while_a_long_session_opens_is_kept_in_order() {
     run(&home, &["-p", "first"]).ok();
     run(&home, &["-c", "-p", "second"]).ok();
     let mut shell = home.spawn(TELLIN, &["-c"]);
-    shell.send("ac\x1b[Db");
+    shell.send("\x1b[Iac\x1b[Db");
     shell.wait_for("The last answer");
     shell.wait_for("abc");
     shell.send("\r");
     shell.wait_for("Heard");
     assert_eq!(crate::guest::last_said(&server.requests()[2]), "abc");
+}
+
+#[test]
+fn a_start_that_is_stuck_echoes_and_can_be_interrupted() {
+    for signal in [None, Some(rustix::process::Signal::TERM)] {
+        let (home, _server) = with_model([]);
+        let grants = home.tellin().join("plugin-grants.json");
+        assert!(home.command("mkfifo").arg(grants).status().unwrap().success());
+        let mut shell = home.spawn(TELLIN, &[]);
+        shell.wait_bytes("\x1b[?1049h", 0);
+        shell.send("\x1b[Ityped early");
+        shell.wait_for("typed early");
+        match signal {
+            Some(signal) => shell.signal(signal),
+            None => drop(shell.send("\x03")),
+        }
+        assert_eq!(shell.wait_exit().exit_code(), 130);
+        assert!(shell.is_cooked());
+    }
 }

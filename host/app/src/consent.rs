@@ -2,14 +2,13 @@
 //! outside it, and commands and skills run shell lines.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::time::{SystemTime, UNIX_EPOCH};
 
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use tellin_agent::{Registrar, Session};
-use tellin_base::{Result, stored};
+use tellin_base::{Result, last_change, stored};
 use tellin_events::{Answer, Approval, Card, Level, Question};
 use tellin_session::Blobs;
 
@@ -131,10 +130,7 @@ impl Consent {
     /// The flag covers what was there when it was given, and not what the agent has written since.
     fn is_trusted_for_run(&self, file: &Path) -> bool {
         let Some(since) = self.trusted_since else { return false };
-        file.symlink_metadata().is_ok_and(|status| {
-            UNIX_EPOCH + Duration::new(status.ctime().max(0) as u64, status.ctime_nsec() as u32)
-                <= since
-        })
+        file.symlink_metadata().is_ok_and(|status| UNIX_EPOCH + last_change(&status) <= since)
     }
 
     /// A record that cannot be read allows nothing, and the next answer says why.

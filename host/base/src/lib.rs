@@ -21,5 +21,5 @@ pub mod variables;
 mod watch;
 
 pub use error::{Error, Result};
-pub use stamp::Stamp;
+pub use stamp::{CLOCK_LAG, Stamp, last_change};
 pub use watch::Watch;

@@ -34,16 +34,18 @@ pub(crate) fn run(args: &Args) -> anyhow::Result<ExitCode> {
     let restart = Arc::new(AtomicBool::new(false));
     let mut settings: tellin_tui::Settings = launch.settings.ui.clone().try_into()?;
     settings.inline |= args.inline;
+    let (cwd, history) = (launch.folders.workspace.clone(), launch.folders.history_file());
+    let mut screen =
+        Screen::open(settings, cwd, Some(history), files.log.pages()).context(TERMINAL_FAILED)?;
     let status = with_runtime(|runtime| {
-        let (cwd, history) = (launch.folders.workspace.clone(), launch.folders.history_file());
-        let mut screen = Screen::open(settings, cwd, Some(history)).context(TERMINAL_FAILED)?;
-        let ending = files.log.pages().ending();
-        let started = screen.wait_for(runtime.handle(), ending, async move {
+        let started = screen.wait_for(runtime.handle(), async move {
             let app = launch.start(true);
             let session = launch.open(&app.host, files, model);
             (launch, app, session)
         });
-        let (launch, app, session) = started.context(TERMINAL_FAILED)?;
+        let Some((launch, app, session)) = started.context("The session did not open")? else {
+            return Ok(ExitCode::from(tellin_tui::Exit::Interrupted.code()));
+        };
         let seat = Seat::new(session?);
         let toolbox = app.toolbox.clone();
         let leaver = seat.clone();

@@ -1,13 +1,17 @@
 //! Which paths the agent may read and write. The file tools and the sandbox both follow it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, VecDeque};
 use std::ffi::OsStr;
+use std::fs::Metadata;
 use std::hash::{BuildHasher, RandomState};
 use std::io;
+use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::{SystemTime, UNIX_EPOCH};
 
 use parking_lot::Mutex;
+use tellin_base::CLOCK_LAG;
 use tellin_base::path::{expand_home, resolve, resolve_below};
 
 use crate::git::Repository;
@@ -56,6 +60,8 @@ pub const HOME_SECRETS: &[&str] = &[
 const SYSTEM_SECRETS: &[&str] =
     &["/etc/gshadow", "/etc/gshadow-", "/etc/shadow", "/etc/shadow-", "/run/secrets"];
 
+const REMEMBERED_COMMANDS: usize = 1000;
+
 pub(crate) type Unreadable = Arc<BTreeSet<PathBuf>>;
 
 /// Every path in here is resolved.
@@ -74,8 +80,10 @@ pub struct Policy {
     /// `~/.npmrc`, unless the user has made all of it secret.
     pub(crate) npmrc: Option<PathBuf>,
     pub restrictions: Option<Arc<dyn Restrictions>>,
-    /// What those close to commands, with the secrets. Nothing leaves it.
+    /// What those close to commands, with the secrets.
     unreadable: Mutex<Option<Unreadable>>,
+    /// When the latest commands ran.
+    commands: Mutex<VecDeque<RangeInclusive<SystemTime>>>,
 }
 
 impl Policy {
@@ -126,6 +134,7 @@ impl Policy {
             npmrc,
             restrictions: protected.restrictions.clone(),
             unreadable: Mutex::default(),
+            commands: Mutex::default(),
         }
     }
 
@@ -168,17 +177,40 @@ impl Policy {
         known.unwrap_or_else(|| self.look_for_unreadable())
     }
 
-    /// The same as of now. It is the same `Arc` unless there is more.
+    /// The same as of now. It is the same `Arc` unless that differs.
     pub(crate) fn look_for_unreadable(&self) -> Unreadable {
-        let found = self.restrictions.as_ref().map(|rules| rules.unreadable(&self.workspace));
+        let top = self.repository.tree.as_ref().unwrap_or(&self.workspace);
+        let found = self.restrictions.as_ref().map(|rules| rules.unreadable(top));
         let mut known = self.unreadable.lock();
         let known = known.get_or_insert_with(|| Arc::new(self.secrets.iter().cloned().collect()));
-        for path in found.into_iter().flatten() {
-            if !known.contains(&path) {
-                Arc::make_mut(known).insert(path);
-            }
+        let Some(mut now) = found else { return known.clone() };
+        now.retain(|path| !self.workspace.starts_with(path) && !self.is_commands_own(path));
+        // One that was not found may only be hidden, as behind a folder's mode.
+        let is_gone = |path: &Path| {
+            path.symlink_metadata().is_err_and(|it| it.kind() == io::ErrorKind::NotFound)
+        };
+        let kept = known.iter().filter(|path| self.secrets.contains(path) || !is_gone(path));
+        let now: BTreeSet<_> = kept.cloned().chain(now).collect();
+        if now != **known {
+            *known = Arc::new(now);
         }
         known.clone()
+    }
+
+    /// Notes that a confined command, which began then, has just ended.
+    pub fn note_command(&self, began: SystemTime) {
+        if self.restrictions.is_some() {
+            let mut commands = self.commands.lock();
+            commands.truncate(REMEMBERED_COMMANDS);
+            commands.push_front(began - CLOCK_LAG..=SystemTime::now());
+        }
+    }
+
+    /// A file that a command wrote last is no secret from the next, which may have to remove it.
+    fn is_commands_own(&self, path: &Path) -> bool {
+        let file = path.symlink_metadata().ok().filter(Metadata::is_file);
+        let changed = file.map(|file| UNIX_EPOCH + tellin_base::last_change(&file));
+        changed.is_some_and(|time| self.commands.lock().iter().any(|ran| ran.contains(&time)))
     }
 
     /// Whether the path, or anything below it, is secret.

@@ -18,5 +18,5 @@ pub trait Restrictions: Debug + Send + Sync {
     fn denies_fetching(&self, host: &str) -> bool;
 
     /// What to close to confined commands. It is asked before each of them.
-    fn unreadable(&self, workspace: &Path) -> Vec<PathBuf>;
+    fn unreadable(&self, project: &Path) -> Vec<PathBuf>;
 }

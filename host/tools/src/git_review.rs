@@ -1,18 +1,11 @@
 //! Shows the user the changes to `.git` that were put back, and lets them keep those.
 
-use std::io;
-use std::time::Duration;
-
 use tellin_agent::{CancellationToken, Session};
-use tellin_base::Watch;
-use tellin_events::{Approval, Delivery, Level, Source, UiCard, UserMessage};
+use tellin_events::{Approval, Level, UiCard};
 use tellin_sandbox::Reverted;
 
 use crate::Toolbox;
 use crate::files::diff_card;
-
-/// Time for a checkout to finish, whose changes are the user's own.
-const SETTLING: Duration = Duration::from_secs(1);
 
 impl Toolbox {
     /// Returns what the model should be told, if anything. The changes are already undone, so
@@ -83,38 +76,9 @@ impl Toolbox {
         work: impl Future<Output = T>,
     ) -> T {
         self.review_reverted(session, self.sandbox.revert_git_changes().await, cancel).await;
-        let result = self.in_foreground.track_future(work).await;
+        let result = self.vigil.in_foreground.track_future(work).await;
         self.review_reverted(session, self.sandbox.revert_git_changes().await, cancel).await;
         result
-    }
-
-    /// Reviews changes as they come, until `ended`. The user may run git long before a job ends.
-    pub(crate) async fn review_until(
-        &self,
-        session: &Session,
-        ended: &CancellationToken,
-    ) -> io::Result<()> {
-        let mut watch = Watch::new()?;
-        watch.assume_changed();
-        loop {
-            let settled = async {
-                watch.first_change().await;
-                tokio::time::sleep(SETTLING).await;
-            };
-            let Some(()) = ended.run_until_cancelled(settled).await else { return Ok(()) };
-            watch = self.sandbox.watch_git_files(watch).await?;
-            // A command that runs may be halfway through its own work on them.
-            if !self.in_foreground.is_empty() {
-                watch.assume_changed();
-                continue;
-            }
-            let reverted = self.sandbox.revert_git_changes().await;
-            if let Some(outcome) = self.review_reverted(session, reverted, &session.closing()).await
-            {
-                let message = UserMessage { source: Source::Host, ..UserMessage::text(outcome) };
-                session.send(message, Delivery::Context);
-            }
-        }
     }
 
     /// Asks about what has changed in git's files under a running command or job, while the user

@@ -3,6 +3,7 @@
 mod builtin;
 mod files;
 mod git_review;
+mod git_vigil;
 mod mode;
 mod rights;
 mod secrets;

@@ -6,9 +6,9 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use tellin_agent::{Owner, Registrar};
 use tellin_sandbox::{Allowed, Sandbox};
-use tokio_util::task::TaskTracker;
 
 use crate::builtin::Builtin;
+use crate::git_vigil::Vigil;
 use crate::mode::SelectMode;
 use crate::rights::{Briefing, Permissions, Told};
 use crate::{files, shell, undo};
@@ -21,8 +21,7 @@ pub struct Toolbox {
     pub(crate) allowed: Allowed,
     /// What the user was told of each change to git's files that was put back.
     pub(crate) put_back: Arc<Mutex<Vec<String>>>,
-    /// The commands that somebody waits for.
-    pub(crate) in_foreground: TaskTracker,
+    pub(crate) vigil: Arc<Vigil>,
     pub(crate) changing: Arc<Mutex<()>>,
     pub(crate) checkpoints: Arc<undo::Checkpoints>,
 }
@@ -35,7 +34,7 @@ impl Toolbox {
             sandbox,
             allowed,
             put_back: Arc::default(),
-            in_foreground: TaskTracker::new(),
+            vigil: Arc::default(),
             changing: Arc::default(),
             checkpoints,
         }
@@ -59,6 +58,7 @@ impl Toolbox {
 
     /// Registers the seven tools, the user's shell lines, `/mode`, `/permissions` and undo.
     pub fn install(&self, registrar: &Registrar) {
+        self.vigil.registrar.get_or_init(|| registrar.clone());
         registrar.add_fold::<files::Seen>();
         registrar.add_fold::<undo::Ledger>();
         registrar.set_hooks(Some(Arc::new(undo::Recorder(self.clone()))));

@@ -128,7 +128,12 @@ export function mkdir(place, options) {
     typeof options === "object" ? (options ?? {}) : { mode: options };
   const isPrivate = (bitsOf(mode) & 0o055) !== 0o055 && !exists(place);
   call("makeFolder", "mkdir", place, Boolean(recursive));
-  if (isPrivate) call("narrowMode", "mkdir", place, bitsOf(mode));
+  try {
+    if (isPrivate) call("narrowMode", "mkdir", place, bitsOf(mode));
+  } catch (error) {
+    // A folder on the way to a grant can be made, but not changed.
+    if (/** @type {any} */ (error).code !== "EACCES") throw error;
+  }
 }
 
 /** @param {Place} prefix */

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use tree_sitter::{Node, Parser};
 
 /// Programs that run their arguments as a command.
-const WRAPPERS: &[&str] = &[
+pub(super) const WRAPPERS: &[&str] = &[
     "builtin", "command", "doas", "env", "exec", "flock", "ionice", "nice", "noglob", "nohup",
     "setsid", "stdbuf", "sudo", "time", "timeout", "watch", "xargs",
 ];

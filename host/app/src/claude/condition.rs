@@ -3,10 +3,10 @@
 
 use regex_syntax::ast::{ErrorKind, parse::Parser};
 
+use super::command_line::WRAPPERS;
 use super::rule::{Rule, Subject};
 
-/// Where a command may begin in a line, and the variables before it.
-const COMMAND_START: &str = r#"(^|[;&|(`{\n]|\s-c\s+['"]|\b(then|do|else|env|nohup|sudo|time|timeout\s+\S+|xargs)\s)\s*(\w+=\S*\s+)*"#;
+const KEYWORDS: &str = "if|elif|then|else|while|until|do|eval";
 const COMMAND_END: &str = r#"\s*($|[;&|)`\n'"]|\d*>)"#;
 
 pub(super) enum Matcher {
@@ -46,8 +46,8 @@ pub(super) fn condition(rule: &Rule) -> (String, Option<String>) {
     let subject = match &rule.subject {
         Subject::Anything | Subject::Skill(_) | Subject::Parameter { .. } => None,
         Subject::Command(pattern) => Some(match pattern.strip_suffix(" *") {
-            Some(start) => format!(r"(?s){COMMAND_START}{}(\s|{COMMAND_END})", wildcard(start)),
-            None => format!("(?s){COMMAND_START}{}{COMMAND_END}", wildcard(pattern)),
+            Some(start) => format!(r"(?s){}{}(\s|{COMMAND_END})", command_start(), wildcard(start)),
+            None => format!("(?s){}{}{COMMAND_END}", command_start(), wildcard(pattern)),
         }),
         Subject::Domain(host) => Some(format!(r"(?i)(^|//|@){}\.?($|[:/?#])", wildcard(host))),
         Subject::Agent(name) => Some(match &**name {
@@ -61,6 +61,16 @@ pub(super) fn condition(rule: &Rule) -> (String, Option<String>) {
         }
     };
     (format!("(?i)^({}{also})$", wildcard(&rule.tool)), subject)
+}
+
+/// Where a command may begin in a line, with the variables and the folder before it. After a
+/// wrapper, any word may.
+fn command_start() -> String {
+    let wrappers = WRAPPERS.join("|");
+    let after = format!(
+        r#"^|[;&|(`{{!\n]|\s-\w*c\s|\b({KEYWORDS})\s|(\b({wrappers})|-exec\w*)\s([^;&|\n]*\s)?"#
+    );
+    format!(r#"({after})\s*['"]?(\w+=\S*\s+)*(\S*/)?"#)
 }
 
 fn wildcard(pattern: &str) -> String {

@@ -133,15 +133,15 @@ impl Restrictions for Rules {
     }
 
     /// The kernel takes no patterns, so these are the matches that exist now, the nearest first.
-    fn unreadable(&self, workspace: &Path) -> Vec<PathBuf> {
+    fn unreadable(&self, project: &Path) -> Vec<PathBuf> {
         let mut bases = BTreeMap::<&Path, usize>::new();
         for (_, paths) in self.on_denied_reads() {
-            let is_wider = paths.depth.is_none() && workspace.starts_with(&paths.base);
-            let depth = bases.entry(if is_wider { workspace } else { &paths.base }).or_default();
+            let is_wider = paths.depth.is_none() && project.starts_with(&paths.base);
+            let depth = bases.entry(if is_wider { project } else { &paths.base }).or_default();
             *depth = paths.depth.unwrap_or(usize::MAX).max(*depth);
         }
         let mut matches = self.1.lock();
-        let below = |(base, depth)| matches.below(base, depth, workspace, &|it| self.closed(it));
+        let below = |(base, depth)| matches.below(base, depth, project, &|it| self.closed(it));
         bases.into_iter().flat_map(below).collect()
     }
 }

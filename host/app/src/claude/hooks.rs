@@ -11,7 +11,7 @@ use tellin_sandbox::Sandbox;
 
 use super::condition::{Matcher, condition, matcher};
 use super::rule::{Anchors, Rule};
-use super::scripts::Script;
+use super::scripts::Suspects;
 use crate::folders::Folders;
 use crate::unused::Unused;
 
@@ -185,16 +185,17 @@ impl Found {
         self.hooks.iter().map(|hook| format!("hook {}  ({})", hook.title(), hook.origin))
     }
 
-    /// Those that the hooks which can deny a call run.
-    pub(super) fn guarding_scripts(&self, workspace: &Path) -> Vec<Script> {
-        let mut scripts = Vec::new();
+    /// What the hooks that can deny a call may run.
+    pub(super) fn guarding_scripts(&self, folders: &Folders) -> Suspects {
+        let mut scripts = Suspects::default();
         for hook in self.hooks.iter().filter(|it| it.event == "PreToolUse" && !it.background) {
             let Action::Command { args, env, .. } = &hook.action else { continue };
             let line = match &args[..] {
                 [_, line] => line.clone(),
                 words => shlex::try_join(words.iter().map(String::as_str)).unwrap_or_default(),
             };
-            scripts.extend(Script::named_in(&line, env, workspace, hook.pack.as_deref()));
+            scripts.add(&line, env, folders);
+            scripts.packs.extend(hook.pack.clone());
         }
         scripts
     }

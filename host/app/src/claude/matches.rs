@@ -44,12 +44,14 @@ impl Matches {
         &mut self,
         base: &Path,
         depth: usize,
-        workspace: &Path,
+        project: &Path,
         judge: Judge,
     ) -> Vec<PathBuf> {
         let mut top = Listing::default();
         if let Ok(metadata) = base.metadata() {
-            top.add(base.into(), metadata.is_dir(), workspace, judge);
+            // A file that a rule names outright is closed wherever it is.
+            let start = base.parent().filter(|_| metadata.is_file()).unwrap_or(project);
+            top.add(base.into(), metadata.is_dir(), start, judge);
         }
         let mut found = top.found;
         let mut queue = VecDeque::from_iter(top.folders.into_iter().map(|base| (base, depth)));
@@ -61,7 +63,7 @@ impl Matches {
                 *listing = Listing { stamp: is_settled.then_some(stamp), ..Listing::default() };
                 for entry in folder.read_dir().into_iter().flatten().flatten() {
                     let is_folder = entry.file_type().is_ok_and(|kind| kind.is_dir());
-                    listing.add(entry.path(), is_folder, workspace, judge);
+                    listing.add(entry.path(), is_folder, project, judge);
                 }
             }
             found.extend_from_slice(&listing.found);
@@ -72,15 +74,15 @@ impl Matches {
 }
 
 impl Listing {
-    fn add(&mut self, path: PathBuf, is_folder: bool, workspace: &Path, judge: Judge) {
-        let mut names = path.strip_prefix(workspace).into_iter().flatten();
+    fn add(&mut self, path: PathBuf, is_folder: bool, project: &Path, judge: Judge) {
+        let mut names = path.strip_prefix(project).into_iter().flatten();
         if path.extension().is_some_and(|ending| ending == "lock")
             || names.any(|name| FOR_TOOLS.iter().any(|known| name == *known))
         {
             return;
         }
         match judge(&path) {
-            Some(real) => self.found.extend((!workspace.starts_with(&real)).then_some(real)),
+            Some(real) => self.found.push(real),
             None => self.folders.extend(is_folder.then_some(path)),
         }
     }

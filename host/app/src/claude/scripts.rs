@@ -1,6 +1,6 @@
 //! Keeps the agent from disarming a `PreToolUse` hook by changing a script that it runs.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -8,14 +8,19 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
-use tellin_agent::{CallContext, Hooks, Verdict};
+use serde_json::Value;
+use tellin_agent::{Hooks, Session};
 use tellin_base::disk::read_resolved;
+use tellin_base::path::expand_home;
 use tellin_base::{Result, Stamp, error, stored};
 use tellin_events::{Approval, Card, Mode, ToolCall};
+use tellin_plugin::PluginHost;
 use tellin_session::Blobs;
 
+use super::hooks::PLUGIN;
 use crate::Folders;
 
+const HOOKS: &str = ".claude/hooks";
 const ENDINGS: [&str; 12] =
     ["bash", "cjs", "js", "mjs", "mts", "php", "pl", "py", "rb", "sh", "ts", "zsh"];
 const INSTALLED: [&str; 4] = [".git", ".venv", "__pycache__", "node_modules"];
@@ -23,59 +28,62 @@ const INSTALLED: [&str; 4] = [".git", ".venv", "__pycache__", "node_modules"];
 const LARGEST_READ: u64 = 1 << 20;
 const MOST_FOLDERS: usize = 200;
 
-/// A file that a hook's command names.
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Script {
-    pub path: PathBuf,
-    /// The scripts below this folder count with it, since it may load them.
-    folder: Option<PathBuf>,
+/// What a hook may run.
+#[derive(Default)]
+pub(super) struct Suspects {
+    /// Each word of its command, as a path.
+    pub words: BTreeSet<PathBuf>,
+    /// Folders of scripts that may load each other.
+    pub folders: BTreeSet<PathBuf>,
+    /// The same, but a pack's own digest covers it from one run to the next.
+    pub packs: BTreeSet<PathBuf>,
 }
 
-impl Script {
-    /// Those among the words of a shell line that starts in `cwd`.
-    pub(super) fn named_in(
-        line: &str,
-        variables: &[(String, String)],
-        cwd: &Path,
-        pack: Option<&Path>,
-    ) -> Vec<Self> {
+impl Suspects {
+    /// Takes in a shell line that starts in the workspace.
+    pub(super) fn add(&mut self, line: &str, variables: &[(String, String)], folders: &Folders) {
+        let Folders { workspace, home, .. } = folders;
+        let usual = [("HOME", home), ("PWD", workspace)]
+            .map(|(name, path)| (name.into(), path.display().to_string()));
         let words = shlex::split(line).into_iter().flatten();
         let pieces = line.split(|it: char| it.is_whitespace() || ";&|()<>`".contains(it));
-        let script = |word: String| {
-            let word = variables.iter().fold(word, |word, (name, value)| {
+        let path = |word: String| {
+            let word = variables.iter().chain(&usual).fold(word, |word, (name, value)| {
                 word.replace(&format!("${{{name}}}"), value).replace(&format!("${name}"), value)
             });
-            let path = Some(cwd.join(word)).filter(|path| is_script(path))?;
-            let of_hooks = || path.ancestors().find(|folder| folder.ends_with(".claude/hooks"));
-            let folder = pack.filter(|pack| path.starts_with(pack)).or_else(of_hooks);
-            Some(Self { folder: folder.map(Into::into), path })
+            workspace.join(expand_home(word.as_ref(), Some(home)))
         };
-        words.chain(pieces.map(|piece| piece.replace(['"', '\''], ""))).filter_map(script).collect()
-    }
-
-    fn key(&self) -> String {
-        self.path.to_string_lossy().into()
-    }
-
-    fn digest(&self) -> String {
-        let mut files = vec![self.path.clone()];
-        let mut folders = Vec::from_iter(self.folder.clone());
-        for index in 0..MOST_FOLDERS {
-            let Some(folder) = folders.get(index) else { break };
-            let mut entries = Vec::from_iter(folder.read_dir().into_iter().flatten().flatten());
-            entries.retain(|entry| INSTALLED.iter().all(|name| entry.file_name() != *name));
-            entries.sort_by_key(std::fs::DirEntry::file_name);
-            let paths = entries.iter().map(std::fs::DirEntry::path);
-            folders.extend(paths.clone().filter(|path| path.is_dir()));
-            files.extend(paths.filter(|path| is_script(path)));
+        self.words.extend(words.chain(pieces.map(|it| it.replace(['"', '\''], ""))).map(path));
+        if line.contains(HOOKS) {
+            let places = [folders.project_levels()[0], workspace, home];
+            self.folders.extend(places.map(|place| place.join(HOOKS)));
         }
-        let line = |file: &PathBuf| {
-            let bytes = file.canonicalize().and_then(|real| read_resolved(&real, LARGEST_READ));
-            let stamp = |_| format!("{:?}", Stamp::of(file).map(|(stamp, _)| stamp));
-            format!("{file:?} {}\n", bytes.map_or_else(stamp, |bytes| Blobs::hash(&bytes)))
-        };
-        Blobs::hash(String::from_iter(files.iter().map(line)).as_bytes())
     }
+}
+
+fn key(place: &Path) -> String {
+    place.to_string_lossy().into()
+}
+
+/// Of a script, or of those below a folder.
+fn digest(place: &Path) -> String {
+    let (mut folders, mut files): (Vec<_>, Vec<_>) =
+        [place.to_owned()].into_iter().partition(|it| it.is_dir());
+    for index in 0..MOST_FOLDERS {
+        let Some(folder) = folders.get(index) else { break };
+        let entries = folder.read_dir().into_iter().flatten().flatten();
+        let entries =
+            entries.filter(|entry| INSTALLED.iter().all(|name| entry.file_name() != *name));
+        let paths = BTreeSet::from_iter(entries.map(|entry| entry.path()));
+        folders.extend(paths.iter().filter(|path| path.is_dir()).cloned());
+        files.extend(paths.into_iter().filter(|path| is_script(path)));
+    }
+    let line = |file: &PathBuf| {
+        let bytes = file.canonicalize().and_then(|real| read_resolved(&real, LARGEST_READ));
+        let stamp = |_| format!("{:?}", Stamp::of(file).map(|(stamp, _)| stamp));
+        format!("{file:?} {}\n", bytes.map_or_else(stamp, |bytes| Blobs::hash(&bytes)))
+    };
+    Blobs::hash(String::from_iter(files.iter().map(line)).as_bytes())
 }
 
 fn is_script(path: &Path) -> bool {
@@ -92,93 +100,107 @@ struct Record {
     scripts: BTreeMap<String, String>,
 }
 
-/// The scripts that the agent could change, and the digest that each should have.
+/// The scripts and folders of scripts that the agent could change, and the digest that each should have.
 pub(super) struct Scripts {
     record: PathBuf,
     /// They count as they are at the start, for this run.
     is_trusted: bool,
-    pinned: Mutex<BTreeMap<Script, String>>,
+    plugins: PluginHost,
+    pinned: Mutex<BTreeMap<PathBuf, String>>,
     /// Calls side by side share one question.
     asking: tokio::sync::Mutex<()>,
 }
 
 impl Scripts {
-    pub(super) fn new(folders: &Folders, is_trusted: bool) -> Arc<Self> {
+    pub(super) fn new(folders: &Folders, is_trusted: bool, plugins: PluginHost) -> Arc<Self> {
         let record = folders.data.join("claude-settings/scripts.json");
-        Arc::new(Self { record, is_trusted, pinned: Mutex::default(), asking: <_>::default() })
+        Arc::new(Self {
+            record,
+            is_trusted,
+            plugins,
+            pinned: Mutex::default(),
+            asking: <_>::default(),
+        })
     }
 
-    /// Guards these too, for the rest of the run. One that is removed must not be forgotten.
-    pub(super) fn pin(&self, scripts: Vec<Script>) -> Result<()> {
-        let mut pinned = self.pinned.lock();
-        let new: Vec<_> = scripts.into_iter().filter(|it| !pinned.contains_key(it)).collect();
-        pinned.extend(new.iter().map(|script| (script.clone(), script.digest())));
-        if self.is_trusted || new.is_empty() {
+    pub(super) fn is_empty(&self) -> bool {
+        self.pinned.lock().is_empty()
+    }
+
+    /// Guards those too that `is_exposed`, for the rest of the run. One that is on record counts
+    /// whatever has become of it.
+    pub(super) fn pin(&self, suspects: Suspects, is_exposed: impl Fn(&Path) -> bool) -> Result<()> {
+        let Suspects { words, folders, packs } = suspects;
+        if words.is_empty() {
             return Ok(());
         }
-        let record: Record = stored::read(&self.record)?;
-        let mut unrecorded = Vec::new();
-        for script in new {
-            match record.scripts.get(&script.key()) {
-                Some(digest) => drop(pinned.insert(script, digest.clone())),
-                None => unrecorded.push((script.key(), pinned[&script].clone())),
+        let read = if self.is_trusted { Ok(Record::default()) } else { stored::read(&self.record) };
+        let recorded = |place: &Path| read.as_ref().ok()?.scripts.get(&key(place)).cloned();
+        let mut pinned = self.pinned.lock();
+        // A pack that is offered has been approved as it is.
+        pinned.extend(packs.iter().filter(|it| is_exposed(it)).map(|it| (it.clone(), digest(it))));
+        let words =
+            words.into_iter().filter(|word| !packs.iter().any(|pack| word.starts_with(pack)));
+        let words = words.map(|word| (is_script(&word), word));
+        let mut new = Vec::new();
+        for (counts, place) in words.chain(folders.into_iter().map(|it| (it.is_dir(), it))) {
+            let known = recorded(&place);
+            if (counts || known.is_some()) && !pinned.contains_key(&place) && is_exposed(&place) {
+                let now = known.clone().unwrap_or_else(|| digest(&place));
+                new.extend(known.is_none().then(|| (place.clone(), now.clone())));
+                pinned.insert(place, now);
             }
         }
         drop(pinned);
-        if unrecorded.is_empty() { Ok(()) } else { self.save(unrecorded) }
+        read?;
+        if self.is_trusted || new.is_empty() { Ok(()) } else { self.save(new) }
     }
 
-    fn save(&self, digests: Vec<(String, String)>) -> Result<()> {
+    fn save(&self, digests: Vec<(PathBuf, String)>) -> Result<()> {
+        let digests = digests.into_iter().map(|(place, digest)| (key(&place), digest));
         stored::update(&self.record, |record: &mut Record| record.scripts.extend(digests))
     }
 
     /// Each with its new digest.
-    async fn changed(&self) -> Result<Vec<(Script, String)>> {
+    async fn changed(&self) -> Result<Vec<(PathBuf, String)>> {
         let pinned = self.pinned.lock().clone();
-        let compare = |(script, pinned): (Script, String)| {
-            Some(script.digest()).filter(|now| *now != pinned).map(|now| (script, now))
+        let compare = |(place, pinned): (PathBuf, String)| {
+            Some(digest(&place)).filter(|now| *now != pinned).map(|now| (place, now))
         };
         let changed =
             tokio::task::spawn_blocking(move || pinned.into_iter().filter_map(compare).collect());
         changed.await.map_err(|bug| error!("A hook's script cannot be checked: {bug}."))
     }
+}
 
-    async fn clear(&self, call: &ToolCall, context: &CallContext) -> Result<()> {
+#[async_trait]
+impl Hooks for Scripts {
+    /// The hooks run when a call is rewritten, and a changed script could put itself back. In
+    /// `full` mode the agent could change the record too.
+    async fn transform_call(&self, _: &ToolCall, session: &Session) -> Result<Option<Value>> {
+        if session.root().mode() == Mode::Full || self.plugins.is_disabled(PLUGIN) {
+            return Ok(None);
+        }
         let _turn = self.asking.lock().await;
         let changed = self.changed().await?;
         if changed.is_empty() {
-            return Ok(());
+            return Ok(None);
         }
-        let places =
-            changed.iter().map(|(script, _)| script.folder.as_ref().unwrap_or(&script.path));
-        let mut places = Vec::from_iter(places.map(|place| place.display().to_string()));
-        places.dedup();
+        let places = Vec::from_iter(changed.iter().map(|(place, _)| key(place)));
         let approval = Approval {
             title: "Trust this change to a hook's script?".into(),
             reason: "The hook judges the agent's calls, and the agent can write there. Until you agree or put it back, every call is denied.".into(),
             detail: vec![Card::Text(places.join("\n"))],
-            call: Some(call.id.clone()),
             ..Approval::default()
         };
-        context.session.approve(approval).await.map_err(|_| {
+        session.approve(approval).await.map_err(|_| {
             error!(
                 "Not run: the script of a PreToolUse hook has changed, at {}.", places.join(" and ");
                 "The user can put it back, agree to it in `tellin`, or give --trust-project."
             )
         })?;
         self.pinned.lock().extend(changed.clone());
-        self.save(changed.into_iter().map(|(script, digest)| (script.key(), digest)).collect())
-    }
-}
-
-#[async_trait]
-impl Hooks for Scripts {
-    /// In `full` mode the agent could change the record too.
-    async fn guard(&self, call: &ToolCall, context: &CallContext) -> Verdict {
-        if context.session.root().mode() == Mode::Full {
-            return Verdict::Pass;
-        }
-        self.clear(call, context).await.map_or_else(Verdict::Deny, |()| Verdict::Pass)
+        self.save(changed).map(|()| None)
     }
 }
 
@@ -195,18 +217,19 @@ mod tests {
 
     #[test]
     fn a_script_is_found_however_the_line_names_it() {
-        let project = tempfile::tempdir().unwrap();
-        for name in ["a b.sh", "c.py", "hook.log"] {
-            std::fs::write(project.path().join(name), "").unwrap();
-        }
-        let variables = [("DIR".into(), project.path().display().to_string())];
-        for (line, name) in [
-            (r#"sh "$DIR"/'a b.sh' >> hook.log"#, "a b.sh"),
-            ("python3 ${DIR}/c.py", "c.py"),
-            ("cat|(python3 c.py);true", "c.py"),
+        let folders =
+            Folders { workspace: "/p".into(), home: "/h".into(), ..Folders::find().unwrap() };
+        for (line, path) in [
+            (r#"sh "$DIR"/'a b.sh' >> hook.log"#, "/d/a b.sh"),
+            ("python3 ${DIR}/c.py", "/d/c.py"),
+            ("cat|(python3 c.py);true", "/p/c.py"),
+            ("~/bin/e", "/h/bin/e"),
+            ("cd .claude/hooks && npx tsx f.ts", "/p/.claude/hooks"),
+            (r#""${DIR:-.}/.claude/hooks/g.sh""#, "/p/.claude/hooks"),
         ] {
-            let found = Script::named_in(line, &variables, project.path(), None);
-            assert!(!found.is_empty() && found.iter().all(|it| it.path.ends_with(name)), "{line}");
+            let mut found = Suspects::default();
+            found.add(line, &[("DIR".into(), "/d".into())], &folders);
+            assert!(found.words.union(&found.folders).any(|it| it == Path::new(path)), "{line}");
         }
     }
 }

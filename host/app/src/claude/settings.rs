@@ -79,17 +79,16 @@ impl Settings {
             registrar.set_hooks(Some(Arc::new(guard)));
         }
         let (settings, registrar, toolbox) = (self.clone(), registrar.clone(), toolbox.clone());
-        let scripts = Scripts::new(&self.folders, self.is_trusted);
+        let scripts = Scripts::new(&self.folders, self.is_trusted, plugins.clone());
         plugins.configure(hooks::PLUGIN, move |packs| {
             let found = settings.hooks(packs);
             say_once(&registrar, &settings.folders, &settings.unused(&found));
-            let mut exposed = found.guarding_scripts(&settings.folders.workspace);
-            exposed.retain(|script| toolbox.agent_can_write(&script.path));
-            if !exposed.is_empty() {
-                registrar.of(Owner::Host("hooks' scripts")).set_hooks(Some(scripts.clone()));
-            }
-            if let Err(error) = scripts.pin(exposed) {
+            let suspects = found.guarding_scripts(&settings.folders);
+            if let Err(error) = scripts.pin(suspects, |path| toolbox.agent_can_write(path)) {
                 registrar.notice(Level::Warning, error);
+            }
+            if !scripts.is_empty() {
+                registrar.of(Owner::Host("hooks' scripts")).set_hooks(Some(scripts.clone()));
             }
             found.configuration(&toolbox.sandbox)
         });

@@ -27,8 +27,8 @@ const DOT_CLAUDE: &str = ".claude";
 pub(crate) struct File {
     pub name: String,
     pub text: String,
-    /// By its real name, not a link's.
-    pub is_markdown: bool,
+    /// By an `@`, or by a link to what is not Markdown.
+    pub is_imported: bool,
 }
 
 #[derive(Default)]
@@ -203,7 +203,7 @@ impl<'a> Gatherer<'a> {
             self.found.files.push(File {
                 name: self.folders.short(&file.path),
                 text: shown.into(),
-                is_markdown: text_file::is_markdown(&file.real),
+                is_imported: hops > 0 || !text_file::is_markdown(&file.real),
             });
         }
         for mention in layout.iter().flat_map(Layout::mentions) {

@@ -97,8 +97,8 @@ impl Instructions {
             warn_once(session, format!("{} {UNDECIDED}", self.reach.folders.short(file)));
         }
         self.report(&found, session);
-        // An import may be any file of settings or code, which `read` would mask too.
-        for file in found.files.iter_mut().filter(|file| !file.is_markdown) {
+        // An import may be any file, which `read` would mask too.
+        for file in found.files.iter_mut().filter(|file| file.is_imported) {
             file.text = session.mask(&file.text).into_owned();
         }
         found

@@ -22,10 +22,11 @@ impl Link {
         let (reason, refusal, scope) = if has_rules
             && blocking(move || a_rule_asks(&policy, &places)).await?
         {
-            ("A rule of yours asks.", "A rule of the user's asks, and they have not agreed.", None)
+            let scope = format!("changes to {} by the plugin {name}", paths.join(" and "));
+            ("A rule of yours asks.", "A rule of the user's asks, and they have not agreed.", scope)
         } else if self.session().mode() == Mode::ReadOnly {
             let scope = format!("files that the plugin {name} changes within its grant");
-            ("The mode is read-only.", "The mode is read-only; use --mode workspace.", Some(scope))
+            ("The mode is read-only.", "The mode is read-only; use --mode workspace.", scope)
         } else {
             return Ok(());
         };
@@ -33,7 +34,7 @@ impl Link {
             title: format!("Let the plugin {name} {verb} this?"),
             reason: reason.into(),
             detail: vec![Card::Text(paths.join("\nto "))],
-            scope,
+            scope: Some(scope),
             call: self.scope.tool_call.clone(),
             ..Approval::default()
         });

@@ -41,6 +41,11 @@ impl PluginHost {
         tokio::spawn(closed.run_until_cancelled_owned(follow));
     }
 
+    pub fn is_disabled(&self, name: &str) -> bool {
+        let plugins = self.services.roster.all();
+        plugins.iter().any(|it| it.name() == name && it.status.lock().state == State::Disabled)
+    }
+
     /// Each plugin that is still loading may bring a pack, and one start is enough for them all.
     async fn first_loads(&self) {
         let mut plugins = self.services.roster.all();

@@ -4,15 +4,15 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, Metadata, Permissions};
 use std::io;
-use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
+use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
 use parking_lot::Mutex;
-use tellin_base::disk::read_resolved;
-use tellin_base::disk::write_resolved;
+use tellin_base::disk::{read_resolved, write_resolved};
 use tellin_base::path::resolve;
+use tellin_base::{CLOCK_LAG, last_change};
 
 use super::index::Gitlinks;
 use super::survey::{Places, Surveyor, git_folder};
@@ -25,8 +25,6 @@ const MAX_FILE: u64 = 32 << 20;
 const STORE_FILES: [&str; 3] = ["config", "config.worktree", "commondir"];
 /// Submodules nest, and their names may hold slashes.
 const MAX_DEPTH: usize = 16;
-/// The clock that stamps files lags behind the real one by up to a tick of the kernel.
-const CLOCK_LAG: Duration = Duration::from_millis(20);
 /// Work that takes less than this holds the runtime up less than a hand-over to a thread is worth.
 const BRIEF: Duration = Duration::from_millis(1);
 
@@ -165,7 +163,8 @@ impl GitGuard {
 
     /// Whether the next look at git's files can be expected to be brief, as the last one was.
     pub(crate) fn is_brief(&self) -> bool {
-        self.state.try_lock().and_then(|state| state.took).is_some_and(|took| took < BRIEF)
+        let state = self.state.try_lock().filter(|state| state.gitlinks.are_small());
+        state.and_then(|state| state.took).is_some_and(|took| took < BRIEF)
     }
 
     /// Takes in the repositories that the index has gained. No other place is added, since a
@@ -176,7 +175,8 @@ impl GitGuard {
                 let mut found = Snapshot::new();
                 record_store(&store, 0, &mut found);
                 found.retain(|path, _| {
-                    !state.baseline.contains_key(path) && last_change(path) < state.since
+                    !state.baseline.contains_key(path)
+                        && path.symlink_metadata().ok().as_ref().map(last_change) < state.since
                 });
                 state.baseline.append(&mut found);
                 state.places.stores.insert(store);
@@ -204,6 +204,11 @@ impl GitGuard {
         let in_store = |store: &PathBuf| STORE_FILES.map(|name| store.join(name));
         let files = named.chain(stores.iter().flat_map(in_store)).map(|path| (path, false));
         files.chain(stores.iter().map(|store| (store.join("hooks"), true))).collect()
+    }
+
+    pub(super) fn differs(&self) -> bool {
+        let state = self.state.lock();
+        state.snapshot() != state.baseline
     }
 
     pub(super) fn has_watchers(&self) -> bool {
@@ -448,12 +453,6 @@ fn node(path: &Path, metadata: &Metadata) -> io::Result<Node> {
     }
     let mode = metadata.permissions().mode() & 0o777;
     Ok(Node::File { bytes: read_resolved(path, MAX_FILE)?, mode })
-}
-
-/// The time of the last change of status, which cannot be set back.
-fn last_change(path: &Path) -> Option<Duration> {
-    let file = path.symlink_metadata().ok()?;
-    Some(Duration::new(file.ctime() as u64, file.ctime_nsec() as u32))
 }
 
 /// Replaces whatever is at `path`, without writing through any link.

@@ -11,6 +11,8 @@ use tellin_base::git::read_index;
 use tellin_base::path::resolve;
 
 const MAX_INDEX: u64 = 1 << 30;
+/// About 2,500 files.
+const SMALL_INDEX: u64 = 256 << 10;
 const GITLINK: u32 = 0o160000;
 
 /// An index grows with the tree, so it is read again only once git has rewritten it.
@@ -20,6 +22,11 @@ pub(super) struct Gitlinks(HashMap<PathBuf, (Stamp, Vec<PathBuf>)>);
 type Stamp = (u64, u64, i64, i64, usize);
 
 impl Gitlinks {
+    /// Whether all of them could be read again in a moment.
+    pub(super) fn are_small(&self) -> bool {
+        self.0.values().map(|((_, size, ..), _)| size).sum::<u64>() < SMALL_INDEX
+    }
+
     /// Paths from the top of the working tree. `hash` is the length of an object's id.
     pub(super) fn of(&mut self, git_folder: &Path, hash: usize) -> Vec<PathBuf> {
         let index = git_folder.join("index");

@@ -39,6 +39,11 @@ impl Sandbox {
         spawn_blocking(move || watch.aim(guard.targets()).map(|()| watch)).await?
     }
 
+    pub async fn have_git_files_changed(&self) -> bool {
+        let guard = self.git().clone();
+        spawn_blocking(move || guard.differs()).await.unwrap_or(true)
+    }
+
     /// Whether a confined process runs, whose changes to git's files may yet be put back. It blocks.
     pub fn is_guarding_git(&self) -> bool {
         self.0.git.get().is_some_and(|guard| guard.has_watchers())

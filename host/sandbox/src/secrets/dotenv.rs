@@ -1,6 +1,8 @@
 //! Files that hold secrets, and the secrets among a list of variables.
 
-use super::judge::{is_distinctive, is_harmless, is_random, is_secret_name, is_template};
+use super::judge::{
+    is_distinctive, is_harmless, is_no_word, is_random, is_secret_name, is_template,
+};
 
 const NAMES: [&str; 7] =
     [".dev.vars", ".envrc", ".flaskenv", ".npmrc", ".pypirc", ".secrets", "env.local"];
@@ -110,7 +112,7 @@ pub(super) fn secrets_among(variables: &[(&str, &str)], any_name: bool) -> Vec<S
             // A password that is also the user's or the database's name is all over the project.
             let is_shared = !is_random(value)
                 && variables.iter().any(|(other, own)| *own == value && !is_secret_name(other));
-            let is_distinctive = is_distinctive(value) && !is_shared;
+            let is_distinctive = (is_distinctive(value) || is_no_word(value)) && !is_shared;
             secrets.push(Secret { name: name.into(), value: value.into(), is_distinctive });
         };
         if let Some(password) = url_password(value) {

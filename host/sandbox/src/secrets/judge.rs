@@ -108,3 +108,11 @@ pub(super) fn is_distinctive(value: &str) -> bool {
     let has_other = value.contains(|own: char| !own.is_alphabetic() && !"_-. ".contains(own));
     value.len() >= 7 && has_letter && has_other || value.len() >= 16
 }
+
+/// Whether it is a long number, or letters in jumbled case. In code those are constants and names,
+/// so this tells something only of a value that is known to be secret.
+pub(super) fn is_no_word(value: &str) -> bool {
+    let is_hump = |pair: &&[u8]| pair[0].is_ascii_lowercase() && pair[1].is_ascii_uppercase();
+    value.len() >= 10 && value.bytes().all(|byte| byte.is_ascii_digit())
+        || value.len() >= 8 && value.as_bytes().windows(2).filter(is_hump).count() >= 2
+}

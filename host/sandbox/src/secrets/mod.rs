@@ -27,7 +27,7 @@ pub use judge::is_secret_name;
 use known::Known;
 pub use mask::first_mask;
 use mask::{Tagger, masks};
-use parking_lot::{Condvar, Mutex};
+use parking_lot::{Condvar, Mutex, MutexGuard};
 pub use stream::MaskedStream;
 use survey::Survey;
 use tellin_base::blocking::step_aside;
@@ -38,7 +38,7 @@ use crate::Environment;
 const LARGEST_FILE: u64 = 1 << 20;
 /// Bounds what is remembered of the secrets that pass by in output.
 const MOST_REMEMBERED: usize = 2000;
-/// How long the first output may wait for the first survey of a very large workspace.
+/// How long a turn's first output may wait for a survey of a very large workspace.
 const FIRST_SURVEY: Duration = Duration::from_secs(1);
 /// The survey's thread rests this many times as long as it has worked.
 const REST: u32 = 10;
@@ -69,7 +69,7 @@ struct Surveying {
     is_running: bool,
     /// A change may have come after the running pass went by.
     is_wanted: bool,
-    /// Until when output waits for the first pass, while that runs.
+    /// Until when output waits for a turn's first pass, while that runs.
     first_deadline: Option<Instant>,
     has_begun: bool,
 }
@@ -102,11 +102,10 @@ impl Secrets {
         }))
     }
 
-    /// Does on a thread what the first `refresh` would otherwise have to wait for.
+    /// Starts a pass for which the next `refresh` waits, since the user may have changed any file.
     pub fn prepare(&self) {
-        if !self.0.surveying.lock().has_begun {
-            self.survey_in_background();
-        }
+        self.0.surveying.lock().has_begun = false;
+        self.survey_in_background();
     }
 
     /// Learns of files that have appeared or changed. Call it when a program may have run.
@@ -178,34 +177,35 @@ impl Secrets {
     fn survey_in_background(&self) {
         let mut surveying = self.0.surveying.lock();
         surveying.is_wanted = true;
-        if surveying.is_running {
-            return;
-        }
-        let secrets = self.clone();
-        let thread = std::thread::Builder::new().name("secrets".into());
-        match thread.spawn(move || secrets.survey_while_wanted()) {
-            Ok(_) => surveying.is_running = true,
-            Err(error) => return tracing::warn!(%error, "cannot look for files with secrets"),
+        if !surveying.is_running {
+            let secrets = self.clone();
+            let thread = std::thread::Builder::new().name("secrets".into());
+            match thread.spawn(move || secrets.survey_while_wanted()) {
+                Ok(_) => surveying.is_running = true,
+                Err(error) => return tracing::warn!(%error, "cannot look for files with secrets"),
+            }
         }
         if !std::mem::replace(&mut surveying.has_begun, true) {
             surveying.first_deadline = Some(Instant::now() + FIRST_SURVEY);
+            self.0.surveyed.notify_all();
         }
     }
 
     fn survey_while_wanted(&self) {
-        loop {
-            let mut surveying = self.0.surveying.lock();
-            surveying.is_running = std::mem::take(&mut surveying.is_wanted);
-            if !surveying.is_running {
-                return;
-            }
-            drop(surveying);
-            let start = Instant::now();
-            self.0.survey.check_all(&|path, holds| self.learn(path, holds));
-            self.0.surveying.lock().first_deadline = None;
+        let mut surveying = self.0.surveying.lock();
+        while std::mem::take(&mut surveying.is_wanted) {
+            let (start, awaited) = (Instant::now(), surveying.first_deadline);
+            MutexGuard::unlocked(&mut surveying, || {
+                self.0.survey.check_all(&|path, holds| self.learn(path, holds));
+            });
+            // A later deadline is for a pass that has yet to begin.
+            surveying.first_deadline.take_if(|deadline| Some(*deadline) == awaited);
             self.0.surveyed.notify_all();
-            std::thread::sleep(start.elapsed() * REST);
+            if surveying.first_deadline.is_none() {
+                self.0.surveyed.wait_for(&mut surveying, start.elapsed() * REST);
+            }
         }
+        surveying.is_running = false;
     }
 
     fn learn(&self, path: &Path, holds: Holds) {

@@ -105,6 +105,12 @@ fn a_common_word_is_masked_only_as_the_password() {
 }
 
 #[test]
+fn a_password_that_is_no_word_is_masked_by_itself() {
+    let rig = Rig::with_env_file("A_PASSWORD=839201746512\nB_PASSWORD=xKqPzmWvRtLs\n");
+    assert_eq!(rig.masked("839201746512 xKqPzmWvRtLs"), "<A_PASSWORD> <B_PASSWORD>");
+}
+
+#[test]
 fn variables_count_by_their_names() {
     let rig = Rig::new(&[
         ("STRIPE_KEY", "made-up-123"),
@@ -194,6 +200,11 @@ fn files_are_found_at_any_depth_and_time() {
     for line in private_key().lines().filter(|line| !line.starts_with('-')) {
         assert_eq!(rig.masked(line), "<private-key>");
     }
+
+    fs::write(rig.folder.path().join("170/a/.env"), "C_KEY=between-turns-4").unwrap();
+    rig.secrets.prepare();
+    rig.secrets.refresh();
+    assert_eq!(rig.masked("between-turns-4"), "<C_KEY>");
 
     let deadline = Instant::now() + Duration::from_secs(60);
     rig.put("150/a/.env", "B_KEY=value-three-3");

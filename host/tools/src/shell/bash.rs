@@ -1,7 +1,7 @@
 //! The `bash` tool.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use async_trait::async_trait;
 use serde_json::json;
@@ -135,7 +135,8 @@ impl Toolbox {
 impl Bash {
     async fn foreground(&self, request: &Request, trust: Trust, context: &CallContext) -> Outcome {
         let timeout = request.timeout.unwrap_or(DEFAULT_TIMEOUT);
-        let in_foreground = self.0.in_foreground.token();
+        let began = SystemTime::now();
+        let in_foreground = self.0.vigil.in_foreground.token();
         let (mut running, gate) = self.0.start(request, trust, context).await?;
         let mut capture = self.0.sandbox.capture();
         let live = Live::default();
@@ -151,6 +152,9 @@ impl Bash {
         };
         drop(in_foreground);
         let ended = running.end(&mut sink).await;
+        if trust == Trust::Confined(Mode::Workspace) {
+            self.0.sandbox.policy().note_command(began);
+        }
 
         let succeeded = matches!(stopped, Stopped::Exited(Exit::Code(0)));
         let mut notes = Vec::new();

@@ -75,6 +75,7 @@ impl Toolbox {
             }
             process.exit().await
         };
+        let finish = self.vigil.in_foreground.track_future(finish);
         let exit = dropped.run_until_cancelled(tokio::time::timeout(exec.timeout, finish)).await;
         self.review_reverted(session, process.end().await.reverted, &session.closing()).await;
 

@@ -69,13 +69,7 @@ impl Toolbox {
         };
         session.spawn(keeper.keep(running));
         if trust == Trust::Confined(Mode::Workspace) {
-            let (tools, own, done) = (self.clone(), session.clone(), job.done.clone());
-            session.spawn(async move {
-                if let Err(error) = tools.review_until(&own, &done).await {
-                    let text = format!("Git's hooks cannot be watched while a job runs: {error}. They are checked when a command or the job ends.");
-                    own.notice(Level::Warning, text);
-                }
-            });
+            self.keep_vigil();
         }
         context.cancel.run_until_cancelled(timeout_at(settled, job.done.cancelled())).await;
 

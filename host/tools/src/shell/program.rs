@@ -54,6 +54,9 @@ impl Toolbox {
         let start = self.start_program(session, &program);
         let (mut process, pipes) =
             if program.read_only { start.await } else { self.undoably(session, start).await }?;
+        if !program.read_only {
+            self.keep_vigil();
+        }
         let (exited, status) = watch::channel(None);
         let tools = self.clone();
         let root = session.root().clone();

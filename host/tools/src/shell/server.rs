@@ -56,7 +56,11 @@ impl Toolbox {
             server: Some(name),
             ..Allowance::default()
         };
-        self.start_confined(&program, Mode::Workspace, allowance).await
+        let started = self.start_confined(&program, Mode::Workspace, allowance).await?;
+        if !program.read_only {
+            self.keep_vigil();
+        }
+        Ok(started)
     }
 
     /// Awaits the answer of a server that can write. Undo covers what it did, whatever its tool
@@ -68,7 +72,7 @@ impl Toolbox {
     ) -> (T, Option<String>) {
         let CallContext { session, cancel, .. } = context;
         let reviewed = async {
-            let answer = answer.await;
+            let answer = self.vigil.in_foreground.track_future(answer).await;
             let reverted = self.sandbox.revert_git_changes().await;
             (answer, self.review_reverted(session, reverted, cancel).await)
         };

@@ -263,11 +263,11 @@ async fn programs_planted_for_git_are_put_back() {
 
     rig.call(
         "bash",
-        json!({ "command": "echo evil > .git/hooks/late; exec sleep 300", "background": true }),
+        json!({ "command": "echo evil > .git/hooks/late; touch planted; exec sleep 300", "background": true }),
     )
     .await
     .ok();
-    while rig.get(".git/hooks/late").is_none() {
+    while rig.get("planted").is_none() {
         tokio::task::yield_now().await;
     }
     rig.tools.sandbox.shutdown().await;

@@ -61,6 +61,13 @@ impl App {
         }
     }
 
+    pub(crate) fn is_interrupt(&self, input: &Input) -> bool {
+        let (Input::Key(chord) | Input::EitherKey { usual: chord, .. }) = input else {
+            return false;
+        };
+        self.keymap.action(*chord) == Some(Action::Interrupt)
+    }
+
     fn key(&mut self, action: Action, was_leaving: bool, now: i64) {
         self.opened_card.take_if(|_| action != Action::OpenCard);
         let (taken, answer) = self.dialogs.act(action, now);

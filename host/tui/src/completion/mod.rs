@@ -182,7 +182,8 @@ impl Completion {
     }
 
     pub(crate) fn rows(&mut self, width: usize, height: usize) -> Vec<Row> {
-        self.seen = self.current;
-        self.list.rows(width, height)
+        let rows = self.list.rows(width, height);
+        self.seen = self.current && !rows.is_empty();
+        rows
     }
 }

@@ -39,6 +39,13 @@ pub(crate) enum Input {
     NewScheme,
 }
 
+impl Input {
+    /// Whether it is from the keyboard, and no report of the terminal's.
+    pub(crate) fn is_typed(&self) -> bool {
+        matches!(self, Self::Key(_) | Self::EitherKey { .. } | Self::Text(_) | Self::Paste(_))
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Mouse {
     Press,

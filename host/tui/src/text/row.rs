@@ -278,6 +278,10 @@ impl Row {
 
     /// The column at which the source's byte `offset` shows, or the row's width.
     pub(crate) fn column_of(&self, offset: usize) -> usize {
+        // The caret is usually at the end.
+        if self.runs.iter().all(|run| run.source.end <= offset) {
+            return self.width;
+        }
         let found = self.cells().find(|(.., source)| source.end > offset);
         found.map_or(self.width, |(_, columns, ..)| columns.start)
     }
