@@ -42,6 +42,8 @@ pub(crate) fn record() -> Result<()> {
         let output = traced(&["-p", "go"]).output().context("Install valgrind")?;
         ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     }
+    server.push(Reply::new().call("bash", serde_json::json!({"command": "echo a"})));
+    traced(&["-p", "go", "--mode", "full"]).output()?;
     for (args, sign) in [(&[][..], "Sandbox"), (&["--continue"], "The end.")] {
         let mut pty = Pty::answering(&traced(args), 100, 50);
         pty.wait_for(sign);

@@ -85,24 +85,36 @@ impl<T: Clone> Names<T> {
         items: Vec<(String, T)>,
         describe: impl Fn(&str, &T, &Owner) -> String,
     ) -> Vec<String> {
-        self.offered.insert(owner, items);
-        self.winners.clear();
+        let replaced = self.offered.insert(owner.clone(), items);
+        // What is given up may fall to anybody. What is added can only be won.
+        let gives_up = replaced.is_some_and(|replaced| !replaced.is_empty());
+        if gives_up {
+            self.winners.clear();
+        }
         let mut clashes = Vec::new();
-        for (owner, items) in &self.offered {
+        for (owner, items) in self.offered.iter().filter(|(other, _)| gives_up || **other == owner)
+        {
             for (name, item) in items {
-                match self.winners.entry(name.clone()) {
-                    Entry::Vacant(free) => drop(free.insert((owner.clone(), item.clone()))),
-                    Entry::Occupied(taken)
-                        if !matches!(owner, Owner::Aliases | Owner::Fallback(_))
-                            && self.reported.insert((owner.clone(), name.clone())) =>
-                    {
-                        clashes.push(format!(
-                            "The {} is left out: {} has that name. Rename or disable one of them.",
-                            describe(name, item, owner),
-                            taken.get().0
-                        ));
+                let mut rival = (owner.clone(), item.clone());
+                let winner = match self.winners.entry(name.clone()) {
+                    Entry::Vacant(free) => {
+                        free.insert(rival);
+                        continue;
                     }
-                    Entry::Occupied(_) => {}
+                    Entry::Occupied(taken) => taken.into_mut(),
+                };
+                if rival.0 < winner.0 {
+                    std::mem::swap(winner, &mut rival);
+                }
+                let (loser, item) = rival;
+                if !matches!(loser, Owner::Aliases | Owner::Fallback(_))
+                    && self.reported.insert((loser.clone(), name.clone()))
+                {
+                    clashes.push(format!(
+                        "The {} is left out: {} has that name. Rename or disable one of them.",
+                        describe(name, &item, &loser),
+                        winner.0
+                    ));
                 }
             }
         }

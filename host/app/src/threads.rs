@@ -9,7 +9,9 @@ use tokio::runtime::{Builder, Handle, Runtime};
 /// One worker, since a second is woken whenever a task is, and a stream's chunks or a step's parts
 /// then spend longer passing between the two than being handled.
 fn runtime(name: &str) -> io::Result<Runtime> {
-    Builder::new_multi_thread().worker_threads(1).thread_name(name).enable_all().build()
+    let mut builder = Builder::new_multi_thread();
+    // By default a start's many small tasks would all run before its first request is sent.
+    builder.worker_threads(1).event_interval(8).thread_name(name).enable_all().build()
 }
 
 /// Runs a front end on the main thread.

@@ -75,6 +75,7 @@ impl Args {
 }
 
 #[derive(Debug, clap::Subcommand)]
+#[command(defer = true)]
 pub(crate) enum Subcommand {
     /// Write, install and manage plugins
     #[command(subcommand, alias = "plugins")]
