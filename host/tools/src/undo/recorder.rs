@@ -267,7 +267,8 @@ impl Recording {
     fn is_up_to_date(&self, session: &Session) -> bool {
         let latest = self.progress.lock().latest;
         latest.zip(self.options.get()).is_some_and(|(latest, options)| {
-            !(latest.beside_jobs || latest.unvetted || has_jobs(session))
+            let has_company = latest.beside_jobs || latest.unvetted || has_jobs(session);
+            !has_company
                 && !self.tools.sandbox.may_be_guarding_git()
                 && self.tools.checkpoints.is_still_at(options, latest.checkpoint)
         })
