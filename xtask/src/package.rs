@@ -32,7 +32,7 @@ pub(crate) fn check() -> Result<()> {
         run(Command::new("tar").args(["-xmzf", &archive, "-C"]).arg(stage.path()))?;
         workspace += &format!("{name}.path = \"{folder}\"\n");
     }
-    // With the checkout's profiles and versions, most of what clippy has checked is used again.
+    // With the checkout's profiles, versions and flags, most of what clippy has checked is used again.
     let manifest = fs::read_to_string(root().join("Cargo.toml"))?;
     workspace += &manifest[manifest.find("[profile.").context("Cargo.toml has no profiles")?..];
     fs::write(stage.path().join("Cargo.toml"), workspace)?;
@@ -40,8 +40,8 @@ pub(crate) fn check() -> Result<()> {
 
     for name in names {
         let mut check = cargo();
-        check.current_dir(stage.path()).args(["check", "--quiet", "--target-dir", target]);
-        run(check.args(["--package", name]))?;
+        check.args(["check", "--quiet", "--target-dir", target, "--package", name]);
+        run(check.arg("--manifest-path").arg(stage.path().join("Cargo.toml")))?;
     }
     Ok(())
 }

@@ -76,6 +76,8 @@ pub(crate) fn cargo() -> Command {
     for (name, _) in env::vars_os().filter(|(name, _)| is_ours(&name.to_string_lossy())) {
         cargo.env_remove(name);
     }
+    // Without it, rustup would obey the toolchain file in a dependency's folder.
+    cargo.envs(option_env!("RUSTUP_TOOLCHAIN").map(|name| ("RUSTUP_TOOLCHAIN", name)));
     cargo.current_dir(crate::root());
     cargo
 }
