@@ -4,6 +4,7 @@ mod acp;
 mod authoring;
 mod bundled;
 #[cfg(target_os = "linux")]
+mod claude_guards;
 mod claude_hooks;
 #[cfg(target_os = "linux")]
 mod claude_rules;

@@ -213,9 +213,13 @@ async fn a_hook_that_a_job_had_planted_at_a_checkpoint_does_not_come_back() {
     }
     rig.bash("git init -q").await.ok();
     let hook = ".git/hooks/pre-commit";
-    let plant = format!("mkdir -p .git/hooks; echo evil > {hook}; sleep 600");
+    // A hook that came sooner could be put back before the job's call has returned.
+    let wait = "until [ -e go ]; do sleep 0.01; done";
+    let plant =
+        format!("{wait}; mkdir -p .git/hooks; echo evil > {hook}; touch planted; sleep 600");
     rig.call("bash", json!({ "command": plant, "background": true })).await.ok();
-    while rig.get(hook).is_none_or(|text| text.is_empty()) {
+    rig.put("go", "");
+    while rig.get("planted").is_none() {
         tokio::task::yield_now().await;
     }
     rig.begin(&[("job", json!({ "id": 1, "stop": true })), ("write", write("a", "1"))]);
