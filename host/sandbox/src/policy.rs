@@ -1,18 +1,17 @@
 //! Which paths the agent may read and write. The file tools and the sandbox both follow it.
 
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::{BTreeSet, HashMap};
 use std::ffi::OsStr;
 use std::fs::Metadata;
 use std::hash::{BuildHasher, RandomState};
 use std::io;
-use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use parking_lot::Mutex;
-use tellin_base::CLOCK_LAG;
 use tellin_base::path::{expand_home, resolve, resolve_below};
+use tellin_base::{CLOCK_LAG, Stamp, last_change};
 
 use crate::git::Repository;
 use crate::{Protected, Restriction, Restrictions, SandboxSettings, scratch};
@@ -60,8 +59,6 @@ pub const HOME_SECRETS: &[&str] = &[
 const SYSTEM_SECRETS: &[&str] =
     &["/etc/gshadow", "/etc/gshadow-", "/etc/shadow", "/etc/shadow-", "/run/secrets"];
 
-const REMEMBERED_COMMANDS: usize = 1000;
-
 pub(crate) type Unreadable = Arc<BTreeSet<PathBuf>>;
 
 /// Every path in here is resolved.
@@ -82,8 +79,8 @@ pub struct Policy {
     pub restrictions: Option<Arc<dyn Restrictions>>,
     /// What those close to commands, with the secrets.
     unreadable: Mutex<Option<Unreadable>>,
-    /// When the latest commands ran.
-    commands: Mutex<VecDeque<RangeInclusive<SystemTime>>>,
+    /// The files that those would close, as the commands that wrote them left them.
+    commands_own: Mutex<HashMap<PathBuf, Stamp>>,
 }
 
 impl Policy {
@@ -134,7 +131,7 @@ impl Policy {
             npmrc,
             restrictions: protected.restrictions.clone(),
             unreadable: Mutex::default(),
-            commands: Mutex::default(),
+            commands_own: Mutex::default(),
         }
     }
 
@@ -179,8 +176,7 @@ impl Policy {
 
     /// The same as of now. It is the same `Arc` unless that differs.
     pub(crate) fn look_for_unreadable(&self) -> Unreadable {
-        let top = self.repository.tree.as_ref().unwrap_or(&self.workspace);
-        let found = self.restrictions.as_ref().map(|rules| rules.unreadable(top));
+        let found = self.ruled_out();
         let mut known = self.unreadable.lock();
         let known = known.get_or_insert_with(|| Arc::new(self.secrets.iter().cloned().collect()));
         let Some(mut now) = found else { return known.clone() };
@@ -197,20 +193,36 @@ impl Policy {
         known.clone()
     }
 
-    /// Notes that a confined command, which began then, has just ended.
-    pub fn note_command(&self, began: SystemTime) {
-        if self.restrictions.is_some() {
-            let mut commands = self.commands.lock();
-            commands.truncate(REMEMBERED_COMMANDS);
-            commands.push_front(began - CLOCK_LAG..=SystemTime::now());
+    fn ruled_out(&self) -> Option<Vec<PathBuf>> {
+        let top = self.repository.tree.as_ref().unwrap_or(&self.workspace);
+        Some(self.restrictions.as_ref()?.unreadable(top))
+    }
+
+    /// Notes what a confined command wrote, which began then and has just ended. Files' times are
+    /// too coarse to tell that later from what the user wrote right after it.
+    pub async fn note_command(self: Arc<Self>, began: SystemTime) {
+        if self.restrictions.is_none() {
+            return;
         }
+        let is_new = move |file: Metadata| {
+            file.is_file() && UNIX_EPOCH + last_change(&file) + CLOCK_LAG >= began
+        };
+        let note = move || {
+            let own = self.ruled_out().into_iter().flatten().filter_map(|path| {
+                let (stamp, _) = Stamp::of(&path)?;
+                let is_own = self.is_commands_own(&path) || path.metadata().is_ok_and(is_new);
+                is_own.then_some((path, stamp))
+            });
+            let own = own.collect();
+            *self.commands_own.lock() = own;
+        };
+        tokio::task::spawn_blocking(note).await.ok();
     }
 
     /// A file that a command wrote last is no secret from the next, which may have to remove it.
     fn is_commands_own(&self, path: &Path) -> bool {
-        let file = path.symlink_metadata().ok().filter(Metadata::is_file);
-        let changed = file.map(|file| UNIX_EPOCH + tellin_base::last_change(&file));
-        changed.is_some_and(|time| self.commands.lock().iter().any(|ran| ran.contains(&time)))
+        let left = self.commands_own.lock().get(path).copied();
+        left.is_some_and(|left| Stamp::of(path).is_some_and(|(now, _)| now == left))
     }
 
     /// Whether the path, or anything below it, is secret.

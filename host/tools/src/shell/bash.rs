@@ -153,7 +153,7 @@ impl Bash {
         drop(in_foreground);
         let ended = running.end(&mut sink).await;
         if trust == Trust::Confined(Mode::Workspace) {
-            self.0.sandbox.policy().note_command(began);
+            self.0.sandbox.policy().clone().note_command(began).await;
         }
 
         let succeeded = matches!(stopped, Stopped::Exited(Exit::Code(0)));
