@@ -10,6 +10,13 @@ pub(crate) const PROXY: SocketAddr =
     SocketAddr::new(IpAddr::V4(Ipv4Addr::new(127, 84, 76, 1)), 3128);
 const NOT_PROXIED: &str = "localhost,127.0.0.1,::1,0.0.0.0";
 
+/// A tool that looks for a newer version of itself would make `npm test` ask for a host.
+const NO_UPDATE_CHECKS: [(&str, &str); 3] = [
+    ("NO_UPDATE_NOTIFIER", "1"),
+    ("PIP_DISABLE_PIP_VERSION_CHECK", "1"),
+    ("npm_config_update_notifier", "false"),
+];
+
 /// The variables that say who and where the user is, and where their tools, certificates and package
 /// indexes are. One that ends in `_` stands for all that begin so.
 const PLAIN: &str = "ALL_PROXY ASDF_ BUN_INSTALL CARGO_HOME CURL_CA_BUNDLE DOTNET_ROOT GIT_SSL_CAINFO \
@@ -46,6 +53,7 @@ pub(crate) fn use_proxy(env: &mut Environment) {
     }
     env.insert("CARGO_HTTP_PROXY".into(), url.into());
     env.insert("NODE_USE_ENV_PROXY".into(), "1".into());
+    env.extend(NO_UPDATE_CHECKS.map(|(name, value)| (name.into(), value.into())));
     for scheme in ["http", "https"] {
         let (host, port) = (PROXY.ip(), PROXY.port());
         let options = format!("-D{scheme}.proxyHost={host} -D{scheme}.proxyPort={port}");

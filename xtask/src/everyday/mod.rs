@@ -82,9 +82,10 @@ pub(crate) fn test(args: &Args) -> Result<()> {
         let results = results(&home, &tellin, prelude, &cases)?;
         let mut worked = 0;
         for (case, result) in cases.iter().zip(&results) {
-            let works = result["status"] == "exit 0";
-            worked += usize::from(works);
             let text = result["content"][0]["text"].as_str().unwrap_or_default();
+            // A command can succeed without a connection that would have asked in the terminal.
+            let works = result["status"] == "exit 0" && !text.contains("The sandbox denied this");
+            worked += usize::from(works);
             if works == case.is_refused || !works && !text.contains("Permission denied") {
                 surprises += 1;
                 println!("WRONG: {}\n{text}\n", case.name);
@@ -109,8 +110,7 @@ fn results(home: &Home, tellin: &Path, prelude: &str, cases: &[Case]) -> Result<
     home.configure(&server.config());
     let user = home.user();
     fs::write(user.join(".gitconfig"), "[user]\nname = Ann\nemail = ann@example.com\n")?;
-    let npmrc = "update-notifier=false\n@work:registry=https://npm.example.com/\n\
-                 //npm.example.com/:_authToken=made-up\n";
+    let npmrc = "@work:registry=https://npm.example.com/\n//npm.example.com/:_authToken=made-up\n";
     fs::write(user.join(".npmrc"), npmrc)?;
     run(home.command("git").args(["init", "--quiet"]))?;
     run(home.command("git").args(["commit", "--quiet", "--allow-empty", "--message", "First"]))?;
