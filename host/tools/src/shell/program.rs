@@ -116,6 +116,12 @@ impl Toolbox {
         }
         let allowance = Allowance { variables, own, ..allowance };
         let started = self.sandbox.spawn(program.argv.clone(), &cwd, stdio, trust, allowance).await;
-        Ok((started.map_err(failed)?, Pipes { stdin, stdout, stderr }))
+        let process = started.map_err(|error| match error.kind() {
+            io::ErrorKind::PermissionDenied => {
+                error!("Cannot run {name}: {error}. If it is not executable, `chmod +x` it.")
+            }
+            _ => failed(error),
+        })?;
+        Ok((process, Pipes { stdin, stdout, stderr }))
     }
 }

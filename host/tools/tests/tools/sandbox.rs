@@ -207,6 +207,8 @@ async fn exec_has_no_shell_and_is_confined_in_every_mode() {
     let slow = Exec { timeout: Duration::from_millis(50), ..exec(&["sleep", "300"]) };
     assert!(run(slow).await.unwrap_err().to_string().contains("timed out"));
     assert!(run(exec(&["./missing"])).await.unwrap_err().to_string().contains("No such file"));
+    rig.put("plain", "#!/bin/sh\n");
+    assert!(run(exec(&["./plain"])).await.unwrap_err().to_string().contains("chmod +x"));
 }
 
 #[tokio::test]
