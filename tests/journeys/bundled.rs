@@ -66,9 +66,9 @@ fn stats_draws_a_resumed_session_without_its_retried_attempt() {
     let home = recorded_turn("hi");
     assert_eq!(
         run(&home, &["-c", "-p", "/stats"]).ok(),
-        "1.1    ░░░░░▒▒▒▒▒▒▒▒▒▒█████▓▓▓▓▓▓▓▓▓▓     6.0s  30.0 tokens/s\n\
-         1.2    ░░░░░██████████                    3.0s  12.5 tokens/s\n\n\
-         ░ Model wait 2.0s  ▒ Thinking 2.0s  █ Response 3.0s  ▓ Tools 2.0s\n\
+        "1.1    ░░░░░▒▒▒▒▒▒▒▒▒▒▓▓▓▓▓██████████     6.0s  30.0 tokens/s\n\
+         1.2    ░░░░░▓▓▓▓▓▓▓▓▓▓                    3.0s  12.5 tokens/s\n\n\
+         ░ Model wait 2.0s  ▒ Thinking 2.0s  ▓ Response 3.0s  █ Tools 2.0s\n\
          2 steps in 9.0s  23.0 tokens/s\n"
     );
     assert_has(&run(&home, &["-c", "-p", "/stats 1"]).ok(), "… 1 earlier; /stats 2 shows all\n1.2");

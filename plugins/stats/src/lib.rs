@@ -12,8 +12,8 @@ use crate::tally::{MOST_ROWS, Tally};
 
 tellin_sdk::plugin!(init);
 
-/// One for each of `Phase::ALL`, so that the bars need no colour.
-const GLYPHS: [char; 4] = ['░', '▒', '█', '▓'];
+/// One for each of `Phase::ALL`, as in a turn's last row, so that the bars need no colour.
+const GLYPHS: [char; 4] = ['░', '▒', '▓', '█'];
 const BAR_CELLS: u64 = 30;
 const DEFAULT_ROWS: usize = 40;
 /// The first reading of a log grows with the session, which has no limit.
