@@ -41,9 +41,13 @@ impl Kind {
     }
 
     /// The two light peers do not finish the long stream, and cannot reopen a headless session.
-    /// They speak Chat Completions here, and the bill is of Responses.
+    /// They speak Chat Completions here, and the bill is of Responses. A floor uses no agent.
     pub(super) fn runs(self, workload: &str) -> bool {
-        !matches!((self, workload), (Kind::Jcode | Kind::Crush, "stream" | "resume" | "cost"))
+        match workload {
+            "stream" | "resume" | "cost" => !matches!(self, Kind::Jcode | Kind::Crush),
+            "keys-floor" | "step-floor" => self == Kind::Tellin,
+            _ => true,
+        }
     }
 
     /// Installs a peer that is missing, and returns the agent's name and version.

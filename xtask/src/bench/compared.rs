@@ -2,18 +2,22 @@
 
 use std::time::Duration;
 
-use tellin_testkit::Reply;
+use tellin_testkit::{Pty, Reply};
 
 use super::processes::{cpu_percent, ended_cpu_ms, resident_mb, wake_ups};
-use super::rig::{LAST_WORD, Rig, clear, last_word, ms, pause, submit, typing};
+use super::rig::{
+    COLUMNS, LAST_WORD, ROWS, Rig, clear, last_word, ms, pause, submit, time, typing,
+};
 use super::{Figures, Workload, cost, figures, median, texts};
 
 pub(super) const WORKLOADS: &[Workload] = &[
     ("launch", |rig| figures([("Launch to first echoed key, ms", rig.launch())])),
     ("keys", keys),
+    ("keys-floor", keys_floor),
     ("idle", idle),
     ("one-shot", one_shot),
     ("step", step),
+    ("step-floor", step_floor),
     ("stream", stream),
     ("wait", wait),
     ("resume", resume),
@@ -42,6 +46,15 @@ const WATCH: Duration = Duration::from_secs(5);
 fn keys(rig: &Rig) -> Figures {
     let [median, p99] = typing(&mut rig.ready(&[]));
     figures([("Key echo, median, ms", median), ("Key echo, 99th percentile, ms", p99)])
+}
+
+/// What the machine takes for an echo, with a program that does nothing else.
+fn keys_floor(rig: &Rig) -> Figures {
+    let mut cat = rig.home.command("sh");
+    cat.args(["-c", "stty -icanon; echo ready; exec cat"]);
+    let mut pty = Pty::answering(&cat, COLUMNS, ROWS);
+    pty.wait_for("ready");
+    figures([("With no agent: a key through `cat`, ms", typing(&mut pty)[0])])
 }
 
 fn idle(rig: &Rig) -> Figures {
@@ -73,6 +86,12 @@ fn step(rig: &Rig) -> Figures {
     };
     let ((_, base), (steps, cpu)) = (timed(0), timed(100));
     figures([("One tool step, ms", median(steps)), ("One tool step, CPU ms", (cpu - base) / 100.0)])
+}
+
+/// What the machine takes for a step's command, unconfined.
+fn step_floor(rig: &Rig) -> Figures {
+    let echo = |_| time(rig.home.command("/bin/bash").args(["-c", "echo done"]), "done");
+    figures([("With no agent: bash runs `echo`, ms", median((0..100).map(echo)))])
 }
 
 fn stream(rig: &Rig) -> Figures {

@@ -119,6 +119,7 @@ pub(crate) fn run(args: &Args) -> Result<()> {
     }
     let mut failed = Vec::new();
     for name in chosen {
+        let mut entrants = Vec::new();
         for ((kind, scale), column) in subjects.iter().zip(&mut columns) {
             if !kind.runs(name) {
                 continue;
@@ -127,7 +128,16 @@ pub(crate) fn run(args: &Args) -> Result<()> {
             inside.args(["bench", name, "--inside", kind.name(), "--scale", &scale.to_string()]);
             inside.arg("--binary").arg(&binary).arg("--peers-dir").arg(&peers);
             inside.args(args.wide.then_some("--wide"));
-            match (0..args.runs).map(|_| measure(&mut inside)).collect::<Result<Vec<_>>>() {
+            entrants.push((column, inside, Vec::new()));
+        }
+        // In turns, so that a slow spell of the machine does not fall on one alone.
+        for _ in 0..args.runs {
+            for (_, inside, runs) in &mut entrants {
+                runs.push(measure(inside));
+            }
+        }
+        for (column, _, runs) in entrants {
+            match runs.into_iter().collect::<Result<Vec<_>>>() {
                 Ok(runs) => {
                     eprintln!("{name}, {}: {:.3?}", column.title, medians(&runs));
                     column.figures.extend(medians(&runs));

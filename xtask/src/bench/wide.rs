@@ -139,6 +139,7 @@ fn session_steps(rig: &Rig) -> Figures {
 
     let step =
         median(rig.steps(&["-c"], (0..20).map(|step| rig.agent.run(&format!("true {step}")))));
+    let prompt = median((0..3).map(|_| rig.headless(&["-c"])));
     let load = json!({ "sessionId": id, "cwd": rig.home.project(), "mcpServers": [] });
     let loaded = Editor::start(rig).call("session/load", load).0;
     figures([
@@ -150,6 +151,7 @@ fn session_steps(rig: &Rig) -> Figures {
         ("1,000 steps: jump to the top, ms", top),
         ("1,000 steps: Enter to request, ms", enter),
         ("1,000 steps: one more tool step, ms", step),
+        ("1,000 steps: opened and answered, headless, ms", prompt),
         ("1,000 steps: loaded over ACP, ms", loaded),
         ("1,000 steps: `/stats`, a plugin, headless, ms", rig.time(&["-c", "-p", "/stats"], "")),
     ])
