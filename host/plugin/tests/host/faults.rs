@@ -15,7 +15,8 @@ fn hurried(source: &str) -> Setup {
 
 #[tokio::test]
 async fn each_fault_is_named_and_the_instance_rebuilt() {
-    let rig = with_frozen().with_settings("frozen", json!({"cpu_ms": 1000})).launch();
+    let [short, ample] = [json!({"cpu_ms": 1000}), json!({})]
+        .map(|settings| with_frozen().with_settings("frozen", settings).launch());
     for (how, cause) in [
         ("loop", "more than 1000 ms of CPU time (the limit is cpu_ms under [plugins.frozen]"),
         ("hog", "more than 64 MB of memory (the limit is memory_mb"),
@@ -24,6 +25,7 @@ async fn each_fault_is_named_and_the_instance_rebuilt() {
         ("trap", "unreachable"),
         ("huge", "more than 32 MB at once"),
     ] {
+        let rig = if how == "loop" { &short } else { &ample };
         let error = rig.command(&format!("/misbehave {how}")).await.unwrap_err();
         assert_has!(error, "Plugin frozen failed in its command", cause, "restarted");
         assert_eq!(rig.command("/misbehave").await.unwrap(), "fine");
@@ -68,8 +70,7 @@ async fn an_endless_loop_at_load_is_skipped() {
 
 #[tokio::test]
 async fn a_cancel_ends_an_endless_command_and_is_no_fault() {
-    let rig =
-        Setup::granted(&evaluator("")).with_settings("x", json!({"cpu_ms": 600_000})).launch();
+    let rig = Setup::granted(&evaluator("")).launch();
     for _ in 0..3 {
         let mark = rig.enter("/eval t.ui.notice('begun'); while (true) {}");
         rig.wait_notice(mark, "begun").await;
@@ -93,7 +94,7 @@ async fn a_cancel_reaches_a_waiting_call_and_spares_the_instance() {
 #[tokio::test]
 async fn the_agent_does_not_wait_for_an_endless_subscriber() {
     let source = script("", "t.on('turn/start', () => { while (true) {} })");
-    let rig = Setup::granted(&source).with_settings("x", json!({"cpu_ms": 600_000})).run().await;
+    let rig = Setup::granted(&source).run().await;
     assert!(rig.try_a_call().await.is_ok());
     assert_eq!(rig.command("/plugins disable x").await.unwrap(), "Plugin x is disabled.");
 }
@@ -142,7 +143,7 @@ async fn a_guard_that_throws_or_never_answers_denies() {
 #[tokio::test]
 async fn a_cancel_ends_a_turn_that_waits_for_a_guard() {
     let source = script("", "t.guard(() => { t.ui.notice('begun'); while (true) {} })");
-    let rig = Setup::granted(&source).with_settings("x", json!({"cpu_ms": 600_000})).launch();
+    let rig = Setup::granted(&source).launch();
     let mark = rig.begin_call("write", json!({"path": "a", "content": ""}));
     rig.wait_notice(mark, "begun").await;
     assert!(

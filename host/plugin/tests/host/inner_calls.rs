@@ -104,19 +104,30 @@ async fn a_script_has_nothing_but_tools_and_nothing_of_the_one_before() {
 }
 
 #[tokio::test]
-async fn a_loop_or_a_flood_in_a_script_is_an_ordinary_failed_result() {
+async fn a_loop_in_a_script_is_an_ordinary_failed_result() {
     let rig =
         Setup::new().with_settings("script", json!({"cpu_ms": 1500, "timeout_ms": 5000})).launch();
     for (code, cause) in [
         ("while (true) {}", "CPU time"),
+        ("while (true) await new Promise((resolve) => setTimeout(resolve, 500))", "timeout_ms"),
+        ("while (true) await tools.nothing({}).catch(() => {})", "The script"),
+    ] {
+        assert_has!(run(&rig, code).await.unwrap_err(), cause);
+    }
+    assert_eq!(run(&rig, "return 1 + 1").await.unwrap(), "2");
+    assert_eq!(rig.notices(), "");
+}
+
+#[tokio::test]
+async fn a_flood_in_a_script_is_an_ordinary_failed_result() {
+    let rig = Setup::new().with_settings("script", json!({})).launch();
+    for (code, cause) in [
         ("const all = []; while (true) all.push(new Uint8Array(1 << 22))", "memory"),
         ("while (true) console.log('x'.repeat(1000))", "printed too much"),
         (
             "const code = 'return tools.script({ code: ' + JSON.stringify('return tools.script({ code: \"return tools.script({ code: `return tools.script({ code: 1 + [] })` })\" })') + ' })'; return tools.script({ code })",
             "script",
         ),
-        ("while (true) await new Promise((resolve) => setTimeout(resolve, 500))", "timeout_ms"),
-        ("while (true) await tools.nothing({}).catch(() => {})", "The script"),
     ] {
         assert_has!(run(&rig, code).await.unwrap_err(), cause);
     }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use serde_json::Value;
+use serde_json::{Value, json};
 use tellin_agent::{Config, Host, Owner, Seat, Session, Subscriber};
 use tellin_events::*;
 use tellin_model::Providers;
@@ -46,7 +46,7 @@ impl Setup {
         let mut setup = Self::new();
         setup.user_plugin("x.ts", source);
         setup.options.grant.push("x".into());
-        setup
+        setup.with_settings("x", json!({}))
     }
 
     pub(crate) fn interactive(mut self) -> Self {
@@ -54,8 +54,10 @@ impl Setup {
         self
     }
 
-    /// Adds a `[plugins.NAME]` table.
-    pub(crate) fn with_settings(mut self, name: &str, settings: Value) -> Self {
+    /// Sets a `[plugins.NAME]` table. CPU time is ample unless it says otherwise, since an
+    /// unoptimised host on a slow machine would meet the default.
+    pub(crate) fn with_settings(mut self, name: &str, mut settings: Value) -> Self {
+        settings.as_object_mut().unwrap().entry("cpu_ms").or_insert(json!(600_000));
         self.options.settings.insert(name.into(), serde_json::from_value(settings).unwrap());
         self
     }
