@@ -338,14 +338,16 @@ fn tree(rig: &Rig) -> Figures {
         took
     };
     let (grep, find) = (step("grep", "a_rare_name"), step("find", "**/need*.rs"));
-    let command =
-        median(rig.steps(&[], (0..20).map(|step| rig.agent.run(&format!("true {step}")))));
-    let (one_shot, launch) = (rig.one_shot(), rig.launch());
+    let commands =
+        || median(rig.steps(&[], (0..20).map(|step| rig.agent.run(&format!("true {step}")))));
+    let (command, one_shot, launch) = (commands(), rig.one_shot(), rig.launch());
     let mention = reaction(&mut rig.ready(&[]), "m170/needle.rs", |pty| pty.send("@needle"));
+    rig.home.write(".claude/settings.json", r#"{"permissions": {"deny": ["Read(**/.env)"]}}"#);
     figures([
         ("50,000 files: launch to first echoed key, ms", launch),
         ("50,000 files: headless one-shot, ms", one_shot),
         ("50,000 files: a step that runs `true`, ms", command),
+        ("50,000 files: that step under a rule for `**/.env`, ms", commands()),
         ("50,000 files: a step of `grep`, ms", grep),
         ("50,000 files: ripgrep alone, ms", ripgrep),
         ("50,000 files: a step of `find`, ms", find),
